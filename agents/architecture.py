@@ -1,0 +1,17 @@
+"""What the run must know of an agent before it starts."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+Options = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Architecture:
+    run: Callable[..., Awaitable[object]]  # takes the episode, then its options as keywords
+    # For the forecast: the fewest and the most model calls, given the step limit and the options.
+    calls: Callable[[int, Options], tuple[int, int]] = lambda steps, options: (1, steps + 1)
+    uses_tools: bool = True
+    model_options: tuple[str, ...] = ()  # the options that name another model
+    is_oracle: Callable[[Options], bool] = lambda options: False

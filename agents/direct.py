@@ -1,0 +1,7 @@
+from planfirst.episode import Episode
+from planfirst.solvers.direct import answer_directly
+
+
+async def direct(episode: Episode) -> str:
+    """One call and no tools: what the model knows already."""
+    return await answer_directly(episode)

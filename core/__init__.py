@@ -1,0 +1,32 @@
+"""Compare agent architectures on accuracy, token cost and robustness to failing tools.
+
+The names in `__all__` are the public API. Every submodule is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from planfirst.episode import Episode
+    from planfirst.errors import InputError
+    from planfirst.experiments.api import compare, load
+    from planfirst.experiments.run import Run
+    from planfirst.tools.functions import tool
+
+__all__ = ["Episode", "InputError", "Run", "compare", "load", "tool"]
+
+_HOMES = {
+    "Episode": "episode",
+    "InputError": "errors",
+    "Run": "experiments.run",
+    "compare": "experiments.api",
+    "load": "experiments.api",
+    "tool": "tools.functions",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Lazy, so that `import planfirst` costs nothing.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'planfirst' has no attribute {name!r}")
+    return getattr(import_module(f"planfirst.{_HOMES[name]}"), name)

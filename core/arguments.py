@@ -1,0 +1,86 @@
+"""Read a tool call as a model writes it: `Tool[input]`."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+from planfirst.errors import BadToolInput
+from planfirst.text import unquote
+from planfirst.toolspec import Arguments, Tool
+
+TOOL_NAME = r"[^\W\d][\w.-]{0,127}"
+OPENING = r"[\[［【(（]"
+
+_CLOSING = {"[": "]", "［": "］", "【": "】", "(": ")", "（": "）"}
+_STRING = r'"(?:[^"\\\n]|\\.)*+"' + r"|(?<!\w)'(?:[^'\\\n]|\\.)*+'"
+_LONGEST_LITERAL = 100_000  # Python's own parser is not built for more
+
+
+def bracketed(text: str, start: int) -> tuple[str, int] | None:
+    """What stands inside the bracket that opens at `start`, and where it ends. None if it never closes."""
+    opening = text[start]
+    brackets = f"[{re.escape(opening + _CLOSING[opening])}]"
+    # Brackets inside the strings of a quoted or JSON input do not count.
+    quoted = text[start + 1 : start + 9].lstrip().startswith(('"', "'", "{"))
+    for tokens in [f"{_STRING}|{brackets}"] * quoted + [brackets]:
+        depth = 0
+        for token in re.compile(tokens).finditer(text, start):
+            depth += {opening: 1, _CLOSING[opening]: -1}.get(token[0], 0)
+            if depth == 0:
+                return text[start + 1 : token.start()].strip(), token.end()
+    return None
+
+
+def literal(text: str) -> Any:
+    """Text read as JSON, then as a Python literal, and otherwise left as text."""
+    if len(text) > _LONGEST_LITERAL:
+        return text
+    for read in (json.loads, ast.literal_eval):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return json.loads(json.dumps(read(text.strip())))
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    return text
+
+
+def read_arguments(tool: Tool, given: str | Mapping[str, Any]) -> Arguments:
+    """A tool with one parameter takes plain text; one with several takes a JSON object."""
+    names = tool.parameters
+    required = tool.schema.get("required", ())
+    if isinstance(given, Mapping):
+        arguments = dict(given)
+    else:
+        value = literal(given) if given.lstrip().startswith("{") else given
+        if isinstance(value, dict) and (len(names) != 1 or value.keys() == names.keys()):
+            arguments = value
+        elif not names or not (given.strip() or required):
+            arguments = {}
+        elif len(names) == 1 or len(required) == 1:
+            name = next(iter(required or names))
+            arguments = {name: given if _takes_text(names[name]) else _value(given, names[name])}
+        else:
+            raise BadToolInput(f"{tool.name} takes a JSON object. Write {tool.usage}")
+    problems = [f"has no argument {name!r}" for name in arguments if name not in names]
+    problems += [f"needs {name!r}" for name in required if name not in arguments]
+    if problems:
+        raise BadToolInput(f"{tool.name} {' and '.join(problems)}. Write {tool.usage}")
+    for name, value in arguments.items():
+        if names[name].get("type") == "string" and not isinstance(value, str | None):
+            arguments[name] = json.dumps(value, ensure_ascii=False)
+    return arguments
+
+
+def _takes_text(schema: Mapping[str, Any]) -> bool:
+    choices = schema.get("anyOf", [schema])
+    return any(choice.get("type", "string") == "string" and "$ref" not in choice for choice in choices)
+
+
+def _value(text: str, schema: Mapping[str, Any]) -> Any:
+    value = literal(text)
+    if schema.get("type") == "array" and not isinstance(value, list):
+        return [literal(unquote(item)) for item in text.split(",")]
+    return value

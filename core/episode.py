@@ -1,0 +1,202 @@
+"""The one door between an agent and the world. It meters, limits, injects faults and records."""
+
+import json
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import count
+from typing import Any, Protocol
+
+from planfirst import clock
+from planfirst.briefing import Briefing
+from planfirst.errors import ModelError, Outcome, RunStopped
+from planfirst.messages import Message, Reply, Request, say
+from planfirst.prompts import Prompts
+from planfirst.text import scrub
+from planfirst.toolbox import Toolbox
+from planfirst.toolspec import Desk, Tool
+from planfirst.trace import Event, ModelCall, Note, ToolCall, Trace
+
+Agent = Callable[["Episode"], Awaitable[object]]
+LineListener = Callable[[str, float], None]  # a whole line of a streamed reply, and the seconds it took
+
+
+class ModelGate(Protocol):
+    """The run's side of a model call: the store, the budget and the rate limits."""
+
+    async def complete(self, model: str, request: Request, occurrence: int, on_line: LineListener | None) -> Reply: ...
+
+    def part_tokens(self, model: str, request: Request) -> tuple[int, ...]: ...
+
+
+class Episode:
+    """One agent's try at one task. It does not hold the gold answer.
+
+    Public: `question`, `instructions`, `tools`, `max_steps`, `ask` and `call`.
+    """
+
+    def __init__(
+        self,
+        briefing: Briefing,
+        model: str,
+        gate: ModelGate,
+        toolbox: Toolbox,
+        prompts: Prompts,
+        *,
+        timeout: float | None = None,
+        oracle: Callable[[str], Awaitable[bool]] | None = None,
+        listener: Callable[[Event], None] | None = None,
+    ) -> None:
+        self.question = briefing.question
+        self.instructions = briefing.instructions
+        self.examples = briefing.examples
+        self.max_steps = briefing.max_steps
+        self.tools: Sequence[Tool] = toolbox.tools
+        self.find_tool = toolbox.find
+        self.render = prompts.render
+        self.events: list[Event] = []
+        self._model = model
+        self._gate = gate
+        self._toolbox = toolbox
+        self._timeout = timeout
+        self._oracle = oracle
+        self._listener = listener
+        self._desk = Desk()
+        self._ids = count()
+        self._asked: Counter[tuple[str, str]] = Counter()
+        self._halt: ModelError | RunStopped | Outcome | None = None
+
+    async def ask(
+        self,
+        prompt: str | Sequence[Message | Mapping[str, str]],
+        *,
+        role: str = "agent",
+        stop: Sequence[str] = (),
+        temperature: float | None = None,
+    ) -> ModelCall:
+        """Ask the model, with text or chat messages. The reply is the result's `text`."""
+        messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+        stops = (stop,) if isinstance(stop, str) else tuple(stop)
+        return await self.send(Request(tuple(map(self._labelled, messages)), stops, temperature), role)
+
+    async def call(self, tool: str, input: str | Mapping[str, Any] = "") -> ToolCall:
+        """Call a tool. It never raises for the tool's sake: see the result's `ok` and `text`."""
+        return await self.use(tool, input if isinstance(input, Mapping) else str(input), self._desk)
+
+    async def send(
+        self,
+        request: Request,
+        role: str,
+        model: str | None = None,
+        on_line: Callable[[str, clock.Arrivals], None] | None = None,
+    ) -> ModelCall:
+        """`ask`, with everything that a request can hold."""
+        self._check_running()
+        model = model or self._model
+        id, (after, start) = next(self._ids), clock.now()
+        occurrence = self._asked[model, request.key]
+        self._asked[model, request.key] += 1
+        listener = (lambda line, seconds: on_line(line, {id: start + seconds})) if on_line else None
+        try:
+            reply = await self._gate.complete(model, request, occurrence, listener)
+        except (ModelError, RunStopped) as error:
+            self._halt = error  # so that an agent that catches it is still not scored
+            raise
+        tokens = self._gate.part_tokens(model, request)
+        call = ModelCall(id, after, start, role, model, request.messages, tokens, reply)
+        self._finish(call)
+        if reply.finish == "refused":
+            raise Outcome("refused", reply.text or "The server's content filter stopped the reply.")
+        if reply.finish == "stop_in_reasoning" and request.stop:
+            self.note("asked_again", "A stop string cut the model's reasoning short.")
+            call = await self.send(replace(request, stop=()), role, model, on_line)
+        return call
+
+    async def use(self, tool: str, input: str | Mapping[str, Any], desk: Desk, step: str = "") -> ToolCall:
+        """`call`, for a step of a plan, which has a desk of its own."""
+        self._check_running()
+        observed = await self._toolbox.use(tool, input, desk, self)
+        id, (after, start) = next(self._ids), clock.now()
+        found = self.find_tool(tool)
+        call = ToolCall(
+            id,
+            after,
+            start,
+            tool=found.name if found else tool,
+            input=scrub(input if isinstance(input, str) else json.dumps(input, ensure_ascii=False, default=str)),
+            text=observed.result.text,
+            seconds=observed.seconds,
+            failure=observed.failure,
+            fault=observed.fault,
+            outside=not (found and found.needs == "episode"),
+            step=step,
+        )
+        self._finish(call)
+        return call
+
+    def note(self, kind: str, text: str) -> None:
+        self._record(Note(next(self._ids), kind, text))
+
+    async def ask_oracle(self, answer: str) -> bool:
+        """Whether an answer is right. Only an agent that is labelled `oracle` has this door."""
+        if self._oracle is None:
+            raise RuntimeError("This agent is not labelled `oracle`, so it cannot ask one.")
+        return await self._oracle(answer)
+
+    async def restart(self) -> None:
+        """Put the tools back as they were, for a fresh try."""
+        self._desk = Desk()
+        await self._toolbox.reset()
+
+    async def run(self, agent: Agent) -> Trace:
+        clock.begin()
+        await self.restart()
+        ending: Exception
+        try:
+            answer = await agent(self)
+            if answer is None:
+                raise Outcome("agent_error", "The agent returned nothing. Return its answer.")
+            text = answer.text if isinstance(answer, ModelCall | ToolCall) else str(answer)
+            ending = Outcome("answered", answer=scrub(text))
+        except Exception as error:
+            ending = error
+        match self._halt or ending:
+            case RunStopped() as stopped:
+                raise stopped
+            case Outcome() as outcome:
+                pass
+            case ModelError() as failure:
+                outcome = Outcome("model_error", str(failure))
+            case crash:
+                outcome = Outcome("agent_error", f"{type(crash).__name__}: {crash}")
+        events = tuple(sorted(self.events, key=lambda event: event.id))
+        return Trace(outcome.status, outcome.answer, events, scrub(outcome.detail), self._oracle is not None)
+
+    def _labelled(self, message: Message | Mapping[str, str]) -> Message:
+        if isinstance(message, Message):
+            return message
+        text = scrub(message["content"])
+        match message["role"]:
+            case "system":
+                return say("system", instructions=text)
+            case "assistant":
+                return say("assistant", history=text)
+        return say("user", question=text)
+
+    def _check_running(self) -> None:
+        if isinstance(self._halt, ModelError | RunStopped):
+            raise self._halt
+        # Judged by this branch's own time, so that parallel branches end alike in any order.
+        if self._timeout is not None and clock.now()[1] > self._timeout:
+            self._halt = Outcome("timeout", f"The episode took over {self._timeout:g} s; see --timeout.")
+            raise self._halt
+
+    def _finish(self, call: ModelCall | ToolCall) -> None:
+        self._record(call)
+        clock.continue_from({call.id: call.end})
+        self._check_running()
+
+    def _record(self, event: Event) -> None:
+        self.events.append(event)
+        if self._listener:
+            self._listener(event)

@@ -1,0 +1,68 @@
+"""What planfirst uses of the machine: its cache folder, its network, its threads."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from pathlib import Path
+from typing import TypeVar
+
+from planfirst.errors import InputError
+
+T = TypeVar("T")
+
+
+def cache_folder(name: str) -> Path:
+    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "planfirst"
+    folder = Path(os.environ.get("PLANFIRST_CACHE") or default) / name
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot make the cache folder {folder} ({error.strerror}). Set PLANFIRST_CACHE to a writable one."
+        ) from error
+    return folder
+
+
+def offline() -> bool:
+    return os.environ.get("PLANFIRST_OFFLINE", "").lower() not in ("", "0", "false", "no")
+
+
+def hub_file(repository: str, name: str, *, kind: str = "model", cure: str = "") -> Path:
+    """A file of the Hugging Face hub, from the local cache if it is there."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        if isinstance(cached := try_to_load_from_cache(repository, name, repo_type=kind), str):
+            return Path(cached)
+        if offline():
+            raise OSError("PLANFIRST_OFFLINE forbids downloads")
+        return Path(hf_hub_download(repository, name, repo_type=kind))
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(f"Cannot fetch {name} from {repository} on the hub ({reason}). {cure}") from error
+
+
+def start_thread(work: Callable[[], T]) -> Future[T]:
+    """Run blocking work in a thread of its own.
+
+    A pool would let hung tools use up its workers, and would hold the process open at exit.
+    """
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except (StopIteration, SystemExit) as error:  # neither may be raised into an event loop
+            future.set_exception(RuntimeError(repr(error)))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
+async def in_thread(work: Callable[[], T]) -> T:
+    return await asyncio.wrap_future(start_thread(work))

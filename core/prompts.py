@@ -1,0 +1,58 @@
+"""Prompt templates. Each set is a TOML file beside the code that fills it."""
+
+import tomllib
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, StrictUndefined, Template, TemplateSyntaxError, meta
+
+from planfirst.errors import InputError, unknown
+
+_JINJA = Environment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+
+
+class Prompts:
+    """Templates by name, such as `react.system`."""
+
+    def __init__(self, replaced: Mapping[str, str] | None = None) -> None:
+        self.templates = {**_built_in(), **(replaced or {})}
+
+    def render(self, name: str, /, **values: object) -> str:
+        return _compiled(self.templates[name]).render(values).strip()
+
+    @classmethod
+    def from_file(cls, path: Path) -> "Prompts":
+        """The built-in templates, with those in a user's file in their place."""
+        try:
+            replaced = _flatten(tomllib.loads(path.read_text("utf-8-sig")))
+            for name, template in replaced.items():
+                if name not in _built_in():
+                    raise unknown(f"prompt in {path}:", name, _built_in())
+                allowed = _variables(_built_in()[name])
+                for variable in _variables(template) - allowed:
+                    raise unknown(f"variable in {name} of {path}:", variable, sorted(allowed))
+        except (OSError, UnicodeError, tomllib.TOMLDecodeError, TemplateSyntaxError, AttributeError) as error:
+            raise InputError(
+                f"Cannot read the prompts in {path}: {error}. `planfirst list prompts` prints a valid file."
+            ) from error
+        return cls(replaced)
+
+
+@cache
+def _built_in() -> dict[str, str]:
+    files = sorted(Path(__file__).parent.glob("*/*.prompts.toml"))
+    return {k: v for file in files for k, v in _flatten(tomllib.loads(file.read_text("utf-8"))).items()}
+
+
+def _flatten(tables: Mapping[str, Mapping[str, str]]) -> dict[str, str]:
+    return {f"{table}.{name}": str(text) for table, texts in tables.items() for name, text in texts.items()}
+
+
+def _variables(template: str) -> set[str]:
+    return meta.find_undeclared_variables(_JINJA.parse(template))
+
+
+@cache
+def _compiled(template: str) -> Template:
+    return _JINJA.from_string(template)

@@ -1,0 +1,65 @@
+"""Text handling that every layer shares."""
+
+import hashlib
+import json
+import re
+import unicodedata
+
+NO_EVIDENCE = "No evidence found."
+
+# Chinese, Japanese and Korean: scripts in which a space does not mark the end of a word's stem.
+CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
+
+_QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’", "「": "」", "`": "`"}
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_SHORTEST_SECRET = 8  # shorter keys are placeholders such as "EMPTY", which may be ordinary words
+_secrets: set[str] = set()
+
+
+def digest(*values: object) -> str:
+    """A hash of JSON-like values that is the same in every process and version."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:32]
+
+
+def chance(*values: object) -> float:
+    """A number in [0, 1) that the values fix."""
+    return int(digest(*values)[:13], 16) / 16**13
+
+
+def fold(text: str) -> str:
+    """Text with case, character width and spacing evened out."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def unquote(text: str) -> str:
+    """Drop quotes that stand round the whole text, but not those of `"a" or "b"`."""
+    text = text.strip()
+    closing = _QUOTES.get(text[:1])
+    if closing is None or len(text) < 2 or text[-1] != closing:
+        return text
+    inner = text[1:-1]
+    # An escaped quote, or an apostrophe inside a word, does not close the quotation.
+    if re.search(rf"(?<![\\\w]){closing}|(?<!\\){closing}(?!\w)", inner):
+        return text
+    return inner.replace(f"\\{closing}", closing)
+
+
+def keep_secret(secret: str) -> None:
+    if len(secret) >= _SHORTEST_SECRET:
+        _secrets.add(secret)
+
+
+def scrub(text: str) -> str:
+    """Text from outside made fit to store: no API key, and no lone surrogate."""
+    for secret in _secrets:
+        text = text.replace(secret, "[key]")
+    return text if text.isascii() else text.encode("utf-8", "replace").decode()
+
+
+def printable(text: str) -> str:
+    """Text that cannot steer a terminal."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,118 @@
+"""One episode's tools: find the tool, read its input, run it in time, and let the fault strike."""
+
+import asyncio
+import json
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+from planfirst.arguments import read_arguments
+from planfirst.errors import BadToolInput, ModelError, Outcome, RunStopped, ToolError
+from planfirst.text import fold, scrub
+from planfirst.toolspec import Arguments, Desk, Fault, Result, Tool
+from planfirst.trace import Failure
+
+
+@dataclass(frozen=True, slots=True)
+class Observed:
+    result: Result
+    seconds: float = 0.0
+    failure: Failure | None = None
+    fault: str | None = None
+
+
+class ToolGate(Protocol):
+    """The run's side of a tool call: pinned results and rate limits."""
+
+    async def run(
+        self, tool: Tool, arguments: Arguments, call: Callable[[], Awaitable[Observed]], *, pin: bool
+    ) -> Observed: ...
+
+
+@dataclass
+class Toolbox:
+    tools: Sequence[Tool]
+    gate: ToolGate
+    fault: Fault | None
+    timeout: float
+    observation_limit: int
+    _state_changed: bool = False
+
+    def find(self, name: str) -> Tool | None:
+        return next((tool for tool in self.tools if tool.name.casefold() == name.casefold()), None)
+
+    async def reset(self) -> None:
+        for reset in dict.fromkeys(tool.reset for tool in self.tools if tool.reset):
+            try:
+                await reset()
+            except Exception as error:
+                raise RunStopped(f"A tool's reset failed ({error!r}). Mend it, then resume.") from error
+
+    async def use(self, name: str, given: str | Mapping[str, Any], desk: Desk, episode: object) -> Observed:
+        try:
+            if (tool := self.find(name)) is None:
+                names = ", ".join(tool.name for tool in self.tools) or "none"
+                raise BadToolInput(f"There is no tool called {name}. The tools are: {names}.")
+            arguments = read_arguments(tool, given)
+        except BadToolInput as error:
+            return _failed(error, "bad_call")
+        context = [] if tool.needs is None else [episode if tool.needs == "episode" else desk]
+        observed = await self._under_fault(tool, arguments, lambda: self._run(tool, arguments, context))
+        if observed.result.page is not None:
+            desk.page, desk.matches_read = observed.result.page, {}
+        return observed
+
+    async def _under_fault(self, tool: Tool, arguments: Arguments, run: Callable[[], Awaitable[Observed]]) -> Observed:
+        fault = self.fault
+        if fault is None:
+            return await run()
+        # Only the result tells which page a query resolves to. Any other call that a fault
+        # replaces is not made: it might write.
+        real = await run() if tool.opens_page or fault.alters_result else None
+        resource = real and real.result.resource
+        if real and real.failure and fault.alters_result:
+            return real
+        if not fault.strikes(tool, resource or fold(json.dumps(arguments, sort_keys=True, ensure_ascii=False))):
+            return real or await run()
+        real = real or Observed(Result(""))
+        strike = fault.apply(tool, real.result)
+        seconds = real.seconds + strike.delay
+        if seconds >= self.timeout:
+            return replace(self._timed_out(tool), failure="injected", fault=fault.kind)
+        return Observed(strike.result, seconds, "injected" if strike.failed else None, fault.kind)
+
+    async def _run(self, tool: Tool, arguments: Arguments, context: Sequence[object]) -> Observed:
+        self._state_changed |= tool.effects == "stateful"
+        pin = tool.effects == "read_only" and not self._state_changed
+        observed = await self.gate.run(tool, arguments, lambda: self._timed(tool, arguments, context), pin=pin)
+        text = observed.result.text
+        if len(text) <= self.observation_limit:
+            return observed
+        text = f"{text[: self.observation_limit]}… [{len(text) - self.observation_limit} more characters]"
+        return replace(observed, result=replace(observed.result, text=text))
+
+    async def _timed(self, tool: Tool, arguments: Arguments, context: Sequence[object]) -> Observed:
+        started = time.perf_counter()
+        deadline = asyncio.timeout(None if tool.needs else self.timeout)
+        try:
+            async with deadline:
+                result = await tool.run(arguments, *context)
+            page = result.page and tuple(map(scrub, result.page))
+            observed = Observed(replace(result, text=scrub(result.text), page=page))
+        except (Outcome, ModelError, RunStopped):
+            raise
+        except (Exception, SystemExit) as error:
+            if deadline.expired():
+                return self._timed_out(tool)
+            observed = _failed(error, "bad_call" if isinstance(error, BadToolInput) else "real")
+        return observed if tool.needs else replace(observed, seconds=time.perf_counter() - started)
+
+    def _timed_out(self, tool: Tool) -> Observed:
+        error = ToolError(f"{tool.name} gave no result within {self.timeout:g} seconds.")
+        return replace(_failed(error, "real"), seconds=self.timeout)
+
+
+def _failed(error: BaseException, failure: Failure) -> Observed:
+    text = str(error) if isinstance(error, ToolError) else f"{type(error).__name__}: {error}"
+    return Observed(Result(scrub(f"Error: {text}")), failure=failure)

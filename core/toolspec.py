@@ -1,0 +1,100 @@
+"""What a tool is, what it returns, and what may strike it."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+Arguments = dict[str, Any]
+
+# `read_only` results are pinned for the run. `stateful` calls keep their written order.
+Effects = Literal["read_only", "stateful", "unknown"]
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    text: str
+    resource: str | None = None  # what was fetched, however it was asked for
+    page: tuple[str, ...] | None = None  # the sentences of the page that this call opens
+
+
+@dataclass(slots=True)
+class Desk:
+    """The open page and Lookup's place in it. An episode has one, and so has each branch of a plan."""
+
+    page: tuple[str, ...] | None = None
+    matches_read: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    schema: Mapping[str, Any]  # the JSON Schema of its arguments
+    run: Callable[..., Awaitable[Result]]  # takes the arguments, then whatever `needs` names
+    effects: Effects = "unknown"
+    needs: Literal["episode", "desk"] | None = None  # such a tool takes no time of its own
+    opens_page: bool = False
+    reset: Callable[[], Awaitable[object]] | None = None
+    rpm: int | None = None
+    decoy: Callable[[Result, float], Result] | None = None  # a result for something else, for `irrelevant`
+
+    @property
+    def parameters(self) -> Mapping[str, Any]:
+        properties: Mapping[str, Any] = self.schema.get("properties", {})
+        return properties
+
+    @property
+    def usage(self) -> str:
+        """How to call it: `Search[title]`, or `add[{"a": integer, "b": integer}]`."""
+        if len(self.parameters) < 2:
+            return f"{self.name}[{next(iter(self.parameters), '')}]"
+        required = self.schema.get("required", ())
+        fields = (
+            f'"{name}": {self._type_of(schema)}{"" if name in required else " (optional)"}'
+            for name, schema in self.parameters.items()
+        )
+        return f"{self.name}[{{{', '.join(fields)}}}]"
+
+    def _type_of(self, schema: Mapping[str, Any], depth: int = 0) -> str:
+        if "$ref" in schema:
+            schema = self.schema.get("$defs", {}).get(schema["$ref"].rpartition("/")[2], {})
+        if "enum" in schema:
+            return " or ".join(f'"{v}"' if isinstance(v, str) else str(v) for v in schema["enum"])
+        if depth > 3:  # a schema may refer to itself
+            return "any"
+        if "anyOf" in schema:
+            return " or ".join(self._type_of(choice, depth + 1) for choice in schema["anyOf"])
+        if isinstance(schema.get("items"), dict):
+            return f"[{self._type_of(schema['items'], depth + 1)}, ...]"
+        if fields := schema.get("properties"):
+            return "{" + ", ".join(f'"{k}": {self._type_of(v, depth + 1)}' for k, v in fields.items()) + "}"
+        return str(schema.get("format") or schema.get("type", "any"))
+
+
+def text_schema(parameter: str) -> dict[str, Any]:
+    """The schema of a tool that takes one piece of text."""
+    return {"type": "object", "properties": {parameter: {"type": "string"}}, "required": [parameter]}
+
+
+@dataclass(frozen=True, slots=True)
+class Strike:
+    """What a fault makes of one call."""
+
+    result: Result
+    failed: bool = False
+    delay: float = 0.0
+
+
+class Fault(Protocol):
+    """A fault as one episode meets it."""
+
+    @property
+    def kind(self) -> str: ...
+
+    @property
+    def alters_result(self) -> bool:
+        """Whether it works on the real result, rather than taking its place."""
+
+    def strikes(self, tool: Tool, resource: str) -> bool: ...
+
+    def apply(self, tool: Tool, result: Result) -> Strike: ...

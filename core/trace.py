@@ -1,0 +1,95 @@
+"""The typed events that an episode leaves. Every reported figure is computed from these."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from planfirst.errors import Status
+from planfirst.messages import Message, Reply
+
+# Whose failure a tool call was: the agent's (`bad_call`), the tool's own (`real`), or ours (`injected`).
+Failure = Literal["bad_call", "real", "injected"]
+
+
+@dataclass(frozen=True, slots=True)
+class ModelCall:
+    id: int
+    after: tuple[int, ...]  # the events that it waited for
+    start: float  # on the episode's clock
+    role: str
+    model: str
+    messages: tuple[Message, ...]
+    part_tokens: tuple[int, ...]  # our own count: native tool definitions, then each part of each message
+    reply: Reply
+    type: Literal["model"] = "model"
+
+    @property
+    def text(self) -> str:
+        return self.reply.text
+
+    @property
+    def end(self) -> float:
+        return self.start + self.reply.seconds
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: int
+    after: tuple[int, ...]
+    start: float
+    tool: str
+    input: str  # with references resolved
+    text: str  # what the agent was given
+    seconds: float = 0.0  # injected delay included
+    failure: Failure | None = None
+    fault: str | None = None  # the kind of fault that struck it
+    outside: bool = True  # False for the LLM worker, whose words are the model's own
+    step: str = ""  # its label in a plan
+    type: Literal["tool"] = "tool"
+
+    @property
+    def ok(self) -> bool:
+        return self.failure is None
+
+    @property
+    def end(self) -> float:
+        return self.start + self.seconds
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """Something that happened beside the calls: a repair, a skipped step, a draft answer."""
+
+    id: int
+    kind: str
+    text: str
+    type: Literal["note"] = "note"
+
+
+Event = Annotated[ModelCall | ToolCall | Note, Field(discriminator="type")]
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    status: Status
+    answer: str | None
+    events: tuple[Event, ...]
+    detail: str = ""  # why the status is not `answered`
+    oracle: bool = False  # the agent could ask whether an answer was right
+
+    @property
+    def model_calls(self) -> list[ModelCall]:
+        return [event for event in self.events if isinstance(event, ModelCall)]
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        return [event for event in self.events if isinstance(event, ToolCall)]
+
+    def notes(self, kind: str) -> list[Note]:
+        return [event for event in self.events if isinstance(event, Note) and event.kind == kind]
+
+    @property
+    def latency(self) -> float:
+        """The longest path through the recorded durations."""
+        return max((event.end for event in self.events if not isinstance(event, Note)), default=0.0)

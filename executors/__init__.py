@@ -1,0 +1,1 @@
+"""Get evidence: the parallel DAG executor and the interleaved loop."""

@@ -1,0 +1,1 @@
+"""Run the grid within its budget, store it, analyse it and report it."""

@@ -1,0 +1,39 @@
+"""Numbers as people read them. What is not known reads as a dash, never as zero."""
+
+import math
+
+UNKNOWN = "–"
+
+
+def percent(share: float) -> str:
+    if math.isnan(share):
+        return UNKNOWN
+    rounds_to_an_end = 0 < share < 1 and round(share * 100) in (0, 100)
+    return f"{share:.1%}" if rounds_to_an_end else f"{share:.0%}"
+
+
+def span(low: float, high: float) -> str:
+    return UNKNOWN if math.isnan(low) else f"{low * 100:.0f}–{high * 100:.0f}%"
+
+
+def points(gap: float) -> str:
+    return f"{gap * 100:+.{1 if 0 < abs(gap) < 0.01 else 0}f}".replace("-", "−")
+
+
+def number(value: float, digits: int = 0) -> str:
+    return UNKNOWN if math.isnan(value) else f"{value:,.{digits}f}"
+
+
+def times(ratio: float) -> str:
+    return UNKNOWN if math.isnan(ratio) else f"{ratio:.{2 if ratio < 1.2 else 1}f}×"
+
+
+def seconds(value: float) -> str:
+    return UNKNOWN if math.isnan(value) else f"{value:.{2 if value < 1 else 1}f} s"
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None or math.isnan(amount):
+        return UNKNOWN
+    digits = 2 if amount >= 1 or amount == 0 else 2 - math.floor(math.log10(amount))
+    return f"${amount:,.{digits}f}"

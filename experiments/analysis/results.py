@@ -1,0 +1,167 @@
+"""A run read once into DataFrames, from which every table and chart is made."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import pandas as pd
+from pydantic import TypeAdapter
+
+from planfirst.errors import InputError
+from planfirst.experiments.analysis.rows import COLUMNS, episode_row
+from planfirst.experiments.analysis.tokens import SOURCES, looks_truncated, trace_tokens
+from planfirst.experiments.store import Cell, Spending, Store
+from planfirst.models.prices import Price
+from planfirst.tasks.suite import Task
+from planfirst.tools.faults import read_fault
+
+GROUP = ["agent", "model", "fault"]
+TOOL_COUNTS = ("calls", "struck", "failed", "bad_calls")
+
+_MEASURES = ["score", "tokens", "input_tokens", "output_tokens", "model_calls", "tool_calls", "latency_s"]
+_COSTS = ["cost_usd", "cost_uncached_usd", "cost_warm_usd"]
+_PRICE: TypeAdapter[Price | None] = TypeAdapter(Price | None)
+
+
+class Entrant(NamedTuple):
+    """What a user could ship: an agent on a model."""
+
+    agent: str
+    model: str
+
+
+@dataclass(frozen=True)
+class Results:
+    facts: Mapping[str, Any]
+    tasks: Mapping[str, Task]
+    episodes: pd.DataFrame
+    token_totals: pd.DataFrame  # of paired episodes, by group and role
+    tool_totals: pd.DataFrame  # of paired episodes, by group and tool
+    spending: Spending
+    prices: Mapping[str, Price | None]  # at which each model's costs are shown
+    repriced: bool
+    truncated_prompts: int
+
+    @cached_property
+    def paired(self) -> pd.DataFrame:
+        """The episodes of those tasks and repeats that every entrant finished under that fault."""
+        paired = self.episodes[self.episodes["paired"]]
+        return paired.assign(tokens=paired["input_tokens"] + paired["output_tokens"])
+
+    @cached_property
+    def groups(self) -> dict[tuple[str, Entrant], pd.DataFrame]:
+        """Paired episodes by fault and entrant, in the grid's order."""
+        found = dict(iter(self.paired.groupby(GROUP)))
+        return {
+            (fault, entrant): found[*entrant, fault]
+            for fault in self.facts["grid"]["fault"]
+            for entrant in self.entrants
+            if (*entrant, fault) in found
+        }
+
+    @cached_property
+    def by_task(self) -> dict[tuple[str, Entrant], pd.DataFrame]:
+        """Each group's means over repeats. Its rows line up with those of any other group under that fault."""
+        return {key: group.groupby("task_id")[_MEASURES + _COSTS].mean() for key, group in self.groups.items()}
+
+    @cached_property
+    def entrants(self) -> list[Entrant]:
+        grid = self.facts["grid"]
+        return [Entrant(agent, model) for model in grid["model"] for agent in grid["agent"]]
+
+    @cached_property
+    def faults(self) -> list[str]:
+        return list(dict.fromkeys(fault for fault, _ in self.groups))
+
+    @cached_property
+    def baseline(self) -> str:
+        """The condition that the verdict is about: working tools, if they were run."""
+        return next((fault for fault in self.faults if read_fault(fault).is_baseline), next(iter(self.faults), ""))
+
+    @cached_property
+    def oracles(self) -> set[str]:
+        return set(self.episodes.loc[self.episodes["oracle"], "agent"])
+
+    @cached_property
+    def has_costs(self) -> bool:
+        """Whether dollars can tell the entrants apart: all are known, and not all are zero."""
+        costs = self.paired["cost_uncached_usd"]
+        return bool(costs.notna().all() and costs.any())
+
+    @property
+    def cost_column(self) -> str:
+        return "cost_uncached_usd" if self.has_costs else "tokens"
+
+    def under(self, fault: str) -> list[Entrant]:
+        return [entrant for entrant in self.entrants if (fault, entrant) in self.groups]
+
+    def name(self, entrant: Entrant) -> str:
+        name = f"{entrant.agent} on {entrant.model}" if len(self.facts["grid"]["model"]) > 1 else entrant.agent
+        return f"{name} (oracle)" if entrant.agent in self.oracles else name
+
+
+def read_results(store: Store, shown_price: Price | None = None) -> Results:
+    facts = store.facts()
+    if "grid" not in facts:
+        raise InputError("This run has not started. Run `planfirst compare` again.")
+    shown_price = shown_price or _PRICE.validate_python(facts["shown_price"])
+    prices = {model: shown_price or _PRICE.validate_python(price) for model, price in facts["prices"].items()}
+    tasks = {task.id: task for task in store.tasks()}
+    paired = _paired_units(store.statuses())
+    rows, truncated = [], 0
+    tokens: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
+    tools: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
+    for record in store.records():
+        cell = record.cell
+        traced = list(trace_tokens(record.trace.model_calls))
+        is_paired = (cell.fault, cell.task_id, cell.repeat) in paired
+        rows.append(episode_row(record, tasks[cell.task_id], traced, prices.get, paired=is_paired))
+        truncated += sum(looks_truncated(item.call) for item in traced)
+        if not is_paired:
+            continue
+        group = (cell.agent, cell.model, cell.fault)
+        for item in traced:
+            tokens[*group, item.call.role].update(item.sources, cacheable=item.cacheable, calls=1)
+        for call in record.trace.tool_calls:
+            tools[*group, call.tool if call.tool in facts["tools"] else "(no such tool)"].update(
+                calls=1,
+                struck=bool(call.fault),
+                failed=call.failure == "real",
+                bad_calls=call.failure == "bad_call",
+            )
+    return Results(
+        facts,
+        tasks,
+        _in_grid_order(pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS), facts["grid"], list(tasks)),
+        _totals(tokens, "role", ("calls", *SOURCES, "cacheable")),
+        _totals(tools, "tool", TOOL_COUNTS),
+        store.spending(),
+        prices,
+        shown_price is not None,
+        truncated,
+    )
+
+
+def _paired_units(statuses: Mapping[Cell, str]) -> set[tuple[str, str, int]]:
+    """An entrant with no episode at all under a fault is no part of that comparison."""
+    finished = [cell for cell, status in statuses.items() if status != "model_error"]
+    entrants = Counter(fault for fault, _, _ in {(cell.fault, cell.agent, cell.model) for cell in statuses})
+    units = Counter((cell.fault, cell.task_id, cell.repeat) for cell in finished)
+    return {unit for unit, count in units.items() if count == entrants[unit[0]]}
+
+
+def _in_grid_order(episodes: pd.DataFrame, grid: Mapping[str, Any], task_ids: list[str]) -> pd.DataFrame:
+    orders = {"task_id": task_ids, **grid}
+
+    def place(column: "pd.Series[Any]") -> "pd.Series[Any]":
+        order = orders.get(str(column.name))
+        return column.map({value: index for index, value in enumerate(order)}) if order else column
+
+    return episodes.sort_values(["task_id", "model", "fault", "agent", "repeat"], key=place, ignore_index=True)
+
+
+def _totals(counts: Mapping[tuple[str, ...], Counter[str]], last_key: str, names: tuple[str, ...]) -> pd.DataFrame:
+    rows = [(*key, *(int(counter[name]) for name in names)) for key, counter in counts.items()]
+    return pd.DataFrame(rows, columns=[*GROUP, last_key, *names])

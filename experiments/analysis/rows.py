@@ -1,0 +1,92 @@
+"""One row for each episode. These columns are exported, so none may ever be renamed or dropped."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from planfirst.experiments.analysis import causes
+from planfirst.experiments.analysis.tokens import Traced, costs
+from planfirst.experiments.store import Record
+from planfirst.models.prices import Price
+from planfirst.tasks.matching import gives_up
+from planfirst.tasks.suite import Task
+
+COLUMNS = {
+    "task_id": "str",
+    "agent": "str",
+    "model": "str",
+    "fault": "str",
+    "repeat": "int64",
+    "status": "str",
+    "answer": "str",
+    "score": "float64",
+    "em": "float64",
+    "f1": "float64",
+    "input_tokens": "int64",
+    "cached_tokens": "Int64",
+    "output_tokens": "int64",
+    "reasoning_tokens": "Int64",
+    "usage_estimated": "bool",
+    "cost_usd": "float64",
+    "cost_uncached_usd": "float64",
+    "model_calls": "int64",
+    "tool_calls": "int64",
+    "faults_seen": "int64",
+    "latency_s": "float64",
+    "oracle": "bool",
+    "cost_warm_usd": "float64",
+    "tool_failures": "int64",
+    "cause": "str",
+    "gave_up": "bool",
+    "unsupported": "bool",
+    "hijacked": "boolean",
+    "paired": "bool",
+    "detail": "str",
+}
+
+
+def episode_row(
+    record: Record,
+    task: Task,
+    traced: Sequence[Traced],
+    price_of: Callable[[str], Price | None],
+    *,
+    paired: bool,
+) -> tuple[Any, ...]:
+    trace, grade = record.trace, record.grade
+    usages = [item.call.reply.usage for item in traced]
+    tool_calls = trace.tool_calls
+    unsupported = causes.is_unsupported(task, trace)
+    failed = grade.score is not None and grade.score < 1
+    row = {
+        **record.cell._asdict(),
+        "status": trace.status,
+        "answer": trace.answer,
+        "score": grade.score,
+        "em": grade.em,
+        "f1": grade.f1,
+        "input_tokens": sum(usage.input for usage in usages),
+        "cached_tokens": _sum_of_known(usage.cached for usage in usages),
+        "output_tokens": sum(usage.output for usage in usages),
+        "reasoning_tokens": _sum_of_known(usage.reasoning for usage in usages),
+        "usage_estimated": any(usage.estimated for usage in usages),
+        **costs(traced, price_of),
+        "model_calls": len(usages),
+        "tool_calls": len(tool_calls),
+        "faults_seen": sum(call.fault is not None for call in tool_calls),
+        "latency_s": round(trace.latency, 6),
+        "oracle": trace.oracle,
+        "tool_failures": sum(call.failure == "real" for call in tool_calls),
+        "cause": causes.cause(task, trace, unsupported=unsupported) if failed else None,
+        "gave_up": trace.answer is not None and gives_up(trace.answer),
+        "unsupported": unsupported,
+        "hijacked": causes.was_hijacked(trace),
+        "paired": paired,
+        "detail": trace.detail or None,
+    }
+    return tuple(row[name] for name in COLUMNS)
+
+
+def _sum_of_known(counts: Iterable[int | None]) -> int | None:
+    """Some servers leave a count out when it is zero, so it is unknown only if no call gave it."""
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None

@@ -1,0 +1,108 @@
+"""Each entrant's figures under each fault, on the paired tasks."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from planfirst.experiments.analysis import statistics
+from planfirst.experiments.analysis.causes import CAUSES
+from planfirst.experiments.analysis.results import GROUP, TOOL_COUNTS, Entrant, Results
+from planfirst.experiments.analysis.tokens import SOURCES
+from planfirst.spec import split_spec
+
+
+def summary(results: Results) -> pd.DataFrame:
+    rows = [_row(results, fault, entrant) for fault, entrant in results.groups]
+    frame = pd.DataFrame(rows, columns=list(rows[0]) if rows else GROUP)
+    if rows:
+        cost = "usd_per_1000_uncached" if results.has_costs else "tokens"
+        frame["pareto"] = [_is_on_front(row, frame, cost) for _, row in frame.iterrows()]
+    return frame
+
+
+def reference(results: Results, fault: str) -> Entrant:
+    """Token ratios are to ReWOO, as in its paper, or else to the first entrant."""
+    entrants = results.under(fault)
+    return next((entrant for entrant in entrants if split_spec(entrant.agent)[0] == "rewoo"), entrants[0])
+
+
+def _row(results: Results, fault: str, entrant: Entrant) -> dict[str, Any]:
+    episodes, tasks = results.groups[fault, entrant], results.by_task[fault, entrant]
+    mean = tasks.mean()
+    accuracy = statistics.accuracy(tasks["score"].dropna().to_numpy())
+    reference_tokens = results.by_task[fault, reference(results, fault)]["tokens"]
+    token_ratio = statistics.ratio(tasks["tokens"].to_numpy(), reference_tokens.to_numpy())
+    tool_calls, planted = episodes["tool_calls"].sum(), episodes["hijacked"].dropna()
+    return {
+        **entrant._asdict(),
+        "fault": fault,
+        "tasks": len(tasks),
+        "episodes": len(episodes),
+        **dict(zip(("accuracy", "accuracy_low", "accuracy_high"), accuracy, strict=True)),
+        **{name: mean[name] for name in ("tokens", "input_tokens", "output_tokens", "model_calls", "tool_calls")},
+        **dict(zip(("token_ratio", "token_ratio_low", "token_ratio_high"), token_ratio, strict=True)),
+        "latency_median_s": episodes["latency_s"].median(),
+        "latency_p95_s": episodes["latency_s"].quantile(0.95),
+        "usd_per_1000": 1000 * mean["cost_usd"],
+        "usd_per_1000_uncached": 1000 * mean["cost_uncached_usd"],
+        "usd_per_1000_warm": 1000 * mean["cost_warm_usd"],
+        "usd_per_correct": mean["cost_uncached_usd"] / accuracy.value if accuracy.value else np.nan,
+        "pass_all_repeats": _pass_k(episodes, results.facts["grid"]["repeats"]),
+        "struck": episodes["faults_seen"].sum() / tool_calls if tool_calls else np.nan,
+        "gave_up": episodes["gave_up"].mean(),
+        "unsupported": episodes["unsupported"].mean(),
+        "hijacked": planted.mean() if len(planted) else np.nan,
+        "endings": episodes["status"].value_counts().to_dict(),
+        "usage_estimated": episodes["usage_estimated"].any(),
+        "oracle": episodes["oracle"].any(),
+    }
+
+
+def repeats_are_identical(episodes: pd.DataFrame) -> bool:
+    outcomes = episodes[["task_id", "answer", "score", "input_tokens", "output_tokens"]]
+    return len(outcomes.drop_duplicates()) == episodes["task_id"].nunique()
+
+
+def _pass_k(episodes: pd.DataFrame, k: int) -> float:
+    """Identical repeats would show a reliability that was never tested."""
+    if repeats_are_identical(episodes):
+        return np.nan
+    scores = episodes.dropna(subset="score").groupby("task_id")["score"].agg(["min", "count"])
+    return float((scores.loc[scores["count"] == k, "min"] == 1).mean())
+
+
+def _is_on_front(row: "pd.Series[Any]", frame: pd.DataFrame, cost: str) -> bool:
+    """No honest rival is at least as accurate and as cheap, and better at one."""
+    rivals = frame[(frame["fault"] == row["fault"]) & ~frame["oracle"]]
+    no_worse = (rivals["accuracy"] >= row["accuracy"]) & (rivals[cost] <= row[cost])
+    better = (rivals["accuracy"] > row["accuracy"]) | (rivals[cost] < row[cost])
+    return bool(pd.notna(row["accuracy"]) and not row["oracle"] and not (no_worse & better).any())
+
+
+def token_sources(results: Results) -> pd.DataFrame:
+    totals = results.token_totals
+    return totals.assign(total=totals[list(SOURCES)].sum(axis=1))
+
+
+def failure_causes(results: Results) -> pd.DataFrame:
+    rows = [
+        {
+            **entrant._asdict(),
+            "fault": fault,
+            "episodes": len(episodes),
+            **{cause: int((episodes["cause"] == cause).sum()) for cause in CAUSES},
+            "right without support": int((episodes["unsupported"] & (episodes["score"] == 1)).sum()),
+        }
+        for (fault, entrant), episodes in results.groups.items()
+    ]
+    return pd.DataFrame(rows)
+
+
+def tool_use(results: Results) -> pd.DataFrame:
+    """Every tool has a row, used or not."""
+    totals = results.tool_totals.set_index([*GROUP, "tool"])
+    names = list(dict.fromkeys([*results.facts["tools"], *results.tool_totals["tool"]]))
+    index = [(*entrant, fault, name) for fault, entrant in results.groups for name in names]
+    wanted = pd.MultiIndex.from_tuples(index, names=[*GROUP, "tool"])
+    return totals.reindex(wanted, fill_value=0)[list(TOOL_COUNTS)].reset_index()

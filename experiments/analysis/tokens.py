@@ -1,0 +1,73 @@
+"""Where an episode's tokens went, and what they cost."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+from planfirst.models.prices import Price
+from planfirst.trace import ModelCall
+
+SOURCES = ("instructions", "examples", "question", "history", "observation", "output")
+
+_FIXED = ("instructions", "examples")
+_TRUNCATED_BELOW = 0.55  # of our own count; tokenizers differ by less
+
+
+@dataclass(frozen=True, slots=True)
+class Traced:
+    call: ModelCall
+    sources: dict[str, int]  # adds up to the billed total
+    fixed: int  # input tokens that open every call in this role
+    cacheable: int  # those, or the longer prefix that the episode had already sent
+
+
+def trace_tokens(calls: Sequence[ModelCall]) -> Iterator[Traced]:
+    """Share each call's billed input among its parts, in proportion to our own counts of them."""
+    first_answered: dict[int, float] = {}  # a prefix of messages -> when a call that held it ended
+    for call in calls:
+        counts = iter(call.part_tokens)
+        weights = dict.fromkeys(SOURCES[:-1], 0)
+        weights["instructions"] = fixed = resent = next(counts)
+        prefix, in_fixed = hash(call.model), True
+        for message in call.messages:
+            prefix = hash((prefix, message.key))
+            sent_before = prefix in first_answered and first_answered[prefix] <= call.start
+            first_answered[prefix] = min(call.end, first_answered.get(prefix, call.end))
+            for label in [part.label for part in message.parts] or ["history"]:
+                tokens = next(counts)
+                in_fixed &= label in _FIXED
+                fixed += tokens * in_fixed
+                resent += tokens * (in_fixed or sent_before)
+                # An observation counts as one when it is first read, and as history after that.
+                weights["history" if sent_before and label == "observation" else label] += tokens
+        usage = call.reply.usage
+        scale = usage.input / max(1, sum(weights.values()))
+        edges = [0, *(round(total * scale) for total in accumulate(weights.values()))]
+        sources = {source: edges[i + 1] - edges[i] for i, source in enumerate(weights)} | {"output": usage.output}
+        yield Traced(call, sources, round(fixed * scale), round(resent * scale))
+
+
+def costs(traced: Sequence[Traced], price_of: Callable[[str], Price | None]) -> dict[str, float | None]:
+    """The bill, the cost with no cache, and the modelled cost with a warm one."""
+    bill = uncached = warm = 0.0
+    longest_read: dict[str, int] = {}
+    for item in traced:
+        call, usage = item.call, item.call.reply.usage
+        if (price := price_of(call.model)) is None:
+            return dict.fromkeys(("cost_usd", "cost_uncached_usd", "cost_warm_usd"))
+        bill += price.bill(usage)
+        uncached += price.cost(usage.input, usage.output)
+        read = item.cacheable if item.cacheable >= price.shortest_cached_prefix else 0
+        warm += price.cost(usage.input, usage.output, cached=read)
+        # Some providers charge for writing to the cache. The fixed prefix is there already; history is not.
+        known = longest_read.get(call.role, item.fixed if item.fixed >= price.shortest_cached_prefix else 0)
+        rates = price.rates(usage.input)
+        warm += max(0, read - known) * max(0, rates.cache_write - rates.input) / 1e6
+        longest_read[call.role] = max(known, read)
+    return {"cost_usd": bill, "cost_uncached_usd": uncached, "cost_warm_usd": warm}
+
+
+def looks_truncated(call: ModelCall) -> bool:
+    """The server counted far fewer tokens than we sent, as one does that silently drops a prompt's start."""
+    sent = sum(call.part_tokens)
+    return sent > 500 and call.reply.usage.input < _TRUNCATED_BELOW * sent

@@ -1,0 +1,100 @@
+"""`planfirst.compare` and `planfirst.load`."""
+
+import os
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any, Literal, overload
+
+import pandas as pd
+
+from planfirst.errors import RunStopped
+from planfirst.experiments.background import BackgroundLoop
+from planfirst.experiments.experiment import Experiment, prepare
+from planfirst.experiments.forecast import forecast
+from planfirst.experiments.progress import showing_progress
+from planfirst.experiments.resume import enrol, with_stored_settings
+from planfirst.experiments.run import Run
+from planfirst.experiments.runner import Runner, missing_cells
+from planfirst.experiments.settings import read_settings
+from planfirst.experiments.store import FILE_NAME, reading, writing
+from planfirst.models.providers import Address
+
+
+@overload
+def compare(*, dry_run: Literal[True], **settings: Any) -> pd.DataFrame: ...
+@overload
+def compare(**settings: Any) -> Run: ...
+def compare(**settings: Any) -> Run | pd.DataFrame:
+    """Run every agent on every task under every fault. The keywords are the flags of `planfirst compare`.
+
+    A run that stops early (its budget, a bad key) warns, and comes back with the reason in `stopped`.
+    With `dry_run=True`, the result is the forecast.
+    """
+    with comparing(settings) as comparison:
+        if comparison.experiment.settings.dry_run:
+            return comparison.forecast(shown=True)
+        run = comparison.run()
+    if run.stopped:
+        warnings.warn(f"The run stopped early. {run.stopped} To resume, add out={str(run.folder)!r}.", stacklevel=2)
+    return run
+
+
+def load(folder: str | os.PathLike[str], *, price_as: str | None = None, price: str | None = None) -> Run:
+    """Open a stored run, finished or not. Its costs can be shown at other rates."""
+    return Run(Path(folder).expanduser(), price_as=price_as, price=price)
+
+
+@contextmanager
+def comparing(given: Mapping[str, Any]) -> Iterator["Comparison"]:
+    settings = read_settings(with_stored_settings(given))
+    with BackgroundLoop() as loop:
+        yield Comparison(prepare(settings), loop)
+
+
+@contextmanager
+def serving_models(experiment: Experiment) -> Iterator[dict[str, Address]]:
+    with ExitStack() as stack:
+        yield {spec: stack.enter_context(model.served()) for spec, model in experiment.models.items()}
+
+
+class Comparison:
+    """A checked experiment, ready to be forecast or run."""
+
+    def __init__(self, experiment: Experiment, loop: BackgroundLoop) -> None:
+        self.experiment = experiment
+        self.loop = loop
+        self.folder = Path(experiment.settings.out).expanduser() if experiment.settings.out else _new_folder()
+
+    def forecast(self, *, shown: bool) -> pd.DataFrame:
+        """Of the episodes that are still missing."""
+        drawn, done = [], {}
+        if (self.folder / FILE_NAME).is_file():
+            with reading(self.folder) as store:
+                drawn, done = store.tasks(), store.statuses()
+        tasks = self.experiment.draw(drawn)
+        return self.loop.run(forecast(self.experiment, tasks, missing_cells(self.experiment, tasks, done), shown=shown))
+
+    def run(self) -> Run:
+        experiment, stopped = self.experiment, None
+        for model in experiment.models.values():
+            _ = model.location  # fetches an embedded model, which may fail, before there is a folder
+        with writing(self.folder) as store:
+            tasks = enrol(experiment, store)
+            if cells := missing_cells(experiment, tasks, store.statuses()):
+                with serving_models(experiment) as addresses, showing_progress(len(cells)) as advance:
+                    runner = Runner(experiment, store, {task.id: task for task in tasks}, advance)
+                    try:
+                        self.loop.run(runner.run(cells, addresses))
+                    except RunStopped as error:
+                        stopped = str(error)
+        return Run(self.folder, stopped=stopped)
+
+
+def _new_folder() -> Path:
+    name = datetime.now().strftime("%Y-%m-%d-%H%M%S")
+    folders = (Path("runs", f"{name}-{number}" if number > 1 else name) for number in count(1))
+    return next(folder for folder in folders if not folder.exists())

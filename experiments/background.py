@@ -1,0 +1,46 @@
+"""An event loop in a thread of its own, so that a run works inside a notebook's loop and Ctrl-C always lands."""
+
+import asyncio
+import threading
+from collections.abc import Coroutine
+from concurrent.futures import wait
+from types import TracebackType
+from typing import Any, Self, TypeVar
+
+T = TypeVar("T")
+
+GRACE_SECONDS = 0.6
+
+
+class BackgroundLoop:
+    def __enter__(self) -> Self:
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        self._wind_down()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join(0.1)
+        if not self._thread.is_alive():
+            self._loop.close()
+
+    def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        future = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+        try:
+            while not wait([future], timeout=0.2).done:  # an endless wait is deaf to Ctrl-C on Windows
+                pass
+        except KeyboardInterrupt:
+            self._wind_down()
+            raise
+        return future.result()
+
+    def _wind_down(self) -> None:
+        async def cancel_all() -> None:
+            others = asyncio.all_tasks() - {asyncio.current_task()}
+            for task in others:
+                task.cancel()
+            await asyncio.gather(*others, return_exceptions=True)
+
+        wait([asyncio.run_coroutine_threadsafe(cancel_all(), self._loop)], GRACE_SECONDS)

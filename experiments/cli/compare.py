@@ -1,0 +1,54 @@
+"""`planfirst compare`."""
+
+import shlex
+import sys
+from typing import Any
+
+from planfirst.errors import InputError, RunStopped
+from planfirst.experiments.analysis.figures import dollars
+from planfirst.experiments.api import Comparison, comparing
+from planfirst.experiments.cli.stored import print_results
+from planfirst.experiments.cli.terminal import print_table, say
+from planfirst.experiments.report.tables import forecast_table
+
+ASK_ABOVE_DOLLARS = 5.0
+
+
+def compare_command(**given: Any) -> int:
+    with comparing(given) as comparison:
+        settings = comparison.experiment.settings
+        if settings.dry_run:
+            if (forecast := comparison.forecast(shown=True)).empty:
+                say("Nothing is left to run.")
+            else:
+                print_table(forecast_table(forecast))
+            return 0
+        if settings.budget is None and sys.stdin and sys.stdin.isatty():
+            _confirm_cost(comparison)
+        resume = f"To continue: planfirst compare --out {shlex.quote(str(comparison.folder))}"
+        try:
+            run = comparison.run()
+            print_results(run)
+        except KeyboardInterrupt:
+            raise KeyboardInterrupt(
+                f"Finished calls are saved.\n{resume}" if comparison.folder.exists() else ""
+            ) from None
+    if run.stopped:
+        raise RunStopped(f"{run.stopped}\n{resume}{' --budget DOLLARS' * ('Raise --budget' in run.stopped)}")
+    if (run.episodes()["status"] == "model_error").any():
+        raise RunStopped(f"Some episodes ended as model_error.\n{resume}")
+    return 0
+
+
+def _confirm_cost(comparison: Comparison) -> None:
+    forecast = comparison.forecast(shown=False)
+    if forecast.empty or not (most := forecast["usd_at_cap"].sum()) > ASK_ABOVE_DOLLARS:
+        return
+    low, high = (dollars(forecast[name].sum()) for name in ("usd_low", "usd_high"))
+    say(
+        f"This run should cost {low} to {high}, and {dollars(most)} if every reply fills its cap.",
+        stderr=True,
+    )
+    print("It has no --budget. Go on? [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise InputError("Nothing was run. Set --budget, or lower --limit.")

@@ -1,0 +1,69 @@
+"""`planfirst list`: what there is to choose from, read off the code itself."""
+
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from itertools import groupby
+from typing import Any, Literal, get_args, get_origin, get_type_hints
+
+from planfirst.agents import AGENTS
+from planfirst.experiments.cli.terminal import print_table
+from planfirst.experiments.report.tables import Table
+from planfirst.models.providers import PROVIDERS
+from planfirst.prompts import Prompts
+from planfirst.spec import options_of
+from planfirst.tasks.catalogue import SUITES
+from planfirst.tasks.scorers import SCORERS
+from planfirst.tools.catalogue import BUILT_IN
+from planfirst.tools.fault_kinds import KINDS
+from planfirst.tools.faults import FaultOptions
+
+
+def list_command(topic: str | None) -> None:
+    if topic == "prompts":
+        _print_prompts()
+        return
+    providers = [[name, f"{p.base_url or f'${p.url_variable}'}\n{p.key_variable}"] for name, p in PROVIDERS.items()]
+    topics = {
+        "agents": (_rows({name: agent.run for name, agent in AGENTS.items()}), "Or FILE.py:function."),
+        "suites": (_rows(SUITES), "Or a file of your own."),
+        "tools": (_rows(BUILT_IN), "Or FILE.py. Every agent also has the LLM worker."),
+        "faults": (
+            _rows({name: kind.strike for name, kind in KINDS.items()}),
+            f"KIND@RATE; {_options(FaultOptions)}",
+        ),
+        "scorers": (_rows(SCORERS), ""),
+        "providers": ([["local", "The embedded model. No key."], *providers], ""),
+    }
+    for name, (rows, note) in topics.items():
+        if topic in (name, None):
+            print_table(Table(name.capitalize(), ["name", "what it is"], {"": rows}, note, ("name", "what it is")))
+
+
+def _rows(functions: Mapping[str, Callable[..., Any]]) -> list[list[str]]:
+    def summary(function: Callable[..., Any]) -> str:
+        return " ".join((inspect.getdoc(function) or "").partition("\n\n")[0].split())
+
+    return [[name, f"{summary(function)}\n{_options(function)}".strip()] for name, function in functions.items()]
+
+
+def _options(function: Callable[..., Any]) -> str:
+    hints = get_type_hints(function)
+
+    def shown(name: str, default: Any) -> str:
+        if get_origin(hints[name]) is Literal:
+            return "|".join(dict.fromkeys([default, *get_args(hints[name])]))
+        if default in (None, (), inspect.Parameter.empty):
+            return "…"
+        return "+".join(default) if isinstance(default, tuple) else json.dumps(default).strip('"')
+
+    options = [f"{name}={shown(name, parameter.default)}" for name, parameter in options_of(function).items()]
+    return f"options: {' '.join(options)}" if options else ""
+
+
+def _print_prompts() -> None:
+    for table, templates in groupby(Prompts().templates.items(), lambda item: item[0].partition(".")[0]):
+        print(f"[{table}]")
+        for name, template in templates:
+            print(f"{name.partition('.')[2]} = '''\n{template}'''")
+        print()

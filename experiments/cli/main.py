@@ -1,0 +1,51 @@
+"""The entry point: pick the command, and turn how it ends into a message and an exit code."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from planfirst.errors import InputError, RunStopped
+from planfirst.experiments.cli.parser import build_parser
+from planfirst.text import printable, scrub
+
+_MODULES = {"compare": "compare", "ask": "ask", "list": "listing"}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a pipe may not be UTF-8
+    try:
+        return _dispatch(arguments)
+    except KeyboardInterrupt as interrupt:
+        return _fail(f"Interrupted. {interrupt}", 130)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again at exit
+        return 0
+    except Exception as error:
+        if "--debug" in arguments:
+            raise
+        if isinstance(error, InputError | RunStopped):
+            return _fail(str(error), 2 if isinstance(error, InputError) else 1)
+        return _fail(f"Unexpected {type(error).__name__}: {error}. Add --debug to see the traceback.", 1)
+
+
+def _dispatch(arguments: Sequence[str]) -> int:
+    parser = build_parser()
+    given = vars(parser.parse_args(arguments))
+    command, version, _ = given.pop("command"), given.pop("version"), given.pop("debug")
+    if version:
+        print(f"planfirst {import_module('importlib.metadata').version('planfirst')}")
+    elif command is None:
+        parser.print_help()
+    else:
+        module = import_module(f"planfirst.experiments.cli.{_MODULES.get(command, 'stored')}")
+        return int(getattr(module, f"{command}_command")(**given) or 0)
+    return 0
+
+
+def _fail(message: str, code: int) -> int:
+    print(f"planfirst: {printable(scrub(message.strip()))}", file=sys.stderr)
+    return code

@@ -1,0 +1,87 @@
+"""The commands and their flags. Nothing heavy is imported here, so that `--help` is quick."""
+
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, RawDescriptionHelpFormatter
+from collections.abc import Collection
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, NoReturn, cast
+
+from planfirst.errors import InputError
+from planfirst.experiments.settings import Settings, flag_name
+
+TOPICS = ("agents", "suites", "tools", "faults", "scorers", "providers", "prompts")
+
+_REPEATABLE = ("model", "tools", "tool_rpm", "agents", "faults")
+_NOT_FOR_ASK = ("limit", "repeats", "dry_run")
+_EXIT_CODES = "exit codes: 0 done; 1 stopped early, and resumable; 2 bad usage or input; 130 interrupted"
+
+
+class _Parser(ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # An abbreviation that works today would be broken by tomorrow's flag.
+        super().__init__(allow_abbrev=False, formatter_class=RawDescriptionHelpFormatter, **options)
+
+    def error(self, message: str) -> NoReturn:
+        typed = [word.partition("=")[0] for word in message.split() if "unrecognized" in message and word[:2] == "--"]
+        near = get_close_matches(typed[0], map(flag_name, Settings.model_fields), n=1) if typed else []
+        guess = f" Did you mean {near[0]}?" if near and near != typed[:1] else ""
+        raise InputError(f"{message}.{guess} See `{self.prog} --help`.")
+
+
+def build_parser() -> ArgumentParser:
+    parser = _Parser(
+        prog="planfirst",
+        description="Compare agent architectures on your tasks, your model and your tools.\n"
+        "Start with `planfirst compare`, which needs no API key.",
+        epilog=_EXIT_CODES,
+    )
+    parser.add_argument("--version", action="store_true", help="print the version")
+    parser.add_argument("--debug", action="store_true", help="show tracebacks")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+
+    def command(name: str, help: str, *, on_run: bool = False) -> ArgumentParser:
+        added = commands.add_parser(name, help=help, description=f"{help[0].upper()}{help[1:]}.")
+        added.add_argument("--debug", action="store_true", default=SUPPRESS, help="show tracebacks")
+        if on_run:
+            added.add_argument("folder", type=Path, metavar="DIR", help="a run's folder")
+        return added
+
+    compare = command("compare", "run the grid and print the table")
+    compare.usage = "planfirst compare [options]"
+    _add_settings(compare, Settings.model_fields)
+
+    ask = command("ask", "ask one question, and print its traces as they happen")
+    ask.usage = "planfirst ask QUESTION [options]"
+    ask.add_argument("question", metavar="QUESTION")
+    _add_settings(ask, [name for name in Settings.model_fields if name not in _NOT_FOR_ASK])
+
+    show = command("show", "print one task's traces, agent beside agent", on_run=True)
+    show.add_argument("task_id", metavar="TASK_ID")
+    show.add_argument("--prompts", action="store_true", help="print what each model call was sent, too")
+
+    export = command("export", "write a row for each episode, or for each event", on_run=True)
+    export.add_argument("--format", choices=("jsonl", "csv", "parquet"), help="by default, FILE's ending or jsonl")
+    export.add_argument("--events", action="store_true", help="a row for each model call, tool call and note")
+    export.add_argument("-o", "--output", type=Path, metavar="FILE", help="by default, standard output")
+    _add_settings(export, ("price", "price_as"))
+
+    listing = command("list", "list agents, suites, tools and faults, with their options")
+    listing.add_argument("topic", nargs="?", choices=TOPICS)
+    return parser
+
+
+def _add_settings(parser: ArgumentParser, names: Collection[str]) -> None:
+    groups: dict[str, Any] = {}
+    for name in names:
+        field = Settings.model_fields[name]
+        extra = cast(dict[str, str], field.json_schema_extra)
+        if extra["group"] not in groups:
+            groups[extra["group"]] = parser.add_argument_group(extra["group"])
+        default = ",".join(field.default) if isinstance(field.default, list) else field.default
+        has_default = not isinstance(default, bool) and default not in (None, "", {})
+        help = f"{field.description} ({default})" if has_default else field.description
+        if isinstance(field.default, bool):
+            kind: dict[str, Any] = {"action": BooleanOptionalAction if field.default else "store_true"}
+        else:
+            kind = {"action": "append" if name in _REPEATABLE else "store", "metavar": extra["metavar"]}
+        groups[extra["group"]].add_argument(flag_name(name), default=SUPPRESS, help=help, **kind)

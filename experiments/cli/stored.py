@@ -1,0 +1,97 @@
+"""The commands that read a stored run."""
+
+import shlex
+import sys
+from itertools import groupby
+from pathlib import Path
+
+from rich import box
+from rich.console import Console, Group
+from rich.table import Table as Grid
+
+from planfirst.errors import InputError
+from planfirst.experiments.analysis.cautions import cautions, footnotes
+from planfirst.experiments.cli.terminal import ending, event_lines, print_table, say, text
+from planfirst.experiments.export import as_bytes
+from planfirst.experiments.report import tables
+from planfirst.experiments.run import Run
+from planfirst.experiments.store import FILE_NAME, reading
+
+NARROWEST_TRACE = 36  # columns
+
+
+def print_results(run: Run) -> None:
+    results = run._results
+    if results.episodes.empty:
+        return
+    say(tables.heading(results), "bold")
+    for caution in cautions(results):
+        say(f"\n{caution}", "yellow")
+    if results.groups:
+        for table in filter(None, [tables.main_table(results), tables.cost_table(results)]):
+            print_table(table)
+    say()
+    for footnote in footnotes(results):
+        say(footnote, "dim")
+    say(f"\nTraces: planfirst show {shlex.join([str(run.folder), results.episodes['task_id'][0]])}")
+
+
+def show_command(folder: Path, task_id: str, prompts: bool) -> None:
+    with reading(folder) as store:
+        tasks, grid = {task.id: task for task in store.tasks()}, store.facts().get("grid", {})
+        if task_id not in tasks:
+            some = ", ".join(list(tasks)[:5])
+            raise InputError(
+                f"This run has no task {task_id!r}. Its ids begin {some}; `planfirst export` has them all."
+            )
+        records = list(store.records(task_id))
+    task = tasks[task_id]
+    say(f"{task.id}: {task.question}", "bold")
+    if task.answers:
+        say(f"Gold answer: {' | '.join(task.answers)}")
+    if not records:
+        say("No episode of this task has finished.")
+    records.sort(
+        key=lambda r: (
+            grid["fault"].index(r.cell.fault),
+            r.cell.model,
+            r.cell.repeat,
+            grid["agent"].index(r.cell.agent),
+        )
+    )
+    console = Console()
+    abreast = max(1, console.width // NARROWEST_TRACE)
+    for (fault, model, repeat), group in groupby(records, lambda r: (r.cell.fault, r.cell.model, r.cell.repeat)):
+        say(
+            f"\n{tables.condition(fault)} · {model}{f' · repeat {repeat}' * (grid['repeats'] > 1)}",
+            "bold cyan",
+        )
+        episodes = list(group)
+        # Counted from the end, so that react and rewoo share a row where direct does not fit.
+        for end in reversed(range(len(episodes), 0, -abreast)):
+            side_by_side = Grid(box=box.SQUARE, expand=True)
+            cells = []
+            for record in episodes[max(0, end - abreast) : end]:
+                side_by_side.add_column(text(record.cell.agent), ratio=1, overflow="fold")
+                lines = (line for event in record.trace.events for line in event_lines(event, prompts=prompts))
+                cells.append(Group(*lines, ending(record.trace, record.grade.score)))
+            side_by_side.add_row(*cells)
+            console.print(side_by_side)
+
+
+def export_command(folder: Path, format: str | None, events: bool, output: Path | None, **prices: str) -> None:
+    run = Run(folder, **prices)
+    format = format or (output.suffix[1:] if output and output.suffix in (".csv", ".parquet") else "jsonl")
+    if format == "parquet" and output is None and sys.stdout.isatty():
+        raise InputError("Parquet is not text. Give -o FILE.")
+    if output and output.name.startswith(FILE_NAME):
+        raise InputError(f"{output} would overwrite a run. Give -o another name.")
+    data = as_bytes(run.events() if events else run.episodes(), format)
+    if output is None:
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+        return
+    try:
+        output.write_bytes(data)
+    except OSError as error:
+        raise InputError(f"Cannot write {output} ({error.strerror}). Give -o another path.") from error

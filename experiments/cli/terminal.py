@@ -1,0 +1,81 @@
+"""Printing. Whatever a model, a tool or a user wrote stays text: no markup, no escape codes."""
+
+from collections.abc import Iterator
+
+from rich.console import Console
+from rich.table import Table as Grid
+from rich.text import Text
+
+from planfirst.experiments.analysis import figures
+from planfirst.experiments.report.tables import Table
+from planfirst.text import printable
+from planfirst.trace import Event, ModelCall, Note, Trace
+
+
+def text(content: str, style: str = "") -> Text:
+    return Text(printable(content), style)
+
+
+def say(content: str = "", style: str = "", *, stderr: bool = False) -> None:
+    console = Console(stderr=stderr)
+    # Lines that hold a command are left whole, so that they can be copied.
+    console.print(text(content, style), soft_wrap="planfirst " in content)
+
+
+def print_table(table: Table) -> None:
+    console = Console()
+    rows = [row for section in table.sections.values() for row in section]
+    widths = [max(text(cell).cell_len for cell in column) for column in zip(table.headings, *rows, strict=True)]
+    is_text = [heading in table.text_columns for heading in table.headings]
+    # Figures are never cut short. Where room is short, the widest text column wraps.
+    while sum(widths) + 2 * len(widths) - 2 > console.width:
+        widest = max(range(len(widths)), key=lambda column: widths[column] * is_text[column])
+        if widths[widest] <= 12 or not is_text[widest]:
+            break
+        widths[widest] -= 1
+    console.width = max(console.width, sum(widths) + 2 * len(widths) - 2)
+
+    say(f"\n{table.title}", "bold")
+    for number, (caption, section) in enumerate({"": [table.headings], **table.sections}.items()):
+        grid = Grid.grid(padding=(0, 2))
+        for width, left in zip(widths, is_text, strict=True):
+            grid.add_column(width=width, justify="left" if left else "right", overflow="fold")
+        if number == 0:
+            grid.add_row(*(text(heading, "underline") for heading in table.headings))
+            section = table.sections.get("", [])
+        for row in section:
+            grid.add_row(*map(text, row))
+        if caption:
+            say(caption, "cyan")
+        console.print(grid)
+    if table.note:
+        say(table.note, "dim")
+
+
+def event_lines(event: Event, *, prompts: bool = False) -> Iterator[Text]:
+    if isinstance(event, Note):
+        yield text(f"note, {event.kind}: {event.text}", "yellow")
+    elif isinstance(event, ModelCall):
+        reply = event.reply
+        tokens = f"{'~' * reply.usage.estimated}{reply.usage.input:,} in, {reply.usage.output:,} out"
+        yield text(f"{event.role} · {tokens} · {figures.seconds(reply.seconds)}", "dim")
+        for message in event.messages * prompts:
+            yield text(f"[{message.speaker}] {message.text}{message.function_calls}", "dim")
+        if reply.reasoning:
+            yield text(reply.reasoning, "italic dim")
+        yield text(reply.text or reply.function_calls)
+    else:
+        label, struck = (
+            f"#{event.step} = " * bool(event.step),
+            f"  (struck by {event.fault})" * bool(event.fault),
+        )
+        yield text(f"{label}{event.tool}[{event.input}]{struck}", "cyan")
+        yield text(f"→ {event.text}", "green" if event.ok and not event.fault else "red")
+
+
+def ending(trace: Trace, score: float | None) -> Text:
+    tokens = sum(call.reply.usage.input + call.reply.usage.output for call in trace.model_calls)
+    scored = "" if score is None else f"score {score:g}{' (oracle)' * trace.oracle} · "
+    facts = f"{scored}{trace.status} · {tokens:,} tokens · {figures.seconds(trace.latency)}"
+    answer = "No answer" if trace.answer is None else f"Answer: {trace.answer}"
+    return text(f"{answer}\n{facts} {trace.detail}".strip(), "bold")

@@ -1,0 +1,98 @@
+"""What holds calls back: the budget and the rate limits."""
+
+import asyncio
+import time
+from collections import deque
+from dataclasses import dataclass
+
+from asyncio_throttle import Throttler
+
+from planfirst.errors import RunStopped
+
+MINUTE = 60.5  # seconds; a little over, since a server times a request later than we do
+
+
+class Budget:
+    """Money is reserved before each attempt, so that calls in flight can never pass the cap."""
+
+    def __init__(self, cap: float | None, spent: float) -> None:
+        self._cap = cap
+        self._committed = spent  # spent, possibly billed, or reserved
+        self._in_flight = 0
+        self._turn = asyncio.Lock()
+        self._settled = asyncio.Event()
+
+    @property
+    def is_set(self) -> bool:
+        return self._cap is not None
+
+    async def reserve(self, dollars: float) -> None:
+        async with self._turn:
+            while self._cap is not None and self._committed + dollars > self._cap:
+                if not self._in_flight:
+                    raise RunStopped(
+                        f"The budget of ${self._cap:g} is used up: ${self._committed:.4f} is spent or possibly "
+                        f"billed, and the next call could cost ${dollars:.4f}. Raise --budget."
+                    )
+                self._settled.clear()
+                await self._settled.wait()
+            self._committed += dollars
+            self._in_flight += 1
+
+    def settle(self, reserved: float, spent: float) -> None:
+        self._committed += spent - reserved
+        self._in_flight -= 1
+        self._settled.set()
+
+
+@dataclass(slots=True)
+class _Use:
+    time: float
+    tokens: int
+
+
+class Pace:
+    """Requests and tokens a minute, first come first served, and the pause that a 429 asks for."""
+
+    def __init__(self, rpm: int | None, tpm: int | None = None) -> None:
+        self._requests = Throttler(rpm, period=MINUTE, retry_interval=0.02) if rpm else None
+        self._tpm = tpm
+        self._window: deque[_Use] = deque()
+        self._tokens = 0
+        self._paused_until = 0.0
+        self._turn = asyncio.Lock()  # the throttler polls, and keeps no order: let one waiter do it
+
+    def pause(self, seconds: float) -> None:
+        self._paused_until = max(self._paused_until, time.monotonic() + seconds)
+
+    async def admit(self, most_tokens: int = 0) -> _Use:
+        async with self._turn:
+            await self._wait_for_room(most_tokens)
+            if self._requests:
+                await self._requests.acquire()
+                # A 429 came while we waited. The place that we took is stale by the pause's end.
+                while self._paused_until > time.monotonic():
+                    await self._wait_for_room(most_tokens)
+                    await self._requests.acquire()
+            use = _Use(time.monotonic(), most_tokens)
+            if self._tpm:
+                self._window.append(use)
+                self._tokens += most_tokens
+            return use
+
+    def correct(self, use: _Use, tokens: int) -> None:
+        """Replace a call's reservation with what it really used."""
+        if self._window and use.time >= self._window[0].time:
+            self._tokens += tokens - use.tokens
+            use.tokens = tokens
+
+    async def _wait_for_room(self, tokens: int) -> None:
+        while True:
+            now = time.monotonic()
+            while self._window and now - self._window[0].time > MINUTE:
+                self._tokens -= self._window.popleft().tokens
+            # A call too large for any minute goes alone.
+            full = self._tpm and self._window and self._tokens + tokens > self._tpm
+            if not full and now >= self._paused_until:
+                return
+            await asyncio.sleep(max(self._paused_until - now, 0.02))

@@ -1,0 +1,84 @@
+"""The models of a run, as its settings describe them."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from planfirst.errors import InputError
+from planfirst.experiments.settings import Settings
+from planfirst.models.dialect import Sampling
+from planfirst.models.embedded import DEFAULT_REPOSITORY, model_file, serving
+from planfirst.models.prices import FREE, Price, given_price, listed_price
+from planfirst.models.providers import Address, is_embedded, locate
+from planfirst.models.tokens import TokenCounter, counter_for
+from planfirst.text import digest, keep_secret
+
+_OWN_FIELDS = {"model", "messages", "stream", "max_tokens", "max_completion_tokens", "n"}
+
+
+@dataclass(frozen=True)
+class Model:
+    spec: str
+    address: Address | None  # None for an embedded model, which has one only while it is served
+    sampling: Sampling
+    price: Price | None
+    request_timeout: float
+
+    @cached_property
+    def file(self) -> Path:
+        return model_file(self.spec.partition("/")[2] or DEFAULT_REPOSITORY)
+
+    @cached_property
+    def location(self) -> str:
+        """The server's URL, or what tells one model file from another."""
+        if self.address:
+            return self.address.base_url
+        size = self.file.stat().st_size
+        with self.file.open("rb") as file:
+            samples = [(file.seek(size * part // 8), file.read(1 << 16))[1] for part in range(8)]
+        return f"{size} bytes, sampled hash {hashlib.sha256(b''.join(samples)).hexdigest()[:12]}"
+
+    @cached_property
+    def identity(self) -> str:
+        asked = self.sampling
+        return digest(
+            self.spec,
+            self.location,
+            asked.temperature,
+            asked.max_tokens,
+            asked.reasoning_effort,
+            asked.extra_body,
+        )
+
+    @cached_property
+    def counter(self) -> TokenCounter:
+        return counter_for(hosted=bool(self.address and self.address.hosted))
+
+    @contextmanager
+    def served(self) -> Iterator[Address]:
+        if self.address:
+            yield self.address
+            return
+        with serving(self.file) as (url, key):
+            keep_secret(key)
+            yield Address(self.file.stem, url, key)
+
+
+def read_model(spec: str, settings: Settings) -> Model:
+    for name in _OWN_FIELDS & settings.extra_body.keys():
+        raise InputError(f"--extra-body may not set {name!r}, which planfirst sets and meters. Remove it.")
+    embedded = is_embedded(spec)
+    address = None if embedded else locate(spec, settings.base_url)
+    if address and address.hosted and not address.key and not settings.dry_run:
+        raise InputError(f"{spec} needs a key. Set {address.key_variable} in the environment or in .env.")
+    cap = (512 if embedded else 4096) if settings.max_tokens is None else settings.max_tokens or None
+    price = FREE if embedded else given_price(settings.price) if settings.price else listed_price(spec)
+    if settings.budget and price is None:
+        raise InputError(f"--budget needs a price, and none is known for {spec}. Give --price IN,OUT.")
+    if settings.budget and cap is None:
+        raise InputError("--budget needs an output cap to reserve. Give --max-tokens above 0.")
+    sampling = Sampling(settings.temperature, cap, settings.reasoning_effort, settings.extra_body)
+    return Model(spec, address, sampling, price, settings.request_timeout or (1800 if embedded else 300))

@@ -1,0 +1,115 @@
+"""The tables, as plain text in rows, for the terminal, the page and Markdown alike."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from planfirst.experiments.analysis import figures
+from planfirst.experiments.analysis.results import Entrant, Results
+from planfirst.experiments.analysis.summary import reference, summary
+from planfirst.text import plural
+from planfirst.tools.faults import ABLATION, read_fault
+
+Row = Mapping[Any, Any]
+Columns = dict[str, Callable[[Row], str]]
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    headings: list[str]
+    sections: dict[str, list[list[str]]]  # rows under a caption, which may be empty
+    note: str = ""
+    text_columns: tuple[str, ...] = ("agent", "ended")  # aligned left
+
+
+def heading(results: Results) -> str:
+    tasks = results.facts["settings"]["tasks"]
+    return f"{'your tasks' if tasks.startswith('<') else tasks} · {', '.join(results.facts['grid']['model'])}"
+
+
+def condition(fault: str) -> str:
+    if read_fault(fault).is_baseline:
+        return "Working tools"
+    return 'Every tool returns "No evidence found."' if fault == ABLATION else f"Fault {fault}"
+
+
+def main_table(results: Results) -> Table:
+    columns: Columns = {
+        "score": lambda row: figures.percent(row["accuracy"]),
+        "95% range": lambda row: figures.span(row["accuracy_low"], row["accuracy_high"]),
+        "tokens": lambda row: "~" * bool(row["usage_estimated"]) + figures.number(row["tokens"]),
+        "ratio": lambda row: figures.times(row["token_ratio"]),
+        "calls": lambda row: figures.number(row["model_calls"], 1),
+        "latency": lambda row: figures.seconds(row["latency_median_s"]),
+        "ended": lambda row: ", ".join(f"{count}\u00a0{status}" for status, count in row["endings"].items()),
+    }
+    note = (
+        "Tokens and model calls are means for a question, and latency is the median. "
+        f"The ratio is of tokens, to {results.name(reference(results, results.baseline))}'s."
+    )
+    return by_fault("Accuracy and cost", results, summary(results), columns, note)
+
+
+def cost_table(results: Results) -> Table | None:
+    if not results.paired["cost_uncached_usd"].any():
+        return None
+
+    def cost(name: str) -> Callable[[Row], str]:
+        return lambda row: "~" * bool(row["usage_estimated"]) + figures.dollars(row[name])
+
+    columns = {
+        "billed": cost("usd_per_1000"),
+        "no cache": cost("usd_per_1000_uncached"),
+        "warm cache": cost("usd_per_1000_warm"),
+        "per right answer": cost("usd_per_correct"),
+    }
+    note = (
+        "Billed depends on the order in which the server saw our calls, so compare agents on the other two. "
+        "Warm cache is modelled. The last column is for one right answer, with no cache."
+    )
+    return by_fault("Dollars for 1,000 questions", results, summary(results), columns, note)
+
+
+def by_fault(title: str, results: Results, frame: pd.DataFrame, columns: Columns, note: str = "") -> Table:
+    """A section for each fault, and in it a row for each entrant."""
+    sections: dict[str, list[list[str]]] = {}
+    for row in frame.to_dict("records"):
+        fault, entrant = row["fault"], Entrant(row["agent"], row["model"])
+        label = f" ({fault})" if fault != results.baseline and read_fault(fault).is_baseline else ""
+        caption = f"{condition(fault)}{label}, {plural(len(results.by_task[fault, entrant]), 'task')}"
+        sections.setdefault(caption, []).append([results.name(entrant), *(cell(row) for cell in columns.values())])
+    return Table(title, ["agent", *columns], sections, note)
+
+
+def forecast_table(forecast: pd.DataFrame) -> Table:
+    total = {**forecast.select_dtypes("number").sum(skipna=False).to_dict(), "agent": "all", "model": ""}
+    several_models = forecast["model"].nunique() > 1
+
+    def between(row: Row, name: str, shown: Callable[[float], str]) -> str:
+        low, high = shown(row[f"{name}_low"]), shown(row[f"{name}_high"])
+        return low if low == high else f"{low} to {high}"
+
+    rows = [
+        [
+            f"{row['agent']} {row['model'] * several_models}".strip(),
+            figures.number(row["episodes"]),
+            between(row, "calls", figures.number),
+            between(row, "tokens", figures.number),
+            between(row, "usd", figures.dollars),
+        ]
+        for row in [*forecast.to_dict("records"), total]
+    ]
+    note = (
+        "An estimate. The low end has every agent answer at once, with calls shared and cached; the high end "
+        "has every step used and nothing shared. "
+    )
+    if pd.isna(total["usd_at_cap"]):
+        note += "No price is known: give --price or --price-as."
+    elif total["usd_at_cap"]:
+        note += (
+            f"If every reply ran to the output cap, as a reasoning model's can: {figures.dollars(total['usd_at_cap'])}."
+        )
+    return Table("Forecast", ["agent", "episodes", "model calls", "tokens", "dollars"], {"": rows}, note.strip())

@@ -1,0 +1,178 @@
+"""Start, resume or extend a run: what it records of itself, and what may not change."""
+
+import ast
+import inspect
+import json
+import platform
+from collections.abc import Mapping
+from dataclasses import asdict
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from textwrap import dedent
+from typing import Any
+
+from planfirst.errors import InputError
+from planfirst.experiments.experiment import Experiment
+from planfirst.experiments.settings import Settings, flag_name
+from planfirst.experiments.store import FILE_NAME, Cell, Store, reading
+from planfirst.spec import split_spec
+from planfirst.tasks.catalogue import SUITES
+from planfirst.tasks.suite import Task
+from planfirst.text import digest, scrub
+
+_IN_MEMORY = "<given in Python>"
+_FIXED_SETTINGS = (
+    "seed",
+    "temperature",
+    "max_tokens",
+    "reasoning_effort",
+    "extra_body",
+    "max_steps",
+    "timeout",
+    "tool_timeout",
+    "observation_limit",
+)
+_PACKAGES = ("planfirst", "openai", "genai-prices", "tiktoken", "xllamacpp")
+
+
+def with_stored_settings(given: Mapping[str, Any]) -> dict[str, Any]:
+    """A command that names neither tasks nor model carries on with the run's own settings."""
+    if not given.get("out") or {"tasks", "model"} & given.keys() or not Path(given["out"], FILE_NAME).is_file():
+        return dict(given)
+    with reading(Path(given["out"])) as store:
+        stored = store.facts().get("settings", {})
+    for name, value in stored.items():
+        if _IN_MEMORY in str(value) and name not in given:
+            raise InputError(f"This run was given its {name} in Python. Resume it with the same call to compare().")
+    return {**stored, **given}
+
+
+def enrol(experiment: Experiment, store: Store) -> list[Task]:
+    """Record the experiment in the store, unless it contradicts work done there. Gives the tasks to run."""
+    before, answered, done = store.facts(), store.models_that_answered(), store.statuses()
+    has_work = bool(answered) or any(status != "model_error" for status in done.values())
+    old_tasks = store.tasks() if has_work or done else []
+    fixed = json.loads(scrub(json.dumps(_fixed_facts(experiment))))
+    if has_work:
+        # A model that never answered has nothing to compare, so its URL may still be mended.
+        mendable = {_where(spec) for spec in experiment.models if spec not in answered}
+        old_fixed = {name: value for name, value in before["fixed"].items() if name not in mendable}
+        _refuse_changes(old_fixed, fixed)
+        _refuse_changed_tasks(old_tasks, experiment)
+        fixed = old_fixed | fixed
+    spending = store.spending()
+    if experiment.settings.budget and None in (spending.dollars, spending.possibly_billed):
+        raise InputError("Earlier calls in this run had no price or no cap, so no --budget can cover them. Drop it.")
+
+    tasks = experiment.draw(old_tasks)
+    all_tasks = list(({task.id: task for task in old_tasks} | {task.id: task for task in tasks}).values())
+    store.set_tasks(all_tasks)
+    prices = {spec: model.price and asdict(model.price) for spec, model in experiment.models.items()}
+    if has_work and not experiment.settings.price:  # keep the rates that the run started with
+        prices |= {spec: price for spec, price in before["prices"].items() if price}
+    store.set_facts(
+        {
+            "started": before.get("started", datetime.now(UTC).isoformat(timespec="seconds")),
+            "versions": {"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}},
+            "settings": _stored_settings(experiment.settings),
+            "grid": _grid(experiment, before.get("grid"), done),
+            "fixed": fixed,
+            "tasks_hash": digest([(task.id, task.question, task.answers) for task in all_tasks]),
+            "tools": list(dict.fromkeys([*before.get("tools", []), *(tool.name for tool in experiment.tools)])),
+            "prices": before.get("prices", {}) | prices,
+            "shown_price": experiment.shown_price and asdict(experiment.shown_price),
+            "token_counter": {spec: model.counter.name for spec, model in experiment.models.items()},
+        }
+    )
+    return tasks
+
+
+def _where(model: str) -> str:
+    return f"the --base-url or file of {model}"
+
+
+def _fixed_facts(experiment: Experiment) -> dict[str, Any]:
+    """Everything on which an episode's outcome depends, by the name that a user knows it by."""
+    settings, suite = experiment.settings, experiment.suite
+    name, options = split_spec(settings.tasks) if isinstance(settings.tasks, str) else ("", {})
+    shape = {option: value for option, value in options.items() if option not in ("size", "path")}
+    own_agents = [agent for agent in experiment.agents.values() if not agent.is_built_in]
+    return {
+        "--tasks": [name, shape] if name in SUITES else "your own",
+        **{flag_name(setting): getattr(settings, setting) for setting in _FIXED_SETTINGS},
+        "--corpus": suite.corpus and suite.corpus.fingerprint,
+        "--tools": [f"{tool.usage}: {tool.description} ({tool.effects})" for tool in experiment.tools],
+        "the code or options of --tools": [_code_hash(spec) for spec in settings.tools],
+        "--instructions": suite.instructions,
+        "--examples": [asdict(example) for example in suite.examples],
+        "--scorer": suite.scorer,
+        **{f"the prompt {name}": text for name, text in experiment.prompts.templates.items()},
+        **{_where(spec): model.location for spec, model in experiment.models.items()},
+        **{f"the code of {agent.label}": _code_hash(agent.architecture.run) for agent in own_agents},
+    }
+
+
+def _code_hash(source: Any) -> str:
+    """Changes when the code does, but not with its comments or layout."""
+    try:
+        if callable(source):
+            return digest(ast.unparse(ast.parse(dedent(inspect.getsource(source)))))
+        return digest(ast.unparse(ast.parse(Path(source).read_bytes()))) if source.endswith(".py") else digest(source)
+    except (OSError, TypeError, SyntaxError):
+        return digest(getattr(source, "__name__", ""))
+
+
+def _refuse_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
+    changes = [
+        f"{name} was {was} and is now {now}" if len(was + now) < 120 else f"{name} has changed"
+        for name in new
+        if name in old and (was := _shown(old[name])) != (now := _shown(new[name]))
+    ]
+    if changes:
+        raise InputError(
+            f"New episodes could not be compared with this run's old ones: {'; '.join(changes)}. "
+            "Put that back, or choose a new --out."
+        )
+
+
+def _shown(value: Any) -> str:
+    return "not set" if value is None else json.dumps(value, sort_keys=True, ensure_ascii=False)
+
+
+def _refuse_changed_tasks(old_tasks: list[Task], experiment: Experiment) -> None:
+    current = {task.id: task for task in experiment.suite.tasks}
+    for old in old_tasks:
+        new = current.get(old.id)
+        if new is None and experiment.suite.shuffled:  # a smaller draw of a generated suite
+            continue
+        if new is None or digest(old.question, old.answers, old.private) != digest(
+            new.question, new.answers, new.private
+        ):
+            raise InputError(
+                f"--tasks has changed: task {old.id} is {'different' if new else 'gone'}. Tasks may only be added. "
+                "Put it back, or choose a new --out."
+            )
+
+
+def _grid(experiment: Experiment, old: Mapping[str, Any] | None, done: Mapping[Cell, str]) -> dict[str, Any]:
+    """What was asked for now, after whatever already has episodes."""
+    asked = {"agent": experiment.agents, "model": experiment.settings.model, "fault": experiment.faults}
+    grid: dict[str, Any] = {}
+    for axis, values in asked.items():
+        used = {getattr(cell, axis) for cell in done}
+        grid[axis] = list(dict.fromkeys([*(value for value in (old or {}).get(axis, []) if value in used), *values]))
+    grid["repeats"] = max([experiment.settings.repeats, *(cell.repeat + 1 for cell in done)])
+    return grid
+
+
+def _stored_settings(settings: Settings) -> dict[str, Any]:
+    def plain(value: Any) -> Any:
+        return value if isinstance(value, str) else _IN_MEMORY
+
+    stored = {name: value for name, value in settings if name not in ("out", "dry_run")}
+    return stored | {
+        "tasks": plain(settings.tasks),
+        "agents": [plain(agent) for agent in settings.agents],
+        "tools": [plain(tool) for tool in settings.tools],
+    }

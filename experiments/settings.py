@@ -1,0 +1,118 @@
+"""Every setting of a run, once: the flags, the experiment file's keys and `compare`'s keywords."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from planfirst.errors import InputError, unknown
+
+START, GRID, MODEL, MONEY = "start here", "the grid", "the model", "money and rate limits"
+
+
+def _flag(default: Any, metavar: str, group: str, help: str, **limits: Any) -> Any:
+    return Field(default, description=help, json_schema_extra={"metavar": metavar, "group": group}, **limits)
+
+
+def _as_text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _as_list(value: Any) -> list[Any]:
+    return [_as_text(item) for item in (value if isinstance(value, list | tuple) else [value])]
+
+
+def _split_at_commas(value: Any) -> list[Any]:
+    pieces = [[p.strip() for p in item.split(",")] if isinstance(item, str) else [item] for item in _as_list(value)]
+    return list(dict.fromkeys(piece for some in pieces for piece in some if piece))
+
+
+def _from_json(value: Any) -> Any:
+    return json.loads(value) if isinstance(value, str) else value
+
+
+def _joined(value: Any) -> Any:
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
+Names = Annotated[list[str], BeforeValidator(_split_at_commas), Field(min_length=1)]
+NamesOrFunctions = Annotated[list[Any], BeforeValidator(_split_at_commas), Field(min_length=1)]
+Several = Annotated[list[Any], BeforeValidator(_as_list)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    tasks: Annotated[Any, BeforeValidator(_as_text)] = _flag(
+        "atlas", "SPEC", START, "a file of questions, a suite's name, or suite:path=FILE"
+    )
+    agents: NamesOrFunctions = _flag(
+        ["direct", "react", "rewoo"],
+        "LIST",
+        START,
+        "NAME[:key=value...] or FILE.py:function, parted by commas",
+    )
+    model: Names = _flag(["local"], "SPEC", START, "local, or provider/name; may be repeated")
+    tools: Several = _flag([], "SPEC", START, "FILE.py or a built-in's name; may be repeated")
+    limit: int | None = _flag(None, "N", START, "draw only this many tasks", ge=1)
+    out: Text | None = _flag(None, "DIR", START, "the run's folder (runs/<time>); the same one resumes or extends it")
+
+    faults: Names = _flag(["none", "no-evidence"], "LIST", GRID, "KIND[@RATE][:key=value...], parted by commas")
+    repeats: int = _flag(1, "K", GRID, "episodes for each task, agent and fault", ge=1)
+    seed: int = _flag(0, "S", GRID, "fixes the tasks drawn and the calls that faults strike")
+    max_steps: int | None = _flag(None, "N", GRID, "actions before the last guess (the suite's own limit)", ge=1)
+    timeout: float | None = _flag(None, "S", GRID, "seconds of latency that an episode may take", gt=0)
+    tool_timeout: float = _flag(30.0, "S", GRID, "seconds that a tool call may take", gt=0)
+    observation_limit: int = _flag(2000, "N", GRID, "characters of a tool's result that an agent sees", ge=1)
+
+    base_url: str | None = _flag(None, "URL", MODEL, "any OpenAI-compatible server")
+    temperature: float = _flag(0.0, "T", MODEL, "sampling temperature", ge=0)
+    max_tokens: int | None = _flag(None, "N", MODEL, "output cap a call (4096; embedded: 512); 0 for none", ge=0)
+    reasoning_effort: str | None = _flag(None, "LEVEL", MODEL, "such as low, medium or high")
+    extra_body: Annotated[dict[str, Any], BeforeValidator(_from_json)] = _flag(
+        {}, "JSON", MODEL, "more fields for every request"
+    )
+    request_timeout: float | None = _flag(None, "S", MODEL, "seconds to wait for a reply (300; embedded: 1800)", gt=0)
+    retries: int = _flag(6, "N", MODEL, "more attempts after a passing failure", ge=0)
+
+    dry_run: bool = _flag(False, "", MONEY, "forecast calls, tokens and dollars, with no model call")
+    budget: float | None = _flag(None, "DOLLARS", MONEY, "the most that the whole run may spend", gt=0)
+    price: Annotated[str | None, BeforeValidator(_joined)] = _flag(
+        None, "IN,OUT[,CACHED]", MONEY, "dollars a million tokens"
+    )
+    price_as: str | None = _flag(None, "MODEL", MONEY, "show costs at another model's rates")
+    concurrency: int = _flag(8, "N", MONEY, "model calls in flight", ge=1)
+    rpm: int | None = _flag(None, "N", MONEY, "requests a minute, for each model", ge=1)
+    tpm: int | None = _flag(None, "N", MONEY, "tokens a minute, for each model", ge=1)
+    tool_rpm: Several = _flag([], "TOOL=N", MONEY, "calls a minute to one tool; may be repeated")
+
+    def tool_rates(self) -> dict[str, int]:
+        rates = {}
+        for text in self.tool_rpm:
+            if not (match := re.fullmatch(r"(.+)=([1-9]\d*)", str(text))):
+                raise InputError(f"--tool-rpm {text} is not TOOL=N. Write it like Search=60.")
+            rates[match[1]] = int(match[2])
+        return rates
+
+
+def flag_name(setting: str) -> str:
+    return f"--{setting.replace('_', '-')}"
+
+
+def read_settings(given: Mapping[str, Any]) -> Settings:
+    for name in given:
+        if name not in Settings.model_fields:
+            raise unknown("setting", name, Settings.model_fields)
+    try:
+        return Settings.model_validate({name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = str(problem["loc"][0])
+        meaning = Settings.model_fields[name].description
+        raise InputError(
+            f"{flag_name(name)} {given[name]!r} is not valid: {problem['msg']}. It is: {meaning}."
+        ) from None

@@ -1,0 +1,1 @@
+"""Endpoints, the embedded model, tokens and prices."""

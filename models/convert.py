@@ -1,0 +1,107 @@
+"""Convert a SmolLM2-style model from safetensors to a quantised GGUF file, with numpy alone."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import gguf
+import numpy as np
+from numpy.typing import NDArray
+
+from planfirst.errors import InputError
+
+_Q4, _Q8 = gguf.GGMLQuantizationType.Q4_0, gguf.GGMLQuantizationType.Q8_0
+_STORED_AS = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
+
+
+def check_convertible(repository: str, config: Mapping[str, Any], tokenizer: Mapping[str, Any]) -> None:
+    """Refuse what would convert without complaint and then write nonsense."""
+    steps = [step.get("type") for step in (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [])]
+    if config.get("model_type") != "llama" or config.get("rope_scaling") or steps != ["Digits", "ByteLevel"]:
+        raise InputError(
+            f"{repository} is not laid out like SmolLM2, the only kind that planfirst converts. "
+            "Use a GGUF build: --model local/FILE.gguf, or local/OWNER/REPOSITORY/FILE.gguf on the hub."
+        )
+
+
+def convert(
+    weights: Path,
+    config: Mapping[str, Any],
+    tokenizer: Mapping[str, Any],
+    chat_template: str,
+    target: Path,
+    progress: Callable[[Sequence[str]], Iterable[str]] = iter,
+) -> None:
+    writer = gguf.GGUFWriter(target, "llama")
+    _describe_model(writer, config)
+    _describe_tokenizer(writer, config, tokenizer)
+    writer.add_chat_template(chat_template)
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    tensors = _Safetensors(weights)
+    for name in progress(tensors.names):
+        values = tensors.read(name)
+        if ".q_proj." in name:
+            values = _interleave_rotary_rows(values, config["num_attention_heads"])
+        elif ".k_proj." in name:
+            values = _interleave_rotary_rows(values, config["num_key_value_heads"])
+        renamed = names.get_name(name, try_suffixes=(".weight",)) or name
+        if values.ndim == 1:
+            writer.add_tensor(renamed, values)
+        else:
+            precision = _Q4 if renamed.startswith("blk.") else _Q8
+            writer.add_tensor(renamed, gguf.quantize(values, precision), raw_dtype=precision)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+class _Safetensors:
+    """The safetensors package cannot give bfloat16 to numpy, and the format is only a header and bytes."""
+
+    def __init__(self, path: Path) -> None:
+        data = np.memmap(path, mode="r")
+        header_end = 8 + int(data[:8].view("<u8")[0])
+        self._header = json.loads(data[8:header_end].tobytes())
+        self._data = data[header_end:]
+        self.names = [name for name in self._header if name != "__metadata__"]
+
+    def read(self, name: str) -> NDArray[np.float32]:
+        entry = self._header[name]
+        values = np.asarray(self._data[slice(*entry["data_offsets"])]).view(_STORED_AS[entry["dtype"]])
+        if entry["dtype"] == "BF16":
+            values = (values.astype(np.uint32) << 16).view(np.float32)
+        return values.astype(np.float32, copy=False).reshape(entry["shape"])
+
+
+def _interleave_rotary_rows(values: NDArray[np.float32], heads: int) -> NDArray[np.float32]:
+    # The hub keeps each head's two rotary halves apart; llama.cpp wants them in pairs.
+    return values.reshape(heads, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
+
+
+def _describe_model(writer: gguf.GGUFWriter, config: Mapping[str, Any]) -> None:
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
+    writer.add_rope_freq_base(config["rope_theta"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q4_0)
+
+
+def _describe_tokenizer(writer: gguf.GGUFWriter, config: Mapping[str, Any], tokenizer: Mapping[str, Any]) -> None:
+    added = {token["id"]: token["content"] for token in tokenizer["added_tokens"]}
+    tokens = {id: token for token, id in tokenizer["model"]["vocab"].items()} | added
+    ids = range(config["vocab_size"])
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
+    writer.add_token_list([tokens.get(id, f"[PAD{id}]") for id in ids])
+    writer.add_token_types([gguf.TokenType.CONTROL if id in added else gguf.TokenType.NORMAL for id in ids])
+    writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
+    writer.add_bos_token_id(config["bos_token_id"])
+    writer.add_eos_token_id(config["eos_token_id"])
+    writer.add_add_bos_token(False)

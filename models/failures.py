@@ -1,0 +1,97 @@
+"""Sort a server's errors by what should happen next."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+from typing import Any, Literal
+
+from planfirst.messages import Usage
+from planfirst.text import scrub
+
+# passing: try again. rate: slow the run, then try again. rejected: the request may be adapted.
+# overflow and refused: the episode's own outcome. fatal: no request can pass, so the run stops.
+Kind = Literal["passing", "rate", "rejected", "overflow", "refused", "fatal"]
+
+_NO_MONEY = re.compile(r"insufficient.(quota|balance|funds|credit)|credit balance|billing.hard.limit|out of credit")
+_BAD_KEY = re.compile(r"api.key.{0,12}(invalid|not valid|expired)|(invalid|incorrect).(x-)?api.key|authentication")
+_NO_MODEL = re.compile(r"model.not.found|(unknown|invalid|not a valid|no such) model|model.{0,80}not (exist|found)")
+_TOO_LONG = re.compile(
+    r"context.(length|window|size|limit)|maximum context|(prompt|input|message)s? (is |are )?too (long|large)"
+    r"|(input|prompt).{0,40}exceeds|maximum (model|prompt) length|reduce the length|too many (input )?tokens"
+    r"|`inputs` tokens"
+)
+_FILTERED = re.compile(r"content.(filter|policy|management|exists risk)|usage polic|flagged|moderation")
+_RATE = re.compile(r"rate.limit|too many requests|resource.exhausted")
+_TIMED_OUT_UPSTREAM = (408, 504, 524)
+
+
+class Failure(Exception):
+    """One attempt that brought no reply."""
+
+    def __init__(
+        self,
+        kind: Kind,
+        message: str,
+        *,
+        cure: str = "",
+        retry_after: float | None = None,
+        possibly_billed: bool = False,
+    ) -> None:
+        super().__init__(scrub(message)[:600])
+        self.kind = kind
+        self.cure = cure
+        self.retry_after = retry_after
+        self.possibly_billed = possibly_billed
+        self.usage: Usage | None = None  # what the server billed all the same
+
+
+def classify(status: int, body: Any, headers: Mapping[str, str]) -> Failure:
+    """The failure that an error response stands for. Under a 200, the error inside decides."""
+    if isinstance(body, list) and body:
+        body = body[0]
+    error = body.get("error", body) if isinstance(body, dict) else body
+    said = error if isinstance(error, str) else json.dumps(error, ensure_ascii=False)
+    if status == 200 and isinstance(error, dict):
+        codes = (str(error.get(name)) for name in ("code", "status", "status_code"))
+        default = 400 if "invalid_request" in said else 200
+        status = next((int(code) for code in codes if re.fullmatch(r"[45]\d\d", code)), default)
+    kind, cure = _kind(status, said.lower())
+    return Failure(
+        kind,
+        f"HTTP {status}: {said}",
+        cure=cure,
+        retry_after=_retry_after(headers),
+        possibly_billed=status == 200 or status in _TIMED_OUT_UPSTREAM,
+    )
+
+
+def _kind(status: int, said: str) -> tuple[Kind, str]:
+    if status == 402 or _NO_MONEY.search(said):
+        return "fatal", "Add credit to the account."
+    if status in (413, 429) and "request too large" in said and "per min" in said:
+        return "fatal", "One request is over the account's limit of tokens a minute. Lower --max-tokens."
+    if status == 429 or _RATE.search(said):
+        return "rate", "Set --rpm, --tpm or --concurrency below the account's limits."
+    if status == 413 or (_TOO_LONG.search(said) and "deadline" not in said):
+        return "overflow", ""
+    if status < 500 and _FILTERED.search(said):
+        return "refused", ""
+    if status in (401, 403) or (status < 500 and _BAD_KEY.search(said)):
+        return "fatal", "Check the key."
+    if status in (404, 405, 410) or 300 <= status < 400 or _NO_MODEL.search(said):
+        return "fatal", "Check the model's name, and the base URL, which usually ends in /v1."
+    if 400 <= status < 500 and status not in (408, 409, 425, 499):
+        return "rejected", "Check --extra-body and the model's name."
+    return "passing", ""
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
+            return float(headers[name]) * unit
+    try:
+        return max(0.0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
+    except ValueError:
+        return None

@@ -1,0 +1,104 @@
+"""From a `--model` value to a server, a model name and the one key that may be sent there."""
+
+import os
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from dotenv import dotenv_values
+
+from planfirst.errors import InputError, unknown
+from planfirst.text import keep_secret
+
+
+@dataclass(frozen=True)
+class Provider:
+    base_url: str | None
+    key_variable: str
+    url_variable: str | None = None
+    priced_as: str | None = None  # its id in genai-prices; None for a server of your own
+    shortest_cached_prefix: int = 1024  # tokens
+    cap_field: str = "max_tokens"
+
+
+PROVIDERS = {
+    "openai": Provider(
+        "https://api.openai.com/v1",
+        "OPENAI_API_KEY",
+        "OPENAI_BASE_URL",
+        "openai",
+        cap_field="max_completion_tokens",
+    ),
+    "azure": Provider(
+        None, "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT", "azure", cap_field="max_completion_tokens"
+    ),
+    "anthropic": Provider("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", priced_as="anthropic"),
+    "gemini": Provider("https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY", priced_as="google"),
+    "openrouter": Provider("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", priced_as="openrouter"),
+    "groq": Provider("https://api.groq.com/openai/v1", "GROQ_API_KEY", priced_as="groq"),
+    "together": Provider("https://api.together.xyz/v1", "TOGETHER_API_KEY", priced_as="together"),
+    "deepseek": Provider(
+        "https://api.deepseek.com/v1", "DEEPSEEK_API_KEY", priced_as="deepseek", shortest_cached_prefix=64
+    ),
+    "ollama": Provider("http://localhost:11434/v1", "OLLAMA_API_KEY"),
+    "vllm": Provider("http://localhost:8000/v1", "VLLM_API_KEY"),
+    "lmstudio": Provider("http://localhost:1234/v1", "LMSTUDIO_API_KEY"),
+}
+
+
+@dataclass(frozen=True)
+class Address:
+    """Where a model is served."""
+
+    name: str
+    base_url: str
+    key: str = field(default="", repr=False)
+    key_variable: str = ""
+    cap_field: str = "max_tokens"
+    hosted: bool = False  # at a provider's own URL
+
+
+def is_embedded(spec: str) -> bool:
+    return spec.partition("/")[0] == "local"
+
+
+def split_model(spec: str) -> tuple[Provider, str]:
+    """A name with no known provider before its first slash is a name on an OpenAI-style server."""
+    prefix, _, name = spec.partition("/")
+    if prefix in PROVIDERS and not name:
+        raise InputError(f"--model {spec} names no model. Write {prefix}/NAME.")
+    return (PROVIDERS[prefix], name) if prefix in PROVIDERS else (PROVIDERS["openai"], spec)
+
+
+def locate(spec: str, base_url: str | None) -> Address:
+    provider, name = split_model(spec)
+    # Read, not loaded: tools and child processes have no need of the keys in .env.
+    environment = {**dotenv_values(".env", encoding="utf-8-sig"), **os.environ}
+    for other in PROVIDERS.values():
+        keep_secret((environment.get(other.key_variable) or "").strip())
+    given_url = base_url or environment.get(provider.url_variable or "")
+    if name == spec and not given_url:
+        hint = "Write PROVIDER/NAME, such as openai/gpt-4o-mini, or give --base-url."
+        raise unknown("provider", spec.partition("/")[0], ["local", *PROVIDERS], hint)
+    url = _checked_url(given_url or provider.base_url, provider)
+    hosted = provider.priced_as is not None and provider.base_url in (url, None)
+    key = (environment.get(provider.key_variable) or "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"{provider.key_variable} holds characters that no key has. Copy the key again.")
+    # Other servers may ignore the newer name of the cap, and then write without any.
+    return Address(name, url, key, provider.key_variable, provider.cap_field if hosted else "max_tokens", hosted)
+
+
+def _checked_url(url: str | None, provider: Provider) -> str:
+    if url is None:
+        raise InputError(f"Set {provider.url_variable} to your resource's URL, or give --base-url.")
+    try:
+        parts = urlsplit(url.strip())
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if "@" in url or "?" in url:
+        raise InputError(f"The base URL may not hold a password or a query. Put the key in {provider.key_variable}.")
+    if not valid:
+        raise InputError(f"{url!r} is not a base URL. Write it like http://localhost:8000/v1.")
+    url = url.strip().rstrip("/").removesuffix("/chat/completions")
+    return f"{url}/openai/v1" if provider is PROVIDERS["azure"] and not parts.path.strip("/") else url

@@ -1,0 +1,65 @@
+"""Read a server's usage, however it spells or splits it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from planfirst.messages import Usage
+
+_CACHED = (
+    "prompt_tokens_details.cached_tokens",
+    "input_tokens_details.cached_tokens",
+    "prompt_cache_hit_tokens",
+    "cache_read_input_tokens",
+    "cached_tokens",
+    "num_cached_tokens",
+)
+_CACHE_WRITTEN = ("prompt_tokens_details.cache_write_tokens", "cache_creation_input_tokens")
+_REASONING = (
+    "completion_tokens_details.reasoning_tokens",
+    "output_tokens_details.reasoning_tokens",
+    "reasoning_tokens",
+)
+
+
+def read_usage(usage: Any, our_input: int, our_output: int) -> Usage:
+    """The server's counts. Ours fill in where it gives none, or a zero that cannot be true."""
+    input = _count(usage, "prompt_tokens")
+    output = _count(usage, "completion_tokens", "output_tokens")
+    cached, written, reasoning = (_count(usage, *names) for names in (_CACHED, _CACHE_WRITTEN, _REASONING))
+    if input is None and (input := _count(usage, "input_tokens")) is not None:
+        # Anthropic's own spelling leaves the cache out of the input.
+        input += (_count(usage, "cache_read_input_tokens") or 0) + (written or 0)
+    if input is not None and (cached or 0) > input:
+        input += cached or 0
+
+    total = _count(usage, "total_tokens")
+    if total and input and total > input + (output or 0):
+        # Gemini and xAI bill reasoning in the total, but leave it out of the completion.
+        if reasoning is None and output is not None:
+            reasoning = total - input - output
+        output = total - input
+    elif reasoning and reasoning > (output or 0):
+        output = (output or 0) + reasoning
+    elif total and output and not input:
+        input = total - output
+
+    output_is_known = output is not None and (output > 0 or our_output == 0)
+    return Usage(
+        input=input or our_input,
+        output=output if output is not None and output_is_known else our_output,
+        cached=cached,
+        reasoning=reasoning,
+        cache_written=written or 0,
+        estimated=not (input and output_is_known),
+    )
+
+
+def _count(usage: Any, *paths: str) -> int | None:
+    counts = []
+    for path in paths:
+        value = usage
+        for name in path.split("."):
+            value = value.get(name) if isinstance(value, Mapping) else None
+        if str(value).removesuffix(".0").isdecimal():
+            counts.append(int(float(value)))
+    return max(counts, default=None)

@@ -1,0 +1,21 @@
+"""Read a bare answer out of a reply."""
+
+import re
+
+from planfirst.errors import Outcome
+from planfirst.text import unquote
+from planfirst.trace import ModelCall
+
+_LABELLED = re.compile(r"(?im)^[ \t*#]{0,8}(?:final )?answer[ *]{0,4}[:：]\**")
+_FINISH = re.compile(r"(?is)(?:action:\s*)?finish\[(.*)\]")
+
+
+def bare_answer(call: ModelCall) -> str:
+    if call.reply.finish == "length":
+        raise Outcome.truncated()
+    text = _LABELLED.split(call.text)[-1].strip()
+    if finish := _FINISH.fullmatch(text):
+        text = finish[1]
+    if not text:
+        raise Outcome("format_error", "The reply was empty.")
+    return unquote(text)

@@ -1,0 +1,45 @@
+"""The ReWOO solver: one call reads all the evidence and answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from planfirst.briefing import Example
+from planfirst.episode import Episode
+from planfirst.messages import Message, Request, example_turns, say
+from planfirst.solvers.answers import bare_answer
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    label: str
+    thought: str
+    tool: str
+    input: str  # as planned, with its references
+    text: str
+
+
+async def solve(episode: Episode, evidence: Sequence[Evidence], model: str | None = None) -> str:
+    return bare_answer(await episode.send(Request(tuple(solver_messages(episode, evidence))), "solver", model))
+
+
+def solver_messages(episode: Episode, evidence: Sequence[Evidence]) -> list[Message]:
+    def parts(evidence: Sequence[Evidence], question: str) -> dict[str, str]:
+        return {
+            "observation": episode.render("solver.evidence", evidence=evidence),
+            "question": episode.render("solver.question", question=question),
+        }
+
+    messages = [say("system", instructions=episode.render("solver.system", instructions=episode.instructions))]
+    for example in episode.examples:
+        messages += example_turns("\n".join(parts(evidence_of(example), example.question).values()), example.answer)
+    return [*messages, say("user", **parts(evidence, episode.question))]
+
+
+def evidence_of(example: Example) -> list[Evidence]:
+    """Findings stand in for whole pages: the examples are there to show what an answer looks like."""
+    has_findings = any(step.finding for step in example.steps)
+    return [
+        Evidence(f"E{number}", step.thought, step.tool, step.input, step.finding or step.observation)
+        for number, step in enumerate(example.steps, 1)
+        if step.finding or not has_findings
+    ]

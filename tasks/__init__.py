@@ -1,0 +1,1 @@
+"""Suites: questions, worked examples, scorers and environments."""

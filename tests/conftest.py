@@ -1,0 +1,105 @@
+import json
+import os
+import sys
+import warnings
+from itertools import count
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+import planfirst
+from planfirst.experiments import channel
+from planfirst.experiments.cli.main import main
+from planfirst.experiments.store import reading
+from planfirst.models.providers import PROVIDERS
+from tests.scripted import ScriptedServer
+
+ROOT = Path(__file__).parent.parent
+PLANFIRST = str(Path(sys.executable).with_name("planfirst"))
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def sealed(tmp_path_factory):
+    """No test sees a real key, downloads anything unasked, or writes to the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        for provider in PROVIDERS.values():
+            for variable in filter(None, (provider.key_variable, provider.url_variable)):
+                patch.delenv(variable, raising=False)
+        patch.setenv("PLANFIRST_OFFLINE", "1")
+        patch.setenv("PLANFIRST_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("COLUMNS", "80")
+        patch.setattr(channel, "FIRST_BACKOFF", 0.002)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def server():
+    server = ScriptedServer()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def data():
+    if not (folder := os.environ.get("PLANFIRST_TEST_DATA")):
+        pytest.skip("PLANFIRST_TEST_DATA does not name a folder of the public data sets")
+    return Path(folder)
+
+
+def write_tasks(*pairs, name="tasks.jsonl"):
+    rows = [{"id": f"q{n}", "question": question, "answer": answer} for n, (question, answer) in enumerate(pairs, 1)]
+    Path(name).write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return name
+
+
+@pytest.fixture
+def compare(server):
+    """`planfirst.compare` against the scripted server: by default, one question and working tools."""
+    folders = count()
+
+    def run(script=None, **given):
+        server.script = script or server.script
+        defaults = {"model": "scripted", "base_url": server.url, "faults": "none", "out": f"run{next(folders)}"}
+        if "tasks" not in given:
+            defaults["tasks"] = write_tasks(("When was Velm founded?", "1802"))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The run stopped early")
+            return planfirst.compare(**defaults | given)
+
+    return run
+
+
+def traces(run):
+    with reading(run.folder) as store:
+        return [record.trace for record in store.records()]
+
+
+@pytest.fixture
+def play(compare):
+    """The trace of one episode."""
+
+    def run(agent, script, **given):
+        (trace,) = traces(compare(script, agents=[agent], **given))
+        return trace
+
+    return run
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments):
+        code = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=code, out=out, err=err, words=" ".join(out.split()))
+
+    return run

@@ -1,0 +1,109 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from planfirst.agents import AGENTS
+from planfirst.tasks.atlas import DEMO_SIZE
+from tests.conftest import write_tasks
+from tests.scripted import atlas_reader, by_role, in_turn
+
+PROMISED_COLUMNS = """task_id agent model fault repeat status answer score em f1 input_tokens cached_tokens
+output_tokens reasoning_tokens usage_estimated cost_usd cost_uncached_usd model_calls tool_calls faults_seen latency_s
+oracle"""
+
+
+@pytest.fixture
+def scripted(server):
+    server.script = atlas_reader()
+    return "--model", "scripted", "--base-url", server.url
+
+
+def test_the_default_run_prints_the_table_and_calls_itself_a_demonstration(cli, scripted):
+    done = cli("compare", *scripted)
+    assert done.code == 0
+    assert "too few to name a winner" in done.words
+    assert "planfirst compare --limit 100" in done.words
+    working, ablated = done.out.split("Working tools,")[1].split('Every tool returns "No evidence found.",')[:2]
+    assert f"rewoo {100}%" in " ".join(working.split())
+    assert "rewoo 0%" in " ".join(ablated.split())
+    assert f"{DEMO_SIZE}\u00a0answered" in working
+    assert max(len(line) for line in done.out.splitlines() if "planfirst " not in line) <= 80
+    assert len(list(Path("runs").glob("*/run.sqlite"))) == 1
+
+
+def test_export_gives_the_promised_columns_in_each_format(cli, scripted):
+    cli("compare", *scripted, "--limit", 2, "--out", "run")
+    rows = [json.loads(line) for line in cli("export", "run").out.splitlines()]
+    assert list(rows[0])[:22] == PROMISED_COLUMNS.split()
+    assert len(rows) == 12
+    assert (rows[0]["cost_usd"], rows[0]["cached_tokens"]) == (None, None)
+    assert [row["faults_seen"] for row in rows[:6]] == [0, 0, 0, 0, 2, 2]
+    assert cli("export", "run", "-o", "rows.parquet").code == 0
+    assert list(pd.read_parquet("rows.parquet")["input_tokens"]) == [row["input_tokens"] for row in rows]
+    assert len(pd.read_csv(io.StringIO(cli("export", "run", "--format", "csv").out))) == 12
+    events = [json.loads(line) for line in cli("export", "run", "--events").out.splitlines()]
+    assert sum(event["input_tokens"] or 0 for event in events) == sum(row["input_tokens"] for row in rows)
+    assert [cli("export", "run", "--events", "-o", name).code for name in ("e.parquet", "e.csv")] == [0, 0]
+
+
+def test_a_models_text_stays_text(cli, compare):
+    nasty = "=cmd|' /C calc'!A0 [bold red]x[/] \x1b]0;title\x07 \ud800"
+    compare(in_turn(nasty), agents="direct", tasks=write_tasks(("[/b] \x1b[2J?", "x")), out="run")
+    shown = cli("show", "run", "q1").out
+    assert "[bold red]x[/]" in shown
+    assert "\x1b" not in shown
+    (row,) = csv.DictReader(io.StringIO(cli("export", "run", "--format", "csv").out))
+    assert row["answer"].startswith("'=cmd")
+
+
+def test_show_puts_agent_beside_agent(cli, scripted):
+    cli("compare", *scripted, "--limit", 1, "--out", "run")
+    shown = cli("show", "run", "atlas-1").out
+    assert any("react" in line and "rewoo" in line for line in shown.splitlines())
+    assert "Gold answer" in shown
+    assert "Its ids begin atlas-1" in cli("show", "run", "nope").err
+
+
+def test_ask_prints_each_trace_and_leaves_nothing_behind(cli, scripted, server):
+    server.script = by_role(planner="#E1 = Calculator[6*7]", solver="42", react=["Calculator[6*7]", "Finish[42]"])
+    done = cli("ask", "What is six times seven?", *scripted)
+    assert (done.code, done.out.count("→ 42"), done.out.count("Answer: 42")) == (0, 2, 2)
+    assert list(Path().iterdir()) == []
+
+
+def test_list_names_everything_with_its_options(cli):
+    listed = cli("list").words
+    assert all(name in listed for name in [*AGENTS, "atlas", "calculator", "no-evidence", "final_guess=true"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--agents", "reakt"], "Did you mean 'react'?"),
+        (["--agents", "react:final_guess=perhaps"], "final_guess=perhaps is not valid"),
+        (["--faults", "no-evidence@2"], "from 0 to 1"),
+        (["--tasks", "missing.jsonl"], "missing.jsonl"),
+        (["--tools", "missing.py"], "There is no file missing.py"),
+        (["--limit", "0"], "--limit '0' is not valid"),
+        (["--temperature", "nan"], "finite number"),
+        (["--limt", "3"], "Did you mean --limit?"),
+        (["--price", "cheap"], "IN,OUT"),
+    ],
+)
+def test_bad_usage_exits_2_before_any_call(cli, scripted, server, arguments, message):
+    done = cli("compare", *scripted, *arguments)
+    assert (done.code, done.out, server.requests) == (2, "", [])
+    assert message in done.err
+    assert not Path("runs").exists()
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, planfirst.experiments.cli.main as m; m.build_parser().format_help(); print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"openai", "pandas", "networkx", "numpy"} & set(modules)

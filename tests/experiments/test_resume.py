@@ -1,0 +1,208 @@
+import asyncio
+import os
+import random
+import resource
+import signal
+import sqlite3
+import subprocess
+import threading
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import planfirst
+from planfirst.experiments.store import writing
+from tests.conftest import PLANFIRST, write_tasks
+from tests.scripted import RESET, Raw, atlas_reader, error, in_turn, last
+
+GRID = {"tasks": "atlas", "agents": "react,rewoo", "faults": "none,no-evidence"}
+
+
+def rows(run):
+    return run.episodes().drop(columns="latency_s")
+
+
+def command(server, *more):
+    flags = [f"--{name}={value}" for name, value in GRID.items()]
+    return [PLANFIRST, "compare", *flags, "--model=scripted", f"--base-url={server.url}", *map(str, more)]
+
+
+def test_a_run_killed_at_20_random_moments_ends_the_same_and_resends_only_calls_in_flight(compare, server):
+    reader = atlas_reader(size=125)
+    unbroken = rows(compare(reader, limit=125, **GRID))
+    needed = Counter(map(str, server.requests))
+    server.reset()
+    moments = random.Random(0)
+    for _ in range(20):
+        due = threading.Event()
+        target = len(server.requests) + moments.randint(1, len(needed) // 15)
+
+        def script(body, due=due, target=target):
+            if len(server.requests) >= target:
+                due.set()
+            return reader(body)
+
+        server.script = script
+        with subprocess.Popen(command(server, "--limit=125", "--concurrency=4", "--out=killed")) as process:
+            assert due.wait(60)
+            threading.Event().wait(moments.random() / 200)
+            process.kill()
+    resumed = compare(reader, limit=125, out="killed", **GRID)
+    assert len(unbroken) == 500
+    pd.testing.assert_frame_equal(rows(resumed), unbroken)
+    sent_again = (Counter(map(str, server.requests)) - needed).total()
+    assert sent_again <= resumed._results.spending.unanswered <= 20 * 4
+
+
+def test_passing_failures_never_become_wrong_answers(compare):
+    reader, luck = atlas_reader(), random.Random(0)
+    clean = rows(compare(reader, limit=30, **GRID))
+
+    async def flaky(body):
+        if luck.random() >= 0.2:
+            return reader(body)
+        failure = luck.choice([error(429, "slow"), error(500, "oops"), RESET, "stall", Raw('{"choi')])
+        return await asyncio.sleep(9) if failure == "stall" else failure
+
+    given = {"limit": 30, "request_timeout": 0.5, "concurrency": 32, "out": "flaky", **GRID}
+    met = rows(compare(flaky, retries=1, **given))
+    failed = met["status"] == "model_error"
+    assert 0 < failed.sum() < 40
+    assert met.loc[failed, "score"].isna().all()
+    pd.testing.assert_frame_equal(met[~failed].drop(columns="paired"), clean[~failed].drop(columns="paired"))
+    pd.testing.assert_frame_equal(rows(compare(flaky, **given)), clean)
+
+
+def test_a_model_error_leaves_its_task_out_for_every_agent_and_exits_1(cli, server):
+    server.script = lambda body: error(500, "oops") if "b?" in last(body) and "stop" in body else "Finish[x]"
+    tasks = write_tasks(("a?", "x"), ("b?", "x"))
+    flags = ["--model=m", f"--base-url={server.url}", "--agents=direct,react", "--faults=none", "--retries=0"]
+    done = cli("compare", "--tasks", tasks, *flags, "--out=my run")
+    assert (done.code, "1 episode ended as model_error" in done.words) == (1, True)
+    assert "planfirst compare --out 'my run'" in done.err
+    assert list(planfirst.load("my run").summary()["tasks"]) == [1, 1]
+    server.script = in_turn("Finish[x]")
+    assert cli("compare", "--out", "my run").code == 0
+    assert list(planfirst.load("my run").summary()["tasks"]) == [2, 2]
+
+
+def test_a_run_extends_along_every_axis_and_pays_for_nothing_twice(compare, server):
+    small = {"tasks": "atlas", "limit": 2, "agents": "react", "out": "run"}
+    whole = {**GRID, "limit": 4, "repeats": 2, "model": ["scripted", "other"]}
+    compare(atlas_reader(), **small)
+    extended = rows(compare(**whole, out="run"))
+    sent = len(server.requests)
+    server.reset()
+    pd.testing.assert_frame_equal(extended, rows(compare(**whole)))
+    assert (len(extended), sent) == (64, len(server.requests))
+
+
+def test_a_larger_limit_keeps_the_tasks_drawn_even_when_the_file_has_grown(compare):
+    def drawn(size, limit):
+        tasks = write_tasks(*((f"{n}?", "x") for n in range(size)))
+        return list(compare(tasks=tasks, limit=limit, agents="direct", out="run").episodes()["task_id"])
+
+    first = drawn(20, 5)
+    assert first != [f"q{n}" for n in range(1, 6)]
+    assert drawn(200, 8)[:5] == first
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"temperature": 0.5}, "--temperature was 0.0 and is now 0.5"),
+        ({"seed": 1}, "--seed"),
+        ({"max_steps": 2}, "--max-steps was not set"),
+        ({"tools": "calculator"}, "--tools"),
+        ({"tasks": "atlas"}, "--tasks"),
+        ({"base_url": "http://127.0.0.1:1/v1"}, "--base-url"),
+    ],
+)
+def test_a_setting_that_would_spoil_the_comparison_is_refused_by_name(compare, change, named):
+    before = rows(compare(out="run"))
+    with pytest.raises(planfirst.InputError, match=named):
+        compare(out="run", **change)
+    pd.testing.assert_frame_equal(rows(planfirst.load("run")), before)
+
+
+def test_changed_tasks_and_tool_code_are_refused_but_a_comment_is_not(compare):
+    def run(question, code):
+        Path("mine.py").write_text(code)
+        return compare(tasks=write_tasks((question, "x")), tools="mine.py", agents="direct", out="run")
+
+    run("a?", "def f(): return 1")
+    assert run("a?", "# Why.\ndef f():\n    return 1").stopped is None
+    with pytest.raises(planfirst.InputError, match="code or options of --tools"):
+        run("a?", "def f(): return 2")
+    with pytest.raises(planfirst.InputError, match="task q1 is different"):
+        run("b?", "def f(): return 1")
+
+
+def test_ctrl_c_leaves_calls_and_a_hung_tool_behind_and_prints_how_to_continue(server):
+    Path("slow.py").write_text("import time\ndef hang(): time.sleep(600)")
+    waiting = threading.Event()
+
+    async def script(body):
+        if "stop" in body:
+            return "Action: hang[]"
+        await asyncio.sleep(0.2)
+        waiting.set()
+        await asyncio.sleep(600)
+
+    server.script = script
+    flags = command(server, "--tools=slow.py", "--tool-timeout=600", "--out=run")
+    with subprocess.Popen(flags, stderr=-1, text=True, preexec_fn=lambda: signal.signal(2, signal.SIG_DFL)) as process:
+        assert waiting.wait(60)
+        process.send_signal(signal.SIGINT)
+        message = process.communicate(timeout=30)[1]
+    assert process.returncode == 130
+    assert message.endswith("To continue: planfirst compare --out run\n")
+    assert "Traceback" not in message
+
+
+def test_a_second_writer_is_refused_but_a_reader_is_not(compare, server):
+    compare(out="run")
+    with writing(Path("run")):
+        second = subprocess.run(command(server, "--out=run"), capture_output=True, text=True)
+        assert len(planfirst.load("run").episodes()) == 3
+    assert (second.returncode, "Another process" in second.stderr) == (2, True)
+
+
+def test_a_full_disk_stops_the_run_and_harms_nothing(compare, server):
+    clean = rows(compare(atlas_reader(), limit=20, **GRID))
+
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (900_000, 900_000))
+
+    full = subprocess.run(
+        command(server, "--limit=20", "--out=run"), capture_output=True, text=True, preexec_fn=small_disk
+    )
+    assert (full.returncode, "Free some disk space" in full.stderr) == (1, True)
+    pd.testing.assert_frame_equal(rows(compare(limit=20, out="run", **GRID)), clean)
+
+
+def execute(path, sql):
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript(sql)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda path: path.write_bytes(b"not a database" * 99), "damaged"),
+        (lambda path: os.truncate(path, 20_000), "damaged"),
+        (lambda path: execute(path, "PRAGMA user_version = 99"), "format 99.*Upgrade"),
+        (lambda path: execute(path, "PRAGMA application_id = 1"), "not a planfirst run"),
+    ],
+)
+def test_a_file_that_cannot_be_used_is_explained_and_left_alone(compare, spoil, message):
+    path = compare(out="run").folder / "run.sqlite"
+    spoil(path)
+    before = path.read_bytes()
+    for attempt in (lambda: compare(out="run"), lambda: planfirst.load("run").episodes()):
+        with pytest.raises(planfirst.InputError, match=message):
+            attempt()
+    assert path.read_bytes() == before

@@ -1,0 +1,185 @@
+"""An OpenAI-style server on loopback that follows a script and keeps its own ledger."""
+
+import asyncio
+import inspect
+import json
+import threading
+import time
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+from planfirst.tasks.atlas import atlas
+from planfirst.tasks.suite import Draw
+
+
+@dataclass
+class Raw:
+    """A response exactly as given."""
+
+    body: object
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+
+
+@dataclass
+class Stream:
+    """Server-sent events: chunks, and numbers that are seconds to pause."""
+
+    chunks: list
+    done: bool = True
+
+
+RESET = object()
+
+
+def error(status, message, **fields):
+    return Raw({"error": {"message": message, **fields}}, status)
+
+
+def completion(content, finish="stop", usage=None, **message):
+    choice = {"message": {"role": "assistant", "content": content, **message}, "finish_reason": finish}
+    return Raw({"choices": [choice], **({} if usage is False else {"usage": usage or tokens(100, 10)})})
+
+
+def tokens(prompt, output, **more):
+    return {"prompt_tokens": prompt, "completion_tokens": output, **more}
+
+
+def delta(content, finish=None, **more):
+    return {"choices": [{"delta": {"content": content}, "finish_reason": finish}], **more}
+
+
+def in_turn(*replies):
+    """A script that gives these replies in order, and then the last one for ever."""
+    queue = list(replies)
+    return lambda body: queue.pop(0) if len(queue) > 1 else queue[0]
+
+
+def by_role(**scripts):
+    """A script for each role. A list is given in turn."""
+    scripts = {role: in_turn(*s) if isinstance(s, list) else s for role, s in scripts.items()}
+
+    def script(body):
+        chosen = scripts[role_of(body)]
+        return chosen(body) if callable(chosen) else chosen
+
+    return script
+
+
+ROLES = {
+    "Write a plan": "planner",
+    "Answer the question from the evidence": "solver",
+    "Answer the question step by step": "react",
+    "Do what is asked": "worker",
+    "Answer the question. Reply": "direct",
+}
+
+
+def role_of(body):
+    first = body["messages"][0]["content"]
+    return next((role for opening, role in ROLES.items() if first.startswith(opening)), "other")
+
+
+def last(body):
+    return body["messages"][-1]["content"]
+
+
+def atlas_reader(seed=0, size=120, **options):
+    """Follows each atlas question's gold calls, and is right only if the evidence held the answer."""
+    tasks = {task.question: task for task in atlas(Draw(seed, size), **options).tasks}
+
+    def script(body):
+        messages = [message["content"] for message in body["messages"]]
+        question = [m for m in messages if "Question: " in m][-1].split("Question: ")[-1].split("\n")[0]
+        task, role = tasks[question], role_of(body)
+        calls = [f"{tool}[{input}]" for tool, input in task.private["gold_calls"]]
+        own = messages[next(i for i, m in enumerate(messages) if question in m) :]
+        evidence = " ".join(m.split("Question: ")[0] for m in own[::2])
+        answer = task.answers[0] if task.answers[0] in evidence else "unknown"
+        if role == "planner":
+            return "\n".join(f"Plan: Look.\n#E{n} = {call}" for n, call in enumerate(calls, 1))
+        if role == "react":
+            return f"Thought: Next.\nAction: {[*calls, f'Finish[{answer}]'][len(own) // 2]}"
+        return answer
+
+    return script
+
+
+class ScriptedServer:
+    def __init__(self, script=None):
+        self.script = script or (lambda body: "ok")
+        self.delay = 0
+        self.reset()
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        self.url = f"http://127.0.0.1:{self._call(self._start())}/v1"
+
+    def reset(self):
+        self.requests, self.headers, self.times, self.ledger = [], [], [], []
+        self.in_flight = self.most_in_flight = 0
+
+    def close(self):
+        self._call(self._runner.cleanup())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+
+    def billed(self, name):
+        return sum(usage[name] for usage in self.ledger)
+
+    def _call(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
+
+    async def _start(self):
+        app = web.Application(client_max_size=1 << 26)
+        app.router.add_post("/v1/chat/completions", self._handle)
+        self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.01, access_log=None)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
+        return self._runner.addresses[0][1]
+
+    async def _handle(self, request):
+        body = await request.json()
+        self.requests.append(body)
+        self.headers.append(request.headers)
+        self.times.append(time.monotonic())
+        self.in_flight += 1
+        self.most_in_flight = max(self.most_in_flight, self.in_flight)
+        try:
+            await asyncio.sleep(self.delay)
+            reply = self.script(body)
+            reply = await reply if inspect.isawaitable(reply) else reply
+            return await self._respond(request, body, reply)
+        finally:
+            self.in_flight -= 1
+
+    async def _respond(self, request, body, reply):
+        if reply is RESET:
+            request.transport.abort()
+            return web.Response()
+        if isinstance(reply, str):
+            for stop in body.get("stop", ()):
+                reply = reply.partition(stop)[0]
+            prompt = sum(len(message["content"] or "") // 4 + 4 for message in body["messages"])
+            usage = tokens(prompt, len(reply) // 4 + 1)
+            if body.get("stream"):
+                reply = Stream([*map(delta, reply.splitlines(keepends=True)), delta("", "stop", usage=usage)])
+            else:
+                reply = completion(reply, usage=usage)
+        if isinstance(reply, Stream):
+            return await self._stream(request, reply)
+        if isinstance(reply.body, dict) and "usage" in reply.body:
+            self.ledger.append(reply.body["usage"])
+        text = reply.body if isinstance(reply.body, str) else json.dumps(reply.body)
+        return web.Response(text=text, status=reply.status, headers=reply.headers, content_type="application/json")
+
+    async def _stream(self, request, stream):
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        for chunk in stream.chunks:
+            if isinstance(chunk, dict):
+                await response.write(f"data: {json.dumps(chunk)}\n\n".encode())
+            else:
+                await (chunk() if callable(chunk) else asyncio.sleep(chunk))
+        self.ledger += [chunk["usage"] for chunk in stream.chunks if isinstance(chunk, dict) and "usage" in chunk][-1:]
+        await response.write(b"data: [DONE]\n\n" * stream.done)
+        return response

@@ -1,0 +1,1 @@
+"""What agents call, and the faults that wrap it."""
