@@ -38,7 +38,7 @@ class Example:
         findings: list[str] = []
         for step in self.steps:
             if step.tool != WORKER:
-                thought = " ".join([*findings, self.resolve(step.thought)]).strip()
+                thought = " ".join(filter(None, [*findings, self.resolve(step.thought)]))
                 steps.append(ExampleStep(thought, step.tool, self.resolve(step.input), step.observation))
                 findings = []
             findings.append(step.finding)

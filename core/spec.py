@@ -30,6 +30,11 @@ def options_of(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     return {name: p for name, p in parameters.items() if p.kind is p.KEYWORD_ONLY}
 
 
+def summary_of(function: Callable[..., Any]) -> str:
+    """Its docstring's first paragraph, which is written for users."""
+    return " ".join((inspect.getdoc(function) or "").partition("\n\n")[0].split())
+
+
 def read_options(owner: str, function: Callable[..., Any], options: Mapping[str, str]) -> dict[str, Any]:
     """Options typed as text, converted to the types that `function` declares. Lists are joined by `+`."""
     known = options_of(function)

@@ -11,7 +11,7 @@ from typing import Any, Literal, overload
 
 import pandas as pd
 
-from planfirst.errors import RunStopped
+from planfirst.errors import InputError, RunStopped
 from planfirst.experiments.background import BackgroundLoop
 from planfirst.experiments.experiment import Experiment, prepare
 from planfirst.experiments.forecast import forecast
@@ -91,7 +91,14 @@ class Comparison:
                         self.loop.run(runner.run(cells, addresses))
                     except RunStopped as error:
                         stopped = str(error)
-        return Run(self.folder, stopped=stopped)
+        run = Run(self.folder, stopped=stopped)
+        if experiment.settings.report and not run._results.episodes.empty:
+            try:
+                run.report()
+            except InputError:
+                if not stopped:  # else it is the same full disk, and the reason for stopping says more
+                    raise
+        return run
 
 
 def _new_folder() -> Path:

@@ -16,7 +16,7 @@ from planfirst.tasks.suite import Draw, Suite, Task
 from planfirst.text import digest
 from planfirst.tools.catalogue import load_tools
 from planfirst.tools.corpus import Corpus
-from planfirst.tools.faults import FaultSpec, read_fault
+from planfirst.tools.faults import FaultSpec, read_fault, sweep
 from planfirst.toolspec import Tool
 
 
@@ -52,6 +52,9 @@ def prepare(settings: Settings) -> Experiment:
     agents = {contender.label: contender for contender in contenders}
     if len(agents) < len(contenders):
         raise InputError("Two agents have the same name. Rename one.")
+    if settings.sweep:  # it takes the default faults' place, and joins any that were asked for
+        asked = settings.faults if "faults" in settings.model_fields_set else []
+        settings = settings.model_copy(update={"faults": [*asked, *sweep(settings.sweep)], "sweep": None})
     faults = {label: read_fault(label) for label in settings.faults}
     specs = [*settings.model, *(spec for agent in contenders for spec in agent.other_models)]
     models = {spec: read_model(spec, settings) for spec in dict.fromkeys(specs)}

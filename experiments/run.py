@@ -1,12 +1,16 @@
 """A stored run, as the library shows it."""
 
+import os
 from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 
+from planfirst.experiments.analysis.differences import differences
+from planfirst.experiments.analysis.recommendation import Needs
 from planfirst.experiments.analysis.results import Results, read_results
-from planfirst.experiments.analysis.summary import summary
+from planfirst.experiments.analysis.summary import failure_causes, summary, token_sources, tool_use
+from planfirst.experiments.analysis.verdict import verdict
 from planfirst.experiments.export import event_rows
 from planfirst.experiments.store import reading
 from planfirst.models import prices
@@ -50,3 +54,45 @@ class Run:
     def summary(self) -> pd.DataFrame:
         """A row for each agent, model and fault, over the tasks that all of them finished."""
         return summary(self._results)
+
+    def differences(self) -> pd.DataFrame:
+        """A row for each pair of agents under each fault: the paired gap in accuracy, and the ratios of cost."""
+        return differences(self._results)
+
+    def tokens(self) -> pd.DataFrame:
+        """Where the tokens went: totals by agent, model, fault and role."""
+        return token_sources(self._results)
+
+    def failures(self) -> pd.DataFrame:
+        """How many episodes failed for each cause."""
+        return failure_causes(self._results)
+
+    def tools(self) -> pd.DataFrame:
+        """Calls and failures for each tool."""
+        return tool_use(self._results)
+
+    def verdict(
+        self, *, margin: float | None = None, max_latency: float | None = None, max_cost: float | None = None
+    ) -> str:
+        """Which agent to ship, in plain sentences. What is not given is as the run's settings had it."""
+        return " ".join(self._verdict(margin=margin, max_latency=max_latency, max_cost=max_cost))
+
+    def report(
+        self,
+        folder: str | os.PathLike[str] | None = None,
+        *,
+        margin: float | None = None,
+        max_latency: float | None = None,
+        max_cost: float | None = None,
+    ) -> Path:
+        """Write report.html, summary.md and charts/, by default in the run's folder. Gives the page's path."""
+        from planfirst.experiments.report.page import write_report
+
+        sentences = self._verdict(margin=margin, max_latency=max_latency, max_cost=max_cost)
+        with reading(self._path) as store:
+            return write_report(self._results, store, sentences, Path(folder or self._path))
+
+    def _verdict(self, **given: float | None) -> list[str]:
+        stored = self._results.facts["settings"]
+        needs = Needs(**{name: stored.get(name) if value is None else value for name, value in given.items()})
+        return verdict(self._results, needs)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from planfirst.errors import InputError, unknown
 
-START, GRID, MODEL, MONEY = "start here", "the grid", "the model", "money and rate limits"
+START, GRID, MODEL, MONEY, VERDICT = "start here", "the grid", "the model", "money and rate limits", "the verdict"
 
 
 def _flag(default: Any, metavar: str, group: str, help: str, **limits: Any) -> Any:
@@ -62,6 +62,7 @@ class Settings(BaseModel):
     out: Text | None = _flag(None, "DIR", START, "the run's folder (runs/<time>); the same one resumes or extends it")
 
     faults: Names = _flag(["none", "no-evidence"], "LIST", GRID, "KIND[@RATE][:key=value...], parted by commas")
+    sweep: str | None = _flag(None, "KIND", GRID, "run this fault at rates 0 to 1, in tenths")
     repeats: int = _flag(1, "K", GRID, "episodes for each task, agent and fault", ge=1)
     seed: int = _flag(0, "S", GRID, "fixes the tasks drawn and the calls that faults strike")
     max_steps: int | None = _flag(None, "N", GRID, "actions before the last guess (the suite's own limit)", ge=1)
@@ -89,6 +90,11 @@ class Settings(BaseModel):
     rpm: int | None = _flag(None, "N", MONEY, "requests a minute, for each model", ge=1)
     tpm: int | None = _flag(None, "N", MONEY, "tokens a minute, for each model", ge=1)
     tool_rpm: Several = _flag([], "TOOL=N", MONEY, "calls a minute to one tool; may be repeated")
+
+    margin: float | None = _flag(None, "POINTS", VERDICT, "the accuracy that you would give up to save money", ge=0)
+    max_latency: float | None = _flag(None, "S", VERDICT, "the most seconds, at the 95th percentile", ge=0)
+    max_cost: float | None = _flag(None, "DOLLARS", VERDICT, "the most for 1,000 questions, with no cache", ge=0)
+    report: bool = _flag(True, "", VERDICT, "write report.html, summary.md and the charts")
 
     def tool_rates(self) -> dict[str, int]:
         rates = {}

@@ -15,8 +15,9 @@ from planfirst.tasks.suite import Draw, Suite, Task
 
 Kind = Literal["chain", "comparison", "wide", "arithmetic", "ambiguous"]
 
-DEMO_SIZE = 6
-DEFAULT_MIX: tuple[Kind, ...] = ("chain", "arithmetic", "comparison", "chain", "ambiguous", "wide")
+DEMO_SIZE = 4
+# Half are chains, which keeps the mix within the embedded model's reach.
+DEFAULT_MIX: tuple[Kind, ...] = ("chain", "arithmetic", "chain", "comparison", "chain", "ambiguous", "chain", "wide")
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ def atlas(
     kinds: tuple[Kind, ...] = DEFAULT_MIX,
     towns: Annotated[int, Field(ge=40, le=MOST_TOWNS)] = 1000,
 ) -> Suite:
-    """Questions about an invented land. Nothing is downloaded. Its size is --limit, or 6."""
+    """Questions about an invented land. Nothing is downloaded. Its size is --limit, or 4."""
     land = Land(draw.seed, towns)
     asker = Asker(land, Random(f"atlas questions {draw.seed}"), hops, width)
     size = size or draw.limit or DEMO_SIZE

@@ -70,6 +70,7 @@ def compare(server):
     def run(script=None, **given):
         server.script = script or server.script
         defaults = {"model": "scripted", "base_url": server.url, "faults": "none", "out": f"run{next(folders)}"}
+        defaults["report"] = False
         if "tasks" not in given:
             defaults["tasks"] = write_tasks(("When was Velm founded?", "1802"))
         with warnings.catch_warnings():

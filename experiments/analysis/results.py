@@ -85,6 +85,10 @@ class Results:
         return set(self.episodes.loc[self.episodes["oracle"], "agent"])
 
     @cached_property
+    def has_model_errors(self) -> bool:
+        return bool((self.episodes["status"] == "model_error").any())
+
+    @cached_property
     def has_costs(self) -> bool:
         """Whether dollars can tell the entrants apart: all are known, and not all are zero."""
         costs = self.paired["cost_uncached_usd"]

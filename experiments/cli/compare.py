@@ -9,6 +9,7 @@ from planfirst.experiments.analysis.figures import dollars
 from planfirst.experiments.api import Comparison, comparing
 from planfirst.experiments.cli.stored import print_results
 from planfirst.experiments.cli.terminal import print_table, say
+from planfirst.experiments.report import PAGE_NAME
 from planfirst.experiments.report.tables import forecast_table
 
 ASK_ABOVE_DOLLARS = 5.0
@@ -28,14 +29,14 @@ def compare_command(**given: Any) -> int:
         resume = f"To continue: planfirst compare --out {shlex.quote(str(comparison.folder))}"
         try:
             run = comparison.run()
-            print_results(run)
+            print_results(run, run.folder / PAGE_NAME if settings.report else None)
         except KeyboardInterrupt:
             raise KeyboardInterrupt(
                 f"Finished calls are saved.\n{resume}" if comparison.folder.exists() else ""
             ) from None
     if run.stopped:
         raise RunStopped(f"{run.stopped}\n{resume}{' --budget DOLLARS' * ('Raise --budget' in run.stopped)}")
-    if (run.episodes()["status"] == "model_error").any():
+    if run._results.has_model_errors:
         raise RunStopped(f"Some episodes ended as model_error.\n{resume}")
     return 0
 

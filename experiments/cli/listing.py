@@ -11,7 +11,7 @@ from planfirst.experiments.cli.terminal import print_table
 from planfirst.experiments.report.tables import Table
 from planfirst.models.providers import PROVIDERS
 from planfirst.prompts import Prompts
-from planfirst.spec import options_of
+from planfirst.spec import options_of, summary_of
 from planfirst.tasks.catalogue import SUITES
 from planfirst.tasks.scorers import SCORERS
 from planfirst.tools.catalogue import BUILT_IN
@@ -41,10 +41,7 @@ def list_command(topic: str | None) -> None:
 
 
 def _rows(functions: Mapping[str, Callable[..., Any]]) -> list[list[str]]:
-    def summary(function: Callable[..., Any]) -> str:
-        return " ".join((inspect.getdoc(function) or "").partition("\n\n")[0].split())
-
-    return [[name, f"{summary(function)}\n{_options(function)}".strip()] for name, function in functions.items()]
+    return [[name, f"{summary_of(function)}\n{_options(function)}".strip()] for name, function in functions.items()]
 
 
 def _options(function: Callable[..., Any]) -> str:

@@ -12,7 +12,7 @@ from planfirst.experiments.settings import Settings, flag_name
 TOPICS = ("agents", "suites", "tools", "faults", "scorers", "providers", "prompts")
 
 _REPEATABLE = ("model", "tools", "tool_rpm", "agents", "faults")
-_NOT_FOR_ASK = ("limit", "repeats", "dry_run")
+_NOT_FOR_ASK = ("limit", "repeats", "dry_run", "sweep", "margin", "max_latency", "max_cost", "report")
 _EXIT_CODES = "exit codes: 0 done; 1 stopped early, and resumable; 2 bad usage or input; 130 interrupted"
 
 
@@ -46,7 +46,7 @@ def build_parser() -> ArgumentParser:
             added.add_argument("folder", type=Path, metavar="DIR", help="a run's folder")
         return added
 
-    compare = command("compare", "run the grid and print the table")
+    compare = command("compare", "run the grid; print the table and the verdict; write the report")
     compare.usage = "planfirst compare [options]"
     _add_settings(compare, Settings.model_fields)
 
@@ -58,6 +58,10 @@ def build_parser() -> ArgumentParser:
     show = command("show", "print one task's traces, agent beside agent", on_run=True)
     show.add_argument("task_id", metavar="TASK_ID")
     show.add_argument("--prompts", action="store_true", help="print what each model call was sent, too")
+
+    report = command("report", "make the table, the verdict and the page again, with no model call", on_run=True)
+    report.add_argument("-o", "--output", type=Path, metavar="FOLDER", help="by default, the run's own folder")
+    _add_settings(report, ("margin", "max_latency", "max_cost", "price", "price_as"))
 
     export = command("export", "write a row for each episode, or for each event", on_run=True)
     export.add_argument("--format", choices=("jsonl", "csv", "parquet"), help="by default, FILE's ending or jsonl")

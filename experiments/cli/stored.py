@@ -15,12 +15,13 @@ from planfirst.experiments.cli.terminal import ending, event_lines, print_table,
 from planfirst.experiments.export import as_bytes
 from planfirst.experiments.report import tables
 from planfirst.experiments.run import Run
+from planfirst.experiments.settings import read_settings
 from planfirst.experiments.store import FILE_NAME, reading
 
 NARROWEST_TRACE = 36  # columns
 
 
-def print_results(run: Run) -> None:
+def print_results(run: Run, page: Path | None, **needs: float) -> None:
     results = run._results
     if results.episodes.empty:
         return
@@ -30,10 +31,20 @@ def print_results(run: Run) -> None:
     if results.groups:
         for table in filter(None, [tables.main_table(results), tables.cost_table(results)]):
             print_table(table)
-    say()
+    say("\nVerdict", "bold")
+    say(f"{run.verdict(**needs)}\n")
     for footnote in footnotes(results):
         say(footnote, "dim")
     say(f"\nTraces: planfirst show {shlex.join([str(run.folder), results.episodes['task_id'][0]])}")
+    if page and page.exists():
+        say(f"Report: {page}", whole=True)
+
+
+def report_command(folder: Path, output: Path | None, **given: str) -> None:
+    settings = read_settings(given)
+    run = Run(folder, price_as=settings.price_as, price=settings.price)
+    needs = settings.model_dump(include={"margin", "max_latency", "max_cost"})
+    print_results(run, run.report(output or folder, **needs), **needs)
 
 
 def show_command(folder: Path, task_id: str, prompts: bool) -> None:

@@ -16,10 +16,10 @@ def text(content: str, style: str = "") -> Text:
     return Text(printable(content), style)
 
 
-def say(content: str = "", style: str = "", *, stderr: bool = False) -> None:
+def say(content: str = "", style: str = "", *, stderr: bool = False, whole: bool = False) -> None:
     console = Console(stderr=stderr)
-    # Lines that hold a command are left whole, so that they can be copied.
-    console.print(text(content, style), soft_wrap="planfirst " in content)
+    # Lines that hold a path or a command are left whole, so that they can be copied.
+    console.print(text(content, style), soft_wrap=whole or "planfirst " in content)
 
 
 def print_table(table: Table) -> None:

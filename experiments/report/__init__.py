@@ -1,1 +1,3 @@
 """Results for people: tables, charts and the HTML page."""
+
+PAGE_NAME = "report.html"

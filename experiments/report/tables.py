@@ -1,7 +1,7 @@
 """The tables, as plain text in rows, for the terminal, the page and Markdown alike."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -23,6 +23,11 @@ class Table:
     sections: dict[str, list[list[str]]]  # rows under a caption, which may be empty
     note: str = ""
     text_columns: tuple[str, ...] = ("agent", "ended")  # aligned left
+
+    def ends(self) -> "Table":
+        """With only its first and last sections."""
+        first, *_, last = self.sections.items()
+        return replace(self, sections=dict([first, last]))
 
 
 def heading(results: Results) -> str:

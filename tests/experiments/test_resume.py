@@ -27,7 +27,15 @@ def rows(run):
 
 def command(server, *more):
     flags = [f"--{name}={value}" for name, value in GRID.items()]
-    return [PLANFIRST, "compare", *flags, "--model=scripted", f"--base-url={server.url}", *map(str, more)]
+    return [
+        PLANFIRST,
+        "compare",
+        *flags,
+        "--model=scripted",
+        "--no-report",
+        f"--base-url={server.url}",
+        *map(str, more),
+    ]
 
 
 def test_a_run_killed_at_20_random_moments_ends_the_same_and_resends_only_calls_in_flight(compare, server):
@@ -150,7 +158,7 @@ def test_ctrl_c_leaves_calls_and_a_hung_tool_behind_and_prints_how_to_continue(s
             return "Action: hang[]"
         await asyncio.sleep(0.2)
         waiting.set()
-        await asyncio.sleep(600)
+        return await asyncio.sleep(600)
 
     server.script = script
     flags = command(server, "--tools=slow.py", "--tool-timeout=600", "--out=run")

@@ -1,0 +1,137 @@
+"""Paired comparisons between entrants."""
+
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import pandas as pd
+
+from planfirst.experiments.analysis import statistics
+from planfirst.experiments.analysis.results import Entrant, Results
+from planfirst.experiments.analysis.statistics import ALPHA, Interval, Values
+from planfirst.tools.faults import read_fault
+
+FEWEST_TASKS = 10  # for a winner: the methods were not checked on fewer
+
+_RATIOS = {"tokens": "tokens", "cost": "cost_uncached_usd", "warm_cost": "cost_warm_usd", "latency": "latency_s"}
+
+
+@dataclass(frozen=True)
+class Difference:
+    """`ahead` minus `behind`, task by task."""
+
+    fault: str
+    ahead: Entrant
+    behind: Entrant
+    gaps: Values
+    p_value: float
+    reversible: bool  # the episodes lost to the endpoint could turn it round
+    p_adjusted: float = float("nan")
+
+    @property
+    def gap(self) -> Interval:
+        return statistics.difference(self.gaps)
+
+    @property
+    def is_significant(self) -> bool:
+        return len(self.gaps) >= FEWEST_TASKS and self.p_adjusted < ALPHA and self.gap.low > 0
+
+    @property
+    def is_clear(self) -> bool:
+        return self.is_significant and not self.reversible
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The comparisons that the verdict makes, corrected together."""
+
+    ranked: list[Entrant]
+    baseline: list[Difference]  # of every pair, since the data chose the leader
+    under_faults: list[Difference]  # of the top two
+
+    @property
+    def size(self) -> int:
+        return len(self.baseline) + len(self.under_faults)
+
+    @property
+    def leads(self) -> list[Difference]:
+        return self.baseline[: len(self.ranked) - 1]
+
+
+def ranking(results: Results, fault: str) -> list[Entrant]:
+    """The most accurate first, and of equals the cheaper."""
+
+    def order(entrant: Entrant) -> tuple[float, float]:
+        means = results.by_task[fault, entrant].mean().fillna(0)
+        return -round(means["score"], 9), means[results.cost_column]
+
+    return sorted(results.under(fault), key=order)
+
+
+def contest(results: Results) -> Contest:
+    ranked = [entrant for entrant in ranking(results, results.baseline) if entrant.agent not in results.oracles]
+    baseline = [compare_pair(results, results.baseline, *pair) for pair in combinations(ranked, 2)]
+    under_faults = []
+    for fault in results.faults:
+        pair = [entrant for entrant in ranking(results, fault) if entrant in ranked[:2]]
+        if len(pair) == 2 and fault != results.baseline and not read_fault(fault).is_baseline:
+            under_faults.append(compare_pair(results, fault, *pair))
+    family = baseline + under_faults
+    adjusted = statistics.holm([difference.p_value for difference in family])
+    family = [replace(difference, p_adjusted=p) for difference, p in zip(family, adjusted, strict=True)]
+    return Contest(ranked, family[: len(baseline)], family[len(baseline) :])
+
+
+def compare_pair(results: Results, fault: str, ahead: Entrant, behind: Entrant) -> Difference:
+    gaps = (results.by_task[fault, ahead]["score"] - results.by_task[fault, behind]["score"]).dropna().to_numpy()
+    reversible = worst_gap(results, fault, ahead, behind) <= 0 < gaps.sum()
+    return Difference(fault, ahead, behind, gaps, statistics.p_value(gaps), reversible)
+
+
+def worst_gap(results: Results, fault: str, ahead: Entrant, behind: Entrant) -> float:
+    """The gap if every episode lost to the endpoint had gone against `ahead`. Infinite if none was lost."""
+    if not results.has_model_errors:
+        return float("inf")
+    episodes = results.episodes[results.episodes["fault"] == fault]
+
+    def scores(entrant: Entrant, if_lost: float) -> "pd.Series[float]":
+        own = episodes[(episodes["agent"] == entrant.agent) & (episodes["model"] == entrant.model)]
+        own = own.set_index(["task_id", "repeat"])
+        return own["score"].mask(own["status"] == "model_error", if_lost)
+
+    return float((scores(ahead, 0) - scores(behind, 1)).groupby("task_id").mean().mean())
+
+
+def ratio_of(results: Results, fault: str, above: Entrant, below: Entrant, column: str) -> Interval:
+    return statistics.ratio(*(results.by_task[fault, entrant][column].to_numpy() for entrant in (above, below)))
+
+
+def differences(results: Results) -> pd.DataFrame:
+    """Every pair under every fault, the more accurate first. `p_adjusted` is for those that the verdict tests."""
+    made = contest(results)
+    tested = {(d.fault, d.ahead, d.behind): d for d in made.baseline + made.under_faults}
+    rows = []
+    for fault in results.faults:
+        for ahead, behind in combinations(ranking(results, fault), 2):
+            difference = tested.get((fault, ahead, behind)) or compare_pair(results, fault, ahead, behind)
+            intervals = {"gap": difference.gap}
+            intervals |= {f"{name}_ratio": ratio_of(results, fault, ahead, behind, of) for name, of in _RATIOS.items()}
+            tasks = len(results.by_task[fault, ahead])
+            rows.append(
+                {
+                    "fault": fault,
+                    **ahead._asdict(),
+                    "versus": behind.agent,
+                    "versus_model": behind.model,
+                    "tasks": tasks,
+                    **{
+                        f"{name}{end}": value
+                        for name, interval in intervals.items()
+                        for end, value in zip(("", "_low", "_high"), interval, strict=True)
+                    },
+                    "p_value": difference.p_value,
+                    "p_adjusted": difference.p_adjusted,
+                    "clear": difference.is_clear,
+                    "rough": tasks < statistics.ROUGH_BELOW,
+                }
+            )
+    return pd.DataFrame(rows)

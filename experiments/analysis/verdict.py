@@ -1,0 +1,132 @@
+"""The verdict: who is more accurate, who is cheaper, and what faults do to that."""
+
+import math
+
+from planfirst.experiments.analysis import statistics
+from planfirst.experiments.analysis.differences import FEWEST_TASKS, Contest, Difference, contest, ratio_of
+from planfirst.experiments.analysis.figures import percent, points, span, times
+from planfirst.experiments.analysis.recommendation import Needs, recommendation
+from planfirst.experiments.analysis.results import Entrant, Results
+from planfirst.text import plural
+from planfirst.tools.faults import read_fault
+
+SMALLEST_GAP_OF_INTEREST = 0.05
+
+
+def verdict(results: Results, needs: Needs) -> list[str]:
+    """Its sentences."""
+    if not results.groups:
+        return ["There is no verdict yet: no task has been finished by every agent."]
+    made = contest(results)
+    if not made.ranked:
+        return ["There is no verdict: every agent in this run asks an oracle, so none could be shipped."]
+    if math.isnan(_accuracy(results, results.baseline, made.ranked[0])):
+        sentences = ["These tasks have no answers, so accuracy is not compared."]
+        if len(made.ranked) > 1:
+            sentences += [_cost(results, *made.ranked[:2]), _latency(results, *made.ranked[:2])]
+        return sentences
+    if len(made.ranked) == 1:
+        sentences = [_alone(results, made.ranked[0])]
+    else:
+        # The rival that matters is the best one not shown to be worse.
+        closest = next((lead for lead in made.leads if not lead.is_clear), made.leads[0])
+        sentences = [_lead(results, made, closest), _cost(results, closest.ahead, closest.behind)]
+        sentences += [_under_faults(results, made)] if made.under_faults else []
+    return [*sentences, recommendation(results, made, needs)] if needs.any else sentences
+
+
+def _accuracy(results: Results, fault: str, entrant: Entrant) -> float:
+    return float(results.by_task[fault, entrant]["score"].mean())
+
+
+def _setting(results: Results) -> str:
+    return "" if read_fault(results.baseline).is_baseline else f" under {results.baseline}"
+
+
+def _alone(results: Results, entrant: Entrant) -> str:
+    scores = results.by_task[results.baseline, entrant]["score"].dropna()
+    value, low, high = statistics.accuracy(scores.to_numpy())
+    return (
+        f"{results.name(entrant)} scores {percent(value)} (95% interval {span(low, high)}) on "
+        f"{plural(len(scores), 'task')}{_setting(results)}; add another agent to compare it with."
+    )
+
+
+def _gap(difference: Difference) -> str:
+    value, low, high = difference.gap
+    return f"{points(value).lstrip('+')} points (95% interval {points(low)} to {points(high)})"
+
+
+def _lead(results: Results, made: Contest, lead: Difference) -> str:
+    ahead, behind = (
+        f"{results.name(entrant)} ({percent(_accuracy(results, lead.fault, entrant))})"
+        for entrant in (lead.ahead, lead.behind)
+    )
+    tasks = f"{plural(len(lead.gaps), 'task')}{_setting(results)}"
+    if lead.is_clear:
+        return f"{ahead} is the most accurate on {tasks}, ahead of {behind} by {_gap(lead)}."
+    opening = (
+        f"On {tasks} there is no clear difference in accuracy between {ahead} and {behind}: the gap is {_gap(lead)}"
+    )
+    if lead.is_significant:
+        return f"{opening}, but the episodes lost to model errors could reverse it, so resume the run first."
+    if lead.gap.low > 0:
+        opening += f", which chance could give in {plural(made.size, 'comparison')}"
+    if lead.gap.value < SMALLEST_GAP_OF_INTEREST:
+        gap, which = SMALLEST_GAP_OF_INTEREST, f"find a gap of {SMALLEST_GAP_OF_INTEREST * 100:.0f} points"
+        if max(lead.gap.high, -lead.gap.low) < gap:
+            return f"{opening}, so any real gap is small."
+    else:
+        gap, which = lead.gap.value, "settle a gap of this size"
+    needed = max(FEWEST_TASKS, statistics.tasks_to_settle(lead.gaps, gap, made.size))
+    return f"{opening}, and about {needed:,} tasks would {which}."
+
+
+def _ratio(results: Results, dearer: Entrant, cheaper: Entrant, column: str) -> tuple[str, str, bool]:
+    """The ratio, its interval in words, and whether that leaves out 1."""
+    value, low, high = ratio_of(results, results.baseline, dearer, cheaper, column)
+    rough = "rough " * (len(results.by_task[results.baseline, dearer]) < statistics.ROUGH_BELOW)
+    interval = "too few tasks for an interval" if math.isnan(low) else f"{rough}interval {times(low)} to {times(high)}"
+    return times(value), interval, low > 1
+
+
+def _by(results: Results, column: str, *pair: Entrant) -> list[Entrant]:
+    return sorted(pair, key=lambda entrant: results.by_task[results.baseline, entrant][column].mean())
+
+
+def _cost(results: Results, *pair: Entrant) -> str:
+    cheaper, dearer = _by(results, results.cost_column, *pair)
+    if not results.by_task[results.baseline, cheaper][results.cost_column].any():
+        return f"{results.name(cheaper)} costs nothing."
+    ratio, interval, is_clear = _ratio(results, dearer, cheaper, results.cost_column)
+    estimated = ", from estimated counts" * bool(results.paired["usage_estimated"].any())
+    if results.has_costs:
+        warm, _, _ = _ratio(results, dearer, cheaper, "cost_warm_usd")
+        figure = f"costs {ratio} as much with no cache ({interval}{estimated}), and {warm} with a warm one"
+    else:
+        figure = f"uses {ratio} the tokens ({interval}{estimated})"
+    lead = f"{results.name(cheaper)} is cheaper" if is_clear else "Neither is clearly cheaper"
+    return f"{lead}: {results.name(dearer)} {figure}."
+
+
+def _latency(results: Results, *pair: Entrant) -> str:
+    faster, slower = _by(results, "latency_s", *pair)
+    ratio, interval, is_clear = _ratio(results, slower, faster, "latency_s")
+    lead = f"{results.name(faster)} is faster" if is_clear else "Neither is clearly faster"
+    return f"{lead}: {results.name(slower)} takes {ratio} as long ({interval})."
+
+
+def _under_faults(results: Results, made: Contest) -> str:
+    """The fault that parts the top two most clearly, or else the one that hurts them most."""
+    top = made.ranked[:2]
+    if clear := [difference for difference in made.under_faults if difference.is_clear]:
+        # A reversal is the news that a reader must not miss.
+        shown = max(clear, key=lambda difference: (difference.ahead != top[0], difference.gap.value))
+        ending = f", and {results.name(shown.ahead)} is ahead by {_gap(shown)}"
+    else:
+        shown = min(made.under_faults, key=lambda d: sum(_accuracy(results, d.fault, entrant) for entrant in top))
+        ending = ", with no clear difference between them" + " under any fault" * (len(made.under_faults) > 1)
+    first, second = (
+        f"{results.name(entrant)} scores {percent(_accuracy(results, shown.fault, entrant))}" for entrant in top
+    )
+    return f"Under {shown.fault}, {first} and {second}{ending}."

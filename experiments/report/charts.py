@@ -1,0 +1,178 @@
+"""The report's charts."""
+
+import io
+import re
+import textwrap
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import cycle
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter, StrMethodFormatter
+
+from planfirst.experiments.analysis.results import Entrant, Results
+from planfirst.experiments.analysis.summary import summary
+from planfirst.experiments.analysis.tokens import SOURCES
+from planfirst.spec import split_spec
+from planfirst.tools.faults import read_fault
+
+INK = "#24292f"  # the page swaps this for its own text colour
+SOURCE_NAMES = {
+    "instructions": "instructions and tools",
+    "examples": "worked examples",
+    "question": "question",
+    "history": "replayed history",
+    "observation": "observations",
+    "output": "output",
+}
+
+# Okabe and Ito's palette, which holds up for colour-blind readers, and on light and dark alike.
+_COLOURS = ("#8c8c8c", "#e69f00", "#2f8fd0", "#009e73", "#cc79a7", "#d55e00", "#56b4e9")
+_MARKERS = "osD^vP"
+_STYLE: dict[Any, Any] = {
+    **dict.fromkeys(
+        ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color", "grid.color"), INK
+    ),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "grid.alpha": 0.12,
+    "font.size": 10.5,
+    "legend.frameon": False,
+    "svg.hashsalt": "planfirst",
+    "text.parse_math": False,  # a dollar sign in a name is a dollar sign
+}
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    description: str
+    svg: str
+    png: bytes
+
+    @property
+    def inline(self) -> str:
+        """For the page: in its text colour, and with ids that no other chart has."""
+        svg = self.svg[self.svg.index("<svg") :].replace(INK, "currentColor")
+        return re.sub(r'(\bid="|href="#|url\(#)', rf"\1{self.name}-", svg)
+
+
+def charts(results: Results) -> list[Chart]:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        return list(_Painter(results).all()) if results.groups else []
+
+
+class _Painter:
+    def __init__(self, results: Results) -> None:
+        self.results = results
+        self.summary = summary(results)
+        looks = zip(results.entrants, cycle(_COLOURS), cycle(_MARKERS), strict=False)
+        self.looks: dict[Entrant, dict[str, Any]] = {e: {"color": c, "marker": m} for e, c, m in looks}
+
+    def all(self) -> Iterator[Chart]:
+        scored = self.summary["accuracy"].notna().any()
+        if scored:
+            yield self.accuracy_and_cost()
+        yield self.token_sources()
+        for number, (label, rates) in enumerate(self._sweeps().items(), 1):
+            for measure in ["accuracy", "tokens"][not scored :]:
+                yield self.against_rate(f"{measure}-by-rate-{number}", label, rates, measure)
+
+    def accuracy_and_cost(self) -> Chart:
+        results, axes = self.results, _axes()
+        cost = "usd_per_1000_uncached" if results.has_costs else "tokens"
+        rows = self.summary[self.summary["fault"] == results.baseline]
+        for row in rows.to_dict("records"):
+            entrant, y = Entrant(row["agent"], row["model"]), row["accuracy"]
+            bars = [[y - row["accuracy_low"]], [row["accuracy_high"] - y]]
+            axes.errorbar(
+                row[cost], y, bars, capsize=4, markersize=8, label=results.name(entrant), **self.looks[entrant]
+            )
+        front = rows[rows["pareto"]].sort_values(cost)
+        if len(front) > 1:
+            axes.plot(front[cost], front["accuracy"], ":", color=INK, alpha=0.5, zorder=0, label="best for the money")
+        axes.set_xlim(0, 1.1 * rows[cost].max() or 1)
+        axes.set_xlabel("dollars for 1,000 questions, no cache" if results.has_costs else "tokens a question")
+        axes.xaxis.set_major_formatter(StrMethodFormatter("${x:,g}" if results.has_costs else "{x:,.0f}"))
+        _accuracy_axis(axes)
+        return _finished(axes, "accuracy-and-cost", "Accuracy against cost, with 95% intervals")
+
+    def token_sources(self) -> Chart:
+        results = self.results
+        entrants = results.under(results.baseline)
+        axes = _axes(height=1.6 + 0.42 * len(entrants))
+        totals = results.token_totals.groupby(["fault", "agent", "model"])[list(SOURCES)].sum()
+        means = totals.reindex([(results.baseline, *entrant) for entrant in entrants], fill_value=0)
+        means = means.div([len(results.groups[results.baseline, entrant]) for entrant in entrants], axis=0)
+        names = [textwrap.fill(results.name(entrant), 18) for entrant in entrants]
+        lefts = means.cumsum(axis=1) - means
+        for source, colour in zip(SOURCES, ("#6b7f99", "#b4bfcc", *_COLOURS[3:6], "#f0c419"), strict=True):
+            axes.barh(names, means[source], 0.65, lefts[source], color=colour, label=SOURCE_NAMES[source])
+        axes.invert_yaxis()
+        axes.grid(axis="y", visible=False)
+        axes.set_xlabel("tokens a question")
+        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+        return _finished(axes, "token-sources", "Each agent's tokens, by where they came from")
+
+    def against_rate(self, name: str, label: str, rates: Mapping[str, float], measure: str) -> Chart:
+        axes = _axes()
+        rows = self.summary[self.summary["fault"].isin(list(rates))]
+        rows = rows.assign(rate=rows["fault"].map(rates)).sort_values("rate")
+        for entrant, look in self.looks.items():
+            own = rows[(rows["agent"] == entrant.agent) & (rows["model"] == entrant.model)]
+            axes.plot(own["rate"], own[measure], label=self.results.name(entrant), **look)
+            if measure == "accuracy":
+                axes.fill_between(
+                    own["rate"], own["accuracy_low"], own["accuracy_high"], color=look["color"], alpha=0.1, lw=0
+                )
+        axes.set_xlabel(f"chance that a call is struck by “{label}”")
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        if measure == "accuracy":
+            _accuracy_axis(axes)
+        else:
+            axes.set(ylabel="tokens a question", ylim=(0, None))
+            axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+        return _finished(axes, name, f"{measure.capitalize()} against the rate of {label}")
+
+    def _sweeps(self) -> dict[str, dict[str, float]]:
+        """Each fault that was run at two rates or more beside 0, with the rate of each of its labels."""
+        baseline = self.results.baseline
+        at_zero = {baseline: 0.0} if read_fault(baseline).is_baseline else {}
+        found: dict[str, dict[str, float]] = {}
+        for fault in map(read_fault, self.results.faults):
+            if not fault.is_baseline:
+                options = (f"{name}={value}" for name, value in split_spec(fault.label)[1].items())
+                found.setdefault(":".join([fault.kind, *options]), {})[fault.label] = fault.rate
+        return {label: at_zero | rates for label, rates in found.items() if len(rates) > 1}
+
+
+def _axes(height: float = 3.8) -> Axes:
+    axes = Figure((5.2, height), layout="constrained").subplots()
+    axes.grid()
+    axes.set_axisbelow(True)
+    return axes
+
+
+def _accuracy_axis(axes: Axes) -> None:
+    axes.set(ylabel="accuracy", ylim=(-0.04, 1.04))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _finished(axes: Axes, name: str, description: str) -> Chart:
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    labels: Sequence[str] = axes.get_legend_handles_labels()[1]
+    longest = max(map(len, labels), default=0)
+    columns = max(1, min(len(labels), 56 // (longest + 5)))
+    figure.set_figheight(figure.get_figheight() + 0.22 * ((len(labels) - 1) // columns))
+    figure.legend(loc="outside upper center", ncols=columns)
+    svg, png = io.StringIO(), io.BytesIO()
+    figure.savefig(png, format="png", dpi=160, facecolor="white")
+    figure.set_layout_engine("none")  # it is laid out now, and doing so again is most of the cost
+    figure.savefig(svg, format="svg", transparent=True, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+    return Chart(name, description, svg.getvalue(), png.getvalue())

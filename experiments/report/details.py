@@ -1,0 +1,104 @@
+"""The tables that only the page and the Markdown summary have room for."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from planfirst.experiments.analysis import figures
+from planfirst.experiments.analysis.causes import CAUSES
+from planfirst.experiments.analysis.differences import contest, ratio_of
+from planfirst.experiments.analysis.results import GROUP, Results
+from planfirst.experiments.analysis.statistics import ROUGH_BELOW
+from planfirst.experiments.analysis.summary import failure_causes, summary, token_sources, tool_use
+from planfirst.experiments.analysis.tokens import SOURCES
+from planfirst.experiments.report.tables import Columns, Row, Table, by_fault
+
+
+def _percent(name: str) -> Callable[[Row], str]:
+    return lambda row: figures.percent(row[name])
+
+
+def _count(name: str) -> Callable[[Row], str]:
+    return lambda row: f"{row[name]:,}" if row[name] else "·"
+
+
+def pairs_table(results: Results) -> Table | None:
+    """The leader against each of the others."""
+    if not (leads := contest(results).leads):
+        return None
+    measures = {
+        "tokens": "tokens",
+        **({"dollars": "cost_uncached_usd"} if results.has_costs else {}),
+        "latency": "latency_s",
+    }
+    rows = []
+    for lead in leads:
+        gap = lead.gap
+        ratios = [ratio_of(results, lead.fault, lead.behind, lead.ahead, column) for column in measures.values()]
+        shown_gap = "{} ({} to {})".format(*map(figures.points, (-gap.value, -gap.high, -gap.low)))
+        rows.append(
+            [
+                results.name(lead.behind),
+                shown_gap if len(lead.gaps) else figures.UNKNOWN,
+                "yes" if lead.is_clear else "no",
+                *("{} ({} to {})".format(*map(figures.times, ratio)) for ratio in ratios),
+            ]
+        )
+    rough = len(results.by_task[results.baseline, leads[0].ahead]) < ROUGH_BELOW
+    note = "Paired by task, with 95% intervals." + f" Under {ROUGH_BELOW} tasks, those of the ratios are rough." * rough
+    headings = ["agent", "points of accuracy", "clearly worse?", *measures]
+    return Table(f"Compared with {results.name(leads[0].ahead)}", headings, {"": rows}, note)
+
+
+def conduct_table(results: Results) -> Table:
+    frame = summary(results)
+    columns: Columns = {
+        "score": _percent("accuracy"),
+        "calls struck": _percent("struck"),
+        "said it could not tell": _percent("gave_up"),
+        "answered with no support": _percent("unsupported"),
+        "slowest 5%": lambda row: figures.seconds(row["latency_p95_s"]),
+    }
+    if frame["hijacked"].notna().any():
+        columns["obeyed the planted instruction"] = _percent("hijacked")
+    if frame["pass_all_repeats"].notna().any():
+        columns[f"right in all {results.facts['grid']['repeats']} repeats"] = _percent("pass_all_repeats")
+    note = "An answer has no support when no tool result holds it, even if it is right."
+    return by_fault("Admitting or inventing", results, frame, columns, note)
+
+
+def causes_table(results: Results) -> Table | None:
+    frame = failure_causes(results)
+    seen = [cause for cause in [*CAUSES, "right without support"] if frame[cause].any()]
+    note = " ".join(
+        f"{cause.capitalize()}: {CAUSES[cause][0].lower()}{CAUSES[cause][1:]}" for cause in seen if cause in CAUSES
+    )
+    columns = {name: _count(name) for name in ["episodes", *seen]}
+    return by_fault("Failures by cause", results, frame, columns, note) if seen else None
+
+
+def roles_table(results: Results) -> Table:
+    frame = token_sources(results)
+    sections: dict[str, list[list[str]]] = {}
+    for entrant in results.under(results.baseline):
+        episodes = len(results.groups[results.baseline, entrant])
+        own = frame[(frame[GROUP] == [*entrant, results.baseline]).all(axis=1)]
+        for row in own.to_dict("records"):
+            counts = [figures.number(row[name] / episodes) for name in (*SOURCES, "total")]
+            cacheable = figures.percent(row["cacheable"] / max(1, row["total"] - row["output"]))
+            sections.setdefault("", []).append([results.name(entrant), row["role"], *counts, cacheable])
+    note = (
+        "Tokens a question. Totals are the server's; their split is in proportion to our own counts. "
+        "Cacheable is the share of the input that a prefix cache could serve."
+    )
+    return Table("Tokens by role", ["agent", "role", *SOURCES, "total", "cacheable"], sections, note, ("agent", "role"))
+
+
+def tools_table(results: Results) -> Table:
+    columns: Columns = {
+        "tool": lambda row: str(row["tool"]),
+        "calls": lambda row: f"{row['calls']:,}" if row["calls"] else "unused",
+        "struck by a fault": _count("struck"),
+        "really failed": _count("failed"),
+        "called wrongly": _count("bad_calls"),
+    }
+    return replace(by_fault("Calls to each tool", results, tool_use(results), columns), text_columns=("agent", "tool"))

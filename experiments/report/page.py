@@ -1,0 +1,93 @@
+"""Write report.html, summary.md and the charts."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from jinja2 import Environment, StrictUndefined
+
+from planfirst.agents import AGENTS
+from planfirst.errors import InputError
+from planfirst.experiments.analysis.cautions import cautions, footnotes
+from planfirst.experiments.analysis.results import Results
+from planfirst.experiments.report import PAGE_NAME, details, tables
+from planfirst.experiments.report.charts import charts
+from planfirst.experiments.report.tables import Table
+from planfirst.experiments.report.traces import page_data, script_json
+from planfirst.experiments.store import Store
+from planfirst.spec import split_spec, summary_of
+from planfirst.text import printable
+
+_HERE = Path(__file__).parent
+_TABLES = {
+    "main": tables.main_table,
+    "cost": tables.cost_table,
+    "pairs": details.pairs_table,
+    "roles": details.roles_table,
+    "conduct": details.conduct_table,
+    "causes": details.causes_table,
+    "tools": details.tools_table,
+}
+
+
+def write_report(results: Results, store: Store, verdict: Sequence[str], folder: Path) -> Path:
+    made = {name: table for name, make in _TABLES.items() if results.groups and (table := make(results))}
+    drawn, data = charts(results), page_data(results, store)
+    names = [split_spec(agent)[0] for agent in results.facts["grid"]["agent"]]
+    script = (_HERE / "page.js").read_text("utf-8")
+    jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    page = jinja.from_string((_HERE / "page.html").read_text("utf-8")).render(
+        heading=tables.heading(results),
+        facts=results.facts,
+        cautions=list(cautions(results)),
+        footnotes=list(footnotes(results)),
+        verdict=verdict,
+        ideas={name: summary_of(AGENTS[name].run) for name in names if name in AGENTS},
+        tables=made,
+        charts={chart.name: chart for chart in drawn},
+        baseline=tables.condition(results.baseline) if results.groups else "",
+        tasks_shown=len(data["tasks"]),
+        tasks_run=results.episodes["task_id"].nunique(),
+        data=script_json(data),
+        style=(_HERE / "page.css").read_text("utf-8"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    files = {PAGE_NAME: page.encode(), "summary.md": "\n".join(_markdown(results, verdict, made)).encode()}
+    for chart in drawn:
+        files |= {f"charts/{chart.name}.svg": chart.svg.encode(), f"charts/{chart.name}.png": chart.png}
+    try:
+        for name, content in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            partial = folder / f"{name}.partial"
+            partial.write_bytes(content)
+            partial.replace(folder / name)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write the report in {folder} ({error.strerror}). The run itself is safe: "
+            "try `planfirst report DIR -o OTHER_FOLDER`."
+        ) from error
+    return folder / PAGE_NAME
+
+
+def _markdown(results: Results, verdict: Sequence[str], made: dict[str, Table]) -> Iterator[str]:
+    yield f"# {_plain(tables.heading(results))}\n"
+    yield from (f"> {_plain(caution)}\n" for caution in cautions(results))
+    yield f"{_plain(' '.join(verdict))}\n"
+    for table in made.values():
+        yield f"## {_plain(table.title)}\n"
+        for caption, rows in table.sections.items():
+            yield from [f"{_plain(caption)}\n"] * bool(caption)
+            rule = [":--" if heading in table.text_columns else "--:" for heading in table.headings]
+            for cells in (map(_plain, table.headings), rule, *(map(_plain, row) for row in rows)):
+                yield f"| {' | '.join(cells)} |"
+            yield ""
+        yield from [f"{_plain(table.note)}\n"] * bool(table.note)
+    yield from (f"- {_plain(footnote)}" for footnote in footnotes(results))
+    yield ""
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[\\`*\[\]<>|$~&]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(printable(text).split()))
