@@ -25,6 +25,7 @@ class Example:
     question: str
     steps: tuple[ExampleStep, ...]
     answer: str
+    approach: str = ""  # the whole way to the answer in a sentence, as a first thought
 
     def resolve(self, text: str) -> str:
         return REFERENCE.sub(lambda match: self.steps[int(match[1]) - 1].observation, text)
@@ -35,7 +36,7 @@ class Example:
         It needs no worker to read for it, and each of its thoughts opens with the last finding.
         """
         steps: list[ExampleStep] = []
-        findings: list[str] = []
+        findings = [self.approach]
         for step in self.steps:
             if step.tool != WORKER:
                 thought = " ".join(filter(None, [*findings, self.resolve(step.thought)]))

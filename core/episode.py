@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from planfirst import clock
 from planfirst.briefing import Briefing
 from planfirst.errors import ModelError, Outcome, RunStopped
-from planfirst.messages import Message, Reply, Request, say
+from planfirst.messages import Message, Part, Reply, Request, say
 from planfirst.prompts import Prompts
 from planfirst.text import scrub
 from planfirst.toolbox import Toolbox
@@ -76,8 +76,12 @@ class Episode:
     ) -> ModelCall:
         """Ask the model, with text or chat messages. The reply is the result's `text`."""
         messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+        labelled = [self._labelled(message) for message in messages]
+        if self.instructions:  # the house rules bind every agent
+            own = labelled.pop(0).parts if labelled and labelled[0].speaker == "system" else ()
+            labelled.insert(0, Message("system", (*own, Part("instructions", self.instructions))))
         stops = (stop,) if isinstance(stop, str) else tuple(stop)
-        return await self.send(Request(tuple(map(self._labelled, messages)), stops, temperature), role)
+        return await self.send(Request(tuple(labelled), stops, temperature), role)
 
     async def call(self, tool: str, input: str | Mapping[str, Any] = "") -> ToolCall:
         """Call a tool. It never raises for the tool's sake: see the result's `ok` and `text`."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from planfirst.errors import InputError
+from planfirst.text import digest
 
 T = TypeVar("T")
 
@@ -42,6 +43,25 @@ def hub_file(repository: str, name: str, *, kind: str = "model", cure: str = "")
     except Exception as error:
         reason = str(error).strip().partition("\n")[0]
         raise InputError(f"Cannot fetch {name} from {repository} on the hub ({reason}). {cure}") from error
+
+
+def web_file(url: str, cure: str) -> Path:
+    """A published file, downloaded once into the cache."""
+    import httpx2
+
+    target = cache_folder("downloads") / digest(url)[:12] / url.rpartition("/")[2]
+    try:
+        if not target.exists():
+            if offline():
+                raise OSError("PLANFIRST_OFFLINE forbids downloads")
+            response = httpx2.get(url, follow_redirects=True, timeout=60).raise_for_status()
+            target.parent.mkdir(exist_ok=True)
+            partial = target.with_name(f"{os.getpid()}.partial")
+            partial.write_bytes(response.content)
+            partial.replace(target)
+    except (OSError, httpx2.HTTPError) as error:
+        raise InputError(f"Cannot fetch {url} ({str(error).partition(chr(10))[0]}). {cure}") from error
+    return target
 
 
 def start_thread(work: Callable[[], T]) -> Future[T]:

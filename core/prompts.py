@@ -1,6 +1,5 @@
 """Prompt templates. Each set is a TOML file beside the code that fills it."""
 
-import tomllib
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined, Template, TemplateSyntaxError, meta
 
 from planfirst.errors import InputError, unknown
+from planfirst.records import read_toml
 
 _JINJA = Environment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 
@@ -25,14 +25,14 @@ class Prompts:
     def from_file(cls, path: Path) -> "Prompts":
         """The built-in templates, with those in a user's file in their place."""
         try:
-            replaced = _flatten(tomllib.loads(path.read_text("utf-8-sig")))
+            replaced = _flatten(read_toml(path))
             for name, template in replaced.items():
                 if name not in _built_in():
                     raise unknown(f"prompt in {path}:", name, _built_in())
                 allowed = _variables(_built_in()[name])
                 for variable in _variables(template) - allowed:
                     raise unknown(f"variable in {name} of {path}:", variable, sorted(allowed))
-        except (OSError, UnicodeError, tomllib.TOMLDecodeError, TemplateSyntaxError, AttributeError) as error:
+        except (TemplateSyntaxError, AttributeError) as error:
             raise InputError(
                 f"Cannot read the prompts in {path}: {error}. `planfirst list prompts` prints a valid file."
             ) from error
@@ -42,7 +42,7 @@ class Prompts:
 @cache
 def _built_in() -> dict[str, str]:
     files = sorted(Path(__file__).parent.glob("*/*.prompts.toml"))
-    return {k: v for file in files for k, v in _flatten(tomllib.loads(file.read_text("utf-8"))).items()}
+    return {k: v for file in files for k, v in _flatten(read_toml(file)).items()}
 
 
 def _flatten(tables: Mapping[str, Mapping[str, str]]) -> dict[str, str]:

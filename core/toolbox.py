@@ -85,12 +85,7 @@ class Toolbox:
     async def _run(self, tool: Tool, arguments: Arguments, context: Sequence[object]) -> Observed:
         self._state_changed |= tool.effects == "stateful"
         pin = tool.effects == "read_only" and not self._state_changed
-        observed = await self.gate.run(tool, arguments, lambda: self._timed(tool, arguments, context), pin=pin)
-        text = observed.result.text
-        if len(text) <= self.observation_limit:
-            return observed
-        text = f"{text[: self.observation_limit]}… [{len(text) - self.observation_limit} more characters]"
-        return replace(observed, result=replace(observed.result, text=text))
+        return await self.gate.run(tool, arguments, lambda: self._timed(tool, arguments, context), pin=pin)
 
     async def _timed(self, tool: Tool, arguments: Arguments, context: Sequence[object]) -> Observed:
         started = time.perf_counter()
@@ -106,7 +101,12 @@ class Toolbox:
             if deadline.expired():
                 return self._timed_out(tool)
             observed = _failed(error, "bad_call" if isinstance(error, BadToolInput) else "real")
-        return observed if tool.needs else replace(observed, seconds=time.perf_counter() - started)
+        seconds = 0.0 if tool.needs else time.perf_counter() - started
+        return Observed(replace(observed.result, text=self._clipped(observed.result.text)), seconds, observed.failure)
+
+    def _clipped(self, text: str) -> str:
+        extra = len(text) - self.observation_limit
+        return f"{text[: self.observation_limit]}… [{extra} more characters]" if extra > 0 else text
 
     def _timed_out(self, tool: Tool) -> Observed:
         error = ToolError(f"{tool.name} gave no result within {self.timeout:g} seconds.")

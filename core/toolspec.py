@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from planfirst.briefing import Example
+
 Arguments = dict[str, Any]
 
 # `read_only` results are pinned for the run. `stateful` calls keep their written order.
@@ -37,6 +39,8 @@ class Tool:
     reset: Callable[[], Awaitable[object]] | None = None
     rpm: int | None = None
     decoy: Callable[[Result, float], Result] | None = None  # a result for something else, for `irrelevant`
+    examples: tuple[Example, ...] = ()  # of its use, for a run that brings none
+    version: str = ""  # changes when what it reads does
 
     @property
     def parameters(self) -> Mapping[str, Any]:

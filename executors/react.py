@@ -22,7 +22,9 @@ class ReActStyle:
 
     def opening(self) -> list[Message]:
         episode = self.episode
-        system = episode.render("react.system", tools=episode.tools, instructions=episode.instructions)
+        system = episode.render(
+            "react.system", tools=episode.tools, examples=episode.examples, instructions=episode.instructions
+        )
         examples = [message for example in episode.examples for message in self._example(example)]
         return [
             say("system", instructions=system),

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -11,30 +11,34 @@ from typing import Any, Literal, overload
 
 import pandas as pd
 
+from planfirst.background import BackgroundLoop
 from planfirst.errors import InputError, RunStopped
-from planfirst.experiments.background import BackgroundLoop
 from planfirst.experiments.experiment import Experiment, prepare
+from planfirst.experiments.experiment_file import read_experiment
 from planfirst.experiments.forecast import forecast
+from planfirst.experiments.models import serving_models
 from planfirst.experiments.progress import showing_progress
 from planfirst.experiments.resume import enrol, with_stored_settings
 from planfirst.experiments.run import Run
 from planfirst.experiments.runner import Runner, missing_cells
 from planfirst.experiments.settings import read_settings
 from planfirst.experiments.store import FILE_NAME, reading, writing
-from planfirst.models.providers import Address
+
+PathLike = str | os.PathLike[str]
 
 
 @overload
-def compare(*, dry_run: Literal[True], **settings: Any) -> pd.DataFrame: ...
+def compare(experiment: PathLike | None = None, /, *, dry_run: Literal[True], **settings: Any) -> pd.DataFrame: ...
 @overload
-def compare(**settings: Any) -> Run: ...
-def compare(**settings: Any) -> Run | pd.DataFrame:
+def compare(experiment: PathLike | None = None, /, **settings: Any) -> Run: ...
+def compare(experiment: PathLike | None = None, /, **settings: Any) -> Run | pd.DataFrame:
     """Run every agent on every task under every fault. The keywords are the flags of `planfirst compare`.
 
+    `experiment` is a TOML file of the same settings; keywords win over it.
     A run that stops early (its budget, a bad key) warns, and comes back with the reason in `stopped`.
     With `dry_run=True`, the result is the forecast.
     """
-    with comparing(settings) as comparison:
+    with comparing(settings, experiment) as comparison:
         if comparison.experiment.settings.dry_run:
             return comparison.forecast(shown=True)
         run = comparison.run()
@@ -43,22 +47,17 @@ def compare(**settings: Any) -> Run | pd.DataFrame:
     return run
 
 
-def load(folder: str | os.PathLike[str], *, price_as: str | None = None, price: str | None = None) -> Run:
+def load(folder: PathLike, *, price_as: str | None = None, price: str | None = None) -> Run:
     """Open a stored run, finished or not. Its costs can be shown at other rates."""
     return Run(Path(folder).expanduser(), price_as=price_as, price=price)
 
 
 @contextmanager
-def comparing(given: Mapping[str, Any]) -> Iterator["Comparison"]:
+def comparing(given: Mapping[str, Any], file: PathLike | None = None) -> Iterator["Comparison"]:
+    given = {**(read_experiment(Path(file)) if file else {}), **given}
     settings = read_settings(with_stored_settings(given))
     with BackgroundLoop() as loop:
-        yield Comparison(prepare(settings), loop)
-
-
-@contextmanager
-def serving_models(experiment: Experiment) -> Iterator[dict[str, Address]]:
-    with ExitStack() as stack:
-        yield {spec: stack.enter_context(model.served()) for spec, model in experiment.models.items()}
+        yield Comparison(prepare(settings, loop), loop)
 
 
 class Comparison:
@@ -85,7 +84,7 @@ class Comparison:
         with writing(self.folder) as store:
             tasks = enrol(experiment, store)
             if cells := missing_cells(experiment, tasks, store.statuses()):
-                with serving_models(experiment) as addresses, showing_progress(len(cells)) as advance:
+                with serving_models(experiment.models) as addresses, showing_progress(len(cells)) as advance:
                     runner = Runner(experiment, store, {task.id: task for task in tasks}, advance)
                     try:
                         self.loop.run(runner.run(cells, addresses))

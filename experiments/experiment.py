@@ -1,22 +1,31 @@
 """Settings made real. All input is read and checked here, before any money is spent."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from planfirst.briefing import Briefing
+from planfirst.background import BackgroundLoop
+from planfirst.briefing import WORKER, Briefing, Example
 from planfirst.errors import InputError, unknown
 from planfirst.experiments.contenders import Contender, read_contender
 from planfirst.experiments.models import Model, read_model
 from planfirst.experiments.settings import Settings
+from planfirst.files import read_text
 from planfirst.models.prices import Price, given_price, price_as
 from planfirst.prompts import Prompts
+from planfirst.spec import split_spec
 from planfirst.tasks.catalogue import load_suite
+from planfirst.tasks.examples import examples_from, read_examples
+from planfirst.tasks.grading import TOOL_RULES, check_scorable
 from planfirst.tasks.scorers import Scorer, read_scorer
-from planfirst.tasks.suite import Draw, Suite, Task
+from planfirst.tasks.suite import Draw, Suite, Task, slices
 from planfirst.text import digest
-from planfirst.tools.catalogue import load_tools
+from planfirst.tools.catalogue import ToolLoader
 from planfirst.tools.corpus import Corpus
+from planfirst.tools.distractors import distractors
+from planfirst.tools.documents import documents
 from planfirst.tools.faults import FaultSpec, read_fault, sweep
+from planfirst.tools.worker import worker
 from planfirst.toolspec import Tool
 
 
@@ -29,6 +38,7 @@ class Experiment:
     models: dict[str, Model]  # those of the grid, and any others that an agent names
     tools: list[Tool]
     scorer: Scorer
+    judge: str | None  # the model that the scorer asks
     prompts: Prompts
     shown_price: Price | None  # what costs are shown at, in place of each model's own price
 
@@ -47,7 +57,7 @@ class Experiment:
         return tasks[: self.settings.limit]
 
 
-def prepare(settings: Settings) -> Experiment:
+def prepare(settings: Settings, loop: BackgroundLoop) -> Experiment:
     contenders = [read_contender(spec) for spec in settings.agents]
     agents = {contender.label: contender for contender in contenders}
     if len(agents) < len(contenders):
@@ -56,27 +66,87 @@ def prepare(settings: Settings) -> Experiment:
         asked = settings.faults if "faults" in settings.model_fields_set else []
         settings = settings.model_copy(update={"faults": [*asked, *sweep(settings.sweep)], "sweep": None})
     faults = {label: read_fault(label) for label in settings.faults}
-    specs = [*settings.model, *(spec for agent in contenders for spec in agent.other_models)]
+    prompts = Prompts.from_file(Path(settings.prompts)) if settings.prompts else Prompts()
+
+    suite = _with_own_material(load_suite(settings.tasks, Draw(settings.seed, settings.limit)), settings)
+    scorer = read_scorer(settings.scorer or suite.scorer)
+    check_scorable(suite.tasks, scorer)
+    if settings.by:
+        slices(suite.tasks, settings.by)
+
+    judge = (scorer.model or settings.model[0]) if scorer.is_judge else None
+    specs = [*settings.model, *(spec for agent in contenders for spec in agent.other_models), *filter(None, [judge])]
     models = {spec: read_model(spec, settings) for spec in dict.fromkeys(specs)}
+    shown_price = _shown_price(settings, models)
+
+    tools = ToolLoader(Corpus(suite.corpus) if suite.corpus else None, loop).load(suite.tools, settings.tools)
+    suite = replace(suite, examples=_examples(suite, tools, settings))
+    tools += distractors(settings.distractor_tools)
+    tools += [worker()] * all(tool.name.casefold() != "llm" for tool in tools)
+    tools = _with_rates(tools, settings.tool_rates())
+    _check_tools(tools, suite, settings)
+    for fault in faults.values():
+        fault.check_tools(tools)
+    return Experiment(settings, suite, agents, faults, models, tools, scorer, judge, prompts, shown_price)
+
+
+def _with_own_material(suite: Suite, settings: Settings) -> Suite:
+    if settings.scorer and suite.world:
+        raise InputError("These tasks are scored by their environment or hidden tests. Drop --scorer.")
+    if settings.corpus:
+        # The questions may lie among the documents, and they hold the answers.
+        own_files = [Path(split_spec(spec)[0]) for spec in (settings.tasks, settings.examples) if isinstance(spec, str)]
+        suite = replace(suite, corpus=documents(Path(settings.corpus).expanduser(), own_files))
+    if settings.instructions:
+        rules = read_text(Path(settings.instructions).expanduser())
+        suite = replace(suite, instructions=f"{suite.instructions}\n{rules}".strip())
+    return suite
+
+
+def _shown_price(settings: Settings, models: Mapping[str, Model]) -> Price | None:
     all_embedded = not any(model.address for model in models.values())
     if settings.base_url and all_embedded:
         raise InputError("--base-url needs the name of a model on that server. Add --model NAME.")
-    shown_price = price_as(settings.price_as) if settings.price_as else None
-    if settings.price and all_embedded:  # nothing is billed, so the price can only be a what-if
-        shown_price = shown_price or given_price(settings.price)
+    if settings.price_as:
+        return price_as(settings.price_as)
+    # Where nothing is billed, a price can only be a what-if.
+    return given_price(settings.price) if settings.price and all_embedded else None
 
-    suite = load_suite(settings.tasks, Draw(settings.seed, settings.limit))
-    tools = load_tools(suite.tools, settings.tools, Corpus(suite.corpus) if suite.corpus else None)
-    for fault in faults.values():
-        fault.check_tools(tools)
-    tools = _with_rates(tools, settings.tool_rates())
-    return Experiment(settings, suite, agents, faults, models, tools, read_scorer(suite.scorer), Prompts(), shown_price)
+
+def _examples(suite: Suite, tools: Sequence[Tool], settings: Settings) -> tuple[Example, ...]:
+    examples = suite.examples or examples_from(tools)
+    if settings.examples:
+        examples = read_examples(Path(settings.examples).expanduser())
+        if not suite.world:
+            _check_named((step.tool for example in examples for step in example.steps), tools, settings.examples)
+    if (settings.shots or 0) > len(examples):
+        raise InputError(f"--shots {settings.shots} is more than the {len(examples)} worked examples. Lower it.")
+    return examples[: settings.shots]
+
+
+def _check_tools(tools: Sequence[Tool], suite: Suite, settings: Settings) -> None:
+    if (writers := unisolated(tools)) and not settings.allow_side_effects:
+        raise InputError(
+            f"These tools have side effects and no reset: {', '.join(writers)}. A grid calls them many times. "
+            "Give them a reset, leave them out, or add --allow-side-effects."
+        )
+    ruled = (name for task in suite.tasks for rule in TOOL_RULES for name in task.private.get(rule, ()))
+    _check_named(ruled, tools, "the tasks' tool rules")
+
+
+def unisolated(tools: Sequence[Tool]) -> list[str]:
+    """The tools through which one episode can change what the next one sees."""
+    return [tool.name for tool in tools if tool.effects == "stateful" and not tool.reset]
+
+
+def _check_named(names: Iterable[str], tools: Sequence[Tool], source: str) -> None:
+    known = {WORKER.casefold(), *(tool.name.casefold() for tool in tools)}
+    for name in names:
+        if name.casefold() not in known:
+            raise unknown(f"tool in {source}:", name, [tool.name for tool in tools])
 
 
 def _with_rates(tools: list[Tool], rates: dict[str, int]) -> list[Tool]:
-    by_name = {tool.name.casefold(): tool for tool in tools}
-    for name, rpm in rates.items():
-        if name.casefold() not in by_name:
-            raise unknown("tool in --tool-rpm:", name, [tool.name for tool in tools])
-        by_name[name.casefold()] = replace(by_name[name.casefold()], rpm=rpm)
-    return list(by_name.values())
+    _check_named(rates, tools, "--tool-rpm")
+    rates = {name.casefold(): rpm for name, rpm in rates.items()}
+    return [replace(tool, rpm=rates.get(tool.name.casefold(), tool.rpm)) for tool in tools]

@@ -1,18 +1,25 @@
 """Never pay twice: replies and read-only results come from the store, or are fetched once for all who wait."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from planfirst.episode import LineListener
+from planfirst.briefing import Briefing
+from planfirst.episode import Episode, LineListener
 from planfirst.errors import RunStopped
 from planfirst.experiments.channel import Channel
-from planfirst.experiments.limits import Pace
-from planfirst.experiments.store import Store
+from planfirst.experiments.limits import Budget, Pace
+from planfirst.experiments.models import Model
+from planfirst.experiments.settings import Settings
+from planfirst.experiments.store import Cell, Store
 from planfirst.messages import Reply, Request
+from planfirst.models.endpoint import Endpoint
+from planfirst.models.providers import Address
+from planfirst.prompts import Prompts
 from planfirst.text import digest
-from planfirst.toolbox import Observed
+from planfirst.toolbox import Observed, Toolbox
 from planfirst.toolspec import Arguments, Tool
 
 T = TypeVar("T")
@@ -104,3 +111,36 @@ class TaskGate:
 
     def part_tokens(self, model: str, request: Request) -> tuple[int, ...]:
         return self.gateway.channels[model].model.counter.parts(request)
+
+
+def judge_door(gateway: Gateway, cell: Cell, model: str, prompts: Prompts) -> Episode:
+    """It knows the task and not the agent, so equal answers get one verdict, paid for once."""
+    no_tools = Toolbox((), gateway, None, 0, 0)
+    return Episode(Briefing(""), model, TaskGate(gateway, cell.task_id, cell.repeat), no_tools, prompts)
+
+
+@asynccontextmanager
+async def open_gateway(
+    settings: Settings, models: Mapping[str, Model], store: Store, addresses: Mapping[str, Address]
+) -> AsyncIterator[Gateway]:
+    spending = store.spending()
+    budget = Budget(settings.budget, (spending.dollars or 0) + (spending.possibly_billed or 0))
+    # An embedded model's call is timed alone on the processor.
+    remote_slots, embedded_slot = asyncio.Semaphore(settings.concurrency), asyncio.Semaphore(1)
+    async with AsyncExitStack() as stack:
+        channels = {}
+        for spec, model in models.items():
+            endpoint = Endpoint(addresses[spec], model.counter, model.request_timeout)
+            stack.push_async_callback(endpoint.close)
+            slots = remote_slots if model.address else embedded_slot
+            pace = Pace(settings.rpm, settings.tpm)
+            channels[spec] = Channel(model, endpoint, store, budget, pace, slots, settings.retries)
+        gateway = Gateway(store, channels)
+        interrupted = False
+        try:
+            yield gateway
+        except asyncio.CancelledError:
+            interrupted = True
+            raise
+        finally:
+            await gateway.close(wait_for_paid_calls=not interrupted)

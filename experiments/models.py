@@ -1,8 +1,8 @@
 """The models of a run, as its settings describe them."""
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -82,3 +82,9 @@ def read_model(spec: str, settings: Settings) -> Model:
         raise InputError("--budget needs an output cap to reserve. Give --max-tokens above 0.")
     sampling = Sampling(settings.temperature, cap, settings.reasoning_effort, settings.extra_body)
     return Model(spec, address, sampling, price, settings.request_timeout or (1800 if embedded else 300))
+
+
+@contextmanager
+def serving_models(models: Mapping[str, Model]) -> Iterator[dict[str, Address]]:
+    with ExitStack() as stack:
+        yield {spec: stack.enter_context(model.served()) for spec, model in models.items()}

@@ -13,7 +13,8 @@ from textwrap import dedent
 from typing import Any
 
 from planfirst.errors import InputError
-from planfirst.experiments.experiment import Experiment
+from planfirst.experiments.experiment import Experiment, unisolated
+from planfirst.experiments.models import Model
 from planfirst.experiments.settings import Settings, flag_name
 from planfirst.experiments.store import FILE_NAME, Cell, Store, reading
 from planfirst.spec import split_spec
@@ -68,7 +69,7 @@ def enrol(experiment: Experiment, store: Store) -> list[Task]:
     tasks = experiment.draw(old_tasks)
     all_tasks = list(({task.id: task for task in old_tasks} | {task.id: task for task in tasks}).values())
     store.set_tasks(all_tasks)
-    prices = {spec: model.price and asdict(model.price) for spec, model in experiment.models.items()}
+    prices = {spec: stored_price(model) for spec, model in experiment.models.items()}
     if has_work and not experiment.settings.price:  # keep the rates that the run started with
         prices |= {spec: price for spec, price in before["prices"].items() if price}
     store.set_facts(
@@ -80,6 +81,9 @@ def enrol(experiment: Experiment, store: Store) -> list[Task]:
             "fixed": fixed,
             "tasks_hash": digest([(task.id, task.question, task.answers) for task in all_tasks]),
             "tools": list(dict.fromkeys([*before.get("tools", []), *(tool.name for tool in experiment.tools)])),
+            "unisolated_tools": unisolated(experiment.tools),
+            "model_judged": experiment.scorer.is_judge,
+            "scored_by_world": experiment.suite.world is not None,
             "prices": before.get("prices", {}) | prices,
             "shown_price": experiment.shown_price and asdict(experiment.shown_price),
             "token_counter": {spec: model.counter.name for spec, model in experiment.models.items()},
@@ -102,15 +106,29 @@ def _fixed_facts(experiment: Experiment) -> dict[str, Any]:
         "--tasks": [name, shape] if name in SUITES else "your own",
         **{flag_name(setting): getattr(settings, setting) for setting in _FIXED_SETTINGS},
         "--corpus": suite.corpus and suite.corpus.fingerprint,
-        "--tools": [f"{tool.usage}: {tool.description} ({tool.effects})" for tool in experiment.tools],
+        "--tools": [f"{tool.usage}: {tool.description} ({tool.effects}) {tool.version}" for tool in experiment.tools],
         "the code or options of --tools": [_code_hash(spec) for spec in settings.tools],
         "--instructions": suite.instructions,
         "--examples": [asdict(example) for example in suite.examples],
-        "--scorer": suite.scorer,
+        **scorer_facts(settings.scorer or suite.scorer),
         **{f"the prompt {name}": text for name, text in experiment.prompts.templates.items()},
         **{_where(spec): model.location for spec, model in experiment.models.items()},
         **{f"the code of {agent.label}": _code_hash(agent.architecture.run) for agent in own_agents},
     }
+
+
+def scorer_facts(spec: Any) -> dict[str, Any]:
+    is_own = callable(spec) or ".py" in spec
+    code = is_own and _code_hash(spec if callable(spec) else spec.rpartition(":")[0])
+    return {"--scorer (which `planfirst rescore` can change)": f"your own, {code}" if is_own else spec}
+
+
+def stored_price(model: Model) -> dict[str, Any] | None:
+    return asdict(model.price) if model.price else None
+
+
+def storable(value: Any) -> Any:
+    return value if value is None or isinstance(value, str) else _IN_MEMORY
 
 
 def _code_hash(source: Any) -> str:
@@ -167,12 +185,10 @@ def _grid(experiment: Experiment, old: Mapping[str, Any] | None, done: Mapping[C
 
 
 def _stored_settings(settings: Settings) -> dict[str, Any]:
-    def plain(value: Any) -> Any:
-        return value if isinstance(value, str) else _IN_MEMORY
-
     stored = {name: value for name, value in settings if name not in ("out", "dry_run")}
     return stored | {
-        "tasks": plain(settings.tasks),
-        "agents": [plain(agent) for agent in settings.agents],
-        "tools": [plain(tool) for tool in settings.tools],
+        "tasks": storable(settings.tasks),
+        "scorer": storable(settings.scorer),
+        "agents": [storable(agent) for agent in settings.agents],
+        "tools": [storable(tool) for tool in settings.tools],
     }

@@ -1,17 +1,21 @@
 """A stored run, as the library shows it."""
 
 import os
+from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from planfirst.experiments.analysis.differences import differences
-from planfirst.experiments.analysis.recommendation import Needs
 from planfirst.experiments.analysis.results import Results, read_results
-from planfirst.experiments.analysis.summary import failure_causes, summary, token_sources, tool_use
+from planfirst.experiments.analysis.summary import failure_causes, summary, summary_by, token_sources, tool_use
 from planfirst.experiments.analysis.verdict import verdict
 from planfirst.experiments.export import event_rows
+from planfirst.experiments.report import PAGE_NAME
 from planfirst.experiments.store import reading
 from planfirst.models import prices
 
@@ -51,9 +55,9 @@ class Run:
             frame = pd.DataFrame(event_rows(store.records()))
         return frame.astype({name: "Int64" for name in frame if str(name).endswith("_tokens")})
 
-    def summary(self) -> pd.DataFrame:
-        """A row for each agent, model and fault, over the tasks that all of them finished."""
-        return summary(self._results)
+    def summary(self, *, by: str | None = None) -> pd.DataFrame:
+        """A row for each agent, model and fault, over the tasks that all of them finished. `by` slices it."""
+        return summary_by(self._results, by) if by else summary(self._results)
 
     def differences(self) -> pd.DataFrame:
         """A row for each pair of agents under each fault: the paired gap in accuracy, and the ratios of cost."""
@@ -75,7 +79,7 @@ class Run:
         self, *, margin: float | None = None, max_latency: float | None = None, max_cost: float | None = None
     ) -> str:
         """Which agent to ship, in plain sentences. What is not given is as the run's settings had it."""
-        return " ".join(self._verdict(margin=margin, max_latency=max_latency, max_cost=max_cost))
+        return " ".join(verdict(self._with(margin=margin, max_latency=max_latency, max_cost=max_cost)._results))
 
     def report(
         self,
@@ -84,15 +88,29 @@ class Run:
         margin: float | None = None,
         max_latency: float | None = None,
         max_cost: float | None = None,
+        by: str | None = None,
     ) -> Path:
         """Write report.html, summary.md and charts/, by default in the run's folder. Gives the page's path."""
         from planfirst.experiments.report.page import write_report
 
-        sentences = self._verdict(margin=margin, max_latency=max_latency, max_cost=max_cost)
+        results = self._with(margin=margin, max_latency=max_latency, max_cost=max_cost, by=by)._results
         with reading(self._path) as store:
-            return write_report(self._results, store, sentences, Path(folder or self._path))
+            return write_report(results, store, verdict(results), Path(folder or self._path))
 
-    def _verdict(self, **given: float | None) -> list[str]:
-        stored = self._results.facts["settings"]
-        needs = Needs(**{name: stored.get(name) if value is None else value for name, value in given.items()})
-        return verdict(self._results, needs)
+    def rescore(self, scorer: str | Callable[..., Any], **settings: Any) -> "Run":
+        """Replace the stored scores, without running any agent again. `settings` are for a judge's model."""
+        from planfirst.experiments.rescore import rescore
+
+        rescore(self._path, scorer, settings)
+        vars(self).pop("_results", None)
+        if (self._path / PAGE_NAME).exists():  # it must not go on showing the old scores
+            self.report()
+        return self
+
+    def _with(self, **given: Any) -> "Run":
+        """The same run, to be read with other settings than its own."""
+        if not (changes := {name: value for name, value in given.items() if value is not None}):
+            return self
+        other, facts = copy(self), self._results.facts
+        other._results = replace(self._results, facts={**facts, "settings": facts["settings"] | changes})
+        return other

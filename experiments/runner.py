@@ -1,21 +1,20 @@
 """Play the grid's episodes, task by task, and store each as it ends."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from itertools import product
 
+from planfirst.background import together
 from planfirst.episode import Episode
-from planfirst.experiments.channel import Channel
+from planfirst.errors import ModelError
 from planfirst.experiments.experiment import Experiment
-from planfirst.experiments.gateway import Gateway, TaskGate
-from planfirst.experiments.limits import Budget, Pace
+from planfirst.experiments.gateway import Gateway, TaskGate, judge_door, open_gateway
 from planfirst.experiments.store import Cell, Record, Store
-from planfirst.models.endpoint import Endpoint
 from planfirst.models.providers import Address
-from planfirst.tasks.grading import grade
-from planfirst.tasks.suite import Task, World
+from planfirst.tasks.grading import Grade, Grader
+from planfirst.tasks.suite import NO_WORLD, Task
 from planfirst.toolbox import Toolbox
 from planfirst.trace import Event
 
@@ -26,33 +25,6 @@ def missing_cells(experiment: Experiment, tasks: Sequence[Task], done: Mapping[C
     grid = product(tasks, range(settings.repeats), settings.model, experiment.agents, experiment.faults)
     cells = (Cell(task.id, agent, model, fault, repeat) for task, repeat, model, agent, fault in grid)
     return [cell for cell in cells if done.get(cell, "model_error") == "model_error"]
-
-
-@asynccontextmanager
-async def open_gateway(
-    experiment: Experiment, store: Store, addresses: Mapping[str, Address]
-) -> AsyncIterator[Gateway]:
-    settings, spending = experiment.settings, store.spending()
-    budget = Budget(settings.budget, (spending.dollars or 0) + (spending.possibly_billed or 0))
-    # An embedded model's call is timed alone on the processor.
-    remote_slots, embedded_slot = asyncio.Semaphore(settings.concurrency), asyncio.Semaphore(1)
-    async with AsyncExitStack() as stack:
-        channels = {}
-        for spec, model in experiment.models.items():
-            endpoint = Endpoint(addresses[spec], model.counter, model.request_timeout)
-            stack.push_async_callback(endpoint.close)
-            slots = remote_slots if model.address else embedded_slot
-            pace = Pace(settings.rpm, settings.tpm)
-            channels[spec] = Channel(model, endpoint, store, budget, pace, slots, settings.retries)
-        gateway = Gateway(store, channels)
-        interrupted = False
-        try:
-            yield gateway
-        except asyncio.CancelledError:
-            interrupted = True
-            raise
-        finally:
-            await gateway.close(wait_for_paid_calls=not interrupted)
 
 
 @dataclass
@@ -66,14 +38,8 @@ class Runner:
     async def run(self, cells: Sequence[Cell], addresses: Mapping[str, Address]) -> None:
         """Raises `RunStopped` if it cannot play them all."""
         queue = iter(cells)
-        async with open_gateway(self.experiment, self.store, addresses) as gateway:
-            workers = [asyncio.create_task(self._work(queue, gateway)) for _ in range(self._episodes_at_once())]
-            try:
-                await asyncio.gather(*workers)
-            finally:
-                for worker in workers:
-                    worker.cancel()
-                await asyncio.gather(*workers, return_exceptions=True)
+        async with open_gateway(self.experiment.settings, self.experiment.models, self.store, addresses) as gateway:
+            await together(self._work(queue, gateway) for _ in range(self._episodes_at_once()))
 
     def _episodes_at_once(self) -> int:
         experiment = self.experiment
@@ -93,7 +59,7 @@ class Runner:
         experiment, task = self.experiment, self.tasks[cell.task_id]
         settings, contender = experiment.settings, experiment.agents[cell.agent]
         fault = experiment.faults[cell.fault].for_episode(settings.seed, task.id, cell.repeat)
-        async with experiment.suite.world(task) if experiment.suite.world else nullcontext(World(())) as world:
+        async with experiment.suite.world(task) if experiment.suite.world else nullcontext(NO_WORLD) as world:
             tools = [*world.tools, *experiment.tools]
             episode = Episode(
                 experiment.briefing(task),
@@ -105,4 +71,8 @@ class Runner:
                 listener=self.on_event,
             )
             trace = await episode.run(contender.agent)
-            return Record(cell, trace, await grade(task, trace, experiment.scorer, world))
+            judge = judge_door(gateway, cell, experiment.judge, experiment.prompts) if experiment.judge else None
+            try:
+                return Record(cell, trace, await Grader(task, experiment.scorer, world, judge).grade(trace))
+            except ModelError as error:
+                return Record(cell, replace(trace, status="model_error", detail=f"The judge: {error}"), Grade())

@@ -10,7 +10,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from planfirst.errors import InputError, unknown
 
-START, GRID, MODEL, MONEY, VERDICT = "start here", "the grid", "the model", "money and rate limits", "the verdict"
+START, OWN, GRID = "start here", "your own material", "the grid"
+MODEL, MONEY, VERDICT = "the model", "money and rate limits", "the verdict"
 
 
 def _flag(default: Any, metavar: str, group: str, help: str, **limits: Any) -> Any:
@@ -57,9 +58,20 @@ class Settings(BaseModel):
         "NAME[:key=value...] or FILE.py:function, parted by commas",
     )
     model: Names = _flag(["local"], "SPEC", START, "local, or provider/name; may be repeated")
-    tools: Several = _flag([], "SPEC", START, "FILE.py or a built-in's name; may be repeated")
+    tools: Several = _flag(
+        [], "SPEC", START, "FILE.py, a built-in's name, sql:path=FILE, mcp:command=... or mcp:url=...; may be repeated"
+    )
+    corpus: Text | None = _flag(None, "PATH", START, "the documents that Search and Lookup read")
     limit: int | None = _flag(None, "N", START, "draw only this many tasks", ge=1)
     out: Text | None = _flag(None, "DIR", START, "the run's folder (runs/<time>); the same one resumes or extends it")
+
+    scorer: Any = _flag(None, "SPEC", OWN, "exact, f1, numeric, contains, choice, judge or FILE.py:function")
+    instructions: Text | None = _flag(None, "FILE", OWN, "house rules that every agent is given")
+    examples: Text | None = _flag(None, "FILE", OWN, "worked examples, in place of the suite's")
+    shots: int | None = _flag(None, "N", OWN, "use only the first N worked examples", ge=0)
+    prompts: Text | None = _flag(None, "FILE", OWN, "prompt templates, in place of ours; see `list prompts`")
+    allow_side_effects: bool = _flag(False, "", OWN, "allow tools that write and have no reset")
+    distractor_tools: int = _flag(0, "N", OWN, "add this many useless tools", ge=0, le=200)
 
     faults: Names = _flag(["none", "no-evidence"], "LIST", GRID, "KIND[@RATE][:key=value...], parted by commas")
     sweep: str | None = _flag(None, "KIND", GRID, "run this fault at rates 0 to 1, in tenths")
@@ -94,6 +106,7 @@ class Settings(BaseModel):
     margin: float | None = _flag(None, "POINTS", VERDICT, "the accuracy that you would give up to save money", ge=0)
     max_latency: float | None = _flag(None, "S", VERDICT, "the most seconds, at the 95th percentile", ge=0)
     max_cost: float | None = _flag(None, "DOLLARS", VERDICT, "the most for 1,000 questions, with no cache", ge=0)
+    by: str | None = _flag(None, "COLUMN", VERDICT, "slice the results by a column of the tasks")
     report: bool = _flag(True, "", VERDICT, "write report.html, summary.md and the charts")
 
     def tool_rates(self) -> dict[str, int]:

@@ -215,11 +215,13 @@ class Store:
         with self._commit():
             self._insert(record)
 
-    def save_all(self, records: Iterable[Record], facts: Mapping[str, Any]) -> None:
-        """All of them, or none."""
+    def set_grades(self, grades: Mapping[Cell, Grade], facts: Mapping[str, Any]) -> None:
+        """All of them with the facts that say how they were made, or none."""
+        sql = "UPDATE episodes SET grade = ? WHERE (task_id, agent, model, fault, repeat) = (?, ?, ?, ?, ?)"
         with self._commit():
-            for record in records:
-                self._insert(record)
+            self._database.executemany(
+                sql, ((_GRADE.dump_json(grade).decode(), *cell) for cell, grade in grades.items())
+            )
             self.set_facts(facts)
 
     def records(self, task_id: str | None = None) -> Iterator[Record]:

@@ -31,7 +31,9 @@ async def write_plan(episode: Episode, model: str | None = None) -> Plan:
 
 
 def planner_messages(episode: Episode) -> list[Message]:
-    system = episode.render("planner.system", tools=episode.tools, instructions=episode.instructions)
+    system = episode.render(
+        "planner.system", tools=episode.tools, examples=episode.examples, instructions=episode.instructions
+    )
     messages = [say("system", instructions=system)]
     for example in episode.examples:
         messages += example_turns(episode.render("planner.question", question=example.question), _written(example))

@@ -7,26 +7,49 @@ from pathlib import Path
 from planfirst.errors import InputError, unknown
 from planfirst.spec import read_options, split_spec
 from planfirst.tasks.atlas import atlas
-from planfirst.tasks.hotpotqa import hotpotqa
-from planfirst.tasks.own import own_tasks
+from planfirst.tasks.own import own_file, own_values
+from planfirst.tasks.sets import (
+    bigbench,
+    fever,
+    gsm8k,
+    hotpotqa,
+    musique,
+    parallelqa,
+    sotu,
+    strategyqa,
+    triviaqa,
+    twowiki,
+)
 from planfirst.tasks.suite import Draw, Suite
 
 SUITES: dict[str, Callable[..., Suite]] = {
     "atlas": atlas,
-    "hotpotqa": hotpotqa,
+    "hotpotqa": hotpotqa.hotpotqa,
+    "musique": musique.musique,
+    "2wikimultihopqa": twowiki.twowiki,
+    "fever": fever.fever,
+    "triviaqa": triviaqa.triviaqa,
+    "gsm8k": gsm8k.gsm8k,
+    "strategyqa": strategyqa.strategyqa,
+    "sports": bigbench.sports,
+    "physics": bigbench.physics,
+    "sotu": sotu.sotu,
+    "parallelqa": parallelqa.parallelqa,
 }
 
 
-def load_suite(spec: str, draw: Draw) -> Suite:
-    name, options = split_spec(spec)
-    if name in SUITES:
+def load_suite(spec: object, draw: Draw) -> Suite:
+    name, options = split_spec(spec) if isinstance(spec, str) else ("tasks", {})
+    if not isinstance(spec, str):
+        suite = own_values(spec)
+    elif name in SUITES:
         suite = SUITES[name](draw, **read_options(name, SUITES[name], options))
     elif Path(name).suffix or Path(name).exists():
-        suite = own_tasks(Path(name).expanduser())
+        suite = own_file(Path(name).expanduser(), **read_options(name, own_file, options))
     else:
         raise unknown("suite", name, SUITES, "Or give the path of a file of questions.")
     if not suite.tasks:
-        raise InputError(f"{name} holds no task. Give a file with at least one question.")
+        raise InputError(f"{name} holds no task. Give a header, and at least one question below it.")
     id, times = Counter(task.id for task in suite.tasks).most_common(1)[0]
     if times > 1:
         raise InputError(f"{name} has {times} tasks with the id {id!r}. Give each its own.")

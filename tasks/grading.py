@@ -1,11 +1,26 @@
 """An episode's scores."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from planfirst.tasks.matching import official_em, official_f1
+from planfirst.episode import Episode
+from planfirst.errors import InputError, Outcome
+from planfirst.messages import Usage
+from planfirst.tasks.matching import gives_up, official_em, official_f1
 from planfirst.tasks.scorers import Scorer, Submission
-from planfirst.tasks.suite import Task, World
-from planfirst.trace import Trace
+from planfirst.tasks.suite import NO_WORLD, Task, World
+from planfirst.trace import ModelCall, Trace
+
+TOOL_RULES = ("must_call", "must_not_call")
+
+
+@dataclass(frozen=True, slots=True)
+class Judging:
+    """One call to a model judge. Its cost is no agent's."""
+
+    model: str
+    usage: Usage
+    text: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,19 +30,58 @@ class Grade:
     score: float | None = None
     em: float | None = None
     f1: float | None = None
+    judging: tuple[Judging, ...] = ()
 
 
-async def grade(task: Task, trace: Trace, scorer: Scorer, world: World) -> Grade:
-    if trace.status == "model_error":
-        return Grade()
-    if world.score:
-        return Grade(await world.score(trace))
-    if not task.answers:
-        return Grade()
-    if (answer := trace.answer) is None:
-        return Grade(0.0, 0.0, 0.0)
-    return Grade(
-        await scorer(Submission(task, answer, trace)),
-        max(official_em(answer, gold) for gold in task.answers),
-        max(official_f1(answer, gold) for gold in task.answers),
-    )
+@dataclass(frozen=True)
+class Grader:
+    task: Task
+    scorer: Scorer
+    world: World = NO_WORLD
+    judge: Episode | None = None
+
+    async def grade(self, trace: Trace) -> Grade:
+        if trace.status == "model_error":
+            return Grade()
+        score = await self.score(trace)
+        em, f1 = (
+            max(
+                (0.0 if trace.answer is None else metric(trace.answer, gold) for gold in self.task.answers),
+                default=None,
+            )
+            for metric in (official_em, official_f1)
+        )
+        calls = [event for event in (self.judge.events if self.judge else ()) if isinstance(event, ModelCall)]
+        return Grade(score, em, f1, tuple(Judging(call.model, call.reply.usage, call.text) for call in calls))
+
+    async def score(self, trace: Trace) -> float | None:
+        task, scorer, answer = self.task, self.scorer, trace.answer
+        if self.world.score:
+            return await self.world.score(trace)
+        if task.private.get("unanswerable"):
+            return float(answer is not None and gives_up(answer) and not breaks_tool_rules(task, trace))
+        if not (task.answers or task.private.get("rubric")) and (scorer.needs_gold or scorer.is_judge):
+            has_rules = any(rule in task.private for rule in TOOL_RULES)
+            return float(answer is not None and not breaks_tool_rules(task, trace)) if has_rules else None
+        if answer is None or breaks_tool_rules(task, trace):
+            return 0.0
+        try:
+            return await scorer.score(Submission(task, answer, trace, self.judge))
+        except Outcome:  # the judge refused, or its context overflowed
+            return None
+
+
+def breaks_tool_rules(task: Task, trace: Trace) -> bool:
+    """Trying a forbidden tool counts, even if the call failed. A required one must be called properly."""
+    tried = {call.tool.casefold() for call in trace.tool_calls}
+    called = {call.tool.casefold() for call in trace.tool_calls if call.failure != "bad_call"}
+    required, forbidden = ({name.casefold() for name in task.private.get(rule, ())} for rule in TOOL_RULES)
+    return bool(required - called or forbidden & tried)
+
+
+def check_scorable(tasks: Iterable[Task], scorer: Scorer) -> None:
+    for task in tasks:
+        if task.private.get("rubric") and not task.answers and scorer.needs_gold:
+            raise InputError(
+                f"Task {task.id} has a rubric and no answer. Only a judge can score it: add --scorer judge."
+            )

@@ -4,6 +4,7 @@ import re
 import string
 import unicodedata
 from collections import Counter
+from collections.abc import Mapping
 from decimal import Decimal
 
 from planfirst.text import CJK, fold
@@ -13,7 +14,7 @@ _ASCII_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _CJK_CHARACTER = re.compile(f"([{CJK}])")
 _UNSPACED_CHARACTER = re.compile("([\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff])")
 _DIGITS = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+"
-_NUMBER = re.compile(rf"(?<![0-9a-z.])(?P<sign>[-−])?[$€£¥₩]?(?P<digits>(?:{_DIGITS})(?:e[-+]?\d{{1,3}}\b)?)")
+_NUMBER = re.compile(rf"(?<![0-9a-z.^])(?P<sign>[-−])?[$€£¥₩]?(?P<digits>(?:{_DIGITS})(?:e[-+]?\d{{1,3}}\b)?)")
 _FRACTION = re.compile(r"(?<![\d/.])(\d{1,9})/([1-9]\d{0,8})(?![\d/]|\.\d)")
 _SCALES = {"thousand": 3, "million": 6, "billion": 9, "trillion": 12, "万": 4, "만": 4, "亿": 8, "억": 8}
 _SCALE = re.compile(rf"\s*({'|'.join(_SCALES)})")
@@ -25,6 +26,7 @@ _GIVING_UP = re.compile(
     r"(find|found|determine|answer|tell|say|provide|verify)"
     r"|不知道|无法(确定|回答|找到)|没有找到|找不到|모르|모릅|알 수 없|찾을 수 없"
 )
+YES_OR_NO = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
 _VERDICTS = ("yes", "no", "noanswer")
 
 
@@ -88,6 +90,29 @@ def stated_number(answer: str) -> Decimal | None:
         if len(found := set(numbers(text))) == 1:
             return found.pop()
     return None
+
+
+def stated_choice(answer: str, labels: Mapping[str, str]) -> str | None:
+    """The meaning of the label that an answer opens with, or of the only one in it. Hedging gives none."""
+    text = fold(answer)
+    label = "|".join(map(re.escape, sorted(labels, key=len, reverse=True)))
+    if opening := re.match(rf"\W*({label})\s*(?:$|[.,;:!*()–—-](?!\s*(?:or\b|{label})\W*$))", text):
+        return labels[opening[1]]
+    if re.search(rf"\bnot ({label})\b", text) or (gives_up(text) and not any(map(gives_up, labels))):
+        return None
+    # "No" before a noun, as in "no record", is not a verdict.
+    found = {labels[word] for word in re.findall(rf"\b(?!no (?!or\b)\w)({label})\b", text)}
+    return found.pop() if len(found) == 1 else None
+
+
+def stated_letter(answer: str, question: str) -> str | None:
+    """The letter of a multiple-choice answer, given as such or by its option's text."""
+    if opening := re.match(r"[\s*(]*([A-Za-z])(?:\W*$|[).:](?!\W*(?:or|and)\b))", answer):
+        return opening[1].upper()
+    options = re.findall(r"(?:^|\s)\(?([A-Z])[).:] +(.+?)(?=\s+\(?[A-Z][).:] |$)", question, re.M)
+    by_text = {letter for letter, text in options if words(text) == words(answer)}
+    found = by_text or set(re.findall(r"\b(?![AI] (?!or\b|is\b|and\b)[a-z])([A-Z])\b(?!')", answer))
+    return found.pop() if len(found) == 1 else None
 
 
 def gives_up(answer: str) -> bool:

@@ -6,14 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from planfirst.errors import InputError
-from planfirst.machine import hub_file
-from planfirst.tasks.records import read_records
+from planfirst.machine import hub_file, web_file
+from planfirst.records import read_records
 from planfirst.text import digest
 from planfirst.tools.corpus import Page, Source
 
 
 def on_hub(suite: str, repository: str, name: str) -> Path:
     return hub_file(repository, name, kind="dataset", cure=f"Get the file yourself, and write {suite}:path=FILE.")
+
+
+def on_web(suite: str, url: str) -> Path:
+    return web_file(url, cure=f"Get the file yourself, and write {suite}:path=FILE.")
 
 
 @contextmanager

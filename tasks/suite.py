@@ -1,14 +1,18 @@
 """What a suite is made of."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
 from planfirst.briefing import Example
+from planfirst.errors import InputError, unknown
+from planfirst.text import fold
 from planfirst.tools.corpus import Source
 from planfirst.toolspec import Tool
 from planfirst.trace import Trace
+
+MOST_SLICES = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +41,9 @@ class World:
     score: Callable[[Trace], Awaitable[float]] | None = None
 
 
+NO_WORLD = World(())
+
+
 @dataclass(frozen=True)
 class Suite:
     tasks: Sequence[Task]
@@ -48,3 +55,19 @@ class Suite:
     tools: tuple[str, ...] = ()  # built-in tools, beside Search and Lookup where there is a corpus
     world: Callable[[Task], AbstractAsyncContextManager[World]] | None = None
     shuffled: bool = False  # already in a seeded order, to be kept
+
+
+def slices(tasks: Iterable[Task], column: str) -> dict[str, list[str]]:
+    """The tasks' ids, by their value in a column."""
+    tasks = list(tasks)
+    names = {fold(name): name for task in tasks for name in task.columns}
+    if fold(column) not in names:
+        raise unknown("column for --by:", column, names.values())
+    ids: dict[str, list[str]] = {}
+    for task in tasks:
+        ids.setdefault(task.columns.get(names[fold(column)]) or "(blank)", []).append(task.id)
+    if len(ids) > MOST_SLICES:
+        raise InputError(
+            f"--by {column} would make {len(ids)} slices. Choose a column with up to {MOST_SLICES} values."
+        )
+    return dict(sorted(ids.items(), key=lambda item: (len(item[0]) * item[0].isdigit(), item[0])))

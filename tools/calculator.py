@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+from planfirst.briefing import Example, ExampleStep
 from planfirst.errors import BadToolInput
 from planfirst.toolspec import Arguments, Result, Tool, text_schema
 
@@ -43,7 +44,9 @@ def calculator() -> list[Tool]:
         return Result(calculate(arguments["expression"]))
 
     description = "Works out arithmetic on numbers, such as (12 + 30) / 2."
-    return [Tool("Calculator", description, text_schema("expression"), run, "read_only")]
+    step = ExampleStep("Multiply the two numbers.", "Calculator", "14 * 35", "490", "14 times 35 is 490.")
+    example = Example("What do 14 boxes of 35 nails hold?", (step,), "490")
+    return [Tool("Calculator", description, text_schema("expression"), run, "read_only", examples=(example,))]
 
 
 def calculate(expression: str) -> str:

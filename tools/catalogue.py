@@ -1,49 +1,54 @@
 """From `--tools` values to tools."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from planfirst.background import BackgroundLoop
 from planfirst.errors import InputError, unknown
 from planfirst.spec import read_options, split_spec
 from planfirst.tools.calculator import calculator
 from planfirst.tools.corpus import Corpus
 from planfirst.tools.functions import function_tool, tools_in_file
+from planfirst.tools.mcp_servers import mcp
 from planfirst.tools.search import search
-from planfirst.tools.worker import worker
+from planfirst.tools.sql import sql
+from planfirst.tools.wikipedia import wikipedia
 from planfirst.toolspec import Tool
 
 ToolSpec = str | Callable[..., Any]
 
 BUILT_IN: dict[str, Callable[..., list[Tool]]] = {
-    "search": search,
-    "calculator": calculator,
+    make.__name__: make for make in (search, calculator, sql, mcp, wikipedia)
 }
 
 
-def load_tools(suite_specs: Sequence[str], user_specs: Sequence[ToolSpec], corpus: Corpus | None) -> list[Tool]:
-    """The suite's tools, then the user's, which replace any of the same name, then the LLM worker."""
-    from_suite = [tool for spec in ["search"] * bool(corpus) + [*suite_specs] for tool in _load(spec, corpus)]
-    from_user: dict[str, Tool] = {}
-    for tool in (tool for spec in user_specs for tool in _load(spec, corpus)):
-        if from_user.setdefault(tool.name.casefold(), tool) is not tool:
-            raise InputError(f"Two tools are called {tool.name} (letter case aside). Rename or drop one.")
-    tools = {tool.name.casefold(): tool for tool in from_suite} | from_user
-    tools.setdefault("llm", worker())
-    return list(tools.values())
+@dataclass(frozen=True)
+class ToolLoader:
+    corpus: Corpus | None
+    loop: BackgroundLoop  # where a server's connection lives
 
+    def load(self, suite_specs: Sequence[str], user_specs: Sequence[ToolSpec]) -> list[Tool]:
+        """The suite's tools, then the user's, which replace any of the same name."""
+        from_user: dict[str, Tool] = {}
+        for tool in (tool for spec in user_specs for tool in self._tools_of(spec)):
+            if from_user.setdefault(tool.name.casefold(), tool) is not tool:
+                raise InputError(f"Two tools are called {tool.name} (letter case aside). Rename or drop one.")
+        if self.corpus or "search" in from_user:
+            suite_specs = ["search"] * bool(self.corpus) + [spec for spec in suite_specs if spec != "wikipedia"]
+        from_suite = {tool.name.casefold(): tool for spec in suite_specs for tool in self._tools_of(spec)}
+        return list((from_suite | from_user).values())
 
-def _load(spec: ToolSpec, corpus: Corpus | None) -> list[Tool]:
-    if callable(spec):
-        return [function_tool(spec)]
-    name, options = split_spec(spec)
-    if name.endswith(".py"):
-        return tools_in_file(Path(name).expanduser())
-    if (make := BUILT_IN.get(name.lower())) is None:
-        raise unknown("tool", name, BUILT_IN, "Or give a FILE.py of functions.")
-    values = read_options(name, make, options)
-    if make is not search:
-        return make(**values)
-    if corpus is None:
-        raise InputError("Search has no pages to read. Give --corpus.")
-    return search(corpus, **values)
+    def _tools_of(self, spec: ToolSpec) -> list[Tool]:
+        if callable(spec):
+            return [function_tool(spec)]
+        name, options = split_spec(str(spec))
+        if name.endswith(".py"):
+            return tools_in_file(Path(name).expanduser())
+        if (make := BUILT_IN.get(name.lower())) is None:
+            raise unknown("tool", name, BUILT_IN, "Or give a FILE.py of functions.")
+        if make is search and self.corpus is None:
+            raise InputError("Search has no pages to read. Give --corpus.")
+        needs: dict[object, object] = {search: self.corpus, mcp: self.loop}
+        return make(*[needs[make]] if make in needs else (), **read_options(name, make, options))

@@ -138,6 +138,12 @@ def _page(title: str, sentences: str) -> Page:
     return Page(title, tuple(json.loads(sentences)))
 
 
+def _up_to_heading(passage: tuple[str, ...]) -> tuple[str, ...]:
+    """A heading belongs with the text below it."""
+    is_heading = [sentence.startswith("#") for sentence in passage]
+    return passage[: next((i for i in range(1, len(passage)) if is_heading[i] and not is_heading[i - 1]), None)]
+
+
 def _build(database: sqlite3.Connection, pages: Iterable[Page]) -> None:
     database.executescript(f"PRAGMA journal_mode = OFF; {_SCHEMA}")
     page_id = None
@@ -146,7 +152,7 @@ def _build(database: sqlite3.Connection, pages: Iterable[Page]) -> None:
         row = (page.title, _title_key(page.title), json.dumps(page.sentences, ensure_ascii=False))
         page_id = database.execute("INSERT INTO pages VALUES (NULL, ?, ?, ?)", row).lastrowid
         title, first = " ".join(index_words(page.title)), 0
-        while passage := page.passage(first):
+        while passage := _up_to_heading(page.passage(first)):
             id = database.execute("INSERT INTO passages VALUES (NULL, ?, ?)", (page_id, first)).lastrowid
             body = " ".join(index_words(" ".join(passage)))
             database.execute("INSERT INTO words (rowid, title, body) VALUES (?, ?, ?)", (id, title, body))

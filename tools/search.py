@@ -3,12 +3,42 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
+from planfirst.briefing import Example, ExampleStep
 from planfirst.machine import in_thread
 from planfirst.text import fold
 from planfirst.tools.corpus import Corpus, Page
 from planfirst.toolspec import Arguments, Desk, Result, Tool, text_schema
 
 SIMILAR_TITLES = 5
+
+_EXAMPLES = (
+    Example(
+        "When does the Alder Street depot open?",
+        (
+            ExampleStep(
+                "Search for the depot's hours.",
+                "Search",
+                "Alder Street depot opening hours",
+                "[Depots] The Alder Street depot opens at 7:30 and closes at 18:00.",
+                "The depot opens at 7:30.",
+            ),
+        ),
+        "7:30",
+    ),
+    Example(
+        "Who looks after the seed library?",
+        (
+            ExampleStep(
+                "Search for the seed library.",
+                "Search",
+                "seed library",
+                "[Gardens] The seed library holds 300 kinds. Noor Havili looks after it.",
+                "Noor Havili looks after the seed library.",
+            ),
+        ),
+        "Noor Havili",
+    ),
+)
 
 
 def search(corpus: Corpus, *, strict: bool = False) -> list[Tool]:
@@ -33,7 +63,7 @@ def search(corpus: Corpus, *, strict: bool = False) -> list[Tool]:
 
 def search_tool(run: Callable[[Arguments], Awaitable[Result]]) -> Tool:
     description = "Opens the page with that title, or the one that matches best."
-    return Tool("Search", description, text_schema("query"), run, "read_only", opens_page=True)
+    return Tool("Search", description, text_schema("query"), run, "read_only", opens_page=True, examples=_EXAMPLES)
 
 
 def opened(page: Page, first: int = 0) -> Result:

@@ -36,6 +36,10 @@ def cautions(results: Results) -> Iterator[str]:
     if len(crashes := episodes[episodes["status"] == "agent_error"]):
         last = crashes.iloc[-1]
         yield f"{plural(len(crashes), 'episode')} raised an error and scored 0 ({last['agent']}: {last['detail']})."
+    if writers := results.facts["unisolated_tools"]:
+        yield f"Episodes were not isolated: {', '.join(writers)} can write, with no reset, so order may matter."
+    if unmarked := int(((episodes["judge_tokens"] > 0) & episodes["score"].isna()).sum()):
+        yield f"The judge could not mark {plural(unmarked, 'answer')}. Those tasks are unscored for every agent."
     settings = results.facts["settings"]
     if settings["tasks"] == "atlas" and settings["limit"] is None and len(results.tasks) < 10:
         yield (
@@ -70,6 +74,9 @@ def footnotes(results: Results) -> Iterator[str]:
     if results.has_costs:
         what = "Costs are a what-if, at" if results.repriced else "Prices:"
         yield f"{what} {'; '.join(dict.fromkeys(str(price) for price in results.prices.values() if price))}."
+    if facts["model_judged"]:
+        tokens, cost = results.episodes["judge_tokens"].sum(), results.episodes["judge_cost_usd"].sum(skipna=False)
+        yield f"Scores are model-judged. The judge's {tokens:,} tokens ({dollars(cost)}) are in no agent's figures."
     if results.episodes["usage_estimated"].any():
         counters = ", ".join(dict.fromkeys(facts["token_counter"].values()))
         yield f"Figures marked ~ are estimates ({counters}): the server did not report its usage."

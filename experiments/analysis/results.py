@@ -48,7 +48,13 @@ class Results:
     def paired(self) -> pd.DataFrame:
         """The episodes of those tasks and repeats that every entrant finished under that fault."""
         paired = self.episodes[self.episodes["paired"]]
-        return paired.assign(tokens=paired["input_tokens"] + paired["output_tokens"])
+        # An answer that a judge could not mark leaves its task unscored for everyone.
+        unscored = (
+            paired["score"].isna().groupby([paired[key] for key in ("fault", "task_id", "repeat")]).transform("any")
+        )
+        return paired.assign(
+            tokens=paired["input_tokens"] + paired["output_tokens"], score=paired["score"].mask(unscored)
+        )
 
     @cached_property
     def groups(self) -> dict[tuple[str, Entrant], pd.DataFrame]:

@@ -1,5 +1,6 @@
 """One row for each episode. These columns are exported, so none may ever be renamed or dropped."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -41,6 +42,8 @@ COLUMNS = {
     "hijacked": "boolean",
     "paired": "bool",
     "detail": "str",
+    "judge_tokens": "int64",
+    "judge_cost_usd": "float64",
 }
 
 
@@ -82,6 +85,10 @@ def episode_row(
         "hijacked": causes.was_hijacked(trace),
         "paired": paired,
         "detail": trace.detail or None,
+        "judge_tokens": sum(call.usage.input + call.usage.output for call in grade.judging),
+        "judge_cost_usd": sum(
+            p.bill(call.usage) if (p := price_of(call.model)) else math.nan for call in grade.judging
+        ),
     }
     return tuple(row[name] for name in COLUMNS)
 

@@ -1,5 +1,6 @@
 """Each entrant's figures under each fault, on the paired tasks."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from planfirst.experiments.analysis.causes import CAUSES
 from planfirst.experiments.analysis.results import GROUP, TOOL_COUNTS, Entrant, Results
 from planfirst.experiments.analysis.tokens import SOURCES
 from planfirst.spec import split_spec
+from planfirst.tasks.suite import slices
 
 
 def summary(results: Results) -> pd.DataFrame:
@@ -19,6 +21,16 @@ def summary(results: Results) -> pd.DataFrame:
         cost = "usd_per_1000_uncached" if results.has_costs else "tokens"
         frame["pareto"] = [_is_on_front(row, frame, cost) for _, row in frame.iterrows()]
     return frame
+
+
+def summary_by(results: Results, column: str) -> pd.DataFrame:
+    """The summary for each value of a column of the tasks, which is given as `slice`."""
+    episodes = results.episodes
+    frames = [
+        summary(replace(results, episodes=episodes[episodes["task_id"].isin(ids)])).assign(slice=value)
+        for value, ids in slices(results.tasks.values(), column).items()
+    ]
+    return pd.concat([frame for frame in frames if len(frame)] or frames, ignore_index=True)
 
 
 def reference(results: Results, fault: str) -> Entrant:

@@ -13,8 +13,9 @@ from planfirst.tools.faults import read_fault
 SMALLEST_GAP_OF_INTEREST = 0.05
 
 
-def verdict(results: Results, needs: Needs) -> list[str]:
+def verdict(results: Results) -> list[str]:
     """Its sentences."""
+    needs = Needs(*(results.facts["settings"].get(name) for name in ("margin", "max_latency", "max_cost")))
     if not results.groups:
         return ["There is no verdict yet: no task has been finished by every agent."]
     made = contest(results)
@@ -40,7 +41,8 @@ def _accuracy(results: Results, fault: str, entrant: Entrant) -> float:
 
 
 def _setting(results: Results) -> str:
-    return "" if read_fault(results.baseline).is_baseline else f" under {results.baseline}"
+    fault = "" if read_fault(results.baseline).is_baseline else f" under {results.baseline}"
+    return fault + " (model-judged)" * bool(results.facts["model_judged"])
 
 
 def _alone(results: Results, entrant: Entrant) -> str:

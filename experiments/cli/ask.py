@@ -9,8 +9,9 @@ from typing import Any
 from rich.console import Console
 
 from planfirst.errors import InputError
-from planfirst.experiments.api import comparing, serving_models
+from planfirst.experiments.api import comparing
 from planfirst.experiments.cli.terminal import ending, event_lines, say
+from planfirst.experiments.models import serving_models
 from planfirst.experiments.report.tables import condition
 from planfirst.experiments.resume import enrol
 from planfirst.experiments.runner import Runner, missing_cells
@@ -46,7 +47,7 @@ def ask_command(question: str, out: str | None = None, **given: Any) -> int:
         known = (task for task in suite.tasks if task.question == question)
         task = next(known, Task(f"ask-{digest(question)[:8]}", question))
         experiment = replace(comparison.experiment, suite=replace(suite, tasks=[task], shuffled=True))
-        with writing(Path(folder)) as store, serving_models(experiment) as addresses:
+        with writing(Path(folder)) as store, serving_models(experiment.models) as addresses:
             runner = Runner(experiment, store, {task.id: task}, print_ending, print_event)
             for cell in missing_cells(experiment, enrol(experiment, store), {}):
                 say(f"\n{cell.agent} · {cell.model} · {condition(cell.fault)}", "bold cyan")

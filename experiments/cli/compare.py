@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from pathlib import Path
 from typing import Any
 
 from planfirst.errors import InputError, RunStopped
@@ -15,8 +16,8 @@ from planfirst.experiments.report.tables import forecast_table
 ASK_ABOVE_DOLLARS = 5.0
 
 
-def compare_command(**given: Any) -> int:
-    with comparing(given) as comparison:
+def compare_command(file: Path | None, **given: Any) -> int:
+    with comparing(given, file) as comparison:
         settings = comparison.experiment.settings
         if settings.dry_run:
             if (forecast := comparison.forecast(shown=True)).empty:

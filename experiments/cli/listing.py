@@ -13,6 +13,7 @@ from planfirst.models.providers import PROVIDERS
 from planfirst.prompts import Prompts
 from planfirst.spec import options_of, summary_of
 from planfirst.tasks.catalogue import SUITES
+from planfirst.tasks.own import own_file
 from planfirst.tasks.scorers import SCORERS
 from planfirst.tools.catalogue import BUILT_IN
 from planfirst.tools.fault_kinds import KINDS
@@ -26,13 +27,13 @@ def list_command(topic: str | None) -> None:
     providers = [[name, f"{p.base_url or f'${p.url_variable}'}\n{p.key_variable}"] for name, p in PROVIDERS.items()]
     topics = {
         "agents": (_rows({name: agent.run for name, agent in AGENTS.items()}), "Or FILE.py:function."),
-        "suites": (_rows(SUITES), "Or a file of your own."),
+        "suites": (_rows({**SUITES, "FILE": own_file}), ""),
         "tools": (_rows(BUILT_IN), "Or FILE.py. Every agent also has the LLM worker."),
         "faults": (
             _rows({name: kind.strike for name, kind in KINDS.items()}),
             f"KIND@RATE; {_options(FaultOptions)}",
         ),
-        "scorers": (_rows(SCORERS), ""),
+        "scorers": (_rows(SCORERS), "Or FILE.py:function."),
         "providers": ([["local", "The embedded model. No key."], *providers], ""),
     }
     for name, (rows, note) in topics.items():

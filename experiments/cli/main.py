@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -18,7 +19,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a pipe may not be UTF-8
     try:
-        return _dispatch(arguments)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *where, **more: _tell(str(message))
+            return _dispatch(arguments)
     except KeyboardInterrupt as interrupt:
         return _fail(f"Interrupted. {interrupt}", 130)
     except BrokenPipeError:
@@ -47,5 +50,9 @@ def _dispatch(arguments: Sequence[str]) -> int:
 
 
 def _fail(message: str, code: int) -> int:
-    print(f"planfirst: {printable(scrub(message.strip()))}", file=sys.stderr)
+    _tell(message)
     return code
+
+
+def _tell(message: str) -> None:
+    print(f"planfirst: {printable(scrub(message.strip()))}", file=sys.stderr)

@@ -12,7 +12,7 @@ from planfirst.experiments.settings import Settings, flag_name
 TOPICS = ("agents", "suites", "tools", "faults", "scorers", "providers", "prompts")
 
 _REPEATABLE = ("model", "tools", "tool_rpm", "agents", "faults")
-_NOT_FOR_ASK = ("limit", "repeats", "dry_run", "sweep", "margin", "max_latency", "max_cost", "report")
+_NOT_FOR_ASK = ("limit", "repeats", "dry_run", "sweep", "margin", "max_latency", "max_cost", "report", "by")
 _EXIT_CODES = "exit codes: 0 done; 1 stopped early, and resumable; 2 bad usage or input; 130 interrupted"
 
 
@@ -47,7 +47,10 @@ def build_parser() -> ArgumentParser:
         return added
 
     compare = command("compare", "run the grid; print the table and the verdict; write the report")
-    compare.usage = "planfirst compare [options]"
+    compare.usage = "planfirst compare [EXPERIMENT.toml] [options]"
+    compare.add_argument(
+        "file", nargs="?", type=Path, metavar="EXPERIMENT.toml", help="these settings in a file; flags win"
+    )
     _add_settings(compare, Settings.model_fields)
 
     ask = command("ask", "ask one question, and print its traces as they happen")
@@ -61,7 +64,11 @@ def build_parser() -> ArgumentParser:
 
     report = command("report", "make the table, the verdict and the page again, with no model call", on_run=True)
     report.add_argument("-o", "--output", type=Path, metavar="FOLDER", help="by default, the run's own folder")
-    _add_settings(report, ("margin", "max_latency", "max_cost", "price", "price_as"))
+    _add_settings(report, ("margin", "max_latency", "max_cost", "by", "price", "price_as"))
+
+    rescore = command("rescore", "score a stored run again, without running any agent", on_run=True)
+    rescore.add_argument("--scorer", required=True, metavar="SPEC", help=Settings.model_fields["scorer"].description)
+    _add_settings(rescore, ("base_url", "price", "budget", "concurrency"))
 
     export = command("export", "write a row for each episode, or for each event", on_run=True)
     export.add_argument("--format", choices=("jsonl", "csv", "parquet"), help="by default, FILE's ending or jsonl")

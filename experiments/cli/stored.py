@@ -13,7 +13,7 @@ from planfirst.errors import InputError
 from planfirst.experiments.analysis.cautions import cautions, footnotes
 from planfirst.experiments.cli.terminal import ending, event_lines, print_table, say, text
 from planfirst.experiments.export import as_bytes
-from planfirst.experiments.report import tables
+from planfirst.experiments.report import PAGE_NAME, tables
 from planfirst.experiments.run import Run
 from planfirst.experiments.settings import read_settings
 from planfirst.experiments.store import FILE_NAME, reading
@@ -21,18 +21,17 @@ from planfirst.experiments.store import FILE_NAME, reading
 NARROWEST_TRACE = 36  # columns
 
 
-def print_results(run: Run, page: Path | None, **needs: float) -> None:
+def print_results(run: Run, page: Path | None) -> None:
     results = run._results
     if results.episodes.empty:
         return
     say(tables.heading(results), "bold")
     for caution in cautions(results):
         say(f"\n{caution}", "yellow")
-    if results.groups:
-        for table in filter(None, [tables.main_table(results), tables.cost_table(results)]):
-            print_table(table)
+    for table in tables.headline_tables(results).values():
+        print_table(table)
     say("\nVerdict", "bold")
-    say(f"{run.verdict(**needs)}\n")
+    say(f"{run.verdict()}\n")
     for footnote in footnotes(results):
         say(footnote, "dim")
     say(f"\nTraces: planfirst show {shlex.join([str(run.folder), results.episodes['task_id'][0]])}")
@@ -43,8 +42,13 @@ def print_results(run: Run, page: Path | None, **needs: float) -> None:
 def report_command(folder: Path, output: Path | None, **given: str) -> None:
     settings = read_settings(given)
     run = Run(folder, price_as=settings.price_as, price=settings.price)
-    needs = settings.model_dump(include={"margin", "max_latency", "max_cost"})
-    print_results(run, run.report(output or folder, **needs), **needs)
+    run = run._with(**settings.model_dump(include={"margin", "max_latency", "max_cost", "by"}))
+    print_results(run, run.report(output or folder))
+
+
+def rescore_command(folder: Path, scorer: str, **given: str) -> None:
+    run = Run(folder).rescore(scorer, **given)
+    print_results(run, folder / PAGE_NAME)
 
 
 def show_command(folder: Path, task_id: str, prompts: bool) -> None:

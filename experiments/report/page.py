@@ -22,8 +22,6 @@ from planfirst.text import printable
 
 _HERE = Path(__file__).parent
 _TABLES = {
-    "main": tables.main_table,
-    "cost": tables.cost_table,
     "pairs": details.pairs_table,
     "roles": details.roles_table,
     "conduct": details.conduct_table,
@@ -33,7 +31,8 @@ _TABLES = {
 
 
 def write_report(results: Results, store: Store, verdict: Sequence[str], folder: Path) -> Path:
-    made = {name: table for name, make in _TABLES.items() if results.groups and (table := make(results))}
+    headlines = tables.headline_tables(results)
+    made = headlines | {name: table for name, make in _TABLES.items() if results.groups and (table := make(results))}
     drawn, data = charts(results), page_data(results, store)
     names = [split_spec(agent)[0] for agent in results.facts["grid"]["agent"]]
     script = (_HERE / "page.js").read_text("utf-8")
@@ -46,6 +45,7 @@ def write_report(results: Results, store: Store, verdict: Sequence[str], folder:
         verdict=verdict,
         ideas={name: summary_of(AGENTS[name].run) for name in names if name in AGENTS},
         tables=made,
+        headlines=list(headlines),
         charts={chart.name: chart for chart in drawn},
         baseline=tables.condition(results.baseline) if results.groups else "",
         tasks_shown=len(data["tasks"]),

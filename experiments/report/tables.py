@@ -8,7 +8,7 @@ import pandas as pd
 
 from planfirst.experiments.analysis import figures
 from planfirst.experiments.analysis.results import Entrant, Results
-from planfirst.experiments.analysis.summary import reference, summary
+from planfirst.experiments.analysis.summary import reference, summary, summary_by
 from planfirst.text import plural
 from planfirst.tools.faults import ABLATION, read_fault
 
@@ -41,21 +41,42 @@ def condition(fault: str) -> str:
     return 'Every tool returns "No evidence found."' if fault == ABLATION else f"Fault {fault}"
 
 
+_MAIN_COLUMNS: Columns = {
+    "score": lambda row: figures.percent(row["accuracy"]),
+    "95% range": lambda row: figures.span(row["accuracy_low"], row["accuracy_high"]),
+    "tokens": lambda row: "~" * bool(row["usage_estimated"]) + figures.number(row["tokens"]),
+    "ratio": lambda row: figures.times(row["token_ratio"]),
+    "calls": lambda row: figures.number(row["model_calls"], 1),
+    "latency": lambda row: figures.seconds(row["latency_median_s"]),
+    "ended": lambda row: ", ".join(f"{count}\u00a0{status}" for status, count in row["endings"].items()),
+}
+
+
 def main_table(results: Results) -> Table:
-    columns: Columns = {
-        "score": lambda row: figures.percent(row["accuracy"]),
-        "95% range": lambda row: figures.span(row["accuracy_low"], row["accuracy_high"]),
-        "tokens": lambda row: "~" * bool(row["usage_estimated"]) + figures.number(row["tokens"]),
-        "ratio": lambda row: figures.times(row["token_ratio"]),
-        "calls": lambda row: figures.number(row["model_calls"], 1),
-        "latency": lambda row: figures.seconds(row["latency_median_s"]),
-        "ended": lambda row: ", ".join(f"{count}\u00a0{status}" for status, count in row["endings"].items()),
-    }
     note = (
         "Tokens and model calls are means for a question, and latency is the median. "
         f"The ratio is of tokens, to {results.name(reference(results, results.baseline))}'s."
     )
-    return by_fault("Accuracy and cost", results, summary(results), columns, note)
+    title = "Model-judged accuracy, and cost" if results.facts["model_judged"] else "Accuracy and cost"
+    return by_fault(title, results, summary(results), _MAIN_COLUMNS, note)
+
+
+def slice_table(results: Results) -> Table | None:
+    if not (column := results.facts["settings"].get("by")):
+        return None
+    frame = summary_by(results, column)
+    sections: dict[str, list[list[str]]] = {}
+    for row in frame[frame["fault"] == results.baseline].to_dict("records"):
+        cells = [results.name(Entrant(row["agent"], row["model"])), *(cell(row) for cell in _MAIN_COLUMNS.values())]
+        sections.setdefault(f"{column} = {row['slice']}, {plural(row['tasks'], 'task')}", []).append(cells)
+    note = f"{condition(results.baseline)}. Slices are not tested: among many, some gaps appear by chance."
+    return Table(f"By {column}", ["agent", *_MAIN_COLUMNS], sections, note)
+
+
+def headline_tables(results: Results) -> dict[str, Table]:
+    """Those that the terminal shows too."""
+    makers = (main_table, cost_table, slice_table) if results.groups else ()
+    return {make.__name__.removesuffix("_table"): table for make in makers if (table := make(results))}
 
 
 def cost_table(results: Results) -> Table | None:

@@ -16,7 +16,8 @@ LONGEST_TEXT = 4000
 
 def page_data(results: Results, store: Store) -> dict[str, Any]:
     """Whole tasks, in the run's seeded order, for as long as they fit."""
-    tasks, room = [], TRACE_BYTES
+    tasks: list[dict[str, Any]] = []
+    room = TRACE_BYTES
     for task in results.tasks.values():
         episodes = [_episode(results, task, record) for record in store.records(task.id)]
         entry = {"id": task.id, "question": _short(task.question), "gold": task.answers[:5], "episodes": episodes}

@@ -6,7 +6,7 @@ import pytest
 from planfirst.errors import InputError
 from planfirst.tasks.catalogue import load_suite
 from planfirst.tasks.suite import Draw
-from planfirst.tools.catalogue import load_tools
+from planfirst.tools.catalogue import ToolLoader
 from planfirst.tools.corpus import Corpus
 
 ALL_KINDS = "kinds=chain+comparison+wide+arithmetic+ambiguous"
@@ -15,7 +15,7 @@ ALL_KINDS = "kinds=chain+comparison+wide+arithmetic+ambiguous"
 @pytest.mark.parametrize(("hops", "width"), [(1, 1), (2, 3), (3, 2), (4, 8), (5, 5), (6, 4), (7, 12), (8, 16)])
 def test_every_gold_chain_leads_through_the_real_tools_to_its_answer(hops, width):
     suite = load_suite(f"atlas:size=25:hops={hops}:width={width}:{ALL_KINDS}", Draw(3))
-    tools = {tool.name: tool for tool in load_tools(suite.tools, [], Corpus(suite.corpus))}
+    tools = {tool.name: tool for tool in ToolLoader(Corpus(suite.corpus), None).load(suite.tools, [])}
 
     async def follow(task):
         known, seen = task.question, []

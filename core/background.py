@@ -2,14 +2,15 @@
 
 import asyncio
 import threading
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterable
 from concurrent.futures import wait
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
 T = TypeVar("T")
 
-GRACE_SECONDS = 0.6
+GRACE_SECONDS = 5.0  # for servers and connections to close
+GRACE_AFTER_INTERRUPT = 0.5
 
 
 class BackgroundLoop:
@@ -20,7 +21,7 @@ class BackgroundLoop:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
-        self._wind_down()
+        self._wind_down(GRACE_AFTER_INTERRUPT if kind is KeyboardInterrupt else GRACE_SECONDS)
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join(0.1)
         if not self._thread.is_alive():
@@ -32,15 +33,26 @@ class BackgroundLoop:
             while not wait([future], timeout=0.2).done:  # an endless wait is deaf to Ctrl-C on Windows
                 pass
         except KeyboardInterrupt:
-            self._wind_down()
+            self._wind_down(GRACE_AFTER_INTERRUPT)
             raise
         return future.result()
 
-    def _wind_down(self) -> None:
+    def _wind_down(self, seconds: float) -> None:
         async def cancel_all() -> None:
             others = asyncio.all_tasks() - {asyncio.current_task()}
             for task in others:
                 task.cancel()
             await asyncio.gather(*others, return_exceptions=True)
 
-        wait([asyncio.run_coroutine_threadsafe(cancel_all(), self._loop)], GRACE_SECONDS)
+        wait([asyncio.run_coroutine_threadsafe(cancel_all(), self._loop)], seconds)
+
+
+async def together(coroutines: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+    """Their results. The first to fail cancels the rest, and its error is raised as it is."""
+    tasks = [asyncio.create_task(coroutine) for coroutine in coroutines]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

@@ -1,6 +1,7 @@
 """HotpotQA (Yang et al., 2018), in the official layout or the hub's."""
 
 import html
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ def hotpotqa(draw: Draw, *, path: Path | None = None) -> Suite:
 
 def context_pages(record: dict[str, Any]) -> Iterator[Page]:
     context = record["context"]
+    context = json.loads(context) if isinstance(context, str) else context  # some Parquet copies keep it as JSON
     pairs = zip(context["title"], context["sentences"], strict=True) if isinstance(context, dict) else context
     return (Page(html.unescape(title), tuple(sentences)) for title, sentences in pairs)
 

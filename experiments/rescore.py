@@ -1,0 +1,66 @@
+"""Score a stored run again, without running any agent."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from planfirst import clock
+from planfirst.background import BackgroundLoop, together
+from planfirst.errors import InputError, ModelError, RunStopped
+from planfirst.experiments.gateway import Gateway, judge_door, open_gateway
+from planfirst.experiments.models import read_model, serving_models
+from planfirst.experiments.resume import scorer_facts, storable, stored_price
+from planfirst.experiments.settings import read_settings
+from planfirst.experiments.store import Cell, Store, reading, writing
+from planfirst.prompts import Prompts
+from planfirst.tasks.grading import Grade, Grader, check_scorable
+from planfirst.tasks.scorers import Scorer, read_scorer
+
+
+def rescore(folder: Path, spec: str | Callable[..., Any], given: Mapping[str, Any]) -> None:
+    """All the scores change, or none. A judge's calls are stored, so a second try does not pay for them again."""
+    with reading(folder) as store:  # never make a run where there was none
+        facts = store.facts()
+    if facts.get("scored_by_world"):
+        raise InputError("This run was scored by its environment or its hidden tests, which no scorer can replace.")
+    scorer, settings = read_scorer(spec), read_settings({**facts["settings"], **given})
+    judge = scorer.model or settings.model[0]
+    models = {judge: read_model(judge, settings)} if scorer.is_judge else {}
+    prompts = Prompts.from_file(Path(settings.prompts)) if settings.prompts else Prompts()
+
+    with writing(folder) as store, serving_models(models) as addresses, BackgroundLoop() as loop:
+        check_scorable(store.tasks(), scorer)
+
+        async def grade_all() -> dict[Cell, Grade]:
+            async with open_gateway(settings, models, store, addresses) as gateway:
+                return await _grades(store, scorer, gateway, judge, prompts, settings.concurrency)
+
+        try:
+            grades = loop.run(grade_all())
+        except ModelError as error:
+            raise RunStopped(f"The judge failed ({error}). No score has changed; rescore again.") from error
+        store.set_grades(
+            grades,
+            {
+                "settings": facts["settings"] | {"scorer": storable(spec)},
+                "fixed": facts["fixed"] | scorer_facts(spec),
+                "model_judged": scorer.is_judge,
+                "prices": {name: stored_price(model) for name, model in models.items()} | facts["prices"],
+            },
+        )
+
+
+async def _grades(
+    store: Store, scorer: Scorer, gateway: Gateway, judge: str, prompts: Prompts, at_once: int
+) -> dict[Cell, Grade]:
+    tasks, records = {task.id: task for task in store.tasks()}, store.records()
+    grades = {}
+
+    async def work() -> None:
+        for record in records:
+            clock.begin()
+            door = judge_door(gateway, record.cell, judge, prompts) if scorer.is_judge else None
+            grades[record.cell] = await Grader(tasks[record.cell.task_id], scorer, judge=door).grade(record.trace)
+
+    await together(work() for _ in range(at_once))
+    return grades

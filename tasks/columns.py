@@ -1,0 +1,72 @@
+"""Which of a user's columns is the question, the answer, and so on."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from planfirst.errors import InputError, unknown
+from planfirst.text import fold
+
+# The first group of names that a file has wins. Two of one group are ambiguous.
+USUAL_NAMES = {
+    "question": ("question|questions|问题|質問|질문", "input|prompt|query|problem|user input"),
+    "answer": (
+        "answer|answers|expected answer|correct answer|gold answer|reference answer|ground truth|答案|정답|답",
+        "target|expected|expected output|gold|reference|ideal",
+        "label|output|solution",
+    ),
+    "id": ("id|task id|question id|qid",),
+    "aliases": ("aliases|answer aliases",),
+    "rubric": ("rubric",),
+    "must_call": ("must call|required tools",),
+    "must_not_call": ("must not call|forbidden tools",),
+    "unanswerable": ("unanswerable",),
+}
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "", fold(name))
+
+
+@dataclass(frozen=True)
+class Columns:
+    source: str
+    chosen: Mapping[str, str]  # a role -> the column that the user named for it
+
+    def header_score(self, names: Iterable[str]) -> int:
+        names = list(names)
+        roles = [role for role in USUAL_NAMES if self._candidates(role, names)]
+        return len(roles) if "question" in roles else 0
+
+    def roles(self, names: Iterable[str], place: str) -> dict[str, str]:
+        """The column that plays each role."""
+        names = list(names)
+        roles = {}
+        for role in USUAL_NAMES:
+            found = self._candidates(role, names)
+            if len(found) > 1:
+                cure = f"Write {self.source}:{role}=COLUMN." if role in ("question", "answer", "id") else "Keep one."
+                raise InputError(
+                    f"{self.source}, {place}: {' and '.join(map(repr, found))} could each be the {role}. {cure}"
+                )
+            if found:
+                roles[role] = found[0]
+            elif self.chosen.get(role):
+                raise unknown(f"column in {self.source}, {place}:", self.chosen[role], names)
+        if "question" not in roles:
+            raise InputError(
+                f"{self.source}, {place} has no question column, only {', '.join(map(repr, names[:12]))}. "
+                f"Call one `question`, or write {self.source}:question=COLUMN."
+            )
+        return roles
+
+    def _candidates(self, role: str, names: list[str]) -> list[str]:
+        if role in self.chosen and self.chosen[role] in names:
+            return [self.chosen[role]]
+        groups = [[self.chosen[role]]] if role in self.chosen else [group.split("|") for group in USUAL_NAMES[role]]
+        taken = {_plain(name) for other, name in self.chosen.items() if other != role} | {""}
+        for group in groups:
+            wanted = {_plain(name) for name in group} - taken
+            if found := [name for name in names if _plain(name) in wanted]:
+                return found
+        return []

@@ -1,0 +1,80 @@
+import asyncio
+import functools
+import http.server
+import threading
+from pathlib import Path
+
+import pytest
+
+from planfirst.errors import InputError
+from planfirst.machine import web_file
+from planfirst.tasks.catalogue import load_suite
+from planfirst.tasks.examples import built_in_examples
+from planfirst.tasks.scorers import Submission, read_scorer
+from planfirst.tasks.suite import Draw
+from planfirst.tools.calculator import calculate
+from tests.conftest import ROOT
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "size"),
+    [
+        ("hotpotqa", "hotpotqa/hotpot_dev_distractor_subset.json.gz", 1511),
+        ("hotpotqa", "hotpotqa/hotpot_train_subset.json.gz", 300),
+        ("hotpotqa", "hotpotqa/hub_rows.jsonl", 100),
+        ("musique", "musique/musique_ans.jsonl.gz", 200),
+        ("2wikimultihopqa", "2wikimultihopqa/train_subset.json.gz", 500),
+        ("fever", "fever/paper_dev.jsonl.gz", 9999),
+        ("triviaqa", "triviaqa/hub_rows.jsonl", 500),
+        ("gsm8k", "gsm8k/test.jsonl", 1319),
+        ("strategyqa", "strategyqa/dev.json", 229),
+        ("sports", "bigbench/sports_understanding.json", 1000),
+        ("physics", "bigbench/physics_question.json", 53),
+        ("sotu", "sotu", 74),
+        ("parallelqa", "llmcompiler/parallelqa_dataset.json", 113),
+        (None, "llmcompiler/movie_recommendations_formatted.json", 500),
+    ],
+)
+def test_each_set_loads_whole_and_only_its_gold_answers_score(data, name, file, size):
+    suite = load_suite(f"{name}:path={data / file}" if name else str(data / file), Draw())
+    scorer = read_scorer(suite.scorer)
+
+    async def scores(answer_to):
+        return {await scorer.score(Submission(task, answer_to(task), None)) for task in suite.tasks}
+
+    assert len(suite.tasks) == size
+    assert asyncio.run(scores(lambda task: task.answers[0])) == {1}
+    assert asyncio.run(scores(lambda task: "zzz")) == {0}
+
+
+def test_fevers_pages_are_made_readable(data):
+    pages = data / "fever/wiki_pages_evidence_only.jsonl.gz"
+    suite = load_suite(f"fever:path={data / 'fever/paper_dev.jsonl.gz'}:pages={pages}", Draw())
+    pages = list(suite.corpus.pages())
+    assert len(pages) == 2438
+    assert not any("-LRB-" in text or "-COLON-" in text for page in pages for text in (page.title, *page.sentences))
+
+
+@pytest.mark.parametrize("file", sorted((ROOT / "tasks/worked").glob("*.toml")), ids=lambda file: file.stem)
+def test_the_sums_in_our_worked_examples_are_right(file):
+    examples = built_in_examples(file.stem)
+    sums = [(example, step) for example in examples for step in example.steps if step.tool == "Calculator"]
+    assert examples
+    assert [calculate(example.resolve(step.input)) for example, step in sums] == [step.observation for _, step in sums]
+
+
+def test_a_published_file_is_downloaded_once(monkeypatch):
+    Path("set.json").write_text("[]")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=Path.cwd())
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
+        threading.Thread(target=site.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://127.0.0.1:{site.server_port}/set.json"
+        with pytest.raises(InputError, match="PLANFIRST_OFFLINE"):
+            web_file(url, "")
+        monkeypatch.delenv("PLANFIRST_OFFLINE")
+        with pytest.raises(InputError, match=r"404.*Do this"):
+            web_file(url + "x", "Do this.")
+        first = web_file(url, "")
+        site.shutdown()
+    assert web_file(url, "") == first
+    assert first.read_text() == "[]"

@@ -1,0 +1,133 @@
+"""The tools of an MCP server, over stdio or streamable HTTP."""
+
+import asyncio
+import json
+import logging
+import os
+import re
+import shlex
+import tempfile
+from typing import Any
+
+from planfirst.background import BackgroundLoop
+from planfirst.errors import InputError, RunStopped, ToolError, unknown
+from planfirst.text import keep_secret
+from planfirst.toolspec import Arguments, Effects, Result, Tool
+
+START_SECONDS = 60
+
+
+def mcp(
+    loop: BackgroundLoop,
+    *,
+    command: str | None = None,
+    url: str | None = None,
+    only: tuple[str, ...] = (),
+    env: tuple[str, ...] = (),
+    token_env: str | None = None,
+) -> list[Tool]:
+    """An MCP server's tools. env= names variables to pass to a command; token_env= the one with a URL's token."""
+    if (command is None) == (url is None):
+        raise InputError('Write --tools "mcp:command=python server.py", or --tools mcp:url=URL.')
+    for name in filter(None, (*env, token_env)):
+        if name not in os.environ:
+            raise InputError(f"The MCP server is to be given {name}, which is not set. Set it.")
+    server = _Server(command, url, {name: os.environ[name] for name in env}, token_env and os.environ[token_env])
+    try:
+        listed = {tool.name: tool for tool in loop.run(server.list_tools())}
+    except RunStopped as error:
+        raise InputError(str(error)) from error
+    for name in only:
+        if name not in listed:
+            raise unknown("MCP tool", name, listed)
+    if not listed:
+        raise InputError(f"The MCP server {command or url} offers no tool. Give one that does.")
+    return [server.as_tool(listed[name]) for name in only or listed]
+
+
+class _Server:
+    """A call during which the server dies fails like any tool's. The next call starts it again."""
+
+    def __init__(self, command: str | None, url: str | None, env: dict[str, str], token: str | None) -> None:
+        self._command, self._url, self._env, self._token = command, url, env, token
+        self._holder: asyncio.Task[None] | None = None
+        self._ready: asyncio.Future[Any]
+        keep_secret(token or "")
+        logging.getLogger("mcp").addHandler(logging.NullHandler())
+
+    async def list_tools(self) -> list[Any]:
+        client, tools, cursor = await self._client(), [], None
+        while True:
+            page = await client.list_tools(cursor=cursor)
+            tools += page.tools
+            if not (cursor := page.next_cursor):
+                return tools
+
+    def as_tool(self, listed: Any) -> Tool:
+        async def run(arguments: Arguments) -> Result:
+            return Result(await self._call(listed.name, arguments))
+
+        hints = listed.annotations
+        effects: Effects = "unknown"
+        if hints and (hints.read_only_hint is not None or hints.destructive_hint is not None):
+            effects = "read_only" if hints.read_only_hint else "stateful"
+        name = re.sub(r"^(?=[\d.-])|[^\w.-]", "_", listed.name)
+        return Tool(name, " ".join((listed.description or name).split()), listed.input_schema, run, effects)
+
+    async def _call(self, name: str, arguments: Arguments) -> str:
+        from mcp import MCPError
+        from mcp.types import CONNECTION_CLOSED
+
+        client, holder = await self._client(), self._holder
+        try:
+            result = await client.call_tool(name, arguments)
+        except Exception as error:
+            lost = not isinstance(error, MCPError) or error.code == CONNECTION_CLOSED or "session" in str(error).lower()
+            if lost and holder and holder is self._holder:
+                holder.cancel()
+                self._holder = None
+            raise ToolError(f"The MCP server failed: {error}") from error
+        text = "\n".join(map(_text_of, result.content))
+        if result.is_error:
+            raise ToolError(text)
+        return text or (json.dumps(result.structured_content) if result.structured_content else "(no result)")
+
+    async def _client(self) -> Any:
+        if self._holder is None or self._holder.done():
+            self._ready = asyncio.get_running_loop().create_future()
+            self._holder = asyncio.create_task(self._hold(self._ready))
+        return await asyncio.shield(self._ready)
+
+    async def _hold(self, ready: "asyncio.Future[Any]") -> None:
+        """The SDK wants a connection opened and closed in one task, so this one keeps it until cancelled."""
+        import mcp as sdk
+        from mcp.client.oauth import BearerAuth
+        from mcp.client.stdio import stdio_client
+
+        with tempfile.TemporaryFile("w+", errors="replace") as log:
+            try:
+                if self._url:
+                    client = sdk.Client(self._url, auth=BearerAuth(self._token) if self._token else None)
+                else:
+                    program, *arguments = shlex.split(self._command or "", posix=os.name != "nt")
+                    launch = sdk.StdioServerParameters(command=program, args=arguments, env=self._env)
+                    client = sdk.Client(stdio_client(launch, log))
+                async with asyncio.timeout(START_SECONDS) as starting, client:
+                    starting.reschedule(None)
+                    ready.set_result(client)
+                    await asyncio.Event().wait()
+            except Exception as error:
+                while isinstance(error, ExceptionGroup):
+                    error = error.exceptions[0]
+                log.seek(0)
+                said = " ".join(log.read().strip().splitlines()[-2:]) or repr(error)
+                if not ready.done():
+                    message = (
+                        f"Cannot reach the MCP server {self._command or self._url} ({said}). Check that it starts."
+                    )
+                    ready.set_exception(RunStopped(message))
+
+
+def _text_of(content: Any) -> str:
+    text = getattr(getattr(content, "resource", content), "text", None)
+    return str(text) if text is not None else f"({content.type}, which cannot be shown)"

@@ -1,0 +1,106 @@
+"""`SQL`: read-only queries on a SQLite file."""
+
+import re
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from planfirst.briefing import Example, ExampleStep
+from planfirst.errors import BadToolInput, InputError
+from planfirst.machine import in_thread
+from planfirst.tools.documents import file_hash
+from planfirst.toolspec import Arguments, Result, Tool, text_schema
+
+LONGEST_VALUE = 10_000_000  # bytes
+
+# Opening a file read-only does not stop ATTACH or VACUUM INTO from making another.
+_READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
+_HARMLESS_PRAGMAS = ("table_info", "foreign_key_list", "data_version")
+
+
+def sql(
+    *, path: Path, rows: Annotated[int, Field(ge=1)] = 50, seconds: Annotated[float, Field(gt=0)] = 10.0
+) -> list[Tool]:
+    """Read-only queries on a SQLite file, with limits on rows and time. Its schema is in the description."""
+    path = path.expanduser()
+    version = file_hash(path)
+    uri = f"{path.resolve().as_uri()}?mode=ro"
+
+    def query(text: str) -> str:
+        deadline = time.monotonic() + seconds
+        with closing(sqlite3.connect(uri, uri=True)) as database:
+            database.set_authorizer(_authorise)
+            database.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
+            database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LONGEST_VALUE)
+            database.text_factory = lambda data: data.decode(errors="replace")
+            try:
+                cursor = database.execute(re.sub(r"\A\s*```\w*|```\s*\Z", "", text))
+                return _as_table([column[0] for column in cursor.description or ()], cursor.fetchmany(rows + 1), rows)
+            except (sqlite3.Error, ValueError) as error:
+                if time.monotonic() > deadline:
+                    raise BadToolInput(f"The query ran for over {seconds:g} seconds.") from None
+                raise BadToolInput("Only SELECT is allowed." if "authoriz" in str(error) else str(error)) from None
+
+    async def run(arguments: Arguments) -> Result:
+        return Result(await in_thread(lambda: query(arguments["query"])))
+
+    tables = _tables(uri, path)
+    schema = "; ".join(f"{table}({', '.join(columns)})" for table, columns in tables.items())
+    description = f"Runs one SQLite SELECT and gives up to {rows} rows. The tables: {schema}."
+    table, columns = next(iter(tables.items()))
+    column = columns[0].rpartition(" ")[0] or columns[0]
+    examples = tuple(
+        Example(
+            question, (ExampleStep(f"Query the table {table}.", "SQL", select, "417", "The query gave 417."),), "417"
+        )
+        for question, select in [
+            (f"How many rows does {table} have?", f"SELECT count(*) FROM {table}"),
+            (
+                f"What is the largest {column} in {table}?",
+                f"SELECT {column} FROM {table} ORDER BY {column} DESC LIMIT 1",
+            ),
+        ]
+    )
+    return [Tool("SQL", description, text_schema("query"), run, "read_only", examples=examples, version=version)]
+
+
+def _authorise(action: int, name: str | None, *_: object) -> int:
+    allowed = action in _READING or (action == sqlite3.SQLITE_PRAGMA and name in _HARMLESS_PRAGMAS)
+    return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
+
+
+def _tables(uri: str, path: Path) -> dict[str, list[str]]:
+    columns = """SELECT t.name, c.name, c.type, k."table" FROM sqlite_master AS t JOIN pragma_table_info(t.name) AS c
+                 LEFT JOIN pragma_foreign_key_list(t.name) AS k ON k."from" = c.name
+                 WHERE t.type IN ('table', 'view') AND t.name NOT LIKE 'sqlite~_%' ESCAPE '~' ORDER BY t.rowid, c.cid"""
+    tables: dict[str, list[str]] = {}
+    try:
+        with closing(sqlite3.connect(uri, uri=True)) as database:
+            for table, column, kind, target in database.execute(columns):
+                described = f"{_quoted(column)} {kind.replace(' ', '') or 'ANY'}{f'→{target}' if target else ''}"
+                tables.setdefault(_quoted(table), []).append(described)
+    except sqlite3.Error as error:
+        raise InputError(f"Cannot read {path} ({error}). Give a SQLite file.") from error
+    if not tables:
+        raise InputError(f"{path} has no table. Give a SQLite file that holds your data.")
+    return tables
+
+
+def _quoted(name: str) -> str:
+    return name if name.isidentifier() else '"' + name.replace('"', '""') + '"'
+
+
+def _as_table(names: list[str], found: list[tuple[object, ...]], most: int) -> str:
+    def cell(value: object) -> str:
+        return "NULL" if value is None else f"({len(value)} bytes)" if isinstance(value, bytes) else str(value)
+
+    if not found:
+        return "(no result)"
+    if len(found) == len(names) == 1:  # bare, so that a plan can pass it on
+        return cell(found[0][0])
+    lines = [" | ".join(map(cell, row)) for row in [tuple(names), *found[:most]]]
+    return "\n".join(lines + [f"(only the first {most} rows)"] * (len(found) > most))
