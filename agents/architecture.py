@@ -2,9 +2,12 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 Options = Mapping[str, Any]
+Count = Annotated[int, Field(ge=1, le=1000)]
 
 
 @dataclass(frozen=True)
@@ -12,6 +15,8 @@ class Architecture:
     run: Callable[..., Awaitable[object]]  # takes the episode, then its options as keywords
     # For the forecast: the fewest and the most model calls, given the step limit and the options.
     calls: Callable[[int, Options], tuple[int, int]] = lambda steps, options: (1, steps + 1)
-    uses_tools: bool = True
+    reads_evidence: bool = True  # so its prompts grow
+    redrafts: bool = False  # it answers more than once, and notes each answer as a "draft"
+    caveat: str = ""  # shown beside its name
     model_options: tuple[str, ...] = ()  # the options that name another model
     is_oracle: Callable[[Options], bool] = lambda options: False

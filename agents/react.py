@@ -1,8 +1,39 @@
+from typing import Annotated
+
+from pydantic import Field
+
+from planfirst.agents.architecture import Count
 from planfirst.episode import Episode
+from planfirst.errors import Outcome
+from planfirst.executors.guards import Guards, OnRepeat
 from planfirst.executors.interleaved import interleave
 from planfirst.executors.react import ReActStyle
+from planfirst.solvers.review import confidence, transcript
 
 
-async def react(episode: Episode, *, final_guess: bool = True) -> str:
+async def react(
+    episode: Episode,
+    *,
+    final_guess: bool = True,
+    on_repeat: OnRepeat = "allow",
+    summarise_every: Count | None = None,
+    verify: bool = False,
+    hand_off_below: Annotated[float, Field(gt=0, le=1)] | None = None,
+) -> str:
     """Think, act, read the result, and repeat (Yao et al., 2022)."""
-    return await interleave(episode, ReActStyle(episode), final_guess=final_guess)
+    guards = Guards(on_repeat, summarise_every, verify)
+    try:
+        answer = await interleave(episode, ReActStyle(episode), final_guess=final_guess, guards=guards)
+    except Outcome:
+        if hand_off_below:
+            episode.note("handed_off", "It did not reach an answer.")
+        raise
+    if hand_off_below:
+        stated = await confidence(episode, transcript(episode.events), answer)
+        episode.note("handed_off" if stated < hand_off_below else "kept", f"Confidence {stated:.0%}.")
+    return answer
+
+
+async def act(episode: Episode, *, final_guess: bool = True) -> str:
+    """ReAct without the thoughts (Yao et al., 2022)."""
+    return await interleave(episode, ReActStyle(episode, thoughts=False), final_guess=final_guess)

@@ -44,7 +44,7 @@ class Episode:
         prompts: Prompts,
         *,
         timeout: float | None = None,
-        oracle: Callable[[str], Awaitable[bool]] | None = None,
+        oracle: Callable[[Trace], Awaitable[bool]] | None = None,
         listener: Callable[[Event], None] | None = None,
     ) -> None:
         self.question = briefing.question
@@ -55,13 +55,16 @@ class Episode:
         self.find_tool = toolbox.find
         self.render = prompts.render
         self.events: list[Event] = []
+        self.desk = Desk()
+        self.memory = ""  # what an earlier trial or round left for this one
+        self.models_by_role: Mapping[str, str | None] = {}
+        self.given_thoughts: dict[int, str] = {}  # a person's, by ReAct step
         self._model = model
         self._gate = gate
         self._toolbox = toolbox
         self._timeout = timeout
         self._oracle = oracle
         self._listener = listener
-        self._desk = Desk()
         self._ids = count()
         self._asked: Counter[tuple[str, str]] = Counter()
         self._halt: ModelError | RunStopped | Outcome | None = None
@@ -85,18 +88,18 @@ class Episode:
 
     async def call(self, tool: str, input: str | Mapping[str, Any] = "") -> ToolCall:
         """Call a tool. It never raises for the tool's sake: see the result's `ok` and `text`."""
-        return await self.use(tool, input if isinstance(input, Mapping) else str(input), self._desk)
+        return await self.use(tool, input if isinstance(input, Mapping) else str(input), self.desk)
+
+    def posed(self, template: str) -> Message:
+        """The question as a message, after whatever the agent remembers."""
+        return say("user", history=self.memory, question=self.render(template, question=self.question))
 
     async def send(
-        self,
-        request: Request,
-        role: str,
-        model: str | None = None,
-        on_line: Callable[[str, clock.Arrivals], None] | None = None,
+        self, request: Request, role: str, on_line: Callable[[str, clock.Arrivals], None] | None = None
     ) -> ModelCall:
         """`ask`, with everything that a request can hold."""
         self._check_running()
-        model = model or self._model
+        model = self.models_by_role.get(role) or self._model
         id, (after, start) = next(self._ids), clock.now()
         occurrence = self._asked[model, request.key]
         self._asked[model, request.key] += 1
@@ -113,7 +116,7 @@ class Episode:
             raise Outcome("refused", reply.text or "The server's content filter stopped the reply.")
         if reply.finish == "stop_in_reasoning" and request.stop:
             self.note("asked_again", "A stop string cut the model's reasoning short.")
-            call = await self.send(replace(request, stop=()), role, model, on_line)
+            call = await self.send(replace(request, stop=()), role, on_line)
         return call
 
     async def use(self, tool: str, input: str | Mapping[str, Any], desk: Desk, step: str = "") -> ToolCall:
@@ -145,11 +148,11 @@ class Episode:
         """Whether an answer is right. Only an agent that is labelled `oracle` has this door."""
         if self._oracle is None:
             raise RuntimeError("This agent is not labelled `oracle`, so it cannot ask one.")
-        return await self._oracle(answer)
+        return await self._oracle(Trace("answered", answer or None, tuple(self.events)))
 
     async def restart(self) -> None:
         """Put the tools back as they were, for a fresh try."""
-        self._desk = Desk()
+        self.desk = Desk()
         await self._toolbox.reset()
 
     async def run(self, agent: Agent) -> Trace:

@@ -1,7 +1,7 @@
 """What goes to a model, and what comes back."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, cast
 
@@ -50,6 +50,10 @@ class Message:
 def say(speaker: Speaker, /, **parts: str) -> Message:
     """A message whose keywords label its parts: `say("user", observation=..., question=...)`."""
     return Message(speaker, tuple(Part(cast(Label, label), text) for label, text in parts.items() if text))
+
+
+def extended(message: Message, /, **parts: str) -> Message:
+    return replace(message, parts=message.parts + say(message.speaker, **parts).parts)
 
 
 def example_turns(*texts: str) -> list[Message]:

@@ -21,22 +21,25 @@ class Prompts:
     def render(self, name: str, /, **values: object) -> str:
         return _compiled(self.templates[name]).render(values).strip()
 
-    @classmethod
-    def from_file(cls, path: Path) -> "Prompts":
-        """The built-in templates, with those in a user's file in their place."""
-        try:
-            replaced = _flatten(read_toml(path))
-            for name, template in replaced.items():
-                if name not in _built_in():
-                    raise unknown(f"prompt in {path}:", name, _built_in())
-                allowed = _variables(_built_in()[name])
-                for variable in _variables(template) - allowed:
-                    raise unknown(f"variable in {name} of {path}:", variable, sorted(allowed))
-        except (TemplateSyntaxError, AttributeError) as error:
-            raise InputError(
-                f"Cannot read the prompts in {path}: {error}. `planfirst list prompts` prints a valid file."
-            ) from error
-        return cls(replaced)
+
+def read_prompts(file: str | None) -> dict[str, str]:
+    """A user's templates, to stand in place of ours."""
+    if file is None:
+        return {}
+    path = Path(file).expanduser()
+    try:
+        replaced = _flatten(read_toml(path))
+        for name, template in replaced.items():
+            if name not in _built_in():
+                raise unknown(f"prompt in {path}:", name, _built_in())
+            allowed = _variables(_built_in()[name])
+            for variable in _variables(template) - allowed:
+                raise unknown(f"variable in {name} of {path}:", variable, sorted(allowed))
+    except (TemplateSyntaxError, AttributeError) as error:
+        raise InputError(
+            f"Cannot read the prompts in {path}: {error}. `planfirst list prompts` prints a valid file."
+        ) from error
+    return replaced
 
 
 @cache

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import unicodedata
+from typing import Any
 
 NO_EVIDENCE = "No evidence found."
 
@@ -42,6 +43,15 @@ def unquote(text: str) -> str:
     if re.search(rf"(?<![\\\w]){closing}|(?<!\\){closing}(?!\w)", inner):
         return text
     return inner.replace(f"\\{closing}", closing)
+
+
+def json_inside(text: str) -> Any:
+    """The first JSON object in a reply, which may be fenced or stand among words. None if there is none."""
+    try:
+        value = json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))[0]
+        return json.loads(scrub(json.dumps(value, ensure_ascii=False)))
+    except (ValueError, RecursionError):
+        return None
 
 
 def keep_secret(secret: str) -> None:

@@ -89,6 +89,10 @@ class Trace:
     def notes(self, kind: str) -> list[Note]:
         return [event for event in self.events if isinstance(event, Note) and event.kind == kind]
 
+    def as_of(self, draft: Note) -> "Trace":
+        """The episode as if it had ended with this draft."""
+        return Trace("answered", draft.text or None, tuple(event for event in self.events if event.id <= draft.id))
+
     @property
     def latency(self) -> float:
         """The longest path through the recorded durations."""

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, field
+from typing import Literal
 
 import networkx as nx
 
@@ -9,7 +10,11 @@ from planfirst import clock
 from planfirst.episode import Episode
 from planfirst.planners.plan import Plan
 from planfirst.solvers.evidence import Evidence
+from planfirst.text import NO_EVIDENCE
 from planfirst.toolspec import Desk
+
+# What a step does when one that it needs has failed: nothing; run on "No evidence found."; or run on the error's text.
+OnFailure = Literal["skip", "continue", "pass_error"]
 
 
 @dataclass(frozen=True)
@@ -20,40 +25,52 @@ class _Done:
     desk: Desk = field(default_factory=Desk)
 
 
-async def execute(episode: Episode, plan: Plan) -> list[Evidence]:
-    execution = Execution(episode, plan)
-    for label in nx.topological_sort(plan.graph):
-        execution.start(label, clock.arrivals())
-    return await execution.finish()
+async def execute(
+    episode: Episode, plan: Plan, *, serial: bool = False, on_failure: OnFailure = "skip"
+) -> list[Evidence]:
+    if serial:
+        plan.make_serial()
+    return await Execution(episode, plan, on_failure).finish()
 
 
 @dataclass
 class Execution:
     episode: Episode
     plan: Plan
+    on_failure: OnFailure = "skip"
     _running: dict[str, asyncio.Task[_Done]] = field(default_factory=dict)
 
-    def start(self, label: str, written: clock.Arrivals) -> None:
+    def start_if_ready(self, label: str, written: clock.Arrivals) -> None:
         """Schedule a step whose inputs have been scheduled. `written` is when the planner gave it."""
-        self._running[label] = asyncio.create_task(self._run(label, written))
+        if label not in self._running and all(source in self._running for source in self.plan.graph.pred[label]):
+            self._running[label] = asyncio.create_task(self._run(label, written))
 
     async def finish(self) -> list[Evidence]:
-        # Let every branch end before raising, so that the trace does not depend on which was quicker.
-        await asyncio.gather(*self._running.values(), return_exceptions=True)
-        done = {label: self._running[label].result() for label in self.plan.steps}
-        clock.continue_from(clock.merged(clock.arrivals(), *(step.arrivals for step in done.values())))
-        return [Evidence(s.label, s.thought, s.tool, s.input, done[s.label].text) for s in self.plan.steps.values()]
+        for label in nx.topological_sort(self.plan.graph):
+            self.start_if_ready(label, clock.arrivals())
+        await self.settle()
+        texts = {label: self._running[label].result().text for label in self.plan.steps}
+        return [Evidence(s.label, s.thought, s.tool, s.input, texts[s.label]) for s in self.plan.steps.values()]
+
+    async def settle(self) -> None:
+        """Let every branch end before any error is raised, so that the trace does not depend on which was quicker."""
+        ended = await asyncio.gather(*self._running.values(), return_exceptions=True)
+        clock.continue_from(
+            clock.merged(clock.arrivals(), *(done.arrivals for done in ended if isinstance(done, _Done)))
+        )
 
     async def _run(self, label: str, written: clock.Arrivals) -> _Done:
         step, edges = self.plan.steps[label], self.plan.graph.pred[label]
         inputs = {source: await self._running[source] for source in edges}
         clock.continue_from(clock.merged(written, *(source.arrivals for source in inputs.values())))
-        failed = [f"#{source}" for source, done in inputs.items() if edges[source]["needs_result"] and not done.ok]
-        if failed:  # an error's text must never become another tool's input
-            text = f"Skipped, because {' and '.join(failed)} failed."
+        failed = [source for source, done in inputs.items() if edges[source]["needs_result"] and not done.ok]
+        if failed and self.on_failure == "skip":
+            text = f"Skipped, because {' and '.join(f'#{source}' for source in failed)} failed."
             self.episode.note("skipped", f"{step}: {text}")
             return _Done(text, False, clock.arrivals())
+        evidence = {source: done.text for source, done in inputs.items()}
+        if self.on_failure == "continue":
+            evidence |= dict.fromkeys(failed, NO_EVIDENCE)
         desk = inputs[self.plan.page_source[label]].desk if label in self.plan.page_source else Desk()
-        resolved = step.resolve({source: done.text for source, done in inputs.items()})
-        call = await self.episode.use(step.tool, resolved, desk, label)
+        call = await self.episode.use(step.tool, step.resolve(evidence), desk, label)
         return _Done(call.text, call.ok, clock.arrivals(), desk)

@@ -4,10 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from planfirst.background import all_of
 from planfirst.episode import Episode
 from planfirst.errors import Outcome
+from planfirst.executors.guards import NO_GUARDS, Guards
 from planfirst.messages import Message
-from planfirst.trace import ToolCall
+from planfirst.toolspec import Desk
+
+Call = tuple[str, str | Mapping[str, Any]]  # a tool's name, and its input
 
 
 @dataclass(frozen=True)
@@ -15,32 +19,56 @@ class Turn:
     """What the model said: calls to make, or else its answer."""
 
     message: Message
-    calls: Sequence[tuple[str, str | Mapping[str, Any]]] = ()
+    calls: Sequence[Call] = ()
     answer: str | None = None
 
 
 class Style(Protocol):
-    """How turns and results are written down."""
+    """How turns and results are written down: as ReAct's text, as native calls, or inline."""
 
     def opening(self) -> list[Message]: ...
 
     async def take_turn(self, messages: Sequence[Message]) -> Turn: ...
 
-    def observations(self, turn: Turn, results: Sequence[ToolCall]) -> list[Message]: ...
+    def record(self, turn: Turn, results: Sequence[str]) -> list[Message]: ...
 
     async def last_guess(self, messages: Sequence[Message]) -> str | None: ...
 
 
-async def interleave(episode: Episode, style: Style, *, final_guess: bool = True) -> str:
-    messages = style.opening()
-    for _ in range(episode.max_steps):
-        turn = await style.take_turn(messages)
+async def interleave(episode: Episode, style: Style, *, final_guess: bool = True, guards: Guards = NO_GUARDS) -> str:
+    opening = style.opening()
+    history: list[Message] = []
+    made: list[Call] = []
+    ending = f"No answer after {episode.max_steps} steps; see --max-steps."
+    for step in range(episode.max_steps):
+        if guards.summary_is_due(step):
+            opening, history = await guards.summarised(episode, style.opening(), [opening[-1], *history]), []
+        turn = await style.take_turn([*opening, *history])
+        repeats = any(call in made for call in turn.calls)
+        made += turn.calls
         if turn.answer is not None:
-            return turn.answer
-        messages += [turn.message, *style.observations(turn, await _call_tools(episode, turn))]
-    guess = await style.last_guess(messages) if final_guess else None
-    raise Outcome("step_limit", f"No answer after {episode.max_steps} steps; see --max-steps.", guess)
+            if (objection := await guards.objection(episode, turn.answer, [opening[-1], *history])) is None:
+                return turn.answer
+            results = [objection]
+        elif repeats and guards.on_repeat == "stop":
+            ending = "Stopped at a repeated action."
+            break
+        else:
+            results = await _call_tools(episode, turn.calls)
+            if repeats and guards.on_repeat == "notice":
+                results[-1] += f"\n{episode.render('guards.repeated')}"
+        history += style.record(turn, results)
+    guess = await style.last_guess([*opening, *history]) if final_guess else None
+    raise Outcome("step_limit", ending, guess)
 
 
-async def _call_tools(episode: Episode, turn: Turn) -> list[ToolCall]:
-    return [await episode.call(name, input) for name, input in turn.calls]
+async def _call_tools(episode: Episode, calls: Sequence[Call]) -> list[str]:
+    """A turn's calls run in parallel, unless one writes or reads the open page."""
+    tools = [episode.find_tool(name) for name, _ in calls]
+    if len(calls) == 1 or any(tool and (tool.effects == "stateful" or tool.needs == "desk") for tool in tools):
+        return [(await episode.call(*call)).text for call in calls]
+    desks = [Desk() for _ in calls]
+    results = await all_of(episode.use(*call, desk) for call, desk in zip(calls, desks, strict=True))
+    # The page left open is the last one written, not the last to arrive.
+    episode.desk = next((desk for desk in reversed(desks) if desk.page is not None), episode.desk)
+    return [result.text for result in results]

@@ -8,9 +8,9 @@ from planfirst.episode import Episode
 from planfirst.errors import Outcome
 from planfirst.executors.interleaved import Turn
 from planfirst.executors.replies import FINISH, Action, parse_action
-from planfirst.messages import Message, Request, example_turns, say
-from planfirst.solvers.answers import bare_answer
-from planfirst.trace import ModelCall, ToolCall
+from planfirst.messages import Message, Request, example_turns, extended, say
+from planfirst.solvers.answers import guessed_answer
+from planfirst.trace import ModelCall
 
 FORMAT_REPAIRS = 2  # in a row
 _STOP = ("\nObservation",)
@@ -19,39 +19,42 @@ _STOP = ("\nObservation",)
 @dataclass
 class ReActStyle:
     episode: Episode
+    thoughts: bool = True
+    _turns: int = 0
 
     def opening(self) -> list[Message]:
         episode = self.episode
         system = episode.render(
-            "react.system", tools=episode.tools, examples=episode.examples, instructions=episode.instructions
+            "react.system" if self.thoughts else "react.act_system",
+            tools=episode.tools,
+            examples=episode.examples,
+            instructions=episode.instructions,
         )
         examples = [message for example in episode.examples for message in self._example(example)]
-        return [
-            say("system", instructions=system),
-            *examples,
-            say("user", question=self._asked(episode.question)),
-        ]
+        return [say("system", instructions=system), *examples, episode.posed("react.question")]
 
     async def take_turn(self, messages: Sequence[Message]) -> Turn:
+        self._turns += 1
+        if given := self.episode.given_thoughts.pop(self._turns, None):
+            self.episode.note("steered", given)
+            act_on_it = say("user", history=self.episode.render("react.steered"))
+            messages = [*messages, say("assistant", history=f"Thought: {given}"), act_on_it]
         call, action = await self._ask_for_action(Request(tuple(messages), _STOP))
         if dropped := call.text[action.end :].strip(" \n*`.。"):
             self.episode.note("dropped", dropped)
-        message = say("assistant", history=call.text[: action.end].strip())
+        said = f"Thought: {given}\n{call.text[action.start : action.end]}" if given else call.text[: action.end]
+        message = say("assistant", history=said.strip())
         return Turn(message, answer=action.input) if action.is_finish else Turn(message, [(action.tool, action.input)])
 
-    def observations(self, turn: Turn, results: Sequence[ToolCall]) -> list[Message]:
-        return [say("user", **self._observed(result.text, self.episode.question)) for result in results]
+    def record(self, turn: Turn, results: Sequence[str]) -> list[Message]:
+        return [turn.message, say("user", **self._observed(results[0], self.episode.question))]
 
     async def last_guess(self, messages: Sequence[Message]) -> str | None:
-        plea = self.episode.render("react.last_guess", question=self.episode.question)
-        last = Message("user", messages[-1].parts + say("user", history=plea).parts)
+        last = extended(messages[-1], history=self.episode.render("react.last_guess"))
         call = await self.episode.send(Request((*messages[:-1], last), _STOP), "react")
         if action := self._action(call):
             return action.input if action.is_finish else None
-        try:
-            return bare_answer(call)
-        except Outcome:
-            return None
+        return guessed_answer(call)
 
     async def _ask_for_action(self, request: Request, repairs_left: int = FORMAT_REPAIRS) -> tuple[ModelCall, Action]:
         call = await self.episode.send(request, "react")
@@ -71,9 +74,6 @@ class ReActStyle:
         action = parse_action(call.text, self.episode.find_tool)
         return action if action and (action.closed or call.reply.finish != "length") else None
 
-    def _asked(self, question: str) -> str:
-        return self.episode.render("react.question", question=question)
-
     def _observed(self, text: str, question: str) -> dict[str, str]:
         # Without the reminder, a small model finds the fact and then goes on copying the last example.
         return {
@@ -83,8 +83,11 @@ class ReActStyle:
 
     def _example(self, example: Example) -> list[Message]:
         steps, conclusion = example.interleaved()
-        texts = [self._asked(example.question)]
+        texts = [self.episode.render("react.question", question=example.question)]
         for step in steps:
-            texts.append(f"Thought: {step.thought}\nAction: {step.tool}[{step.input}]")
+            texts.append(self._written(step.thought, step.tool, step.input))
             texts.append("\n".join(filter(None, self._observed(step.observation, example.question).values())))
-        return example_turns(*texts, f"Thought: {conclusion}\nAction: {FINISH}[{example.answer}]")
+        return example_turns(*texts, self._written(conclusion, FINISH, example.answer))
+
+    def _written(self, thought: str, tool: str, input: str) -> str:
+        return f"Thought: {thought}\n" * bool(self.thoughts and thought) + f"Action: {tool}[{input}]"

@@ -1,7 +1,7 @@
 """From `--agents` values to agents that are ready to run."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,6 +10,7 @@ from planfirst.agents import AGENTS
 from planfirst.agents.architecture import Architecture, Options
 from planfirst.episode import Agent
 from planfirst.errors import InputError, unknown
+from planfirst.prompts import read_prompts
 from planfirst.spec import options_of, read_options, split_spec
 from planfirst.tools.functions import load_function
 
@@ -19,6 +20,7 @@ class Contender:
     label: str  # as typed
     architecture: Architecture
     options: Options  # defaults included
+    prompts: Mapping[str, str]  # its own templates, over the run's
 
     @property
     def agent(self) -> Agent:
@@ -50,4 +52,5 @@ def read_contender(spec: str | Callable[..., Any]) -> Contender:
     else:
         raise unknown("agent", name, AGENTS, "Or give your own as FILE.py:function.")
     defaults = {option: parameter.default for option, parameter in options_of(architecture.run).items()}
-    return Contender(label, architecture, defaults | read_options(name, architecture.run, given))
+    prompts = {} if "prompts" in defaults else read_prompts(given.pop("prompts", None))
+    return Contender(label, architecture, defaults | read_options(name, architecture.run, given), prompts)

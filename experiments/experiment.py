@@ -12,7 +12,7 @@ from planfirst.experiments.models import Model, read_model
 from planfirst.experiments.settings import Settings
 from planfirst.files import read_text
 from planfirst.models.prices import Price, given_price, price_as
-from planfirst.prompts import Prompts
+from planfirst.prompts import Prompts, read_prompts
 from planfirst.spec import split_spec
 from planfirst.tasks.catalogue import load_suite
 from planfirst.tasks.examples import examples_from, read_examples
@@ -47,6 +47,10 @@ class Experiment:
         max_steps = self.settings.max_steps or task.max_steps or suite.max_steps
         return Briefing(task.question, suite.instructions, suite.examples, max_steps)
 
+    def prompts_of(self, agent: str) -> Prompts:
+        own = self.agents[agent].prompts
+        return Prompts({**self.prompts.templates, **own}) if own else self.prompts
+
     def draw(self, drawn_before: Sequence[Task] = ()) -> list[Task]:
         """Tasks in a seeded order, so that any prefix is a fair sample. Those drawn before come first."""
         tasks = list(self.suite.tasks)
@@ -66,7 +70,7 @@ def prepare(settings: Settings, loop: BackgroundLoop) -> Experiment:
         asked = settings.faults if "faults" in settings.model_fields_set else []
         settings = settings.model_copy(update={"faults": [*asked, *sweep(settings.sweep)], "sweep": None})
     faults = {label: read_fault(label) for label in settings.faults}
-    prompts = Prompts.from_file(Path(settings.prompts)) if settings.prompts else Prompts()
+    prompts = Prompts(read_prompts(settings.prompts))
 
     suite = _with_own_material(load_suite(settings.tasks, Draw(settings.seed, settings.limit)), settings)
     scorer = read_scorer(settings.scorer or suite.scorer)
@@ -85,6 +89,8 @@ def prepare(settings: Settings, loop: BackgroundLoop) -> Experiment:
     tools += [worker()] * all(tool.name.casefold() != "llm" for tool in tools)
     tools = _with_rates(tools, settings.tool_rates())
     _check_tools(tools, suite, settings)
+    for contender in contenders:
+        _check_agent(contender, tools, suite)
     for fault in faults.values():
         fault.check_tools(tools)
     return Experiment(settings, suite, agents, faults, models, tools, scorer, judge, prompts, shown_price)
@@ -132,6 +138,18 @@ def _check_tools(tools: Sequence[Tool], suite: Suite, settings: Settings) -> Non
         )
     ruled = (name for task in suite.tasks for rule in TOOL_RULES for name in task.private.get(rule, ()))
     _check_named(ruled, tools, "the tasks' tool rules")
+
+
+def _check_agent(contender: Contender, tools: Sequence[Tool], suite: Suite) -> None:
+    needed = contender.options.get("tool") if contender.is_built_in else None
+    if needed and needed.casefold() not in (tool.name.casefold() for tool in tools):
+        raise InputError(
+            f"{contender.label} needs a tool called {needed}. Give --corpus, or name another with :tool=NAME."
+        )
+    if contender.is_oracle and not (suite.world or any(task.answers or task.private for task in suite.tasks)):
+        raise InputError(
+            f"{contender.label} asks for the gold answer, and these tasks have none. Change its evaluator."
+        )
 
 
 def unisolated(tools: Sequence[Tool]) -> list[str]:

@@ -68,7 +68,7 @@ async def _episode(experiment: Experiment, agent: str, spec: str, task: Task, sh
     gate, briefing = _FirstRequest(), experiment.briefing(task)
     toolbox = Toolbox([replace(tool, reset=None) for tool in experiment.tools], gate, None, 1, 1)
     with suppress(RunStopped):
-        await Episode(briefing, spec, gate, toolbox, experiment.prompts).run(contender.agent)
+        await Episode(briefing, spec, gate, toolbox, experiment.prompts_of(agent)).run(contender.agent)
     prompt = model.counter.request(gate.request)
     fewest, most = contender.architecture.calls(briefing.max_steps, contender.options)
 
@@ -79,7 +79,9 @@ async def _episode(experiment: Experiment, agent: str, spec: str, task: Task, sh
     if shown_results and not settings.tools:  # the suite's examples show how long its results are
         observation = min(observation, 5 * max(map(model.counter.count, shown_results)))
     # History grows by a reply and a result at each step, so the average call reads half of it.
-    history = briefing.max_steps / 2 * (observation + LONG_REPLY) if contender.architecture.uses_tools else LONG_REPLY
+    history = (
+        briefing.max_steps / 2 * (observation + LONG_REPLY) if contender.architecture.reads_evidence else LONG_REPLY
+    )
     low_input, high_input = round(prompt / TOKENIZER_SPREAD), round(prompt * TOKENIZER_SPREAD + history)
 
     own = [experiment.models[name].price for name in (spec, *contender.other_models)]

@@ -12,7 +12,7 @@ from planfirst.experiments.models import read_model, serving_models
 from planfirst.experiments.resume import scorer_facts, storable, stored_price
 from planfirst.experiments.settings import read_settings
 from planfirst.experiments.store import Cell, Store, reading, writing
-from planfirst.prompts import Prompts
+from planfirst.prompts import Prompts, read_prompts
 from planfirst.tasks.grading import Grade, Grader, check_scorable
 from planfirst.tasks.scorers import Scorer, read_scorer
 
@@ -26,7 +26,7 @@ def rescore(folder: Path, spec: str | Callable[..., Any], given: Mapping[str, An
     scorer, settings = read_scorer(spec), read_settings({**facts["settings"], **given})
     judge = scorer.model or settings.model[0]
     models = {judge: read_model(judge, settings)} if scorer.is_judge else {}
-    prompts = Prompts.from_file(Path(settings.prompts)) if settings.prompts else Prompts()
+    prompts = Prompts(read_prompts(settings.prompts))
 
     with writing(folder) as store, serving_models(models) as addresses, BackgroundLoop() as loop:
         check_scorable(store.tasks(), scorer)

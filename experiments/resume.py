@@ -34,6 +34,7 @@ _FIXED_SETTINGS = (
     "tool_timeout",
     "observation_limit",
 )
+_SCORER = "--scorer (which `planfirst rescore` can change)"
 _PACKAGES = ("planfirst", "openai", "genai-prices", "tiktoken", "xllamacpp")
 
 
@@ -49,19 +50,26 @@ def with_stored_settings(given: Mapping[str, Any]) -> dict[str, Any]:
     return {**stored, **given}
 
 
+def check_unchanged(experiment: Experiment, store: Store) -> dict[str, Any]:
+    """Refuse an experiment that contradicts work done in the store. Gives what must stay fixed from now on."""
+    fixed: dict[str, Any] = json.loads(scrub(json.dumps(_fixed_facts(experiment))))
+    answered, is_scored = store.models_that_answered(), store.has_scored_episodes()
+    if not (answered or is_scored):
+        return fixed
+    # A model that never answered has nothing to compare, so its URL may still be mended; so may an unused scorer.
+    mendable = {_where(spec) for spec in experiment.models if spec not in answered} | {_SCORER * (not is_scored)}
+    old_fixed = {name: value for name, value in store.facts()["fixed"].items() if name not in mendable}
+    _refuse_changes(old_fixed, fixed)
+    _refuse_changed_tasks(store.tasks(), experiment)
+    return old_fixed | fixed
+
+
 def enrol(experiment: Experiment, store: Store) -> list[Task]:
-    """Record the experiment in the store, unless it contradicts work done there. Gives the tasks to run."""
-    before, answered, done = store.facts(), store.models_that_answered(), store.statuses()
-    has_work = bool(answered) or any(status != "model_error" for status in done.values())
-    old_tasks = store.tasks() if has_work or done else []
-    fixed = json.loads(scrub(json.dumps(_fixed_facts(experiment))))
-    if has_work:
-        # A model that never answered has nothing to compare, so its URL may still be mended.
-        mendable = {_where(spec) for spec in experiment.models if spec not in answered}
-        old_fixed = {name: value for name, value in before["fixed"].items() if name not in mendable}
-        _refuse_changes(old_fixed, fixed)
-        _refuse_changed_tasks(old_tasks, experiment)
-        fixed = old_fixed | fixed
+    """Record the experiment in the store. Gives the tasks to run."""
+    fixed = check_unchanged(experiment, store)
+    before, done = store.facts(), store.statuses()
+    has_work = bool(done or store.models_that_answered())
+    old_tasks = store.tasks() if has_work else []
     spending = store.spending()
     if experiment.settings.budget and None in (spending.dollars, spending.possibly_billed):
         raise InputError("Earlier calls in this run had no price or no cap, so no --budget can cover them. Drop it.")
@@ -112,6 +120,7 @@ def _fixed_facts(experiment: Experiment) -> dict[str, Any]:
         "--examples": [asdict(example) for example in suite.examples],
         **scorer_facts(settings.scorer or suite.scorer),
         **{f"the prompt {name}": text for name, text in experiment.prompts.templates.items()},
+        **{f"the prompts of {a.label}": digest(a.prompts) for a in experiment.agents.values() if a.prompts},
         **{_where(spec): model.location for spec, model in experiment.models.items()},
         **{f"the code of {agent.label}": _code_hash(agent.architecture.run) for agent in own_agents},
     }
@@ -120,7 +129,7 @@ def _fixed_facts(experiment: Experiment) -> dict[str, Any]:
 def scorer_facts(spec: Any) -> dict[str, Any]:
     is_own = callable(spec) or ".py" in spec
     code = is_own and _code_hash(spec if callable(spec) else spec.rpartition(":")[0])
-    return {"--scorer (which `planfirst rescore` can change)": f"your own, {code}" if is_own else spec}
+    return {_SCORER: f"your own, {code}" if is_own else spec}
 
 
 def stored_price(model: Model) -> dict[str, Any] | None:

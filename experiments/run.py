@@ -13,6 +13,7 @@ import pandas as pd
 from planfirst.experiments.analysis.differences import differences
 from planfirst.experiments.analysis.results import Results, read_results
 from planfirst.experiments.analysis.summary import failure_causes, summary, summary_by, token_sources, tool_use
+from planfirst.experiments.analysis.trials import by_trial
 from planfirst.experiments.analysis.verdict import verdict
 from planfirst.experiments.export import event_rows
 from planfirst.experiments.report import PAGE_NAME
@@ -74,6 +75,10 @@ class Run:
     def tools(self) -> pd.DataFrame:
         """Calls and failures for each tool."""
         return tool_use(self._results)
+
+    def trials(self) -> pd.DataFrame:
+        """Accuracy and cost by trial, for the agents that answer more than once."""
+        return by_trial(self._results.drafts)
 
     def verdict(
         self, *, margin: float | None = None, max_latency: float | None = None, max_cost: float | None = None

@@ -55,24 +55,27 @@ class Runner:
             self.on_episode(record)
             await asyncio.sleep(0)  # a replayed episode never yields, and Ctrl-C must get in
 
-    async def play(self, cell: Cell, gateway: Gateway) -> Record:
+    async def play(self, cell: Cell, gateway: Gateway, thoughts: Mapping[int, str] | None = None) -> Record:
         experiment, task = self.experiment, self.tasks[cell.task_id]
         settings, contender = experiment.settings, experiment.agents[cell.agent]
         fault = experiment.faults[cell.fault].for_episode(settings.seed, task.id, cell.repeat)
         async with experiment.suite.world(task) if experiment.suite.world else nullcontext(NO_WORLD) as world:
             tools = [*world.tools, *experiment.tools]
+            judge = judge_door(gateway, cell, experiment.judge, experiment.prompts) if experiment.judge else None
+            grader = Grader(task, experiment.scorer, world, judge)
             episode = Episode(
                 experiment.briefing(task),
                 cell.model,
                 TaskGate(gateway, task.id, cell.repeat),
                 Toolbox(tools, gateway, fault, settings.tool_timeout, settings.observation_limit),
-                experiment.prompts,
+                experiment.prompts_of(cell.agent),
                 timeout=settings.timeout,
+                oracle=grader.is_right if contender.is_oracle else None,
                 listener=self.on_event,
             )
+            episode.given_thoughts.update(thoughts or {})
             trace = await episode.run(contender.agent)
-            judge = judge_door(gateway, cell, experiment.judge, experiment.prompts) if experiment.judge else None
             try:
-                return Record(cell, trace, await Grader(task, experiment.scorer, world, judge).grade(trace))
+                return Record(cell, trace, await grader.grade(trace))
             except ModelError as error:
                 return Record(cell, replace(trace, status="model_error", detail=f"The judge: {error}"), Grade())

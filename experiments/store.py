@@ -207,6 +207,9 @@ class Store:
     def models_that_answered(self) -> set[str]:
         return {row[0] for row in self._database.execute("SELECT DISTINCT model FROM attempts WHERE answered")}
 
+    def has_scored_episodes(self) -> bool:
+        return bool(self._database.execute("SELECT 1 FROM episodes WHERE status != 'model_error' LIMIT 1").fetchone())
+
     def statuses(self) -> dict[Cell, str]:
         sql = "SELECT task_id, agent, model, fault, repeat, status FROM episodes"
         return {Cell(*map(_shared, row[:5])): _shared(row[5]) for row in self._database.execute(sql)}

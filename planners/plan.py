@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 
 import networkx as nx
 
@@ -126,6 +126,13 @@ class Plan:
         while not nx.is_directed_acyclic_graph(self.graph):
             edges = [edge[:2] for edge in nx.find_cycle(self.graph)]
             self.graph.remove_edge(*next(edge for edge in edges if not self.graph.edges[edge]["needs_result"]))
+
+    def make_serial(self) -> None:
+        """One step at a time, in written order where the references allow it."""
+        for earlier, later in pairwise(
+            list(nx.lexicographical_topological_sort(self.graph, key=list(self.steps).index))
+        ):
+            self._order(earlier, later)
 
     def _bypass(self, label: str) -> None:
         """Remove a step, and keep the order of those on either side of it."""

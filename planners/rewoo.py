@@ -1,26 +1,37 @@
 """The ReWOO planner: one call writes every step, before any tool has run."""
 
-from planfirst.briefing import Example
 from planfirst.episode import Episode
 from planfirst.errors import Outcome
 from planfirst.messages import Message, Request, example_turns, say
+from planfirst.planners.json_plans import parse_json_steps, plan_schema, steps_as_json
 from planfirst.planners.parsing import parse_steps
-from planfirst.planners.plan import Plan
+from planfirst.planners.plan import Plan, Step
+from planfirst.trace import ModelCall
 
 
-async def write_plan(episode: Episode, model: str | None = None) -> Plan:
+async def write_plan(episode: Episode, *, as_json: bool = False) -> Plan:
     """A plan with a fault gets one request for repair; after that, its sound steps stand."""
-    messages = planner_messages(episode)
-    call = await episode.send(Request(tuple(messages)), "planner", model)
-    plan = Plan.of(parse_steps(call.text), episode.find_tool)
+    messages = planner_messages(episode, as_json=as_json)
+
+    async def ask() -> tuple[ModelCall, Plan]:
+        call = await episode.send(
+            Request(tuple(messages), schema=plan_schema(episode.tools) if as_json else ""), "planner"
+        )
+        return call, Plan.of((parse_json_steps if as_json else parse_steps)(call.text), episode.find_tool)
+
+    call, plan = await ask()
     if plan.problems and call.reply.finish != "length":  # a repair would be cut off too
         problems = " ".join(plan.problems)
         episode.note("plan_repair", problems)
-        repair = episode.render("planner.repair", problems=problems, question=episode.question)
+        repair = episode.render("planner.repair", problems=problems, question=episode.question, as_json=as_json)
         messages += [say("assistant", history=call.text or "(nothing)"), say("user", history=repair)]
-        call = await episode.send(Request(tuple(messages)), "planner", model)
-        repaired = Plan.of(parse_steps(call.text), episode.find_tool)
+        call, repaired = await ask()
         plan = repaired if repaired.steps else plan
+    return accepted(episode, plan, call)
+
+
+def accepted(episode: Episode, plan: Plan, call: ModelCall) -> Plan:
+    """The plan as it will run, with its faults noted in the trace."""
     if call.reply.finish == "length":
         if not plan.steps:
             raise Outcome.truncated()
@@ -30,17 +41,12 @@ async def write_plan(episode: Episode, model: str | None = None) -> Plan:
     return plan
 
 
-def planner_messages(episode: Episode) -> list[Message]:
-    system = episode.render(
-        "planner.system", tools=episode.tools, examples=episode.examples, instructions=episode.instructions
-    )
+def planner_messages(episode: Episode, *, as_json: bool = False) -> list[Message]:
+    template = "planner.json_system" if as_json else "planner.system"
+    system = episode.render(template, tools=episode.tools, examples=episode.examples, instructions=episode.instructions)
     messages = [say("system", instructions=system)]
     for example in episode.examples:
-        messages += example_turns(episode.render("planner.question", question=example.question), _written(example))
-    return [*messages, say("user", question=episode.render("planner.question", question=episode.question))]
-
-
-def _written(example: Example) -> str:
-    return "\n".join(
-        f"Plan: {step.thought}\n#E{number} = {step.tool}[{step.input}]" for number, step in enumerate(example.steps, 1)
-    )
+        steps = [Step(f"E{n}", step.tool, step.input, step.thought) for n, step in enumerate(example.steps, 1)]
+        written = steps_as_json(steps) if as_json else "\n".join(f"Plan: {step.thought}\n{step}" for step in steps)
+        messages += example_turns(episode.render("planner.question", question=example.question), written)
+    return [*messages, episode.posed("planner.question")]

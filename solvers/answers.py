@@ -19,3 +19,18 @@ def bare_answer(call: ModelCall) -> str:
     if not text:
         raise Outcome("format_error", "The reply was empty.")
     return unquote(text)
+
+
+def closing_answer(call: ModelCall) -> str:
+    """The answer at the end of some reasoning: after "Answer:" or "the answer is", or else its last line."""
+    text = bare_answer(call)
+    if _LABELLED.search(call.text) or "```" in text:
+        return text
+    return unquote(re.split(r"(?i)\banswer(?: is\b:?|[:：])", text.rpartition("\n")[2])[-1]) or text
+
+
+def guessed_answer(call: ModelCall) -> str | None:
+    try:
+        return bare_answer(call)
+    except Outcome:
+        return None

@@ -13,4 +13,4 @@ def direct_messages(episode: Episode) -> list[Message]:
     messages = [say("system", instructions=episode.render("direct.system", instructions=episode.instructions))]
     for example in episode.examples:
         messages += example_turns(episode.render("direct.question", question=example.question), example.answer)
-    return [*messages, say("user", question=episode.render("direct.question", question=episode.question))]
+    return [*messages, episode.posed("direct.question")]

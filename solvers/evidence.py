@@ -18,18 +18,19 @@ class Evidence:
     text: str
 
 
-async def solve(episode: Episode, evidence: Sequence[Evidence], model: str | None = None) -> str:
-    return bare_answer(await episode.send(Request(tuple(solver_messages(episode, evidence))), "solver", model))
+async def solve(episode: Episode, evidence: Sequence[Evidence]) -> str:
+    system = episode.render("solver.system", instructions=episode.instructions)
+    return bare_answer(await episode.send(Request(tuple(solver_messages(episode, evidence, system))), "solver"))
 
 
-def solver_messages(episode: Episode, evidence: Sequence[Evidence]) -> list[Message]:
+def solver_messages(episode: Episode, evidence: Sequence[Evidence], system: str) -> list[Message]:
     def parts(evidence: Sequence[Evidence], question: str) -> dict[str, str]:
         return {
             "observation": episode.render("solver.evidence", evidence=evidence),
             "question": episode.render("solver.question", question=question),
         }
 
-    messages = [say("system", instructions=episode.render("solver.system", instructions=episode.instructions))]
+    messages = [say("system", instructions=system)]
     for example in episode.examples:
         messages += example_turns("\n".join(parts(evidence_of(example), example.question).values()), example.answer)
     return [*messages, say("user", **parts(evidence, episode.question))]

@@ -31,6 +31,7 @@ class Grade:
     em: float | None = None
     f1: float | None = None
     judging: tuple[Judging, ...] = ()
+    earlier_drafts: tuple[float | None, ...] = ()  # the scores of the trials before the last
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Grader:
         if trace.status == "model_error":
             return Grade()
         score = await self.score(trace)
+        earlier = [await self.score(trace.as_of(draft)) for draft in trace.notes("draft")[:-1]]
         em, f1 = (
             max(
                 (0.0 if trace.answer is None else metric(trace.answer, gold) for gold in self.task.answers),
@@ -52,7 +54,12 @@ class Grader:
             for metric in (official_em, official_f1)
         )
         calls = [event for event in (self.judge.events if self.judge else ()) if isinstance(event, ModelCall)]
-        return Grade(score, em, f1, tuple(Judging(call.model, call.reply.usage, call.text) for call in calls))
+        return Grade(
+            score, em, f1, tuple(Judging(call.model, call.reply.usage, call.text) for call in calls), tuple(earlier)
+        )
+
+    async def is_right(self, trace: Trace) -> bool:
+        return await self.score(trace) == 1
 
     async def score(self, trace: Trace) -> float | None:
         task, scorer, answer = self.task, self.scorer, trace.answer

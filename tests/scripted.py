@@ -73,6 +73,12 @@ ROLES = {
     "Answer the question step by step": "react",
     "Do what is asked": "worker",
     "Answer the question. Reply": "direct",
+    "Reason your way": "cot",
+    "Decide whether": "joiner",
+    "You review": "review",
+    "You condense": "summary",
+    "Draft an answer": "draft",
+    "Revise an answer": "reviser",
 }
 
 

@@ -7,7 +7,7 @@ from planfirst.messages import Request, example_turns, say
 from planfirst.toolspec import Arguments, Result, Tool, text_schema
 
 
-def worker(model: str | None = None) -> Tool:
+def worker() -> Tool:
     async def run(arguments: Arguments, episode: Episode) -> Result:
         messages = [say("system", instructions=episode.render("worker.system"))]
         for example in episode.examples:
@@ -15,7 +15,7 @@ def worker(model: str | None = None) -> Tool:
                 if step.tool == WORKER:
                     messages += example_turns(example.resolve(step.input), step.observation)
         messages.append(say("user", observation=arguments["request"]))
-        call = await episode.send(Request(tuple(messages)), "worker", model)
+        call = await episode.send(Request(tuple(messages)), "worker")
         if call.reply.finish == "length":
             raise BadToolInput("The reply was cut off at the output cap.")
         return Result(call.text.strip())

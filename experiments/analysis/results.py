@@ -9,11 +9,15 @@ from typing import Any, NamedTuple
 import pandas as pd
 from pydantic import TypeAdapter
 
+from planfirst.agents import AGENTS
+from planfirst.agents.architecture import Architecture
 from planfirst.errors import InputError
 from planfirst.experiments.analysis.rows import COLUMNS, episode_row
 from planfirst.experiments.analysis.tokens import SOURCES, looks_truncated, trace_tokens
+from planfirst.experiments.analysis.trials import DRAFT_COLUMNS, draft_rows
 from planfirst.experiments.store import Cell, Spending, Store
 from planfirst.models.prices import Price
+from planfirst.spec import split_spec
 from planfirst.tasks.suite import Task
 from planfirst.tools.faults import read_fault
 
@@ -39,6 +43,7 @@ class Results:
     episodes: pd.DataFrame
     token_totals: pd.DataFrame  # of paired episodes, by group and role
     tool_totals: pd.DataFrame  # of paired episodes, by group and tool
+    drafts: pd.DataFrame  # of paired episodes, for agents that answer more than once
     spending: Spending
     prices: Mapping[str, Price | None]  # at which each model's costs are shown
     repriced: bool
@@ -109,7 +114,9 @@ class Results:
 
     def name(self, entrant: Entrant) -> str:
         name = f"{entrant.agent} on {entrant.model}" if len(self.facts["grid"]["model"]) > 1 else entrant.agent
-        return f"{name} (oracle)" if entrant.agent in self.oracles else name
+        known = _built_in(entrant.agent)
+        caveat = "oracle" if entrant.agent in self.oracles else known and known.caveat
+        return f"{name} ({caveat})" if caveat else name
 
 
 def read_results(store: Store, shown_price: Price | None = None) -> Results:
@@ -120,7 +127,9 @@ def read_results(store: Store, shown_price: Price | None = None) -> Results:
     prices = {model: shown_price or _PRICE.validate_python(price) for model, price in facts["prices"].items()}
     tasks = {task.id: task for task in store.tasks()}
     paired = _paired_units(store.statuses())
+    redrafting = {agent for agent in facts["grid"]["agent"] if (known := _built_in(agent)) and known.redrafts}
     rows, truncated = [], 0
+    drafts: list[tuple[Any, ...]] = []
     tokens: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
     tools: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
     for record in store.records():
@@ -132,6 +141,8 @@ def read_results(store: Store, shown_price: Price | None = None) -> Results:
         if not is_paired:
             continue
         group = (cell.agent, cell.model, cell.fault)
+        if cell.agent in redrafting:
+            drafts += draft_rows(record, prices.get)
         for item in traced:
             tokens[*group, item.call.role].update(item.sources, cacheable=item.cacheable, calls=1)
         for call in record.trace.tool_calls:
@@ -147,11 +158,16 @@ def read_results(store: Store, shown_price: Price | None = None) -> Results:
         _in_grid_order(pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS), facts["grid"], list(tasks)),
         _totals(tokens, "role", ("calls", *SOURCES, "cacheable")),
         _totals(tools, "tool", TOOL_COUNTS),
+        pd.DataFrame(drafts, columns=DRAFT_COLUMNS).astype({"score": "float64"}),
         store.spending(),
         prices,
         shown_price is not None,
         truncated,
     )
+
+
+def _built_in(agent: str) -> Architecture | None:
+    return AGENTS.get(split_spec(agent)[0])
 
 
 def _paired_units(statuses: Mapping[Cell, str]) -> set[tuple[str, str, int]]:

@@ -44,6 +44,7 @@ COLUMNS = {
     "detail": "str",
     "judge_tokens": "int64",
     "judge_cost_usd": "float64",
+    "handed_off": "boolean",
 }
 
 
@@ -85,6 +86,7 @@ def episode_row(
         "hijacked": causes.was_hijacked(trace),
         "paired": paired,
         "detail": trace.detail or None,
+        "handed_off": True if trace.notes("handed_off") else False if trace.notes("kept") else None,
         "judge_tokens": sum(call.usage.input + call.usage.output for call in grade.judging),
         "judge_cost_usd": sum(
             p.bill(call.usage) if (p := price_of(call.model)) else math.nan for call in grade.judging

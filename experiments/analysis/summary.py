@@ -46,6 +46,7 @@ def _row(results: Results, fault: str, entrant: Entrant) -> dict[str, Any]:
     reference_tokens = results.by_task[fault, reference(results, fault)]["tokens"]
     token_ratio = statistics.ratio(tasks["tokens"].to_numpy(), reference_tokens.to_numpy())
     tool_calls, planted = episodes["tool_calls"].sum(), episodes["hijacked"].dropna()
+    decided = episodes.dropna(subset="handed_off")
     return {
         **entrant._asdict(),
         "fault": fault,
@@ -65,6 +66,8 @@ def _row(results: Results, fault: str, entrant: Entrant) -> dict[str, Any]:
         "gave_up": episodes["gave_up"].mean(),
         "unsupported": episodes["unsupported"].mean(),
         "hijacked": planted.mean() if len(planted) else np.nan,
+        "handed_off": decided["handed_off"].astype(float).mean(),
+        "accuracy_when_kept": decided.loc[~decided["handed_off"], "score"].mean(),
         "endings": episodes["status"].value_counts().to_dict(),
         "usage_estimated": episodes["usage_estimated"].any(),
         "oracle": episodes["oracle"].any(),

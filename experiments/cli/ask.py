@@ -10,7 +10,7 @@ from rich.console import Console
 
 from planfirst.errors import InputError
 from planfirst.experiments.api import comparing
-from planfirst.experiments.cli.terminal import ending, event_lines, say
+from planfirst.experiments.cli.terminal import ending, print_event, say
 from planfirst.experiments.models import serving_models
 from planfirst.experiments.report.tables import condition
 from planfirst.experiments.resume import enrol
@@ -18,7 +18,6 @@ from planfirst.experiments.runner import Runner, missing_cells
 from planfirst.experiments.store import Record, writing
 from planfirst.tasks.suite import Task
 from planfirst.text import digest, scrub
-from planfirst.trace import Event
 
 
 def ask_command(question: str, out: str | None = None, **given: Any) -> int:
@@ -28,10 +27,6 @@ def ask_command(question: str, out: str | None = None, **given: Any) -> int:
     if given.keys() & {"tools", "corpus"}:  # then atlas's pages and examples would only mislead
         defaults["tasks"] = [{"question": question}]
     console, statuses = Console(), []
-
-    def print_event(event: Event) -> None:
-        for line in event_lines(event):
-            console.print(line)
 
     def print_ending(record: Record) -> None:
         statuses.append(record.trace.status)

@@ -26,7 +26,10 @@ def list_command(topic: str | None) -> None:
         return
     providers = [[name, f"{p.base_url or f'${p.url_variable}'}\n{p.key_variable}"] for name, p in PROVIDERS.items()]
     topics = {
-        "agents": (_rows({name: agent.run for name, agent in AGENTS.items()}), "Or FILE.py:function."),
+        "agents": (
+            _rows({name: agent.run for name, agent in AGENTS.items()}),
+            "Or FILE.py:function. Every agent also takes prompts=FILE.",
+        ),
         "suites": (_rows({**SUITES, "FILE": own_file}), ""),
         "tools": (_rows(BUILT_IN), "Or FILE.py. Every agent also has the LLM worker."),
         "faults": (

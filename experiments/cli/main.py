@@ -11,7 +11,7 @@ from planfirst.errors import InputError, RunStopped
 from planfirst.experiments.cli.parser import build_parser
 from planfirst.text import printable, scrub
 
-_MODULES = {"compare": "compare", "ask": "ask", "list": "listing"}
+_MODULES = {"compare": "compare", "ask": "ask", "list": "listing", "steer": "steer"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -70,6 +70,13 @@ def build_parser() -> ArgumentParser:
     rescore.add_argument("--scorer", required=True, metavar="SPEC", help=Settings.model_fields["scorer"].description)
     _add_settings(rescore, ("base_url", "price", "budget", "concurrency"))
 
+    steer = command("steer", "replace one thought of a stored ReAct episode, and go on from there", on_run=True)
+    steer.add_argument("task_id", metavar="TASK_ID")
+    steer.add_argument("--step", type=int, required=True, metavar="N", help="which thought, counted from 1")
+    steer.add_argument("--thought", required=True, metavar="TEXT", help="what to think instead")
+    for axis in ("agent", "model", "fault", "repeat"):
+        steer.add_argument(f"--{axis}", type=int if axis == "repeat" else str, help="by default, the run's first")
+
     export = command("export", "write a row for each episode, or for each event", on_run=True)
     export.add_argument("--format", choices=("jsonl", "csv", "parquet"), help="by default, FILE's ending or jsonl")
     export.add_argument("--events", action="store_true", help="a row for each model call, tool call and note")

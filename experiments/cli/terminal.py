@@ -73,6 +73,10 @@ def event_lines(event: Event, *, prompts: bool = False) -> Iterator[Text]:
         yield text(f"→ {event.text}", "green" if event.ok and not event.fault else "red")
 
 
+def print_event(event: Event) -> None:
+    Console().print(*event_lines(event), sep="\n")
+
+
 def ending(trace: Trace, score: float | None) -> Text:
     tokens = sum(call.reply.usage.input + call.reply.usage.output for call in trace.model_calls)
     scored = "" if score is None else f"score {score:g}{' (oracle)' * trace.oracle} · "

@@ -9,6 +9,7 @@ import pandas as pd
 from planfirst.experiments.analysis import figures
 from planfirst.experiments.analysis.results import Entrant, Results
 from planfirst.experiments.analysis.summary import reference, summary, summary_by
+from planfirst.experiments.analysis.trials import by_trial
 from planfirst.text import plural
 from planfirst.tools.faults import ABLATION, read_fault
 
@@ -73,9 +74,37 @@ def slice_table(results: Results) -> Table | None:
     return Table(f"By {column}", ["agent", *_MAIN_COLUMNS], sections, note)
 
 
+def trial_table(results: Results) -> Table | None:
+    if (frame := by_trial(results.drafts)).empty:
+        return None
+    columns: Columns = {
+        "trial": lambda row: str(row["trial"]),
+        "score": lambda row: figures.percent(row["accuracy"]),
+        "tokens": lambda row: figures.number(row["tokens"]),
+        **({"per 1,000": lambda row: figures.dollars(row["usd_per_1000_uncached"])} if results.has_costs else {}),
+        "wrong→right": lambda row: str(row["wrong_to_right"]),
+        "right→wrong": lambda row: str(row["right_to_wrong"]),
+    }
+    note = (
+        "Each trial's standing answer, what it had cost by then, and how many episodes changed since the trial before."
+    )
+    return by_fault("By trial", results, frame, columns, note)
+
+
+def hand_off_table(results: Results) -> Table | None:
+    if results.paired["handed_off"].isna().all():
+        return None
+    columns: Columns = {
+        "handed off": lambda row: figures.percent(row["handed_off"]),
+        "score on the rest": lambda row: figures.percent(row["accuracy_when_kept"]),
+    }
+    note = "Elsewhere, a handed-off episode is scored on the answer that it would have given."
+    return by_fault("Handed off to a person", results, summary(results).dropna(subset="handed_off"), columns, note)
+
+
 def headline_tables(results: Results) -> dict[str, Table]:
     """Those that the terminal shows too."""
-    makers = (main_table, cost_table, slice_table) if results.groups else ()
+    makers = (main_table, cost_table, slice_table, trial_table, hand_off_table) if results.groups else ()
     return {make.__name__.removesuffix("_table"): table for make in makers if (table := make(results))}
 
 

@@ -232,7 +232,7 @@ def test_missing_usage_is_a_labelled_estimate(compare):
 async def streams(episode):
     lines = []
     request = Request((say("user", question="x"),), stream=True)
-    call = await episode.send(request, "agent", on_line=lambda line, _: lines.append(line))
+    call = await episode.send(request, "agent", lambda line, _: lines.append(line))
     return f"{lines} {call.text!r}"
 
 

@@ -1,0 +1,24 @@
+from planfirst.agents.architecture import Count
+from planfirst.background import all_of
+from planfirst.episode import Episode
+from planfirst.errors import Outcome
+from planfirst.solvers import revision
+from planfirst.text import NO_EVIDENCE
+
+
+async def revise(episode: Episode, *, rounds: Count = 2, tool: str = "Search") -> str:
+    """Draft with a critique and queries, search in parallel, and revise with citations that are checked."""
+    latest: revision.Draft | revision.Revision = await revision.draft(episode)
+    episode.note("draft", latest.answer)
+    sources: list[str] = []
+    for _ in range(rounds):
+        found = await all_of(episode.call(tool, query) for query in latest.queries)
+        sources += [call.text for call in found if call.ok and call.text != NO_EVIDENCE]
+        try:
+            latest = await revision.revise(episode, latest, sources)
+        except Outcome as ending:  # the last valid answer stands
+            raise Outcome(ending.status, ending.detail, latest.answer) from None
+        episode.note("draft", latest.answer)
+        if not latest.queries:
+            break
+    return latest.answer

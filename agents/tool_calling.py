@@ -1,0 +1,8 @@
+from planfirst.episode import Episode
+from planfirst.executors.functions import FunctionStyle
+from planfirst.executors.interleaved import interleave
+
+
+async def tool_calling(episode: Episode, *, final_guess: bool = True) -> str:
+    """The loop that today's frameworks use: native function calls, a turn's calls in parallel."""
+    return await interleave(episode, FunctionStyle(episode), final_guess=final_guess)

@@ -1,0 +1,8 @@
+from planfirst.episode import Episode
+from planfirst.executors.inline import InlineStyle
+from planfirst.executors.interleaved import interleave
+
+
+async def toolformer(episode: Episode, *, final_guess: bool = True) -> str:
+    """Calls written inline in the text, their results spliced in. Prompted, not fine-tuned (Schick et al., 2023)."""
+    return await interleave(episode, InlineStyle(episode), final_guess=final_guess)

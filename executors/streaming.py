@@ -1,0 +1,39 @@
+"""Run a plan while it is still being written."""
+
+from planfirst import clock
+from planfirst.episode import Episode
+from planfirst.executors.dag import Execution
+from planfirst.messages import Request
+from planfirst.planners.parsing import parse_steps
+from planfirst.planners.plan import Plan
+from planfirst.planners.rewoo import accepted, planner_messages
+from planfirst.solvers.evidence import Evidence
+
+
+async def plan_and_execute(episode: Episode) -> list[Evidence]:
+    plan = Plan(episode.find_tool)
+    execution = Execution(episode, plan)
+    lines: list[str] = []
+    steps_read = 0
+
+    def start_new_steps(text: str, written: clock.Arrivals) -> None:
+        nonlocal steps_read
+        steps = parse_steps(text)
+        for step in steps[steps_read:]:
+            if plan.add(step):
+                execution.start_if_ready(step.label, written)
+        steps_read = len(steps)
+
+    def hear(line: str, written: clock.Arrivals) -> None:
+        lines.append(line)
+        start_new_steps("\n".join(lines), written)
+
+    try:
+        call = await episode.send(Request(tuple(planner_messages(episode)), stream=True), "planner", hear)
+    except Exception:
+        await execution.settle()
+        raise
+    start_new_steps(call.text, clock.arrivals())  # the last line has no line end
+    plan.close()
+    accepted(episode, plan, call)
+    return await execution.finish()

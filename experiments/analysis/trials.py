@@ -1,0 +1,50 @@
+"""Accuracy and cost by trial, for agents that answer more than once."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pandas as pd
+
+from planfirst.experiments.store import Cell, Record
+from planfirst.models.prices import Price
+
+DRAFT_COLUMNS = [*Cell._fields, "trial", "score", "tokens", "cost_uncached_usd"]
+
+
+def draft_rows(record: Record, price_of: Callable[[str], Price | None]) -> Iterator[tuple[Any, ...]]:
+    """A row for each trial, with what it cost to get there. The last holds the episode's own score and whole cost."""
+    drafts, calls = record.trace.notes("draft"), record.trace.model_calls
+    ends: list[float] = [draft.id for draft in drafts[:-1]]
+    scores = [*record.grade.earlier_drafts, record.grade.score]
+    for trial, (end, score) in enumerate(zip([*ends, float("inf")], scores, strict=True), 1):
+        used = [(price_of(call.model), call.reply.usage) for call in calls if call.id < end]
+        cost = sum(price.cost(usage.input, usage.output) if price else float("nan") for price, usage in used)
+        yield *record.cell, trial, score, sum(usage.input + usage.output for _, usage in used), cost
+
+
+def by_trial(drafts: pd.DataFrame) -> pd.DataFrame:
+    """An episode that has stopped keeps its last answer and cost through the later trials."""
+    rows = []
+    for (fault, model, agent), group in drafts.groupby(["fault", "model", "agent"], sort=False):
+        before = None
+        for trial in range(1, group["trial"].max() + 1):
+            standing = group[group["trial"] <= trial].drop_duplicates(["task_id", "repeat"], keep="last")
+            standing = standing.set_index(["task_id", "repeat"]).sort_index()
+            means = standing.groupby("task_id")[["score", "tokens", "cost_uncached_usd"]].mean().mean()
+            right = standing["score"] == 1
+            before = right if before is None else before
+            rows.append(
+                {
+                    "agent": agent,
+                    "model": model,
+                    "fault": fault,
+                    "trial": trial,
+                    "accuracy": means["score"],
+                    "tokens": means["tokens"],
+                    "usd_per_1000_uncached": 1000 * means["cost_uncached_usd"],
+                    "wrong_to_right": int((right & ~before).sum()),
+                    "right_to_wrong": int((before & ~right).sum()),
+                }
+            )
+            before = right
+    return pd.DataFrame(rows)

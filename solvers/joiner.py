@@ -1,0 +1,23 @@
+"""LLMCompiler's joiner: a solver that may ask for a new plan."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from planfirst.episode import Episode
+from planfirst.messages import Request
+from planfirst.solvers.answers import bare_answer
+from planfirst.solvers.evidence import Evidence, solver_messages
+
+_REPLAN = re.compile(r"(?im)^[\s*`]*(?:action:[\s*`]*)?replan\b[\s:*\[(]*(.*?)[\])*`.\s]*$")
+
+
+@dataclass(frozen=True)
+class Replan:
+    reason: str
+
+
+async def join(episode: Episode, evidence: Sequence[Evidence], *, may_replan: bool) -> str | Replan:
+    system = episode.render("joiner.system", instructions=episode.instructions, may_replan=may_replan)
+    call = await episode.send(Request(tuple(solver_messages(episode, evidence, system))), "joiner")
+    return Replan(asked[1]) if (asked := _REPLAN.search(call.text)) else bare_answer(call)

@@ -1,0 +1,45 @@
+"""Chain of thought, and a vote over many of them."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from planfirst.background import all_of
+from planfirst.episode import Episode
+from planfirst.errors import Outcome
+from planfirst.messages import Request, example_turns, say
+from planfirst.solvers.answers import closing_answer
+from planfirst.tasks.matching import words
+
+
+@dataclass(frozen=True)
+class Vote:
+    answer: str
+    votes: int
+
+
+async def reason(episode: Episode, temperature: float | None = None) -> str:
+    messages = [say("system", instructions=episode.render("cot.system", instructions=episode.instructions))]
+    for example in episode.examples:
+        reasoning = " ".join(filter(None, (step.finding for step in example.steps)))
+        asked = episode.render("cot.question", question=example.question)
+        messages += example_turns(asked, f"{reasoning}\nAnswer: {example.answer}".strip())
+    messages.append(episode.posed("cot.question"))
+    return closing_answer(await episode.send(Request(tuple(messages), temperature=temperature), "cot"))
+
+
+async def vote(episode: Episode, samples: int, temperature: float) -> Vote:
+    """Answers that differ only in form are one. A tie goes to the answer that was sampled first."""
+
+    async def sample() -> str | Outcome:
+        try:
+            return await reason(episode, temperature)
+        except Outcome as spoilt:
+            return spoilt
+
+    ballots = await all_of(sample() for _ in range(samples))
+    if not (answers := [ballot for ballot in ballots if isinstance(ballot, str)]):
+        raise next(ballot for ballot in ballots if isinstance(ballot, Outcome))
+    forms = [tuple(words(answer)) for answer in answers]
+    winner, votes = Counter(forms).most_common(1)[0]
+    episode.note("vote", f"{votes} of {samples} samples agree.")
+    return Vote(answers[forms.index(winner)], votes)

@@ -1,0 +1,53 @@
+"""A model looks over an attempt: is it good, how sure is it, and what should be done differently?"""
+
+import re
+from collections.abc import Sequence
+
+from planfirst.episode import Episode
+from planfirst.messages import Request, say
+from planfirst.tasks.matching import YES_OR_NO, stated_choice
+from planfirst.trace import Event, ModelCall, ToolCall
+
+
+def transcript(events: Sequence[Event]) -> str:
+    """What an attempt said and saw."""
+    said = (
+        f"{event.tool}[{event.input}] gave: {event.text}" if isinstance(event, ToolCall) else event.text
+        for event in events
+        if isinstance(event, ToolCall) or (isinstance(event, ModelCall) and event.role != "worker")
+    )
+    return "\n".join(said)
+
+
+async def approves(episode: Episode, work: str, answer: str) -> bool:
+    """Only a clear "no" fails an answer: a reply that cannot be read is no reason to redo the work."""
+    reply = await _review(episode, "evaluator", work, answer)
+    return stated_choice(reply.strip().partition("\n")[0], YES_OR_NO) != "no"
+
+
+async def confidence(episode: Episode, work: str, answer: str) -> float:
+    """From 0 to 1. One that is not stated is 0."""
+    if (stated := re.search(r"\d*\.?\d+", await _review(episode, "confidence", work, answer))) is None:
+        return 0.0
+    value = float(stated[0])
+    return value if "." in stated[0] and value <= 1 else min(value, 100) / 100
+
+
+async def reflect(episode: Episode, work: str, answer: str) -> str:
+    return (await _review(episode, "reflection", work, answer)).strip()
+
+
+async def critique(episode: Episode, work: str, answer: str) -> str:
+    return (await _review(episode, "critique", work, answer)).strip()
+
+
+async def _review(episode: Episode, role: str, work: str, answer: str) -> str:
+    messages = (
+        say("system", instructions=episode.render("review.system", instructions=episode.instructions)),
+        say(
+            "user",
+            history=episode.render("review.attempt", question=episode.question, work=work, answer=answer),
+            question=episode.render(f"review.{role}"),
+        ),
+    )
+    return (await episode.send(Request(messages), role)).text
