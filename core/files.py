@@ -53,6 +53,12 @@ def decode(data: bytes, path: Path, encoding: str | None = None) -> str:
     return re.sub(r"\r+\n|\r", "\n", text)
 
 
+def unfenced(text: str) -> str:
+    """Data that was pasted from a chat, without the code fence round it. Its lines keep their numbers."""
+    fenced = re.fullmatch(r"(\s*)```\w*(\n.*\n)```\s*", text, re.S)
+    return fenced[1] + fenced[2] if fenced else text
+
+
 def _encoding_of(data: bytes, path: Path) -> str:
     for mark, encoding in _BYTE_ORDER_MARKS:
         if data.startswith(mark):

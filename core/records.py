@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from planfirst.errors import InputError
-from planfirst.files import decode, read_bytes, read_text
+from planfirst.files import decode, read_bytes, read_text, unfenced
 
 Placed = tuple[str, Any]  # such as "line 7", and the record there
 
@@ -23,7 +23,7 @@ def read_records(path: Path) -> list[Any]:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(unfenced(read_text(path)).replace("\xa0", " "))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(
             f"{path} is not valid TOML ({error}). Text goes in straight quotes, and a Windows path in single ones."
@@ -35,7 +35,7 @@ def placed_records(data: bytes, path: Path, encoding: str | None = None, *, as_t
     if data.startswith(b"PAR1"):
         yield from _numbered(_parquet(data, path), "row")
         return
-    documents = _json_documents(decode(data, path, encoding), path, as_typed)
+    documents = _json_documents(unfenced(decode(data, path, encoding)), path, as_typed)
     first, second = next(documents, None), next(documents, None)
     if first and second:
         yield from chain([first, second], documents)

@@ -24,6 +24,8 @@ def read_experiment(path: Path) -> dict[str, Any]:
         settings[name] = (
             _beside(path.parent, value, is_path=name in _NAMING_FILES[3:6]) if name in _NAMING_FILES else value
         )
+    if not settings:
+        raise InputError(f'{path} sets nothing. Write settings in it, such as tasks = "questions.csv".')
     return settings
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from planfirst.arguments import literal
 from planfirst.errors import InputError
-from planfirst.files import decode, read_bytes
+from planfirst.files import decode, read_bytes, unfenced
 from planfirst.records import Placed, placed_records
 from planfirst.tasks.columns import Columns
 from planfirst.tasks.spreadsheets import LONGEST_CELL, cell_text, delimited_rows, workbook_rows
@@ -41,7 +41,7 @@ def own_file(
     elif _is_structured(data, path):
         records = placed_records(data, path, encoding, as_typed=True)
     else:
-        records = delimited_rows(decode(data, path, encoding), path, columns.header_score)
+        records = delimited_rows(unfenced(decode(data, path, encoding)), path, columns.header_score)
     return _suite(records, columns)
 
 

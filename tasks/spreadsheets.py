@@ -112,7 +112,7 @@ def cell_text(value: Any) -> str:
             return "" if value != value else str(int(value)) if value.is_integer() else f"{value:.15g}"
         case datetime.datetime() if value.time() == datetime.time():
             return value.date().isoformat()
-    return str(value).strip()
+    return str(value).replace("\xa0", " ").replace("\0", "").strip()
 
 
 def _records(rows: list[Row], path: Path, score: HeaderScore) -> Iterator[Placed]:

@@ -39,6 +39,8 @@ def pairs(tasks):
         ("t.txt", 'INPUT\tTarget\nCafé, or "tea"?\t007\nPrice?\t1.50\nSodium?\tNA'),
         ("t.jsonl", JSON_LINES.replace("\n", "\r\n\r\n")),
         ("t.txt", JSON_LINES),
+        ("t.jsonl", f"```json\n{JSON_LINES}```\n"),
+        ("t.csv", "```\n" + CSV.replace(" ", "\xa0") + "```"),
         ("t.json", json.dumps(RECORDS, indent=2)),
         ("t.json", json.dumps({"version": 1, "data": RECORDS}).encode("utf-16")),
     ],
