@@ -24,6 +24,9 @@ def serve() -> None:
     params.cache_ram_mib = PREFIX_CACHE_MIB
     # Past eight threads, memory is the limit and more only contend.
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = min(cores, 8)
+    # On a processor, flash attention writes at two thirds of the speed, and small batches read faster.
+    params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
+    params.n_ubatch = 128
     params.verbosity = 1
     server = xllamacpp.Server(params)
     print(f"\nlistening {server.listening_address}", flush=True)

@@ -292,7 +292,7 @@ def test_no_key_reaches_the_folder_or_the_terminal(cli, server, monkeypatch):
     done = cli("compare", *given, "--faults", "none", "--out", "run", "--extra-body", json.dumps({"user": key}))
     assert (done.code, "Check OPENAI_API_KEY" in done.err) == (1, True)
     assert key not in done.out + done.err
-    assert not any(key.encode() in file.read_bytes() for file in Path("run").iterdir())
+    assert not any(key.encode() in file.read_bytes() for file in Path("run").rglob("*.*"))
 
 
 def test_each_provider_has_an_address(monkeypatch):
