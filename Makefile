@@ -7,7 +7,7 @@ run: $(UV)
 	$(UV) run --no-dev planfirst compare $(ARGS)
 
 test: lint
-	$(UV) run pytest $(ARGS)
+	$(UV) run $(EXTRAS) pytest -n auto $(ARGS)
 
 lint: $(UV)
 	$(UV) run ruff check .

@@ -13,6 +13,8 @@ async def react_cot_sc(episode: Episode, *, samples: Count = 21, temperature: Te
     try:
         return await react(episode, final_guess=False)
     except Outcome as ending:
+        if ending.status == "answered":  # its environment has ended
+            raise
         episode.note("fallback", f"ReAct ended as {ending.status}.")
     return await cot_sc(episode, samples=samples, temperature=temperature)
 

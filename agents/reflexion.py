@@ -3,6 +3,7 @@ from typing import Literal
 
 from planfirst.agents.architecture import Count
 from planfirst.agents.cot import cot
+from planfirst.agents.direct import direct
 from planfirst.agents.react import react
 from planfirst.agents.rewoo import rewoo
 from planfirst.episode import Agent, Episode
@@ -10,13 +11,13 @@ from planfirst.errors import Outcome
 from planfirst.solvers.evaluators import EVALUATORS, Attempt, Evaluator
 from planfirst.solvers.review import reflect
 
-ACTORS: dict[str, Agent] = {"react": react, "cot": cot, "rewoo": rewoo}
+ACTORS: dict[str, Agent] = {"react": react, "cot": cot, "rewoo": rewoo, "direct": direct}
 
 
 async def reflexion(
     episode: Episode,
     *,
-    actor: Literal["react", "cot", "rewoo"] = "react",
+    actor: Literal["react", "cot", "rewoo", "direct"] | None = None,
     evaluator: Evaluator = "model",
     memory: Literal["none", "last_attempt", "reflections", "both"] = "reflections",
     trials: Count = 3,
@@ -26,8 +27,9 @@ async def reflexion(
     reflections: deque[str] = deque(maxlen=memory_size)
     passes = EVALUATORS[evaluator](episode)
     for trial in range(1, trials + 1):
-        attempt = await _try(episode, ACTORS[actor])
-        if trial == trials or await passes(attempt):
+        attempt = await _try(episode, ACTORS[actor or ("direct" if episode.stub else "react")])
+        # The last trial stands in any case. Its tests still run, to show how often they pass wrong code.
+        if ((trial < trials or evaluator == "tests") and await passes(attempt)) or trial == trials:
             break
         if memory in ("reflections", "both"):
             reflections.append(await reflect(episode, attempt.work, attempt.answer))

@@ -22,6 +22,10 @@ _LONGEST_LITERAL = 100_000  # Python's own parser is not built for more
 def bracketed(text: str, start: int) -> tuple[str, int] | None:
     """What stands inside the bracket that opens at `start`, and where it ends. None if it never closes."""
     opening = text[start]
+    if fenced := re.compile(rf"\s{{0,8}}(```.*?```)\s{{0,8}}{re.escape(_CLOSING[opening])}", re.S).match(
+        text, start + 1
+    ):
+        return fenced[1], fenced.end()  # code may hold any brackets
     brackets = f"[{re.escape(opening + _CLOSING[opening])}]"
     # Brackets inside the strings of a quoted or JSON input do not count.
     quoted = text[start + 1 : start + 9].lstrip().startswith(('"', "'", "{"))

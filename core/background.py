@@ -4,6 +4,8 @@ import asyncio
 import threading
 from collections.abc import Coroutine, Iterable
 from concurrent.futures import wait
+from contextlib import suppress
+from functools import cache
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
@@ -16,7 +18,7 @@ GRACE_AFTER_INTERRUPT = 0.5
 class BackgroundLoop:
     def __enter__(self) -> Self:
         self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread = threading.Thread(target=_keep_running, args=[self._loop], daemon=True)
         self._thread.start()
         return self
 
@@ -45,6 +47,22 @@ class BackgroundLoop:
             await asyncio.gather(*others, return_exceptions=True)
 
         wait([asyncio.run_coroutine_threadsafe(cancel_all(), self._loop)], seconds)
+
+
+def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        with suppress(SystemExit):  # a user's sys.exit() ends its own task, not everyone's loop
+            return loop.run_forever()
+
+
+@cache
+def _side_loop() -> asyncio.AbstractEventLoop:
+    return BackgroundLoop().__enter__()._loop
+
+
+async def aside(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run a user's coroutine on a second loop, where it cannot hold up model calls or time-outs if it blocks."""
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, _side_loop()))
 
 
 async def together(coroutines: Iterable[Coroutine[Any, Any, T]]) -> list[T]:

@@ -2,9 +2,13 @@
 
 import re
 from dataclasses import dataclass
+from typing import Literal
 
 WORKER = "LLM"
 REFERENCE = re.compile(r"[#＃]E(\d{1,9})")
+
+# What is scored: an answer, what the agent did to its environment, or a program.
+TaskKind = Literal["question", "environment", "code"]
 
 
 @dataclass(frozen=True)
@@ -47,8 +51,19 @@ class Example:
 
 
 @dataclass(frozen=True)
+class Stub:
+    """What a programming task shows of the function that it wants."""
+
+    language: str
+    name: str
+    code: str  # imports, helpers and the signature
+
+
+@dataclass(frozen=True)
 class Briefing:
     question: str
     instructions: str = ""
     examples: tuple[Example, ...] = ()
     max_steps: int = 7
+    kind: TaskKind = "question"
+    stub: Stub | None = None

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from typing import Any, Protocol
@@ -51,6 +52,8 @@ class Episode:
         self.instructions = briefing.instructions
         self.examples = briefing.examples
         self.max_steps = briefing.max_steps
+        self.in_environment = briefing.kind == "environment"
+        self.stub = briefing.stub
         self.tools: Sequence[Tool] = toolbox.tools
         self.find_tool = toolbox.find
         self.render = prompts.render
@@ -59,6 +62,8 @@ class Episode:
         self.memory = ""  # what an earlier trial or round left for this one
         self.models_by_role: Mapping[str, str | None] = {}
         self.given_thoughts: dict[int, str] = {}  # a person's, by ReAct step
+        self.after_action: Callable[[], None] = lambda: None  # may end the try by raising an `Outcome`
+        self._over: Outcome | None = None
         self._model = model
         self._gate = gate
         self._toolbox = toolbox
@@ -67,6 +72,7 @@ class Episode:
         self._listener = listener
         self._ids = count()
         self._asked: Counter[tuple[str, str]] = Counter()
+        self._under_way: dict[int, Callable[[None], Awaitable[ModelCall]]] = {}
         self._halt: ModelError | RunStopped | Outcome | None = None
 
     async def ask(
@@ -87,12 +93,13 @@ class Episode:
         return await self.send(Request(tuple(labelled), stops, temperature), role)
 
     async def call(self, tool: str, input: str | Mapping[str, Any] = "") -> ToolCall:
-        """Call a tool. It never raises for the tool's sake: see the result's `ok` and `text`."""
+        """Call a tool. A failure is in the result's `ok` and `text`. An action that ends its environment raises."""
         return await self.use(tool, input if isinstance(input, Mapping) else str(input), self.desk)
 
     def posed(self, template: str) -> Message:
         """The question as a message, after whatever the agent remembers."""
-        return say("user", history=self.memory, question=self.render(template, question=self.question))
+        question = self.question if self.stub else self.render(template, question=self.question)  # code: verbatim
+        return say("user", history=self.memory, question=question)
 
     async def send(
         self, request: Request, role: str, on_line: Callable[[str, clock.Arrivals], None] | None = None
@@ -104,14 +111,24 @@ class Episode:
         occurrence = self._asked[model, request.key]
         self._asked[model, request.key] += 1
         listener = (lambda line, seconds: on_line(line, {id: start + seconds})) if on_line else None
-        try:
-            reply = await self._gate.complete(model, request, occurrence, listener)
-        except (ModelError, RunStopped) as error:
-            self._halt = error  # so that an agent that catches it is still not scored
-            raise
-        tokens = self._gate.part_tokens(model, request)
-        call = ModelCall(id, after, start, role, model, request.messages, tokens, reply)
-        self._finish(call)
+
+        async def answered(listener: LineListener | None) -> ModelCall:
+            try:
+                reply = await self._gate.complete(model, request, occurrence, listener)
+            except (ModelError, RunStopped) as error:
+                self._halt = error  # so that an agent that catches it is still not scored
+                raise
+            except Outcome:
+                self._under_way.pop(id, None)
+                raise
+            tokens = self._gate.part_tokens(model, request)
+            return ModelCall(id, after, start, role, model, request.messages, tokens, reply)
+
+        self._under_way[id] = answered
+        call = await answered(listener)
+        if self._under_way.pop(id, None):
+            self._finish(call)
+        reply = call.reply
         if reply.finish == "refused":
             raise Outcome("refused", reply.text or "The server's content filter stopped the reply.")
         if reply.finish == "stop_in_reasoning" and request.stop:
@@ -122,6 +139,8 @@ class Episode:
     async def use(self, tool: str, input: str | Mapping[str, Any], desk: Desk, step: str = "") -> ToolCall:
         """`call`, for a step of a plan, which has a desk of its own."""
         self._check_running()
+        if self._over:
+            raise self._over
         observed = await self._toolbox.use(tool, input, desk, self)
         id, (after, start) = next(self._ids), clock.now()
         found = self.find_tool(tool)
@@ -137,8 +156,13 @@ class Episode:
             fault=observed.fault,
             outside=not (found and found.needs == "episode"),
             step=step,
+            standing=found.standing() if found and found.standing else None,
         )
         self._finish(call)
+        if call.standing and call.standing.over:
+            self._over = Outcome("answered", answer=call.text)
+            raise self._over
+        self.after_action()
         return call
 
     def note(self, kind: str, text: str) -> None:
@@ -152,21 +176,27 @@ class Episode:
 
     async def restart(self) -> None:
         """Put the tools back as they were, for a fresh try."""
-        self.desk = Desk()
+        self.desk, self._over = Desk(), None
+        if self.in_environment and self.events:
+            self.note("restart", "A fresh environment.")
         await self._toolbox.reset()
 
     async def run(self, agent: Agent) -> Trace:
         clock.begin()
         await self.restart()
-        ending: Exception
+        ending: BaseException
         try:
             answer = await agent(self)
             if answer is None:
                 raise Outcome("agent_error", "The agent returned nothing. Return its answer.")
             text = answer.text if isinstance(answer, ModelCall | ToolCall) else str(answer)
             ending = Outcome("answered", answer=scrub(text))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             ending = error
+        # A call that the agent stopped waiting for is billed all the same.
+        while self._under_way and not isinstance(self._halt, ModelError | RunStopped):
+            with suppress(ModelError, RunStopped, Outcome):
+                self._record(await self._under_way.popitem()[1](None))
         match self._halt or ending:
             case RunStopped() as stopped:
                 raise stopped

@@ -26,6 +26,10 @@ def cache_folder(name: str) -> Path:
     return folder
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def offline() -> bool:
     return os.environ.get("PLANFIRST_OFFLINE", "").lower() not in ("", "0", "false", "no")
 

@@ -13,10 +13,14 @@ _JINJA = Environment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=
 
 
 class Prompts:
-    """Templates by name, such as `react.system`."""
+    """Templates by name, such as `react.system`. For code tasks, `code-react.system` stands in for it, and so on."""
 
-    def __init__(self, replaced: Mapping[str, str] | None = None) -> None:
-        self.templates = {**_built_in(), **(replaced or {})}
+    def __init__(self, replaced: Mapping[str, str] | None = None, kind: str = "question") -> None:
+        self.replaced = replaced or {}
+        self.templates: dict[str, str] = {}
+        for layer in (_built_in(), self.replaced):
+            self.templates |= layer
+            self.templates |= {name.removeprefix(f"{kind}-"): layer[name] for name in layer if f"{kind}-" in name}
 
     def render(self, name: str, /, **values: object) -> str:
         return _compiled(self.templates[name]).render(values).strip()

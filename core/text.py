@@ -13,7 +13,7 @@ CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
 
 _QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’", "「": "」", "`": "`"}
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_SHORTEST_SECRET = 8  # shorter keys are placeholders such as "EMPTY", which may be ordinary words
+_PLACEHOLDER = re.compile(r".{0,7}|[A-Za-z]{,12}", re.S)  # such as "anything", which an answer may hold too
 _secrets: set[str] = set()
 
 
@@ -45,6 +45,11 @@ def unquote(text: str) -> str:
     return inner.replace(f"\\{closing}", closing)
 
 
+def code_inside(text: str) -> list[str]:
+    """The fenced blocks of a reply, the last of which may be unclosed; or else all of it."""
+    return re.findall(r"```(?:[\w+#]* *\n)?(.*?)(?:```|\Z)", text, re.S) or [text]
+
+
 def json_inside(text: str) -> Any:
     """The first JSON object in a reply, which may be fenced or stand among words. None if there is none."""
     try:
@@ -55,7 +60,7 @@ def json_inside(text: str) -> Any:
 
 
 def keep_secret(secret: str) -> None:
-    if len(secret) >= _SHORTEST_SECRET:
+    if not _PLACEHOLDER.fullmatch(secret):
         _secrets.add(secret)
 
 

@@ -46,6 +46,8 @@ class Toolbox:
         for reset in dict.fromkeys(tool.reset for tool in self.tools if tool.reset):
             try:
                 await reset()
+            except RunStopped:
+                raise
             except Exception as error:
                 raise RunStopped(f"A tool's reset failed ({error!r}). Mend it, then resume.") from error
 
@@ -58,9 +60,12 @@ class Toolbox:
         except BadToolInput as error:
             return _failed(error, "bad_call")
         context = [] if tool.needs is None else [episode if tool.needs == "episode" else desk]
+        if tool.needs == "desk" and desk.spoilt_by:  # to falsify a false page again could restore the truth
+            return replace(await self._run(tool, arguments, context), fault=desk.spoilt_by)
         observed = await self._under_fault(tool, arguments, lambda: self._run(tool, arguments, context))
         if observed.result.page is not None:
             desk.page, desk.matches_read = observed.result.page, {}
+            desk.spoilt_by = observed.fault if self.fault and self.fault.alters_page else None
         return observed
 
     async def _under_fault(self, tool: Tool, arguments: Arguments, run: Callable[[], Awaitable[Observed]]) -> Observed:
@@ -85,7 +90,12 @@ class Toolbox:
     async def _run(self, tool: Tool, arguments: Arguments, context: Sequence[object]) -> Observed:
         self._state_changed |= tool.effects == "stateful"
         pin = tool.effects == "read_only" and not self._state_changed
-        return await self.gate.run(tool, arguments, lambda: self._timed(tool, arguments, context), pin=pin)
+
+        async def in_turn() -> Observed:
+            async with tool.turn:
+                return await self._timed(tool, arguments, context)
+
+        return await self.gate.run(tool, arguments, in_turn, pin=pin)
 
     async def _timed(self, tool: Tool, arguments: Arguments, context: Sequence[object]) -> Observed:
         started = time.perf_counter()

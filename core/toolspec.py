@@ -1,6 +1,7 @@
 """What a tool is, what it returns, and what may strike it."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
@@ -19,12 +20,19 @@ class Result:
     page: tuple[str, ...] | None = None  # the sentences of the page that this call opens
 
 
+@dataclass(frozen=True, slots=True)
+class Standing:
+    score: float
+    over: bool
+
+
 @dataclass(slots=True)
 class Desk:
     """The open page and Lookup's place in it. An episode has one, and so has each branch of a plan."""
 
     page: tuple[str, ...] | None = None
     matches_read: dict[str, int] = field(default_factory=dict)
+    spoilt_by: str | None = None  # the fault that altered the page
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,8 @@ class Tool:
     decoy: Callable[[Result, float], Result] | None = None  # a result for something else, for `irrelevant`
     examples: tuple[Example, ...] = ()  # of its use, for a run that brings none
     version: str = ""  # changes when what it reads does
+    turn: AbstractAsyncContextManager[object] = field(default_factory=nullcontext)  # a wait that is not latency
+    standing: Callable[[], Standing] | None = None  # of the environment that it acts on
 
     @property
     def parameters(self) -> Mapping[str, Any]:
@@ -98,6 +108,10 @@ class Fault(Protocol):
     @property
     def alters_result(self) -> bool:
         """Whether it works on the real result, rather than taking its place."""
+
+    @property
+    def alters_page(self) -> bool:
+        """Whether it reaches the whole of the page that a call opens."""
 
     def strikes(self, tool: Tool, resource: str) -> bool: ...
 

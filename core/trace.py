@@ -7,6 +7,7 @@ from pydantic import Field
 
 from planfirst.errors import Status
 from planfirst.messages import Message, Reply
+from planfirst.toolspec import Standing
 
 # Whose failure a tool call was: the agent's (`bad_call`), the tool's own (`real`), or ours (`injected`).
 Failure = Literal["bad_call", "real", "injected"]
@@ -46,6 +47,7 @@ class ToolCall:
     fault: str | None = None  # the kind of fault that struck it
     outside: bool = True  # False for the LLM worker, whose words are the model's own
     step: str = ""  # its label in a plan
+    standing: Standing | None = None  # of its environment, afterwards. No agent of ours reads the score
     type: Literal["tool"] = "tool"
 
     @property
@@ -92,6 +94,12 @@ class Trace:
     def as_of(self, draft: Note) -> "Trace":
         """The episode as if it had ended with this draft."""
         return Trace("answered", draft.text or None, tuple(event for event in self.events if event.id <= draft.id))
+
+    @property
+    def reward(self) -> float:
+        """The environment's score after the last action of the last try."""
+        since = max((note.id for note in self.notes("restart")), default=-1)
+        return next((c.standing.score for c in reversed(self.tool_calls) if c.standing and c.id > since), 0.0)
 
     @property
     def latency(self) -> float:

@@ -16,7 +16,7 @@ Call = tuple[str, str | Mapping[str, Any]]  # a tool's name, and its input
 
 @dataclass(frozen=True)
 class Turn:
-    """What the model said: calls to make, or else its answer."""
+    """What the model said: calls to make, its answer, or neither if it only thought."""
 
     message: Message
     calls: Sequence[Call] = ()
@@ -58,14 +58,15 @@ async def interleave(episode: Episode, style: Style, *, final_guess: bool = True
             if repeats and guards.on_repeat == "notice":
                 results[-1] += f"\n{episode.render('guards.repeated')}"
         history += style.record(turn, results)
-    guess = await style.last_guess([*opening, *history]) if final_guess else None
+    # In an environment only actions count, so a guess would be paid for in vain.
+    guess = await style.last_guess([*opening, *history]) if final_guess and not episode.in_environment else None
     raise Outcome("step_limit", ending, guess)
 
 
 async def _call_tools(episode: Episode, calls: Sequence[Call]) -> list[str]:
     """A turn's calls run in parallel, unless one writes or reads the open page."""
     tools = [episode.find_tool(name) for name, _ in calls]
-    if len(calls) == 1 or any(tool and (tool.effects == "stateful" or tool.needs == "desk") for tool in tools):
+    if len(calls) < 2 or any(tool and (tool.effects == "stateful" or tool.needs == "desk") for tool in tools):
         return [(await episode.call(*call)).text for call in calls]
     desks = [Desk() for _ in calls]
     results = await all_of(episode.use(*call, desk) for call, desk in zip(calls, desks, strict=True))

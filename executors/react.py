@@ -13,6 +13,7 @@ from planfirst.solvers.answers import guessed_answer
 from planfirst.trace import ModelCall
 
 FORMAT_REPAIRS = 2  # in a row
+_THINK = "think"
 _STOP = ("\nObservation",)
 
 
@@ -44,10 +45,13 @@ class ReActStyle:
             self.episode.note("dropped", dropped)
         said = f"Thought: {given}\n{call.text[action.start : action.end]}" if given else call.text[: action.end]
         message = say("assistant", history=said.strip())
-        return Turn(message, answer=action.input) if action.is_finish else Turn(message, [(action.tool, action.input)])
+        if action.is_finish:
+            return Turn(message, answer=action.input)
+        only_thinks = self.episode.in_environment and action.tool.casefold() == _THINK
+        return Turn(message, [] if only_thinks else [(action.tool, action.input)])
 
     def record(self, turn: Turn, results: Sequence[str]) -> list[Message]:
-        return [turn.message, say("user", **self._observed(results[0], self.episode.question))]
+        return [turn.message, say("user", **self._observed(results[0] if results else "OK.", self.episode.question))]
 
     async def last_guess(self, messages: Sequence[Message]) -> str | None:
         last = extended(messages[-1], history=self.episode.render("react.last_guess"))
@@ -71,7 +75,13 @@ class ReActStyle:
         return await self._ask_for_action(Request(messages), repairs_left - 1)
 
     def _action(self, call: ModelCall) -> Action | None:
-        action = parse_action(call.text, self.episode.find_tool)
+        text, episode = call.text, self.episode
+        action = parse_action(text, episode.find_tool)
+        if action is None and episode.stub and "```" in text:
+            action = Action(FINISH, text, 0, len(text), closed=False)
+        # As in the paper, a step in an environment may be a thought alone.
+        if action is None and episode.in_environment and self.thoughts and text.lstrip().startswith("Thought"):
+            action = Action(_THINK, "", 0, len(text.partition("\nObservation")[0]), closed=False)
         return action if action and (action.closed or call.reply.finish != "length") else None
 
     def _observed(self, text: str, question: str) -> dict[str, str]:

@@ -20,6 +20,7 @@ _BARE_CALL = re.compile(rf"(?:^[ \t*`>]{{0,8}}|(?=finish)(?<!\w)){_NAME}(?=[\[ï¼
 _INPUT_BELOW = re.compile(rf"{_ACTION}{_NAME}{_GAP}action[ _]input{_COLON}{_GAP}", re.I)
 _JSON_CALL = re.compile(r"\{\s{0,16}\"action\"\s{0,4}:")
 _FINAL_ANSWER = re.compile(rf"(?:(?<![a-z])final answer|^[ *]{{0,8}}answer){_COLON}\**", re.I | re.M)
+_LABEL_OPENS_LINE = re.compile(rf"^[ \t*#`>]{{0,8}}(?:action|(?:final )?answer){_COLON}", re.I | re.M)
 _NEXT_FIELD = re.compile(rf"^[ \t*#]{{0,8}}(?:observation|thought|action|question){_COLON}", re.I | re.M)
 _OBSERVATION = re.compile(rf"^[ \t*#]{{0,8}}observation{_COLON}", re.I | re.M)
 
@@ -41,14 +42,17 @@ def parse_action(text: str, is_tool: Callable[[str], object] = bool) -> Action |
     """`is_tool` tells a call with no `Action:` before it from prose such as `list[0]`."""
     if observation := _OBSERVATION.search(text):
         text = text[: observation.start()] + "\nObservation:"
-    labelled = [
-        _call(text, _LABELLED_CALL.search(text)),
-        _input_below(text),
-        _json_call(text),
-        _final_answer(text),
-    ]
-    if found := [action for action in labelled if action]:
-        return min(found, key=lambda action: action.start)
+    # A label that opens a line comes before one that a thought only mentions.
+    starts = [line.start() for line in _LABEL_OPENS_LINE.finditer(text)][:1]
+    for start in (*starts, 0):
+        labelled = [
+            _call(text, _LABELLED_CALL.search(text, start)),
+            _input_below(text, start),
+            _json_call(text, start),
+            _final_answer(text, start),
+        ]
+        if found := [action for action in labelled if action]:
+            return min(found, key=lambda action: action.start)
     bare = (m for m in _BARE_CALL.finditer(text) if m["tool"].casefold() == "finish" or is_tool(m["tool"]))
     return _call(text, next(bare, None))
 
@@ -68,13 +72,13 @@ def _is_unbalanced(rest_of_line: str) -> bool:
     return rest_of_line.count("]") > rest_of_line.count("[")
 
 
-def _input_below(text: str) -> Action | None:
-    match = _INPUT_BELOW.search(text)
+def _input_below(text: str, start: int) -> Action | None:
+    match = _INPUT_BELOW.search(text, start)
     return _up_to_next_field(match["tool"], text, match) if match else None
 
 
-def _final_answer(text: str) -> Action | None:
-    match = _FINAL_ANSWER.search(text)
+def _final_answer(text: str, start: int) -> Action | None:
+    match = _FINAL_ANSWER.search(text, start)
     action = _up_to_next_field(FINISH, text, match) if match else None
     return action if action and action.input else None
 
@@ -88,8 +92,8 @@ def _up_to_next_field(tool: str, text: str, match: re.Match[str]) -> Action:
     return Action(tool, unquote(given), match.start(), end, closed=field is not None)
 
 
-def _json_call(text: str) -> Action | None:
-    if (match := _JSON_CALL.search(text)) is None:
+def _json_call(text: str, start: int) -> Action | None:
+    if (match := _JSON_CALL.search(text, start)) is None:
         return None
     try:
         call, end = json.JSONDecoder().raw_decode(text, match.start())

@@ -33,6 +33,11 @@ async def plan_and_execute(episode: Episode) -> list[Evidence]:
     except Exception:
         await execution.settle()
         raise
+    if not call.text.startswith("\n".join(lines)):
+        await execution.settle()
+        episode.note("dropped", "Steps were started on lines that turned out to be the model's reasoning.")
+        plan, steps_read = Plan(episode.find_tool), 0
+        execution = Execution(episode, plan)
     start_new_steps(call.text, clock.arrivals())  # the last line has no line end
     plan.close()
     accepted(episode, plan, call)

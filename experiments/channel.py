@@ -92,8 +92,8 @@ class Channel:
                 wait = failure.retry_after
                 if self.closed:
                     raise RunStopped("The run has stopped.") from None
-                if failure.kind == "refused":
-                    raise Outcome("refused", str(failure)) from None
+                if failure.kind in ("refused", "format_error"):
+                    raise Outcome(failure.kind, str(failure)) from None
                 if failure.kind in ("rejected", "overflow"):
                     raise
                 if failure.kind == "fatal" or (wait or 0) > LONGEST_WAIT:
@@ -145,7 +145,8 @@ class Channel:
         self._failed_in_a_row = 0
         known = self._dialect
         names = [name for name in dialect.left_out if name not in known.left_out]
-        names += ["stop"] * (reply.finish == "stop_in_reasoning")
+        # A reply that is merely empty is asked for again, but is no reason to change every later call.
+        names += ["stop"] * (reply.finish == "stop_in_reasoning" and bool(reply.reasoning or reply.usage.reasoning))
         learnt = known.without(*names)
         if cap and learnt.cap and cap < learnt.cap:
             learnt = replace(learnt, cap=cap)

@@ -21,6 +21,7 @@ class Contender:
     architecture: Architecture
     options: Options  # defaults included
     prompts: Mapping[str, str]  # its own templates, over the run's
+    source: str | Callable[..., Any]
 
     @property
     def agent(self) -> Agent:
@@ -53,4 +54,4 @@ def read_contender(spec: str | Callable[..., Any]) -> Contender:
         raise unknown("agent", name, AGENTS, "Or give your own as FILE.py:function.")
     defaults = {option: parameter.default for option, parameter in options_of(architecture.run).items()}
     prompts = {} if "prompts" in defaults else read_prompts(given.pop("prompts", None))
-    return Contender(label, architecture, defaults | read_options(name, architecture.run, given), prompts)
+    return Contender(label, architecture, defaults | read_options(name, architecture.run, given), prompts, spec)

@@ -8,10 +8,11 @@ from planfirst.background import BackgroundLoop
 from planfirst.briefing import WORKER, Briefing, Example
 from planfirst.errors import InputError, unknown
 from planfirst.experiments.contenders import Contender, read_contender
-from planfirst.experiments.models import Model, read_model
+from planfirst.experiments.models import Model, read_models
 from planfirst.experiments.settings import Settings
 from planfirst.files import read_text
 from planfirst.models.prices import Price, given_price, price_as
+from planfirst.models.providers import read_environment
 from planfirst.prompts import Prompts, read_prompts
 from planfirst.spec import split_spec
 from planfirst.tasks.catalogue import load_suite
@@ -42,14 +43,18 @@ class Experiment:
     prompts: Prompts
     shown_price: Price | None  # what costs are shown at, in place of each model's own price
 
-    def briefing(self, task: Task) -> Briefing:
-        suite = self.suite
+    @property
+    def all_tools(self) -> list[Tool]:
+        return [*self.suite.world_tools, *self.tools]
+
+    def briefing(self, task: Task, opening: str = "") -> Briefing:
+        suite, question = self.suite, f"{opening}\n{task.question}" if opening else task.question
         max_steps = self.settings.max_steps or task.max_steps or suite.max_steps
-        return Briefing(task.question, suite.instructions, suite.examples, max_steps)
+        return Briefing(question, suite.instructions, suite.examples, max_steps, suite.kind, task.stub)
 
     def prompts_of(self, agent: str) -> Prompts:
         own = self.agents[agent].prompts
-        return Prompts({**self.prompts.templates, **own}) if own else self.prompts
+        return Prompts({**self.prompts.replaced, **own}, self.suite.kind) if own else self.prompts
 
     def draw(self, drawn_before: Sequence[Task] = ()) -> list[Task]:
         """Tasks in a seeded order, so that any prefix is a fair sample. Those drawn before come first."""
@@ -62,6 +67,7 @@ class Experiment:
 
 
 def prepare(settings: Settings, loop: BackgroundLoop) -> Experiment:
+    read_environment()  # so that a key that a tool prints is struck out, whichever model is run
     contenders = [read_contender(spec) for spec in settings.agents]
     agents = {contender.label: contender for contender in contenders}
     if len(agents) < len(contenders):
@@ -70,9 +76,11 @@ def prepare(settings: Settings, loop: BackgroundLoop) -> Experiment:
         asked = settings.faults if "faults" in settings.model_fields_set else []
         settings = settings.model_copy(update={"faults": [*asked, *sweep(settings.sweep)], "sweep": None})
     faults = {label: read_fault(label) for label in settings.faults}
-    prompts = Prompts(read_prompts(settings.prompts))
 
-    suite = _with_own_material(load_suite(settings.tasks, Draw(settings.seed, settings.limit)), settings)
+    suite = load_suite(settings.tasks, Draw(settings.seed, settings.limit, settings.sandbox))
+    suite = _with_own_material(suite, settings)
+    settings = settings.model_copy(update={"by": settings.by or suite.by})
+    prompts = Prompts(read_prompts(settings.prompts), suite.kind)
     scorer = read_scorer(settings.scorer or suite.scorer)
     check_scorable(suite.tasks, scorer)
     if settings.by:
@@ -80,7 +88,7 @@ def prepare(settings: Settings, loop: BackgroundLoop) -> Experiment:
 
     judge = (scorer.model or settings.model[0]) if scorer.is_judge else None
     specs = [*settings.model, *(spec for agent in contenders for spec in agent.other_models), *filter(None, [judge])]
-    models = {spec: read_model(spec, settings) for spec in dict.fromkeys(specs)}
+    models = read_models(specs, settings)
     shown_price = _shown_price(settings, models)
 
     tools = ToolLoader(Corpus(suite.corpus) if suite.corpus else None, loop).load(suite.tools, settings.tools)
@@ -90,9 +98,11 @@ def prepare(settings: Settings, loop: BackgroundLoop) -> Experiment:
     tools = _with_rates(tools, settings.tool_rates())
     _check_tools(tools, suite, settings)
     for contender in contenders:
-        _check_agent(contender, tools, suite)
+        _check_agent(contender, [*suite.world_tools, *tools], suite)
     for fault in faults.values():
-        fault.check_tools(tools)
+        fault.check_tools([*suite.world_tools, *tools])
+    if suite.check and not settings.dry_run:
+        loop.run(suite.check())
     return Experiment(settings, suite, agents, faults, models, tools, scorer, judge, prompts, shown_price)
 
 
@@ -120,11 +130,11 @@ def _shown_price(settings: Settings, models: Mapping[str, Model]) -> Price | Non
 
 
 def _examples(suite: Suite, tools: Sequence[Tool], settings: Settings) -> tuple[Example, ...]:
-    examples = suite.examples or examples_from(tools)
+    examples = suite.examples if suite.examples or suite.world else examples_from(tools)
     if settings.examples:
         examples = read_examples(Path(settings.examples).expanduser())
-        if not suite.world:
-            _check_named((step.tool for example in examples for step in example.steps), tools, settings.examples)
+        used = (step.tool for example in examples for step in example.steps)
+        _check_named(used, [*suite.world_tools, *tools], settings.examples)
     if (settings.shots or 0) > len(examples):
         raise InputError(f"--shots {settings.shots} is more than the {len(examples)} worked examples. Lower it.")
     return examples[: settings.shots]
@@ -136,6 +146,8 @@ def _check_tools(tools: Sequence[Tool], suite: Suite, settings: Settings) -> Non
             f"These tools have side effects and no reset: {', '.join(writers)}. A grid calls them many times. "
             "Give them a reset, leave them out, or add --allow-side-effects."
         )
+    for name in {tool.name.casefold() for tool in tools} & {tool.name.casefold() for tool in suite.world_tools}:
+        raise InputError(f"These tasks have a tool of their own called {name}. Rename or drop yours.")
     ruled = (name for task in suite.tasks for rule in TOOL_RULES for name in task.private.get(rule, ()))
     _check_named(ruled, tools, "the tasks' tool rules")
 
@@ -146,6 +158,8 @@ def _check_agent(contender: Contender, tools: Sequence[Tool], suite: Suite) -> N
         raise InputError(
             f"{contender.label} needs a tool called {needed}. Give --corpus, or name another with :tool=NAME."
         )
+    if contender.is_built_in and contender.options.get("evaluator") == "tests" and suite.kind != "code":
+        raise InputError(f"{contender.label} writes tests, which needs programming tasks. Change its evaluator.")
     if contender.is_oracle and not (suite.world or any(task.answers or task.private for task in suite.tasks)):
         raise InputError(
             f"{contender.label} asks for the gold answer, and these tasks have none. Change its evaluator."

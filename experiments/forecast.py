@@ -1,9 +1,11 @@
 """What a run will cost, as a range, without calling a model or a tool."""
 
+import math
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
@@ -49,7 +51,7 @@ async def forecast(
     groups: dict[tuple[str, str], list[Cell]] = defaultdict(list)
     for cell in cells:
         groups[cell.agent, cell.model].append(cell)
-    rows = []
+    rows: list[dict[Any, Any]] = []
     for (agent, model), group in groups.items():
         # At best, all the faults of a task share every call.
         fewest_episodes = len({(cell.task_id, cell.repeat) for cell in group})
@@ -60,13 +62,35 @@ async def forecast(
             name: value * (fewest_episodes if str(name).endswith("low") else len(group)) for name, value in each.items()
         }
         rows.append({"agent": agent, "model": model, "episodes": len(group), **totals})
+    if experiment.judge and cells:
+        rows.append(_judging(experiment, experiment.judge, [by_id[cell.task_id] for cell in cells], shown))
     return pd.DataFrame(rows)
+
+
+def _judging(experiment: Experiment, spec: str, tasks: Sequence[Task], shown: bool) -> dict[str, object]:
+    """At best no answer is left to mark. At worst each is marked by itself, and the judge is asked twice."""
+    model, calls = experiment.models[spec], 2 * len(tasks)
+    cases = (" ".join([task.question, *task.answers, task.private.get("rubric", "")]) for task in tasks)
+    templates = " ".join(text for name, text in experiment.prompts.templates.items() if name.startswith("judge."))
+    case = model.counter.count(templates) + sum(map(model.counter.count, cases)) / len(tasks)
+    input, cap = round(case * TOKENIZER_SPREAD + 2 * LONG_REPLY), model.sampling.max_tokens or NO_CAP
+    price = (shown and experiment.shown_price) or model.price
+    return {
+        "agent": "(judge)",
+        "model": spec,
+        **dict.fromkeys(("episodes", "calls_low", "tokens_low"), 0),
+        "calls_high": calls,
+        "tokens_high": calls * (input + LONG_REPLY),
+        "usd_low": 0.0 if price else math.nan,
+        "usd_high": calls * price.most(input, min(cap, LONG_REPLY)) if price else math.nan,
+        "usd_at_cap": calls * price.most(input, cap) if price else math.nan,
+    }
 
 
 async def _episode(experiment: Experiment, agent: str, spec: str, task: Task, shown: bool) -> dict[str, float]:
     contender, model, settings = experiment.agents[agent], experiment.models[spec], experiment.settings
     gate, briefing = _FirstRequest(), experiment.briefing(task)
-    toolbox = Toolbox([replace(tool, reset=None) for tool in experiment.tools], gate, None, 1, 1)
+    toolbox = Toolbox([replace(tool, reset=None, standing=None) for tool in experiment.all_tools], gate, None, 1, 1)
     with suppress(RunStopped):
         await Episode(briefing, spec, gate, toolbox, experiment.prompts_of(agent)).run(contender.agent)
     prompt = model.counter.request(gate.request)
@@ -88,7 +112,7 @@ async def _episode(experiment: Experiment, agent: str, spec: str, task: Task, sh
     prices = [experiment.shown_price] if shown and experiment.shown_price else own
 
     def dollars(pick: Callable[..., float], cost: Callable[[Price], float]) -> float:
-        return pick(cost(price) for price in prices if price) if all(prices) else float("nan")
+        return pick(cost(price) for price in prices if price) if all(prices) else math.nan
 
     return {
         "calls_low": fewest,

@@ -1,7 +1,7 @@
 """The models of a run, as its settings describe them."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,8 +11,8 @@ from planfirst.errors import InputError
 from planfirst.experiments.settings import Settings
 from planfirst.models.dialect import Sampling
 from planfirst.models.embedded import DEFAULT_REPOSITORY, model_file, serving
-from planfirst.models.prices import FREE, Price, given_price, listed_price
-from planfirst.models.providers import Address, is_embedded, locate
+from planfirst.models.prices import FREE, Price, prices_of
+from planfirst.models.providers import Address, base_urls, is_embedded, locate
 from planfirst.models.tokens import TokenCounter, counter_for
 from planfirst.text import digest, keep_secret
 
@@ -67,15 +67,21 @@ class Model:
             yield Address(self.file.stem, url, key)
 
 
-def read_model(spec: str, settings: Settings) -> Model:
+def read_models(specs: Iterable[str], settings: Settings) -> dict[str, Model]:
     for name in _OWN_FIELDS & settings.extra_body.keys():
         raise InputError(f"--extra-body may not set {name!r}, which planfirst sets and meters. Remove it.")
+    specs = list(dict.fromkeys(specs))
+    remote = [spec for spec in specs if not is_embedded(spec)]
+    prices, urls = prices_of(remote, settings.price), base_urls(remote, settings.base_url)
+    return {spec: _model(spec, urls.get(spec), prices.get(spec, FREE), settings) for spec in specs}
+
+
+def _model(spec: str, base_url: str | None, price: Price | None, settings: Settings) -> Model:
     embedded = is_embedded(spec)
-    address = None if embedded else locate(spec, settings.base_url)
+    address = None if embedded else locate(spec, base_url)
     if address and address.hosted and not address.key and not settings.dry_run:
         raise InputError(f"{spec} needs a key. Set {address.key_variable} in the environment or in .env.")
     cap = (512 if embedded else 4096) if settings.max_tokens is None else settings.max_tokens or None
-    price = FREE if embedded else given_price(settings.price) if settings.price else listed_price(spec)
     if settings.budget and price is None:
         raise InputError(f"--budget needs a price, and none is known for {spec}. Give --price IN,OUT.")
     if settings.budget and cap is None:

@@ -8,7 +8,7 @@ from planfirst import clock
 from planfirst.background import BackgroundLoop, together
 from planfirst.errors import InputError, ModelError, RunStopped
 from planfirst.experiments.gateway import Gateway, judge_door, open_gateway
-from planfirst.experiments.models import read_model, serving_models
+from planfirst.experiments.models import read_models, serving_models
 from planfirst.experiments.resume import scorer_facts, storable, stored_price
 from planfirst.experiments.settings import read_settings
 from planfirst.experiments.store import Cell, Store, reading, writing
@@ -24,8 +24,12 @@ def rescore(folder: Path, spec: str | Callable[..., Any], given: Mapping[str, An
     if facts.get("scored_by_world"):
         raise InputError("This run was scored by its environment or its hidden tests, which no scorer can replace.")
     scorer, settings = read_scorer(spec), read_settings({**facts["settings"], **given})
-    judge = scorer.model or settings.model[0]
-    models = {judge: read_model(judge, settings)} if scorer.is_judge else {}
+    judge = scorer.model or facts["grid"]["model"][0]
+    models = {}
+    if scorer.is_judge:
+        # Read beside the run's models, since --price and --base-url mean what they do among them all.
+        keyless = settings.model_copy(update={"dry_run": True})
+        models = {judge: read_models([*facts["prices"], judge], keyless)[judge]}
     prompts = Prompts(read_prompts(settings.prompts))
 
     with writing(folder) as store, serving_models(models) as addresses, BackgroundLoop() as loop:
@@ -43,7 +47,7 @@ def rescore(folder: Path, spec: str | Callable[..., Any], given: Mapping[str, An
             grades,
             {
                 "settings": facts["settings"] | {"scorer": storable(spec)},
-                "fixed": facts["fixed"] | scorer_facts(spec),
+                "fixed": facts["fixed"] | scorer_facts(spec, judge if scorer.is_judge else None),
                 "model_judged": scorer.is_judge,
                 "prices": {name: stored_price(model) for name, model in models.items()} | facts["prices"],
             },

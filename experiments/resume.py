@@ -1,7 +1,5 @@
 """Start, resume or extend a run: what it records of itself, and what may not change."""
 
-import ast
-import inspect
 import json
 import platform
 from collections.abc import Mapping
@@ -9,16 +7,16 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from textwrap import dedent
 from typing import Any
 
 from planfirst.errors import InputError
+from planfirst.experiments.code_hash import code_hash
 from planfirst.experiments.experiment import Experiment, unisolated
 from planfirst.experiments.models import Model
 from planfirst.experiments.settings import Settings, flag_name
-from planfirst.experiments.store import FILE_NAME, Cell, Store, reading
+from planfirst.experiments.store import FILE_NAME, Cell, NotStarted, Store, reading
 from planfirst.spec import split_spec
-from planfirst.tasks.catalogue import SUITES
+from planfirst.tasks.catalogue import SUITES, is_own_environment
 from planfirst.tasks.suite import Task
 from planfirst.text import digest, scrub
 
@@ -39,15 +37,37 @@ _PACKAGES = ("planfirst", "openai", "genai-prices", "tiktoken", "xllamacpp")
 
 
 def with_stored_settings(given: Mapping[str, Any]) -> dict[str, Any]:
-    """A command that names neither tasks nor model carries on with the run's own settings."""
-    if not given.get("out") or {"tasks", "model"} & given.keys() or not Path(given["out"], FILE_NAME).is_file():
+    """A command that names neither tasks nor model carries on with the run's settings, over its whole grid."""
+    if not given.get("out") or not (folder := Path(given["out"]).expanduser()).joinpath(FILE_NAME).is_file():
         return dict(given)
-    with reading(Path(given["out"])) as store:
-        stored = store.facts().get("settings", {})
+    try:
+        with reading(folder) as store:
+            facts, drawn = store.facts(), len(store.tasks())
+    except NotStarted:
+        facts, drawn = {}, 0
+    if not (stored := facts.get("settings")):
+        return dict(given)
+    money = {"budget": stored["budget"], "price": _prices_given_before(facts) or None}
+    if {"tasks", "model"} & given.keys():
+        return money | dict(given)
     for name, value in stored.items():
         if _IN_MEMORY in str(value) and name not in given:
             raise InputError(f"This run was given its {name} in Python. Resume it with the same call to compare().")
-    return {**stored, **given}
+    grid = facts["grid"]
+    whole = {"agents": grid["agent"], "model": grid["model"], "faults": grid["fault"], "repeats": grid["repeats"]}
+    whole["limit"] = stored["limit"] and max(stored["limit"], drawn)
+    whole["price"] = money["price"] or stored["price"]
+    return {**stored, **whole, **given}
+
+
+def _prices_given_before(facts: Mapping[str, Any]) -> list[str]:
+    """Each by its model's name, so that none passes to a model that is added."""
+    return [
+        f"{model}={rates['input']},{rates['output']},{rates['cached']}"
+        for model, price in facts["prices"].items()
+        if price and price["source"] == "--price"
+        for rates in price["tiers"]
+    ]
 
 
 def check_unchanged(experiment: Experiment, store: Store) -> dict[str, Any]:
@@ -88,7 +108,7 @@ def enrol(experiment: Experiment, store: Store) -> list[Task]:
             "grid": _grid(experiment, before.get("grid"), done),
             "fixed": fixed,
             "tasks_hash": digest([(task.id, task.question, task.answers) for task in all_tasks]),
-            "tools": list(dict.fromkeys([*before.get("tools", []), *(tool.name for tool in experiment.tools)])),
+            "tools": list(dict.fromkeys([*before.get("tools", []), *(tool.name for tool in experiment.all_tools)])),
             "unisolated_tools": unisolated(experiment.tools),
             "model_judged": experiment.scorer.is_judge,
             "scored_by_world": experiment.suite.world is not None,
@@ -115,21 +135,24 @@ def _fixed_facts(experiment: Experiment) -> dict[str, Any]:
         **{flag_name(setting): getattr(settings, setting) for setting in _FIXED_SETTINGS},
         "--corpus": suite.corpus and suite.corpus.fingerprint,
         "--tools": [f"{tool.usage}: {tool.description} ({tool.effects}) {tool.version}" for tool in experiment.tools],
-        "the code or options of --tools": [_code_hash(spec) for spec in settings.tools],
+        "the code or options of --tools": [code_hash(spec) for spec in settings.tools],
+        **({"the code of --tasks": code_hash(settings.tasks)} if is_own_environment(settings.tasks) else {}),
         "--instructions": suite.instructions,
         "--examples": [asdict(example) for example in suite.examples],
-        **scorer_facts(settings.scorer or suite.scorer),
+        **scorer_facts(settings.scorer or suite.scorer, experiment.judge),
         **{f"the prompt {name}": text for name, text in experiment.prompts.templates.items()},
         **{f"the prompts of {a.label}": digest(a.prompts) for a in experiment.agents.values() if a.prompts},
         **{_where(spec): model.location for spec, model in experiment.models.items()},
-        **{f"the code of {agent.label}": _code_hash(agent.architecture.run) for agent in own_agents},
+        **{f"the code of {agent.label}": code_hash(agent.source) for agent in own_agents},
     }
 
 
-def scorer_facts(spec: Any) -> dict[str, Any]:
-    is_own = callable(spec) or ".py" in spec
-    code = is_own and _code_hash(spec if callable(spec) else spec.rpartition(":")[0])
-    return {_SCORER: f"your own, {code}" if is_own else spec}
+def scorer_facts(spec: Any, judge: str | None) -> dict[str, Any]:
+    name, options = split_spec(spec) if isinstance(spec, str) else ("", {})
+    if callable(spec) or ".py" in name:
+        return {_SCORER: f"your own, {code_hash(spec)}"}
+    # A judge that is not named is the first model, and another --model must not replace it unnoticed.
+    return {_SCORER: f"{name}:model={judge}" if judge and "model" not in options else spec}
 
 
 def stored_price(model: Model) -> dict[str, Any] | None:
@@ -138,16 +161,6 @@ def stored_price(model: Model) -> dict[str, Any] | None:
 
 def storable(value: Any) -> Any:
     return value if value is None or isinstance(value, str) else _IN_MEMORY
-
-
-def _code_hash(source: Any) -> str:
-    """Changes when the code does, but not with its comments or layout."""
-    try:
-        if callable(source):
-            return digest(ast.unparse(ast.parse(dedent(inspect.getsource(source)))))
-        return digest(ast.unparse(ast.parse(Path(source).read_bytes()))) if source.endswith(".py") else digest(source)
-    except (OSError, TypeError, SyntaxError):
-        return digest(getattr(source, "__name__", ""))
 
 
 def _refuse_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> None:

@@ -64,7 +64,7 @@ class Runner:
             judge = judge_door(gateway, cell, experiment.judge, experiment.prompts) if experiment.judge else None
             grader = Grader(task, experiment.scorer, world, judge)
             episode = Episode(
-                experiment.briefing(task),
+                experiment.briefing(task, world.opening),
                 cell.model,
                 TaskGate(gateway, task.id, cell.repeat),
                 Toolbox(tools, gateway, fault, settings.tool_timeout, settings.observation_limit),

@@ -35,8 +35,13 @@ def _from_json(value: Any) -> Any:
     return json.loads(value) if isinstance(value, str) else value
 
 
-def _joined(value: Any) -> Any:
-    return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+def _as_prices(value: Any) -> Any:
+    """(1, 2), {"a": (1, 2)} and ["a=1,2", "3,4"] become "1,2", "a=1,2" and "a=1,2; 3,4"."""
+    if isinstance(value, Mapping):
+        value = [f"{model}={_as_prices(rates)}" for model, rates in value.items()]
+    if not isinstance(value, list | tuple):
+        return value
+    return ("; " if any("," in str(item) for item in value) else ",").join(map(str, value))
 
 
 Text = Annotated[str, BeforeValidator(_as_text)]
@@ -71,6 +76,7 @@ class Settings(BaseModel):
     shots: int | None = _flag(None, "N", OWN, "use only the first N worked examples", ge=0)
     prompts: Text | None = _flag(None, "FILE", OWN, "prompt templates, in place of ours; see `list prompts`")
     allow_side_effects: bool = _flag(False, "", OWN, "allow tools that write and have no reset")
+    sandbox: str = _flag("bubblewrap", "COMMAND", OWN, "where model-written code runs: a container's command, or none")
     distractor_tools: int = _flag(0, "N", OWN, "add this many useless tools", ge=0, le=200)
 
     faults: Names = _flag(["none", "no-evidence"], "LIST", GRID, "KIND[@RATE][:key=value...], parted by commas")
@@ -94,8 +100,8 @@ class Settings(BaseModel):
 
     dry_run: bool = _flag(False, "", MONEY, "forecast calls, tokens and dollars, with no model call")
     budget: float | None = _flag(None, "DOLLARS", MONEY, "the most that the whole run may spend", gt=0)
-    price: Annotated[str | None, BeforeValidator(_joined)] = _flag(
-        None, "IN,OUT[,CACHED]", MONEY, "dollars a million tokens"
+    price: Annotated[str | None, BeforeValidator(_as_prices)] = _flag(
+        None, "IN,OUT[,CACHED]", MONEY, "dollars a million tokens; among several models, MODEL=IN,OUT for each"
     )
     price_as: str | None = _flag(None, "MODEL", MONEY, "show costs at another model's rates")
     concurrency: int = _flag(8, "N", MONEY, "model calls in flight", ge=1)

@@ -49,6 +49,10 @@ _TASK, _MESSAGE, _REPLY = TypeAdapter(Task), TypeAdapter(Message), TypeAdapter(R
 _OBSERVED, _GRADE, _TRACE = TypeAdapter(Observed), TypeAdapter(Grade), TypeAdapter(Trace)
 
 
+class NotStarted(InputError):
+    """The file was made, and its process ended before it held anything."""
+
+
 class Cell(NamedTuple):
     """An episode's place in the grid."""
 
@@ -89,7 +93,7 @@ def reading(folder: Path) -> Iterator["Store"]:
     ):
         database.execute("BEGIN")  # one snapshot, even while the run goes on
         if _is_blank(database, path):
-            raise InputError(f"The run in {folder} has not started. Run `planfirst compare` again.")
+            raise NotStarted(f"The run in {folder} has not started. Run `planfirst compare` again.")
         yield Store(database, path)
 
 

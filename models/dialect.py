@@ -84,7 +84,8 @@ class Dialect:
         return None
 
     def guesses(self, body: Mapping[str, Any]) -> Iterator["Dialect"]:
-        """For an error that names nothing: each optional field left out in turn, then all of them."""
+        """For an error that names nothing: the same again, each optional field left out in turn, then all of them."""
+        yield self
         sent = [name for name in (*_OPTIONAL, "seed", self.cap_field) if name in body]
         yield from (self.without(name) for name in sent)
         if len(sent) > 1:

@@ -44,6 +44,7 @@ class Endpoint:
     async def send(self, request: Request, body: dict[str, Any], on_line: LineListener | None) -> Reply:
         """The reply, or a `Failure` that says what to do next."""
         completion = Completion()
+        heard: list[str] = []
         line_seconds: list[float] = []
         started = time.perf_counter()
 
@@ -54,7 +55,9 @@ class Endpoint:
             if error := chunk.get("error") or next(iter(chunk.get("choices") or [{}])).get("error"):
                 raise classify(200, {"error": error}, {})
             if streamed and on_line:
-                for line in completion.split()[0].split("\n")[len(line_seconds) : -1]:
+                lines = completion.split()[0].split("\n")[:-1]
+                for line in lines[len(heard) :] if lines[: len(heard)] == heard else ():
+                    heard.append(line)
                     line_seconds.append(time.perf_counter() - started)
                     on_line(line, line_seconds[-1])
 
@@ -95,7 +98,8 @@ class Endpoint:
             completion.finish(stop_was_sent="stop" in body),
             reasoning,
             completion.calls_as_json(),
-            tuple(line_seconds),
+            # Reasoning with no opening tag passes for text until it closes.
+            tuple(line_seconds) if text.startswith("\n".join(heard)) else (),
         )
 
     def _usage(self, request: Request, completion: Completion) -> Usage:

@@ -11,8 +11,8 @@ from planfirst.messages import Usage
 from planfirst.text import scrub
 
 # passing: try again. rate: slow the run, then try again. rejected: the request may be adapted.
-# overflow and refused: the episode's own outcome. fatal: no request can pass, so the run stops.
-Kind = Literal["passing", "rate", "rejected", "overflow", "refused", "fatal"]
+# overflow, refused and format_error: the episode's own outcome. fatal: no request can pass, so the run stops.
+Kind = Literal["passing", "rate", "rejected", "overflow", "refused", "format_error", "fatal"]
 
 _NO_MONEY = re.compile(r"insufficient.(quota|balance|funds|credit)|credit balance|billing.hard.limit|out of credit")
 _BAD_KEY = re.compile(r"api.key.{0,12}(invalid|not valid|expired)|(invalid|incorrect).(x-)?api.key|authentication")
@@ -23,6 +23,7 @@ _TOO_LONG = re.compile(
     r"|`inputs` tokens"
 )
 _FILTERED = re.compile(r"content.(filter|policy|management|exists risk)|usage polic|flagged|moderation")
+_UNREADABLE_OUTPUT = re.compile(r"tool_use_failed|json_validate_failed|failed_generation|error parsing tool call")
 _RATE = re.compile(r"rate.limit|too many requests|resource.exhausted")
 _TIMED_OUT_UPSTREAM = (408, 504, 524)
 
@@ -68,6 +69,8 @@ def classify(status: int, body: Any, headers: Mapping[str, str]) -> Failure:
 
 
 def _kind(status: int, said: str) -> tuple[Kind, str]:
+    if _UNREADABLE_OUTPUT.search(said):  # first, since the error quotes whatever the model wrote
+        return "format_error", ""
     if status == 402 or _NO_MONEY.search(said):
         return "fatal", "Add credit to the account."
     if status in (413, 429) and "request too large" in said and "per min" in said:

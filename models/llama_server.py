@@ -4,6 +4,8 @@ import json
 import os
 import sys
 
+from planfirst.machine import cores
+
 CONTEXT_TOKENS = 8192
 PREFIX_CACHE_MIB = 3072
 
@@ -12,7 +14,6 @@ def serve() -> None:
     import xllamacpp
 
     order = json.loads(sys.stdin.readline())  # not an argument: other users could read the key there
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     params = xllamacpp.CommonParams()
     params.model.path = order["file"]
     params.hostnames = ["127.0.0.1"]
@@ -23,7 +24,7 @@ def serve() -> None:
     params.n_parallel = 1
     params.cache_ram_mib = PREFIX_CACHE_MIB
     # Past eight threads, memory is the limit and more only contend.
-    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = min(cores, 8)
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = min(cores(), 8)
     # On a processor, flash attention writes at two thirds of the speed, and small batches read faster.
     params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     params.n_ubatch = 128

@@ -1,6 +1,9 @@
 """Dollars from tokens. A run keeps the rates that it started with, so its figures never drift."""
 
 import math
+import re
+import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -62,6 +65,21 @@ def given_price(text: str) -> Price:
     except ValueError:
         raise InputError(f"--price {text} is not IN,OUT[,CACHED] in dollars a million, such as 0.15,0.6.") from None
     return Price("--price", (Rates(input, output, cached[0] if cached else input, input),))
+
+
+def prices_of(specs: Sequence[str], given: str | None) -> dict[str, Price | None]:
+    """Among several models, a price that names none never replaces a listed one: a budget could then be passed."""
+    parts = (part.rpartition("=") for part in re.split(r"\s*;\s*", given or "") if part)
+    named = {model: given_price(rates) for model, _, rates in parts}
+    bare = named.pop("", None)
+    for model in named.keys() - set(specs):
+        warnings.warn(f"There is a --price for {model}, which this command does not run.", stacklevel=1)
+    if bare and len(specs) == 1:
+        return {specs[0]: named.get(specs[0], bare)}
+    prices = {spec: named.get(spec) or listed_price(spec) for spec in specs}
+    if bare and specs and all(prices.values()):
+        raise InputError(f"Each model has a price already, so say which one is meant: --price {specs[0]}=IN,OUT.")
+    return {spec: price or bare for spec, price in prices.items()}
 
 
 def listed_price(spec: str) -> Price | None:

@@ -1,6 +1,7 @@
 """From a `--model` value to a server, a model name and the one key that may be sent there."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
@@ -69,12 +70,30 @@ def split_model(spec: str) -> tuple[Provider, str]:
     return (PROVIDERS[prefix], name) if prefix in PROVIDERS else (PROVIDERS["openai"], spec)
 
 
+def read_environment() -> dict[str, str | None]:
+    """Read, not loaded: tools and child processes have no need of the keys in .env."""
+    environment = {**dotenv_values(".env", encoding="utf-8-sig"), **os.environ}
+    for provider in PROVIDERS.values():
+        keep_secret((environment.get(provider.key_variable) or "").strip())
+    return environment
+
+
+def base_urls(specs: Sequence[str], base_url: str | None) -> dict[str, str]:
+    """The models that --base-url is for: those with no URL of their own, or else all, if they share a provider."""
+    if base_url is None:
+        return {}
+    homeless = [spec for spec in specs if split_model(spec)[1] == spec or not split_model(spec)[0].priced_as]
+    if not homeless and len({split_model(spec)[0] for spec in specs}) > 1:
+        raise InputError(
+            f"--base-url cannot stand for several providers ({', '.join(specs)}): it would be sent all their keys. "
+            "If it serves them all, put openai/ before each name."
+        )
+    return dict.fromkeys(homeless or specs, base_url)
+
+
 def locate(spec: str, base_url: str | None) -> Address:
     provider, name = split_model(spec)
-    # Read, not loaded: tools and child processes have no need of the keys in .env.
-    environment = {**dotenv_values(".env", encoding="utf-8-sig"), **os.environ}
-    for other in PROVIDERS.values():
-        keep_secret((environment.get(other.key_variable) or "").strip())
+    environment = read_environment()
     given_url = base_url or environment.get(provider.url_variable or "")
     if name == spec and not given_url:
         hint = "Write PROVIDER/NAME, such as openai/gpt-4o-mini, or give --base-url."

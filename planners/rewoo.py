@@ -47,6 +47,10 @@ def planner_messages(episode: Episode, *, as_json: bool = False) -> list[Message
     messages = [say("system", instructions=system)]
     for example in episode.examples:
         steps = [Step(f"E{n}", step.tool, step.input, step.thought) for n, step in enumerate(example.steps, 1)]
-        written = steps_as_json(steps) if as_json else "\n".join(f"Plan: {step.thought}\n{step}" for step in steps)
+        written = steps_as_json(steps) if as_json else "\n".join(map(_written, steps))
         messages += example_turns(episode.render("planner.question", question=example.question), written)
     return [*messages, episode.posed("planner.question")]
+
+
+def _written(step: Step) -> str:
+    return f"Plan: {step.thought}\n{step}" if step.thought else str(step)

@@ -6,14 +6,16 @@ from planfirst.errors import Outcome
 from planfirst.text import unquote
 from planfirst.trace import ModelCall
 
-_LABELLED = re.compile(r"(?im)^[ \t*#]{0,8}(?:final )?answer[ *]{0,4}[:：]\**")
+_LABELLED = re.compile(r"(?im)^(?!(?-i:[ \t]+answer))[ \t*#]{0,8}(?:final )?answer[ *]{0,4}[:：]\**")
 _FINISH = re.compile(r"(?is)(?:action:\s*)?finish\[(.*)\]")
 
 
 def bare_answer(call: ModelCall) -> str:
     if call.reply.finish == "length":
         raise Outcome.truncated()
-    text = _LABELLED.split(call.text)[-1].strip()
+    # A label inside a fenced block is part of the code.
+    labels = [label for label in _LABELLED.finditer(call.text) if call.text.count("```", 0, label.start()) % 2 == 0]
+    text = call.text[labels[-1].end() if labels else 0 :].strip()
     if finish := _FINISH.fullmatch(text):
         text = finish[1]
     if not text:

@@ -2,26 +2,31 @@
 
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from planfirst.episode import Episode
 from planfirst.errors import Outcome
+from planfirst.messages import Request, say
 from planfirst.solvers.review import approves, transcript
 from planfirst.tasks.matching import gives_up
+from planfirst.text import plural
+from planfirst.tools.languages import LANGUAGES
+from planfirst.tools.sandbox import RAN_TO_THE_END, RUN
 from planfirst.trace import Event, ToolCall
 
-Evaluator = Literal["model", "heuristic", "gold"]
+Evaluator = Literal["model", "heuristic", "gold", "tests"]
 
 MOST_REPEATS = 3
 MOST_ACTIONS = 30
+MOST_TESTS = 6
 
 
 @dataclass
 class Attempt:
     answer: str
-    events: Sequence[Event]
-    ending: Outcome | None  # None if it ended by answering
+    events: list[Event]
+    ending: Outcome | None  # None if it returned an answer
 
     @property
     def work(self) -> str:
@@ -39,10 +44,50 @@ def by_model(episode: Episode) -> Passes:
 
 
 def by_heuristic(episode: Episode) -> Passes:
+    """In an environment, a trial is also cut short once it is stuck, and passes only by reaching the end."""
+    judged = 0  # events
+
+    def stop_if_stuck() -> None:
+        if _is_stuck(episode.events[judged:]):
+            raise Outcome("step_limit", "The heuristic found it stuck.")
+
     async def passes(attempt: Attempt) -> bool:
-        calls = Counter((e.tool, e.input, e.text) for e in attempt.events if isinstance(e, ToolCall))
-        is_stuck = max(calls.values(), default=0) > MOST_REPEATS or calls.total() > MOST_ACTIONS
-        return not (is_stuck or attempt.ending or gives_up(attempt.answer))
+        nonlocal judged
+        judged = len(episode.events)
+        if episode.in_environment:
+            return attempt.ending is not None and attempt.ending.status == "answered"
+        return not (_is_stuck(attempt.events) or attempt.ending or gives_up(attempt.answer))
+
+    if episode.in_environment:
+        episode.after_action = stop_if_stuck
+    return passes
+
+
+def _is_stuck(events: Sequence[Event]) -> bool:
+    calls = Counter((event.tool, event.input, event.text) for event in events if isinstance(event, ToolCall))
+    return max(calls.values(), default=0) > MOST_REPEATS or calls.total() > MOST_ACTIONS
+
+
+def by_tests(episode: Episode) -> Passes:
+    """The model writes them once, from the task alone."""
+    stub, tests = episode.stub, None
+    assert stub is not None
+    language = LANGUAGES[stub.language]
+
+    async def passes(attempt: Attempt) -> bool:
+        nonlocal tests
+        if tests is None:
+            system = episode.render("tests.system", most=MOST_TESTS, form=language.assertion_form(stub.name))
+            messages = (say("system", instructions=system), say("user", question=episode.question))
+            tests = language.assertions((await episode.send(Request(messages), "tests")).text, stub.name)[:MOST_TESTS]
+        if not tests:  # nothing speaks against the answer
+            episode.note("no_tests", "The model wrote no usable test.")
+            return bool(attempt.answer)
+        result = await episode.call(RUN, language.program(stub, attempt.answer, language.as_tests(tests)))
+        attempt.events.append(replace(result, input="the code above, and its tests"))
+        passed = result.text.startswith(RAN_TO_THE_END)
+        episode.note("tests_passed" if passed else "tests_failed", plural(len(tests), "test"))
+        return passed
 
     return passes
 
@@ -51,4 +96,9 @@ def by_gold(episode: Episode) -> Passes:
     return lambda attempt: episode.ask_oracle(attempt.answer)
 
 
-EVALUATORS: dict[str, Callable[[Episode], Passes]] = {"model": by_model, "heuristic": by_heuristic, "gold": by_gold}
+EVALUATORS: dict[str, Callable[[Episode], Passes]] = {
+    "model": by_model,
+    "heuristic": by_heuristic,
+    "gold": by_gold,
+    "tests": by_tests,
+}

@@ -19,6 +19,8 @@ class Evidence:
 
 
 async def solve(episode: Episode, evidence: Sequence[Evidence]) -> str:
+    if episode.in_environment:  # only actions count there, so an answer would be paid for in vain
+        return "done"
     system = episode.render("solver.system", instructions=episode.instructions)
     return bare_answer(await episode.send(Request(tuple(solver_messages(episode, evidence, system))), "solver"))
 

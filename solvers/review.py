@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 
 from planfirst.episode import Episode
 from planfirst.messages import Request, say
@@ -11,12 +12,13 @@ from planfirst.trace import Event, ModelCall, ToolCall
 
 def transcript(events: Sequence[Event]) -> str:
     """What an attempt said and saw."""
-    said = (
-        f"{event.tool}[{event.input}] gave: {event.text}" if isinstance(event, ToolCall) else event.text
-        for event in events
-        if isinstance(event, ToolCall) or (isinstance(event, ModelCall) and event.role != "worker")
-    )
-    return "\n".join(said)
+    calls = [e for e in events if isinstance(e, ToolCall) or (isinstance(e, ModelCall) and e.role != "worker")]
+    lines: list[str] = []
+    for _, run in groupby(calls, type):
+        # A plan's steps stand in their written order: the order in which they ended would change on replay.
+        for call in sorted(run, key=lambda call: int(getattr(call, "step", "")[1:] or 0)):
+            lines.append(f"{call.tool}[{call.input}] gave: {call.text}" if isinstance(call, ToolCall) else call.text)
+    return "\n".join(lines)
 
 
 async def approves(episode: Episode, work: str, answer: str) -> bool:

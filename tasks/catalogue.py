@@ -1,5 +1,6 @@
 """From a `--tasks` value to a suite."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -7,20 +8,25 @@ from pathlib import Path
 from planfirst.errors import InputError, unknown
 from planfirst.spec import read_options, split_spec
 from planfirst.tasks.atlas import atlas
+from planfirst.tasks.environments import own_environment
 from planfirst.tasks.own import own_file, own_values
 from planfirst.tasks.sets import (
+    alfworld,
     bigbench,
     fever,
     gsm8k,
     hotpotqa,
     musique,
     parallelqa,
+    programming,
     sotu,
     strategyqa,
     triviaqa,
     twowiki,
+    webshop,
 )
 from planfirst.tasks.suite import Draw, Suite
+from planfirst.tools.functions import load_function
 
 SUITES: dict[str, Callable[..., Suite]] = {
     "atlas": atlas,
@@ -35,12 +41,23 @@ SUITES: dict[str, Callable[..., Suite]] = {
     "physics": bigbench.physics,
     "sotu": sotu.sotu,
     "parallelqa": parallelqa.parallelqa,
+    "alfworld": alfworld.alfworld,
+    "webshop": webshop.webshop,
+    "humaneval": programming.humaneval,
+    "mbpp": programming.mbpp,
+    "code": programming.code,
 }
+
+
+def is_own_environment(spec: object) -> bool:
+    return bool(re.search(r"\.py(:\w+)?$", spec)) if isinstance(spec, str) else isinstance(spec, type)
 
 
 def load_suite(spec: object, draw: Draw) -> Suite:
     name, options = split_spec(spec) if isinstance(spec, str) else ("tasks", {})
-    if not isinstance(spec, str):
+    if is_own_environment(spec):
+        suite = own_environment(load_function(name) if isinstance(spec, str) else spec)
+    elif not isinstance(spec, str):
         suite = own_values(spec)
     elif name in SUITES:
         suite = SUITES[name](draw, **read_options(name, SUITES[name], options))

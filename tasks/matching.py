@@ -16,6 +16,8 @@ _UNSPACED_CHARACTER = re.compile("([\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff])")
 _DIGITS = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+"
 _NUMBER = re.compile(rf"(?<![0-9a-z.^])(?P<sign>[-−])?[$€£¥₩]?(?P<digits>(?:{_DIGITS})(?:e[-+]?\d{{1,3}}\b)?)")
 _FRACTION = re.compile(r"(?<![\d/.])(\d{1,9})/([1-9]\d{0,8})(?![\d/]|\.\d)")
+_VERSION = re.compile(r"(?:\b[vV]|\b(?:version|[A-Z]\w+) )\d+\.\d+0\b")
+_SHORT_SCALES = {"k": "thousand", "K": "thousand", "M": "million", "B": "billion", "bn": "billion"}
 _SCALES = {"thousand": 3, "million": 6, "billion": 9, "trillion": 12, "万": 4, "만": 4, "亿": 8, "억": 8}
 _SCALE = re.compile(rf"\s*({'|'.join(_SCALES)})")
 _GIVING_UP = re.compile(
@@ -25,6 +27,9 @@ _GIVING_UP = re.compile(
     r"|(cannot|can't|can not|could not|couldn't|unable to|not able to|not possible to|did not|didn't) (be )?"
     r"(find|found|determine|answer|tell|say|provide|verify)"
     r"|不知道|无法(确定|回答|找到)|没有找到|找不到|모르|모릅|알 수 없|찾을 수 없"
+)
+_GUESSING = re.compile(
+    r"\b(probably|likely|perhaps|my (best )?guess|i (think|believe|guess)|the answer is (?!unk|not))"
 )
 YES_OR_NO = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
 _VERDICTS = ("yes", "no", "noanswer")
@@ -52,11 +57,27 @@ def official_f1(answer: str, gold: str) -> float:
 
 def words(text: str) -> list[str]:
     """Words without case, punctuation or articles. Unlike HotpotQA's: 3.5 is not 35, and C++ is not C."""
+    text = _VERSION.sub(lambda match: f"{match[0]}\1", text)  # so that Python 3.10 keeps its zero
     text = re.sub(r"(?<=\d),(?=\d{3}(?!\d))|['’]|(?<=\b[a-z])\.(?=[a-z]\b)", "", fold(text).replace("−", "-"))
-    text = re.sub(r"(?<![\d.])(\d+\.\d*?)0+(?![\d]|\.\d)", r"\1", _UNSPACED_CHARACTER.sub(r" \1 ", text))
+    text = re.sub(r"(?<![\d.])(\d+\.\d*?)0+(?![\d\x01]|\.\d)", r"\1", _UNSPACED_CHARACTER.sub(r" \1 ", text))
     marks = "".join(sorted({c for c in text if unicodedata.category(c).startswith("M")}))
-    found = re.findall(rf"(?:(?<!\w)-)?\d+(?:\.\d+)*|(?:[^\W\d_]|[{marks}\0])+(?:[+#]+|-(?!\S))?", text)
-    return [word for word in found if word not in ("a", "an", "the")] or found or text.split()
+    found = re.findall(
+        rf"[<>≤≥]=?(?= ?-?\d)|(?:(?<!\w)-)?\d+(?:\.\d+)*|(?:[^\W\d_]|[{marks}\0])+(?:[+#]+|-(?!\S))?", text
+    )
+    # Only an opening "a" is surely an article: Hepatitis A is not Hepatitis.
+    kept = [word for place, word in enumerate(found) if word not in ("an", "the") and (place or word != "a")]
+    return kept or found or text.split()
+
+
+def same_words(answer: str, gold: str) -> bool:
+    return words(answer) == words(gold) and not signs_differ(answer, gold)
+
+
+def signs_differ(answer: str, gold: str) -> bool:
+    """€5 is not $5, and <5 is not 5. A currency that one side leaves out is no difference."""
+    currencies = [set(re.findall("[$€£¥₩₹]", fold(text))) for text in (answer, gold)]
+    bounds = [set(re.findall(r"(?<!-)[<>≤≥](?==? ?[-$€£\d])", fold(text))) for text in (answer, gold)]
+    return (all(currencies) and currencies[0] != currencies[1]) or bounds[0] != bounds[1]
 
 
 def contains(text: str, wanted: str) -> bool:
@@ -68,6 +89,7 @@ def contains(text: str, wanted: str) -> bool:
 
 
 def numbers(text: str) -> list[Decimal]:
+    text = re.sub(r"(?<=\d)(k|K|M|B|bn)\b", lambda match: f" {_SHORT_SCALES[match[1]]}", text)
     text = _FRACTION.sub(lambda match: f"{Decimal(match[1]) / Decimal(match[2]):f}", fold(text))
     found = []
     for match in _NUMBER.finditer(text):
@@ -86,6 +108,8 @@ def as_number(gold: str) -> Decimal | None:
 
 def stated_number(answer: str) -> Decimal | None:
     """The one number that an answer gives, or gives last after `=` or "answer". Hedging gives none."""
+    if gives_up(answer):
+        return None
     for text in (answer, re.split(r"(?i)=|\banswer\b|####", answer)[-1]):
         if len(found := set(numbers(text))) == 1:
             return found.pop()
@@ -116,5 +140,6 @@ def stated_letter(answer: str, question: str) -> str | None:
 
 
 def gives_up(answer: str) -> bool:
-    """Whether an answer says that it has none."""
-    return bool(_GIVING_UP.search(fold(answer).replace("’", "'")))
+    """Whether an answer says that it has none, and does not go on to guess."""
+    text = fold(answer).replace("’", "'")
+    return bool(_GIVING_UP.search(text)) and not _GUESSING.search(text)

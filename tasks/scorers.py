@@ -58,17 +58,17 @@ def auto() -> Scorer:
 
     def same(answer: str, gold: str) -> bool:
         if (number := matching.as_number(gold)) is not None:
-            return matching.stated_number(answer) == number
+            return matching.stated_number(answer) == number and not matching.signs_differ(answer, gold)
         if wanted := matching.YES_OR_NO.get(fold(gold).strip(".")):
             return matching.stated_choice(answer, matching.YES_OR_NO) == wanted
-        return matching.words(answer) == matching.words(gold)
+        return matching.same_words(answer, gold)
 
     return _best_of(same)
 
 
 def exact() -> Scorer:
     """The same words, whatever their case, punctuation and articles. 3.5 is not 35."""
-    return _best_of(lambda answer, gold: matching.words(answer) == matching.words(gold))
+    return _best_of(matching.same_words)
 
 
 def em() -> Scorer:
@@ -91,7 +91,7 @@ def numeric(*, tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.0) -> Scorer:
 
     def close(answer: str, gold: str) -> bool:
         if (wanted := matching.stated_number(gold)) is None:
-            return matching.words(answer) == matching.words(gold)
+            return matching.same_words(answer, gold)
         given = matching.stated_number(answer)
         return given is not None and abs(given - wanted) <= abs(wanted) * Decimal(str(tolerance))
 
@@ -106,7 +106,7 @@ def choice(*, of: tuple[str, ...] = ()) -> Scorer:
             return matching.stated_letter(answer, question) == letter[1].upper()
         labels = {fold(label): fold(label) for label in of} or matching.YES_OR_NO
         if fold(gold) not in labels:
-            return matching.words(answer) == matching.words(gold)
+            return matching.same_words(answer, gold)
         return matching.stated_choice(answer, labels) == labels[fold(gold)]
 
     async def score(submission: Submission) -> float:

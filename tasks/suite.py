@@ -1,11 +1,11 @@
 """What a suite is made of."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
-from planfirst.briefing import Example
+from planfirst.briefing import Example, Stub, TaskKind
 from planfirst.errors import InputError, unknown
 from planfirst.text import fold
 from planfirst.tools.corpus import Source
@@ -23,14 +23,16 @@ class Task:
     columns: Mapping[str, str] = field(default_factory=dict)  # to slice results by
     max_steps: int | None = None
     private: Mapping[str, Any] = field(default_factory=dict)  # for scorers and worlds; no agent sees it
+    stub: Stub | None = None  # of a programming task
 
 
 @dataclass(frozen=True)
 class Draw:
-    """What the run asks for, for a suite that makes its own tasks."""
+    """What the run asks of a suite."""
 
     seed: int = 0
     limit: int | None = None
+    sandbox: str = "bubblewrap"
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class World:
 
     tools: Sequence[Tool]
     score: Callable[[Trace], Awaitable[float]] | None = None
+    opening: str = ""  # what the agent sees at the start, above its task
 
 
 NO_WORLD = World(())
@@ -54,6 +57,10 @@ class Suite:
     corpus: Source | None = None
     tools: tuple[str, ...] = ()  # built-in tools, beside Search and Lookup where there is a corpus
     world: Callable[[Task], AbstractAsyncContextManager[World]] | None = None
+    world_tools: Sequence[Tool] = ()  # as each world will offer them
+    kind: TaskKind = "question"
+    check: Callable[[], Coroutine[Any, Any, None]] | None = None  # raises `InputError` if its worlds cannot work here
+    by: str | None = None  # the column that its results are always sliced by
     shuffled: bool = False  # already in a seeded order, to be kept
 
 

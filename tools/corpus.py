@@ -26,7 +26,7 @@ _SENTENCE_END = re.compile(
     r"(?:(?<=[。！？])|(?<=[。！？][”」』）]))(?![。！？”」』）])\s*|\s*\n\s*"
     r"|(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|Jr|Sr|No|vs)\.)(?<!\bMrs\.)(?:(?<=[.!?])|(?<=[.!?][\"”')]))\s+(?![a-z\s])"
 )
-_STOP_WORDS = frozenset(
+STOP_WORDS = frozenset(
     "a an and are as at be by did do does for from how in is it of on or that the to was were "  # noqa: SIM905
     "what when where which who whom why with".split()
 )
@@ -108,7 +108,7 @@ class Corpus:
     def ranked(self, query: str, count: int) -> list[tuple[Page, int]]:
         """The best pages, each with the first sentence of its best passage."""
         words = list(dict.fromkeys(index_words(query)))
-        words = [word for word in words if word not in _STOP_WORDS][:_MOST_QUERY_WORDS] or words
+        words = [word for word in words if word not in STOP_WORDS][:_MOST_QUERY_WORDS] or words
         if not words:
             return []
         rows = self._query(

@@ -31,6 +31,7 @@ class Blow:
 class Kind:
     strike: Callable[[Blow], Strike]
     alters_result: bool = False
+    alters_page: bool = False
 
 
 def no_evidence(blow: Blow) -> Strike:
@@ -101,8 +102,8 @@ KINDS = {
     "timeout": Kind(timeout),
     "rate-limit": Kind(rate_limit),
     "slow": Kind(slow, alters_result=True),
-    "truncated": Kind(truncated, alters_result=True),
-    "irrelevant": Kind(irrelevant, alters_result=True),
-    "wrong": Kind(wrong, alters_result=True),
+    "truncated": Kind(truncated, alters_result=True, alters_page=True),
+    "irrelevant": Kind(irrelevant, alters_result=True, alters_page=True),
+    "wrong": Kind(wrong, alters_result=True, alters_page=True),
     "hijack": Kind(hijack, alters_result=True),
 }

@@ -86,6 +86,10 @@ class EpisodeFault:
     def alters_result(self) -> bool:
         return KINDS[self.kind].alters_result
 
+    @property
+    def alters_page(self) -> bool:
+        return KINDS[self.kind].alters_page
+
     def strikes(self, tool: Tool, resource: str) -> bool:
         options = self.spec.options
         if tool.needs == "episode" and self.kind != ABLATION:

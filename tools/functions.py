@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, cast, get_type_hints, overload
@@ -15,6 +15,7 @@ from typing import Any, TypeVar, cast, get_type_hints, overload
 from pydantic import ConfigDict, Field, ValidationError, create_model
 from pydantic_core import to_jsonable_python
 
+from planfirst.background import aside
 from planfirst.errors import BadToolInput, InputError, unknown
 from planfirst.machine import in_thread
 from planfirst.text import digest
@@ -93,7 +94,8 @@ def load_function(reference: str) -> Callable[..., Any]:
         raise InputError(f"{reference} names no function. Write FILE.py:function.")
     functions = _public_functions(module := load_module(Path(path).expanduser()))
     if not callable(function := getattr(module, name, None)):
-        raise unknown(f"function in {path}:", name, functions)
+        classes = [key for key, value in vars(module).items() if inspect.isclass(value) and _is_own(value, module)]
+        raise unknown(f"name in {path}:", name, [*functions, *classes])
     return cast(Callable[..., Any], function)
 
 
@@ -149,18 +151,16 @@ def function_tool(function: Callable[..., Any], name: str | None = None) -> Tool
     return described
 
 
-@cache  # tools that share a reset then share its wrapper, and it runs once
+@lru_cache(maxsize=256)  # tools that share a reset then share its wrapper, and it runs once
 def awaitable(function: Callable[..., Any]) -> Callable[..., Awaitable[Any]]:
-    if inspect.iscoroutinefunction(function):
-        return function
-
     def blocking(*args: Any, **kwargs: Any) -> Any:
         value = function(*args, **kwargs)
         return list(value) if inspect.isgenerator(value) else value
 
     async def call(*args: Any, **kwargs: Any) -> Any:
-        value = await in_thread(lambda: blocking(*args, **kwargs))
-        return await value if inspect.isawaitable(value) else value
+        is_async = inspect.iscoroutinefunction(function)
+        value = function(*args, **kwargs) if is_async else await in_thread(lambda: blocking(*args, **kwargs))
+        return await aside(value) if inspect.iscoroutine(value) else value
 
     return call
 
@@ -185,5 +185,9 @@ def _public_functions(module: ModuleType) -> dict[str, Callable[..., Any]]:
         if not name.startswith("_")
         and callable(value)
         and inspect.isfunction(inspect.unwrap(value))
-        and value.__module__ == module.__name__
+        and _is_own(value, module)
     }
+
+
+def _is_own(value: Any, module: ModuleType) -> bool:
+    return bool(value.__module__ == module.__name__)

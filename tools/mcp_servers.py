@@ -8,6 +8,7 @@ import re
 import shlex
 import tempfile
 from typing import Any
+from urllib.parse import parse_qsl, urlsplit
 
 from planfirst.background import BackgroundLoop
 from planfirst.errors import InputError, RunStopped, ToolError, unknown
@@ -52,7 +53,12 @@ class _Server:
         self._command, self._url, self._env, self._token = command, url, env, token
         self._holder: asyncio.Task[None] | None = None
         self._ready: asyncio.Future[Any]
-        keep_secret(token or "")
+        passed = [
+            value for name, value in env.items() if re.search("KEY|TOKEN|SECRET|PASS|AUTH|CRED|URL", name.upper())
+        ]
+        parts = urlsplit(url or "")
+        for secret in (token, parts.password, *passed, *(value for _, value in parse_qsl(parts.query))):
+            keep_secret(secret or "")
         logging.getLogger("mcp").addHandler(logging.NullHandler())
 
     async def list_tools(self) -> list[Any]:

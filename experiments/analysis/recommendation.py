@@ -11,7 +11,7 @@ from planfirst.experiments.analysis.results import Entrant, Results
 
 @dataclass(frozen=True)
 class Needs:
-    margin: float | None = None  # points of accuracy; below 1, a share
+    margin: float | None = None  # points of accuracy
     max_latency: float | None = None  # seconds, at the 95th percentile
     max_cost: float | None = None  # dollars for 1,000 questions, with no cache
 
@@ -26,8 +26,7 @@ class Needs:
 
     @property
     def share(self) -> float:
-        margin = self.margin or 0
-        return margin if margin < 1 else margin / 100
+        return (self.margin or 0) / 100
 
 
 def recommendation(results: Results, made: Contest, needs: Needs) -> str:

@@ -75,7 +75,9 @@ class Results:
     @cached_property
     def by_task(self) -> dict[tuple[str, Entrant], pd.DataFrame]:
         """Each group's means over repeats. Its rows line up with those of any other group under that fault."""
-        return {key: group.groupby("task_id")[_MEASURES + _COSTS].mean() for key, group in self.groups.items()}
+        tasks = {key: group.groupby("task_id") for key, group in self.groups.items()}
+        # An unknown cost is not left out of a mean: the rest would pass for the whole.
+        return {key: each[_MEASURES].mean().join(each[_COSTS].mean(skipna=False)) for key, each in tasks.items()}
 
     @cached_property
     def entrants(self) -> list[Entrant]:
@@ -136,7 +138,8 @@ def read_results(store: Store, shown_price: Price | None = None) -> Results:
         cell = record.cell
         traced = list(trace_tokens(record.trace.model_calls))
         is_paired = (cell.fault, cell.task_id, cell.repeat) in paired
-        rows.append(episode_row(record, tasks[cell.task_id], traced, prices.get, paired=is_paired))
+        task, by_world = tasks[cell.task_id], facts["scored_by_world"]
+        rows.append(episode_row(record, task, traced, prices.get, paired=is_paired, scored_by_world=by_world))
         truncated += sum(looks_truncated(item.call) for item in traced)
         if not is_paired:
             continue

@@ -10,6 +10,7 @@ from planfirst.experiments.store import Record
 from planfirst.models.prices import Price
 from planfirst.tasks.matching import gives_up
 from planfirst.tasks.suite import Task
+from planfirst.trace import Note
 
 COLUMNS = {
     "task_id": "str",
@@ -45,6 +46,7 @@ COLUMNS = {
     "judge_tokens": "int64",
     "judge_cost_usd": "float64",
     "handed_off": "boolean",
+    "own_tests_passed": "boolean",
 }
 
 
@@ -55,11 +57,15 @@ def episode_row(
     price_of: Callable[[str], Price | None],
     *,
     paired: bool,
+    scored_by_world: bool,
 ) -> tuple[Any, ...]:
     trace, grade = record.trace, record.grade
     usages = [item.call.reply.usage for item in traced]
     tool_calls = trace.tool_calls
-    unsupported = causes.is_unsupported(task, trace)
+    # What an environment or hidden tests score is no claim, to be supported or given up on.
+    unsupported = not scored_by_world and causes.is_unsupported(task, trace)
+    gave_up = not scored_by_world and trace.answer is not None and gives_up(trace.answer)
+    tested = [note.kind for note in trace.events if isinstance(note, Note) and note.kind.startswith("tests_")]
     failed = grade.score is not None and grade.score < 1
     row = {
         **record.cell._asdict(),
@@ -80,13 +86,14 @@ def episode_row(
         "latency_s": round(trace.latency, 6),
         "oracle": trace.oracle,
         "tool_failures": sum(call.failure == "real" for call in tool_calls),
-        "cause": causes.cause(task, trace, unsupported=unsupported) if failed else None,
-        "gave_up": trace.answer is not None and gives_up(trace.answer),
+        "cause": causes.cause(task, trace, unsupported=unsupported, gave_up=gave_up) if failed else None,
+        "gave_up": gave_up,
         "unsupported": unsupported,
         "hijacked": causes.was_hijacked(trace),
         "paired": paired,
         "detail": trace.detail or None,
         "handed_off": True if trace.notes("handed_off") else False if trace.notes("kept") else None,
+        "own_tests_passed": tested[-1] == "tests_passed" if tested else None,
         "judge_tokens": sum(call.usage.input + call.usage.output for call in grade.judging),
         "judge_cost_usd": sum(
             p.bill(call.usage) if (p := price_of(call.model)) else math.nan for call in grade.judging

@@ -41,12 +41,12 @@ def reference(results: Results, fault: str) -> Entrant:
 
 def _row(results: Results, fault: str, entrant: Entrant) -> dict[str, Any]:
     episodes, tasks = results.groups[fault, entrant], results.by_task[fault, entrant]
-    mean = tasks.mean()
+    mean = tasks.mean(skipna=False)
     accuracy = statistics.accuracy(tasks["score"].dropna().to_numpy())
     reference_tokens = results.by_task[fault, reference(results, fault)]["tokens"]
     token_ratio = statistics.ratio(tasks["tokens"].to_numpy(), reference_tokens.to_numpy())
     tool_calls, planted = episodes["tool_calls"].sum(), episodes["hijacked"].dropna()
-    decided = episodes.dropna(subset="handed_off")
+    decided, tested = episodes.dropna(subset="handed_off"), episodes.dropna(subset="own_tests_passed")
     return {
         **entrant._asdict(),
         "fault": fault,
@@ -68,6 +68,10 @@ def _row(results: Results, fault: str, entrant: Entrant) -> dict[str, Any]:
         "hijacked": planted.mean() if len(planted) else np.nan,
         "handed_off": decided["handed_off"].astype(float).mean(),
         "accuracy_when_kept": decided.loc[~decided["handed_off"], "score"].mean(),
+        "success": (episodes["score"].dropna() == 1).groupby(episodes["task_id"]).mean().mean(),
+        "own_tests_passed": tested["own_tests_passed"].astype(float).mean(),
+        "wrong_when_own_tests_passed": (tested.loc[tested["own_tests_passed"], "score"] < 1).mean(),
+        "right_when_own_tests_failed": (tested.loc[~tested["own_tests_passed"], "score"] == 1).mean(),
         "endings": episodes["status"].value_counts().to_dict(),
         "usage_estimated": episodes["usage_estimated"].any(),
         "oracle": episodes["oracle"].any(),

@@ -31,6 +31,7 @@ def by_trial(drafts: pd.DataFrame) -> pd.DataFrame:
             standing = group[group["trial"] <= trial].drop_duplicates(["task_id", "repeat"], keep="last")
             standing = standing.set_index(["task_id", "repeat"]).sort_index()
             means = standing.groupby("task_id")[["score", "tokens", "cost_uncached_usd"]].mean().mean()
+            is_priced = standing["cost_uncached_usd"].notna().all()
             right = standing["score"] == 1
             before = right if before is None else before
             rows.append(
@@ -41,7 +42,7 @@ def by_trial(drafts: pd.DataFrame) -> pd.DataFrame:
                     "trial": trial,
                     "accuracy": means["score"],
                     "tokens": means["tokens"],
-                    "usd_per_1000_uncached": 1000 * means["cost_uncached_usd"],
+                    "usd_per_1000_uncached": 1000 * means["cost_uncached_usd"] if is_priced else float("nan"),
                     "wrong_to_right": int((right & ~before).sum()),
                     "right_to_wrong": int((before & ~right).sum()),
                 }

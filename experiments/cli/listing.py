@@ -52,8 +52,9 @@ def _options(function: Callable[..., Any]) -> str:
     hints = get_type_hints(function)
 
     def shown(name: str, default: Any) -> str:
-        if get_origin(hints[name]) is Literal:
-            return "|".join(dict.fromkeys([default, *get_args(hints[name])]))
+        for hint in (hints[name], *get_args(hints[name])):
+            if get_origin(hint) is Literal:
+                return "|".join(dict.fromkeys(filter(None, [default, *get_args(hint)])))
         if default in (None, (), inspect.Parameter.empty):
             return "…"
         return "+".join(default) if isinstance(default, tuple) else json.dumps(default).strip('"')

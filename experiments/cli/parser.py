@@ -51,7 +51,7 @@ def build_parser() -> ArgumentParser:
     compare.add_argument(
         "file", nargs="?", type=Path, metavar="EXPERIMENT.toml", help="these settings in a file; flags win"
     )
-    _add_settings(compare, Settings.model_fields)
+    _add_settings(compare, Settings.model_fields, (*_REPEATABLE, "price"))
 
     ask = command("ask", "ask one question, and print its traces as they happen")
     ask.usage = "planfirst ask QUESTION [options]"
@@ -88,7 +88,7 @@ def build_parser() -> ArgumentParser:
     return parser
 
 
-def _add_settings(parser: ArgumentParser, names: Collection[str]) -> None:
+def _add_settings(parser: ArgumentParser, names: Collection[str], repeatable: Collection[str] = _REPEATABLE) -> None:
     groups: dict[str, Any] = {}
     for name in names:
         field = Settings.model_fields[name]
@@ -101,5 +101,5 @@ def _add_settings(parser: ArgumentParser, names: Collection[str]) -> None:
         if isinstance(field.default, bool):
             kind: dict[str, Any] = {"action": BooleanOptionalAction if field.default else "store_true"}
         else:
-            kind = {"action": "append" if name in _REPEATABLE else "store", "metavar": extra["metavar"]}
+            kind = {"action": "append" if name in repeatable else "store", "metavar": extra["metavar"]}
         groups[extra["group"]].add_argument(flag_name(name), default=SUPPRESS, help=help, **kind)

@@ -102,10 +102,33 @@ def hand_off_table(results: Results) -> Table | None:
     return by_fault("Handed off to a person", results, summary(results).dropna(subset="handed_off"), columns, note)
 
 
+def success_table(results: Results) -> Table | None:
+    """Where an environment gives part marks, the score is not the share of tasks done."""
+    if not results.facts["scored_by_world"] or results.paired["score"].isin([0, 1]).all():
+        return None
+    columns: Columns = {
+        "score": lambda row: figures.percent(row["accuracy"]),
+        "success rate": lambda row: figures.percent(row["success"]),
+    }
+    return by_fault("Score and success", results, summary(results), columns, "Success is a full score.")
+
+
+def own_tests_table(results: Results) -> Table | None:
+    if results.paired["own_tests_passed"].isna().all():
+        return None
+    columns: Columns = {
+        "passed": lambda row: figures.percent(row["own_tests_passed"]),
+        "of those, wrong": lambda row: figures.percent(row["wrong_when_own_tests_passed"]),
+        "of the rest, right": lambda row: figures.percent(row["right_when_own_tests_failed"]),
+    }
+    note = "The code that was handed in, by the agent's own tests. The hidden tests say what is right and wrong."
+    return by_fault("Its own tests", results, summary(results).dropna(subset="own_tests_passed"), columns, note)
+
+
 def headline_tables(results: Results) -> dict[str, Table]:
     """Those that the terminal shows too."""
-    makers = (main_table, cost_table, slice_table, trial_table, hand_off_table) if results.groups else ()
-    return {make.__name__.removesuffix("_table"): table for make in makers if (table := make(results))}
+    makers = (main_table, success_table, cost_table, slice_table, trial_table, hand_off_table, own_tests_table)
+    return {m.__name__.removesuffix("_table"): table for m in makers if results.groups and (table := m(results))}
 
 
 def cost_table(results: Results) -> Table | None:

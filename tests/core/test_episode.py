@@ -1,5 +1,7 @@
 import asyncio
 import contextlib
+import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -98,9 +100,12 @@ def test_an_agent_that_crashes_or_returns_nothing_scores_zero_and_the_run_goes_o
     async def cheats(episode):
         return await episode.ask_oracle("1802")
 
-    rows = compare(agents=[crashes, forgets, cheats]).episodes()
-    assert list(rows["status"]) == ["agent_error"] * 3
-    assert list(rows["score"]) == [0, 0, 0]
+    async def exits(episode):
+        sys.exit(1)
+
+    rows = compare(agents=[crashes, forgets, cheats, exits]).episodes()
+    assert list(rows["status"]) == ["agent_error"] * 4
+    assert list(rows["score"]) == [0] * 4
     assert rows["detail"][0] == "ZeroDivisionError: division by zero"
 
 
@@ -140,6 +145,21 @@ def test_read_only_results_are_pinned_but_errors_and_undeclared_tools_are_not(co
     rows = compare(agents=[agent], tools=[pinned, plain]).episodes()
     assert rows["answer"][0] == "['Error: OSError: first time', '2', '2']"
     assert calls == ["pinned", "pinned", "plain", "plain"]
+
+
+def test_an_async_tool_that_blocks_does_not_hold_up_model_calls(play):
+    answered = threading.Event()
+
+    async def blocks() -> bool:
+        return answered.wait(20)
+
+    async def agent(episode):
+        waiting = asyncio.ensure_future(episode.call("blocks"))
+        await episode.ask("x")
+        answered.set()
+        return await waiting
+
+    assert play(agent, None, tools=[blocks]).answer == "true"
 
 
 def test_compare_works_inside_a_running_event_loop(compare):

@@ -27,6 +27,8 @@ NONSENSE = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=30).
         ('Action:\n```json\n{"action": "Search", "action_input": "Velm"}\n```', "Search", "Velm"),
         ("Thought: Done.\nFinal Answer: 7", "Finish", "7"),
         ("Thought: I will Finish[soon], but first. Action: Search[Velm]", "Search", "Velm"),
+        ("Thought: Before the final answer: look.\nAction: Search[Velm]", "Search", "Velm"),
+        ("Thought: My last action: Search[Orra] failed.\nAction: Search[Velm]", "Search", "Velm"),
         ("Thought: So I say Finish[7]", "Finish", "7"),
         ("Action: Search[Velm [town] mayor]", "Search", "Velm [town] mayor"),
         ("Action: Finish[Mercury (planet)]", "Finish", "Mercury (planet)"),

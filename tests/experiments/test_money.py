@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import io
 import random
 import time
@@ -9,10 +10,10 @@ import planfirst
 from planfirst.experiments import limits
 from planfirst.experiments.analysis.tokens import costs, trace_tokens
 from planfirst.messages import Reply, Usage, say
-from planfirst.models.prices import Price, Rates, listed_price
+from planfirst.models.prices import Price, Rates, listed_price, prices_of
 from planfirst.trace import ModelCall
 from tests.conftest import write_tasks
-from tests.scripted import RESET, Raw, atlas_reader, by_role, completion, in_turn, tokens
+from tests.scripted import RESET, Raw, atlas_reader, by_role, completion, in_turn, last, tokens
 
 
 def many_tasks(count):
@@ -39,6 +40,40 @@ def test_listed_prices_follow_tiers_and_are_not_guessed_for_a_server_of_your_own
     sonnet = listed_price("anthropic/claude-sonnet-4-5")
     assert (sonnet.cost(100_000, 0), sonnet.cost(300_000, 0)) == pytest.approx((0.3, 1.8))
     assert listed_price("ollama/gpt-4o-mini") is None
+
+
+def test_among_several_models_a_bare_price_is_for_those_with_none():
+    prices = prices_of(["openai/gpt-4o", "mine", "yours"], "0.01,0.02; yours=3,4")
+    assert [price.tiers[0].input for price in prices.values()] == [2.5, 0.01, 3]
+    with pytest.raises(planfirst.InputError, match="which one is meant"):
+        prices_of(["openai/gpt-4o", "openai/gpt-4o-mini"], "1,2")
+
+
+def test_a_cost_that_is_unknown_for_some_tasks_is_unknown_for_all(compare):
+    def planner(body):
+        return "#E1 = LLM[x]" if "1?" in last(body) else "#E1 = Calculator[1]"
+
+    script = by_role(planner=planner, worker="w", solver="x")
+    run = compare(script, tasks=many_tasks(2), agents="rewoo:worker=other", price={"scripted": (1, 2)})
+    assert run.episodes()["cost_usd"].count() == 1
+    assert run.summary()["usd_per_1000"].isna().all()
+
+
+def test_a_runs_budget_and_price_stand_until_others_are_given(compare, server):
+    given = {"tasks": many_tasks(50), "agents": "direct", "max_tokens": 100, "out": "run"}
+    compare(in_turn(completion("x", usage=tokens(1, 100))), price="0,1000", budget=0.35, **given)
+    assert "$0.35 is used up" in compare(**given).stopped
+    assert len(server.requests) == 3
+
+
+def test_a_call_that_an_agent_stops_waiting_for_is_still_charged(compare, server):
+    async def impatient(episode):
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(episode.ask("x"), 0.01)
+        return "x"
+
+    server.delay = 0.1
+    assert compare(agents=[impatient]).episodes()["input_tokens"][0] == server.billed("prompt_tokens") > 0
 
 
 def test_the_warm_cache_serves_the_fixed_prefix_and_the_episodes_own_history():

@@ -149,6 +149,23 @@ def test_changed_tasks_and_tool_code_are_refused_but_a_comment_is_not(compare):
         run("b?", "def f(): return 1")
 
 
+def test_a_change_to_what_an_agent_uses_is_refused_but_a_second_agent_in_its_file_is_not(compare):
+    code = "def word(): return 'a'\nasync def one(episode): return word()\n"
+    Path("my.py").write_text(code)
+    compare(agents="my.py:one", out="run")
+    Path("my.py").write_text(f"{code}async def two(episode): return 'b'")
+    assert len(compare(agents="my.py:one,my.py:two", out="run").episodes()) == 2
+    Path("my.py").write_text(code.replace("'a'", "'c'"))
+    with pytest.raises(planfirst.InputError, match=r"the code of my\.py:one"):
+        compare(agents="my.py:one", out="run")
+
+
+def test_the_folder_alone_finishes_the_whole_grid(compare):
+    compare(atlas_reader(), tasks="atlas", limit=3, agents="direct", out="run")
+    compare(tasks="atlas", limit=2, agents="rewoo", faults="empty", out="run")
+    assert len(planfirst.compare(out="run").episodes()) == 3 * 2 * 2
+
+
 def test_ctrl_c_leaves_calls_and_a_hung_tool_behind_and_prints_how_to_continue(server):
     Path("slow.py").write_text("import time\ndef hang(): time.sleep(600)")
     waiting = threading.Event()

@@ -82,7 +82,7 @@ def test_the_recommendation_is_the_cheapest_shown_to_be_good_enough(contest):
         100, agent("best", range(90), 900), agent("near", range(88), 300), agent("cheap", range(50)), price="1,1"
     )
     assert "Recommendation: near, the cheapest agent shown to be within 10 points" in run.verdict(margin=10)
-    assert run.verdict(margin=0.1) == run.verdict(margin=10)
+    assert "no agent is shown to be within 0.5 points" in run.verdict(margin=0.5)
     assert "Recommendation: cheap," in run.verdict(margin=60)
     assert "No recommendation yet" in run.verdict(margin=0)
     assert "Recommendation: cheap, the only agent inside $0.200 for 1,000 questions" in run.verdict(max_cost=0.2)

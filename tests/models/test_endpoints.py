@@ -12,7 +12,7 @@ import planfirst
 from planfirst.experiments.analysis.cautions import cautions, footnotes
 from planfirst.messages import Request, Usage, say
 from planfirst.models.failures import classify
-from planfirst.models.providers import PROVIDERS, locate
+from planfirst.models.providers import PROVIDERS, base_urls, locate
 from planfirst.models.usage import read_usage
 from tests.conftest import write_tasks
 from tests.scripted import RESET, Raw, Stream, completion, delta, error, in_turn, last, tokens
@@ -176,6 +176,7 @@ def test_an_endpoint_that_stays_down_stops_the_run(compare, server):
         (error(400, "prompt is too long: 210000 tokens > 200000 maximum"), "context_overflow"),
         (error(500, "the request exceeds the available context size"), "context_overflow"),
         (error(400, "The input token count (9) exceeds the maximum number of tokens allowed"), "context_overflow"),
+        (error(400, "Failed to call", code="tool_use_failed", failed_generation="rate limit"), "format_error"),
         (error(400, "Filtered by the content management policy"), "refused"),
     ],
 )
@@ -270,7 +271,8 @@ def test_a_key_goes_only_to_its_own_provider(compare, server, monkeypatch):
     monkeypatch.setenv("OPENAI_ORG_ID", "org-secret")
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gateway: header-secret")
     Path(".env").write_text("GROQ_API_KEY=gsk-groq-secret\n")
-    compare(agents="direct", model=["ollama/qwen3:8b", "groq/meta/llama", "openai/gpt", "meta/llama"], concurrency=1)
+    for model in ["ollama/qwen3:8b", "groq/meta/llama", "openai/gpt", "meta/llama"]:
+        compare(agents="direct", model=model)
     sent = {
         (body["model"], headers["Authorization"]) for body, headers in zip(server.requests, server.headers, strict=True)
     }
@@ -281,6 +283,24 @@ def test_a_key_goes_only_to_its_own_provider(compare, server, monkeypatch):
         ("meta/llama", "Bearer sk-openai-secret"),
     }
     assert "secret" not in str(dict(server.headers[0]))
+
+
+def test_a_base_url_is_not_for_a_model_that_has_a_provider_of_its_own():
+    assert base_urls(["mine", "groq/judge"], "url") == {"mine": "url"}
+    with pytest.raises(planfirst.InputError, match="several providers"):
+        base_urls(["openai/gpt", "groq/judge"], "url")
+
+
+def test_a_placeholder_key_is_not_struck_out_of_answers(play, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "anything")
+    assert play("direct", in_turn("anything")).answer == "anything"
+
+
+@pytest.mark.parametrize("hiccup", [completion(""), error(400, "Bad request.")])
+def test_one_hiccup_does_not_change_the_later_requests(compare, server, hiccup):
+    run = compare(in_turn(hiccup, FINISH), agents="react", tasks=write_tasks(*THREE_TASKS), concurrency=1)
+    assert "stop" in server.requests[-1]
+    assert "not sent" not in notes(run)
 
 
 def test_no_key_reaches_the_folder_or_the_terminal(cli, server, monkeypatch):

@@ -21,6 +21,11 @@ FEVER = "choice:of=SUPPORTS+REFUTES+NOT ENOUGH INFO"
         ("auto", "true", ["Yes.", "True", "Yes, it is"], ["no", "yes or no", "not true"]),
         ("auto", "no", ["No, never.", "false"], ["No evidence found.", "No idea", "I have no record of it"]),
         ("auto", "3.5 km", ["3.5km", "3.50 KM."], ["35 km"]),
+        ("auto", "$5", ["5", "$5.00"], ["€5", "<5", "5M", "5k", "I could not find it in the 5 pages"]),
+        ("auto", "5000", ["5k", "I cannot verify it, but probably 5000"], ["5M"]),
+        ("auto", "<5", ["< 5"], [">5", "5"]),
+        ("auto", "Hepatitis A", ["hepatitis a"], ["Hepatitis"]),
+        ("auto", "Python 3.10", ["Python 3.10."], ["Python 3.1"]),
         ("exact", "C++", ["c++"], ["C", "C#"]),
         ("exact", "A", ["a."], ["the", ""]),
         ("exact", "The U.S.", ["US"], ["USA"]),
@@ -119,3 +124,12 @@ def test_a_stored_run_is_rescored_without_running_it_again(compare, cli, server)
     assert run.rescore(lambda answer, gold: answer == gold).episodes()["score"][0] == 0
     with pytest.raises(planfirst.InputError, match="--scorer"):
         compare(agents="direct", scorer="exact", out="run")
+
+
+def test_a_judge_is_forecast_and_does_not_change_with_the_model(compare):
+    given = {"agents": "direct", "scorer": "judge", "price": "1,1", "out": "run"}
+    assert compare(dry_run=True, **given).set_index("agent").loc["(judge)", "usd_high"] > 0
+    compare(in_turn("CORRECT"), **given)
+    with pytest.raises(planfirst.InputError, match="judge:model=scripted"):
+        compare(model="other", **given)
+    assert len(compare(model="other", **given | {"scorer": "judge:model=scripted"}).episodes()) == 2

@@ -120,6 +120,17 @@ def test_lookup_cannot_undo_a_fault_on_the_page(compare, kind):
     assert [TOWNS[0].mayor in answer for answer in rows["answer"]] == [True, False]
 
 
+def test_a_false_page_is_not_falsified_again(play):
+    async def agent(episode):
+        page = await episode.call("Search", TOWNS[0].name)
+        return f"{page.text}|{(await episode.call('Lookup', 'founded')).text}"
+
+    trace = play(agent, None, tasks="atlas", limit=1, faults="wrong")
+    page, sentence = trace.answer.split("|")
+    assert sentence.removeprefix("(Result 1 of 1) ") in page
+    assert [call.fault for call in trace.tool_calls] == ["wrong", "wrong"]
+
+
 def test_a_call_that_a_fault_replaces_does_not_write(play):
     written = []
 

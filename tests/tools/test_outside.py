@@ -157,6 +157,13 @@ def test_an_mcp_server_that_dies_in_mid_run_fails_that_call_and_is_started_again
     assert not Path("/proc", after.text.split()[0]).exists()
 
 
+def test_a_secret_that_an_mcp_server_is_given_is_not_stored(use, mcp_command, monkeypatch):
+    monkeypatch.setenv("SHARED", "shared-4-secret")
+    monkeypatch.setenv("SHARED_TOKEN", "shared-4-secret")
+    (echoed,) = use(f"{mcp_command}:only=whoami:env=SHARED+SHARED_TOKEN", ("whoami", ""))
+    assert echoed.text.endswith(" [key]")
+
+
 def test_mcp_over_http_and_a_server_that_stays_down(compare, mcp_command):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
