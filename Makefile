@@ -7,7 +7,7 @@ run: $(UV)
 	$(UV) run --no-dev planfirst compare $(ARGS)
 
 test: lint
-	$(UV) run $(EXTRAS) pytest -n auto $(ARGS)
+	$(UV) run $(EXTRAS) pytest -n auto --dist loadgroup $(ARGS)
 
 lint: $(UV)
 	$(UV) run ruff check .

@@ -5,12 +5,15 @@
 Each task has a difficulty that the agents partly share, and each episode is a weighted coin.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.differences import Difference
 from planfirst.experiments.analysis.results import Entrant
+from planfirst.experiments.analysis.sequential import Race
 
 EXPERIMENTS = 2000
 SHARED, OWN = 1.0, 0.7  # how much a task's difficulty varies: for all agents, and for each alone
@@ -46,6 +49,28 @@ def calibrate(tasks: int, repeats: int, experiments: int = EXPERIMENTS) -> dict[
         )
     names = ("false winner", "accuracy covered", "difference covered", "20 points found")
     return dict(zip(names, np.mean(tally, axis=0).tolist(), strict=True))
+
+
+def race(gap: float, most_tasks: int, experiments: int = EXPERIMENTS) -> dict[str, float]:
+    """--until-decided, looking after every task."""
+    random = np.random.default_rng([int(gap * 100), most_tasks])
+    stops, leaders = [], []
+    for _ in range(experiments):
+        lower = random.uniform(0.05, 0.95 - gap)
+        sequence = Race()
+        for first, second in scores(random, [lower + gap, lower], most_tasks, 1).T.tolist():
+            sequence.add([first], [second])
+            if sequence.is_decided:
+                break
+        stops.append(sequence.tasks)
+        leaders.append(sequence.leader)
+    false = sum(leader is not None and (gap == 0 or leader == 1) for leader in leaders)
+    return {"false winner": false / experiments, "median tasks": float(np.median(stops))}
+
+
+def until_decided() -> Iterator[str]:
+    yield f"equal agents, up to 1,000 tasks: {race(0, 1000)}"
+    yield f"a 20-point gap: {race(0.2, 1000)}"
 
 
 if __name__ == "__main__":

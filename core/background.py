@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from concurrent.futures import wait
 from contextlib import suppress
 from functools import cache
@@ -38,6 +38,9 @@ class BackgroundLoop:
             self._wind_down(GRACE_AFTER_INTERRUPT)
             raise
         return future.result()
+
+    def soon(self, callback: Callable[..., object], *arguments: object) -> None:
+        self._loop.call_soon_threadsafe(callback, *arguments)
 
     def _wind_down(self, seconds: float) -> None:
         async def cancel_all() -> None:

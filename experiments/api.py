@@ -13,16 +13,20 @@ import pandas as pd
 
 from planfirst.background import BackgroundLoop
 from planfirst.errors import InputError, RunStopped
+from planfirst.experiments.cluster.connection import connected
+from planfirst.experiments.cluster.driver import check_for_cluster, run_on_cluster
 from planfirst.experiments.experiment import Experiment, prepare
 from planfirst.experiments.experiment_file import read_experiment
 from planfirst.experiments.forecast import forecast
 from planfirst.experiments.models import serving_models
 from planfirst.experiments.progress import showing_progress
+from planfirst.experiments.referee import Referee
 from planfirst.experiments.resume import enrol, with_stored_settings
 from planfirst.experiments.run import Run
 from planfirst.experiments.runner import Runner, missing_cells
 from planfirst.experiments.settings import read_settings
-from planfirst.experiments.store import FILE_NAME, reading, writing
+from planfirst.experiments.store import FILE_NAME, Record, Store, reading, writing
+from planfirst.tasks.suite import Task
 
 PathLike = str | os.PathLike[str]
 
@@ -81,15 +85,13 @@ class Comparison:
         experiment, stopped = self.experiment, None
         for model in experiment.models.values():
             _ = model.location  # fetches an embedded model, which may fail, before there is a folder
+        if experiment.settings.ray:
+            check_for_cluster(experiment)
         with writing(self.folder) as store:
-            tasks = enrol(experiment, store)
-            if cells := missing_cells(experiment, tasks, store.statuses()):
-                with serving_models(experiment.models) as addresses, showing_progress(len(cells)) as advance:
-                    runner = Runner(experiment, store, {task.id: task for task in tasks}, advance)
-                    try:
-                        self.loop.run(runner.run(cells, addresses))
-                    except RunStopped as error:
-                        stopped = str(error)
+            try:
+                self._play(store, enrol(experiment, store))
+            except RunStopped as error:
+                stopped = str(error)
         run = Run(self.folder, stopped=stopped)
         if experiment.settings.report and not run._results.episodes.empty:
             try:
@@ -98,6 +100,28 @@ class Comparison:
                 if not stopped:  # else it is the same full disk, and the reason for stopping says more
                     raise
         return run
+
+    def _play(self, store: Store, tasks: list[Task]) -> None:
+        experiment, settings = self.experiment, self.experiment.settings
+        if not (missing := missing_cells(experiment, tasks, store.statuses())):
+            return
+        referee = None
+        if settings.until_decided:
+            referee = Referee(store.facts(), [task.id for task in store.tasks()], store.scores())
+        cells = referee.until_decided(missing) if referee else missing
+
+        def on_episode(record: Record) -> None:
+            advance(record)
+            if referee:
+                referee.add(record.cell, record.grade.score)
+
+        runner = Runner(experiment, store, {task.id: task for task in tasks}, on_episode)
+        if settings.ray:
+            with connected(settings.ray), showing_progress(len(missing)) as advance:
+                self.loop.run(run_on_cluster(runner, cells))
+        else:
+            with serving_models(experiment.models) as addresses, showing_progress(len(missing)) as advance:
+                self.loop.run(runner.run(cells, addresses))
 
 
 def _new_folder() -> Path:

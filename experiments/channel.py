@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from itertools import count
-from typing import Any
+from typing import Any, Protocol
 
 from planfirst.episode import LineListener
 from planfirst.errors import ModelError, Outcome, RunStopped
@@ -14,8 +14,8 @@ from planfirst.experiments.models import Model
 from planfirst.experiments.store import Store
 from planfirst.messages import Reply, Request
 from planfirst.models.dialect import Dialect
-from planfirst.models.endpoint import Endpoint
 from planfirst.models.failures import Failure
+from planfirst.models.providers import Address
 from planfirst.models.tokens import most_input_tokens
 
 FIRST_BACKOFF = 0.5  # seconds; it doubles with each attempt
@@ -23,10 +23,18 @@ LONGEST_WAIT = 300.0
 FAILED_CALLS_IN_A_ROW = 20  # the endpoint is down, and going on would only fill the run with errors
 
 
+class Sender(Protocol):
+    """An endpoint, here or on a cluster's worker."""
+
+    address: Address
+
+    async def send(self, request: Request, body: dict[str, Any], on_line: LineListener | None) -> Reply: ...
+
+
 @dataclass
 class Channel:
     model: Model
-    endpoint: Endpoint
+    endpoint: Sender
     store: Store
     budget: Budget
     pace: Pace

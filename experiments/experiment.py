@@ -66,12 +66,15 @@ class Experiment:
         return tasks[: self.settings.limit]
 
 
-def prepare(settings: Settings, loop: BackgroundLoop) -> Experiment:
+def prepare(settings: Settings, loop: BackgroundLoop, models: dict[str, Model] | None = None) -> Experiment:
+    """A cluster's worker is given its `models`, since it holds no keys."""
     read_environment()  # so that a key that a tool prints is struck out, whichever model is run
     contenders = [read_contender(spec) for spec in settings.agents]
     agents = {contender.label: contender for contender in contenders}
     if len(agents) < len(contenders):
         raise InputError("Two agents have the same name. Rename one.")
+    if settings.until_decided:
+        _check_pair(settings.until_decided, agents, settings)
     if settings.sweep:  # it takes the default faults' place, and joins any that were asked for
         asked = settings.faults if "faults" in settings.model_fields_set else []
         settings = settings.model_copy(update={"faults": [*asked, *sweep(settings.sweep)], "sweep": None})
@@ -88,7 +91,7 @@ def prepare(settings: Settings, loop: BackgroundLoop) -> Experiment:
 
     judge = (scorer.model or settings.model[0]) if scorer.is_judge else None
     specs = [*settings.model, *(spec for agent in contenders for spec in agent.other_models), *filter(None, [judge])]
-    models = read_models(specs, settings)
+    models = models or read_models(specs, settings)
     shown_price = _shown_price(settings, models)
 
     tools = ToolLoader(Corpus(suite.corpus) if suite.corpus else None, loop).load(suite.tools, settings.tools)
@@ -104,6 +107,14 @@ def prepare(settings: Settings, loop: BackgroundLoop) -> Experiment:
     if suite.check and not settings.dry_run:
         loop.run(suite.check())
     return Experiment(settings, suite, agents, faults, models, tools, scorer, judge, prompts, shown_price)
+
+
+def _check_pair(pair: Sequence[str], agents: Mapping[str, Contender], settings: Settings) -> None:
+    for name in pair:
+        if name not in agents:
+            raise unknown("agent in --until-decided:", name, agents, "It must be one of --agents.")
+    if len(pair) != 2 or len(settings.model) > 1 or any(agents[name].is_oracle for name in pair):
+        raise InputError("--until-decided follows two agents, neither an oracle, on one model: write react,rewoo.")
 
 
 def _with_own_material(suite: Suite, settings: Settings) -> Suite:

@@ -1,6 +1,7 @@
 """The experiment file: TOML with the flags' names."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,16 @@ from planfirst.errors import InputError, unknown
 from planfirst.experiments.settings import Settings
 from planfirst.records import read_toml
 
-_NAMING_FILES = ("tasks", "agents", "tools", "corpus", "instructions", "examples", "scorer", "prompts")
-_PATH_IN_SPEC = re.compile(r"(^|(?<=:path=)|(?<=:pages=))[^:]+")
+_PATHS = ("corpus", "instructions", "examples", "prompts")
+_SPECS = ("tasks", "agents", "tools", "scorer")
+_PATH_IN_SPEC = re.compile(r"(^|(?<=:path=)|(?<=:pages=)|(?<=:prompts=))[^:]+")
 
 
 def read_experiment(path: Path) -> dict[str, Any]:
+    def beside(typed: str) -> str:
+        """The files that an experiment reads are found beside it, wherever it is run from."""
+        return str(path.parent / typed) if (path.parent / typed).exists() else typed
+
     settings: dict[str, Any] = {}
     for key, value in read_toml(path).items():
         name = key.strip().lower().replace("-", "_")
@@ -21,23 +27,21 @@ def read_experiment(path: Path) -> dict[str, Any]:
             raise unknown(f"key in {path}:", key, (name.replace("_", "-") for name in Settings.model_fields), hint)
         if name in settings:
             raise InputError(f"{path} sets {key} twice. Keep one.")
-        settings[name] = (
-            _beside(path.parent, value, is_path=name in _NAMING_FILES[3:6]) if name in _NAMING_FILES else value
-        )
+        settings[name] = with_paths_changed(name, value, beside)
     if not settings:
         raise InputError(f'{path} sets nothing. Write settings in it, such as tasks = "questions.csv".')
     return settings
 
 
-def _beside(folder: Path, value: Any, *, is_path: bool) -> Any:
-    """The files that an experiment reads are found beside it, wherever it is run from."""
-    if isinstance(value, list):
-        return [_beside(folder, item, is_path=is_path) for item in value]
-    if not isinstance(value, str):
+def with_paths_changed(setting: str, value: Any, change: Callable[[str], str]) -> Any:
+    """A setting's value, with `change` applied to whatever in it may be a path."""
+    if setting in ("agents", "tools") and isinstance(value, list):
+        return [with_paths_changed(setting, item, change) for item in value]
+    if not isinstance(value, str) or setting not in _PATHS + _SPECS:
         return value
 
-    def moved(match: re.Match[str]) -> str:
-        is_name = not (is_path or match.start() or Path(match[0]).suffix)  # such as `atlas` or `calculator`
-        return str(folder / match[0]) if not is_name and (folder / match[0]).exists() else match[0]
+    def changed(match: re.Match[str]) -> str:
+        is_name = not (match.start() or Path(match[0]).suffix)  # such as `atlas` or `calculator`
+        return match[0] if is_name else change(match[0])
 
-    return _PATH_IN_SPEC.sub(moved, value)
+    return change(value) if setting in _PATHS else _PATH_IN_SPEC.sub(changed, value)

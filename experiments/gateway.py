@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from planfirst.briefing import Briefing
 from planfirst.episode import Episode, LineListener
 from planfirst.errors import RunStopped
-from planfirst.experiments.channel import Channel
+from planfirst.experiments.channel import Channel, Sender
 from planfirst.experiments.limits import Budget, Pace
 from planfirst.experiments.models import Model
 from planfirst.experiments.settings import Settings
@@ -19,24 +19,47 @@ from planfirst.models.endpoint import Endpoint
 from planfirst.models.providers import Address
 from planfirst.prompts import Prompts
 from planfirst.text import digest
-from planfirst.toolbox import Observed, Toolbox
+from planfirst.toolbox import Observed, Toolbox, ToolGate
 from planfirst.toolspec import Arguments, Tool
 
 T = TypeVar("T")
 
 
+class Gate(ToolGate, Protocol):
+    """The gateway, or a cluster worker's line to it."""
+
+    @property
+    def models(self) -> Mapping[str, Model]: ...
+
+    async def reply(self, model: str, key: str, request: Request, on_line: LineListener | None) -> Reply: ...
+
+
 class Gateway:
-    def __init__(self, store: Store, channels: Mapping[str, Channel]) -> None:
-        self.channels = channels
+    def __init__(self, settings: Settings, models: Mapping[str, Model], store: Store) -> None:
+        spending = store.spending()
+        self.models = models
+        self._settings = settings
         self._store = store
+        self._budget = Budget(settings.budget, (spending.dollars or 0) + (spending.possibly_billed or 0))
+        self._channels: dict[str, Channel] = {}
+        self._paces = {spec: Pace(settings.rpm, settings.tpm) for spec in models}
+        self._slots: dict[str | None, asyncio.Semaphore] = {None: asyncio.Semaphore(settings.concurrency)}
         self._pending: dict[str, asyncio.Task[Any]] = {}
         self._tool_paces: dict[str, Pace] = {}
         self._closed = False
 
-    async def reply(self, model: str, key: str, request: Request, on_line: LineListener | None) -> Reply:
-        return self._store.reply(key) or await self._once(
-            key, lambda: self.channels[model].reply(key, request, on_line)
-        )
+    def connect(self, spec: str, endpoint: Sender, machine: str = "") -> None:
+        """An embedded model has a channel on each machine that serves it, where its calls are timed alone."""
+        model = self.models[spec]
+        slots = self._slots.setdefault(None if model.address else machine, asyncio.Semaphore(1))
+        limits = (self._budget, self._paces[spec], slots, self._settings.retries)
+        self._channels[spec + machine] = Channel(model, endpoint, self._store, *limits)
+
+    async def reply(
+        self, model: str, key: str, request: Request, on_line: LineListener | None, machine: str = ""
+    ) -> Reply:
+        channel = self._channels.get(model + machine) or self._channels[model]
+        return self._store.reply(key) or await self._once(key, lambda: channel.reply(key, request, on_line))
 
     async def run(
         self, tool: Tool, arguments: Arguments, call: Callable[[], Awaitable[Observed]], *, pin: bool
@@ -59,9 +82,9 @@ class Gateway:
     async def close(self, *, wait_for_paid_calls: bool) -> None:
         """Send nothing more. A call already on the wire is being paid for, so its reply is worth the wait."""
         self._closed = True
-        for channel in self.channels.values():
+        for channel in self._channels.values():
             channel.closed = True
-        paid = {task for channel in self.channels.values() for task in channel.on_the_wire if wait_for_paid_calls}
+        paid = {task for channel in self._channels.values() for task in channel.on_the_wire if wait_for_paid_calls}
         pending = list(self._pending.values())
         for task in pending:
             if task not in paid:
@@ -87,12 +110,12 @@ class Gateway:
 class TaskGate:
     """The gateway as the episodes of one task and repeat see it. They share replies; no others do."""
 
-    gateway: Gateway
+    gateway: Gate
     task_id: str
     repeat: int
 
     async def complete(self, model: str, request: Request, occurrence: int, on_line: LineListener | None) -> Reply:
-        identity = self.gateway.channels[model].model.identity
+        identity = self.gateway.models[model].identity
         key = digest(self.task_id, self.repeat, identity, request.key, occurrence)
         if on_line is None:
             return await self.gateway.reply(model, key, request, None)
@@ -110,10 +133,10 @@ class TaskGate:
         return reply
 
     def part_tokens(self, model: str, request: Request) -> tuple[int, ...]:
-        return self.gateway.channels[model].model.counter.parts(request)
+        return self.gateway.models[model].counter.parts(request)
 
 
-def judge_door(gateway: Gateway, cell: Cell, model: str, prompts: Prompts) -> Episode:
+def judge_door(gateway: Gate, cell: Cell, model: str, prompts: Prompts) -> Episode:
     """It knows the task and not the agent, so equal answers get one verdict, paid for once."""
     no_tools = Toolbox((), gateway, None, 0, 0)
     return Episode(Briefing(""), model, TaskGate(gateway, cell.task_id, cell.repeat), no_tools, prompts)
@@ -123,19 +146,12 @@ def judge_door(gateway: Gateway, cell: Cell, model: str, prompts: Prompts) -> Ep
 async def open_gateway(
     settings: Settings, models: Mapping[str, Model], store: Store, addresses: Mapping[str, Address]
 ) -> AsyncIterator[Gateway]:
-    spending = store.spending()
-    budget = Budget(settings.budget, (spending.dollars or 0) + (spending.possibly_billed or 0))
-    # An embedded model's call is timed alone on the processor.
-    remote_slots, embedded_slot = asyncio.Semaphore(settings.concurrency), asyncio.Semaphore(1)
+    gateway = Gateway(settings, models, store)
     async with AsyncExitStack() as stack:
-        channels = {}
-        for spec, model in models.items():
-            endpoint = Endpoint(addresses[spec], model.counter, model.request_timeout)
+        for spec, address in addresses.items():
+            endpoint = Endpoint(address, models[spec].counter, models[spec].request_timeout)
             stack.push_async_callback(endpoint.close)
-            slots = remote_slots if model.address else embedded_slot
-            pace = Pace(settings.rpm, settings.tpm)
-            channels[spec] = Channel(model, endpoint, store, budget, pace, slots, settings.retries)
-        gateway = Gateway(store, channels)
+            gateway.connect(spec, endpoint)
         interrupted = False
         try:
             yield gateway

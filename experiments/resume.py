@@ -137,6 +137,7 @@ def _fixed_facts(experiment: Experiment) -> dict[str, Any]:
         "--tools": [f"{tool.usage}: {tool.description} ({tool.effects}) {tool.version}" for tool in experiment.tools],
         "the code or options of --tools": [code_hash(spec) for spec in settings.tools],
         **({"the code of --tasks": code_hash(settings.tasks)} if is_own_environment(settings.tasks) else {}),
+        **({"--until-decided": sorted(settings.until_decided)} if settings.until_decided else {}),
         "--instructions": suite.instructions,
         "--examples": [asdict(example) for example in suite.examples],
         **scorer_facts(settings.scorer or suite.scorer, experiment.judge),
@@ -207,7 +208,7 @@ def _grid(experiment: Experiment, old: Mapping[str, Any] | None, done: Mapping[C
 
 
 def _stored_settings(settings: Settings) -> dict[str, Any]:
-    stored = {name: value for name, value in settings if name not in ("out", "dry_run")}
+    stored = {name: value for name, value in settings if name not in ("out", "dry_run", "ray")}
     return stored | {
         "tasks": storable(settings.tasks),
         "scorer": storable(settings.scorer),

@@ -1,7 +1,7 @@
 """Play the grid's episodes, task by task, and store each as it ends."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import product
@@ -10,7 +10,7 @@ from planfirst.background import together
 from planfirst.episode import Episode
 from planfirst.errors import ModelError
 from planfirst.experiments.experiment import Experiment
-from planfirst.experiments.gateway import Gateway, TaskGate, judge_door, open_gateway
+from planfirst.experiments.gateway import Gate, TaskGate, judge_door, open_gateway
 from planfirst.experiments.store import Cell, Record, Store
 from planfirst.models.providers import Address
 from planfirst.tasks.grading import Grade, Grader
@@ -27,6 +27,16 @@ def missing_cells(experiment: Experiment, tasks: Sequence[Task], done: Mapping[C
     return [cell for cell in cells if done.get(cell, "model_error") == "model_error"]
 
 
+Play = Callable[[Cell], Awaitable[Record]]
+
+
+def episodes_at_once(experiment: Experiment) -> int:
+    shares_state = any(tool.reset for tool in experiment.tools)
+    all_embedded = not any(model.address for model in experiment.models.values())
+    # More episodes than call slots, since some are in a tool or waiting for a shared reply.
+    return 1 if shares_state or all_embedded else 2 * experiment.settings.concurrency
+
+
 @dataclass
 class Runner:
     experiment: Experiment
@@ -35,47 +45,51 @@ class Runner:
     on_episode: Callable[[Record], None] = lambda record: None
     on_event: Callable[[Event], None] | None = None
 
-    async def run(self, cells: Sequence[Cell], addresses: Mapping[str, Address]) -> None:
+    async def run(self, cells: Iterable[Cell], addresses: Mapping[str, Address]) -> None:
         """Raises `RunStopped` if it cannot play them all."""
-        queue = iter(cells)
-        async with open_gateway(self.experiment.settings, self.experiment.models, self.store, addresses) as gateway:
-            await together(self._work(queue, gateway) for _ in range(self._episodes_at_once()))
+        queue, experiment = iter(cells), self.experiment
+        async with open_gateway(experiment.settings, experiment.models, self.store, addresses) as gateway:
 
-    def _episodes_at_once(self) -> int:
-        experiment = self.experiment
-        shares_state = any(tool.reset for tool in experiment.tools)
-        all_embedded = not any(model.address for model in experiment.models.values())
-        # More episodes than call slots, since some are in a tool or waiting for a shared reply.
-        return 1 if shares_state or all_embedded else 2 * experiment.settings.concurrency
+            async def play(cell: Cell) -> Record:
+                return await play_episode(experiment, self.tasks[cell.task_id], cell, gateway, self.on_event)
 
-    async def _work(self, queue: Iterator[Cell], gateway: Gateway) -> None:
-        for cell in queue:
-            record = await self.play(cell, gateway)
+            await together(self.work(queue, play) for _ in range(episodes_at_once(experiment)))
+
+    async def work(self, cells: Iterable[Cell], play: Play) -> None:
+        for cell in cells:
+            record = await play(cell)
             self.store.save(record)
             self.on_episode(record)
             await asyncio.sleep(0)  # a replayed episode never yields, and Ctrl-C must get in
 
-    async def play(self, cell: Cell, gateway: Gateway, thoughts: Mapping[int, str] | None = None) -> Record:
-        experiment, task = self.experiment, self.tasks[cell.task_id]
-        settings, contender = experiment.settings, experiment.agents[cell.agent]
-        fault = experiment.faults[cell.fault].for_episode(settings.seed, task.id, cell.repeat)
-        async with experiment.suite.world(task) if experiment.suite.world else nullcontext(NO_WORLD) as world:
-            tools = [*world.tools, *experiment.tools]
-            judge = judge_door(gateway, cell, experiment.judge, experiment.prompts) if experiment.judge else None
-            grader = Grader(task, experiment.scorer, world, judge)
-            episode = Episode(
-                experiment.briefing(task, world.opening),
-                cell.model,
-                TaskGate(gateway, task.id, cell.repeat),
-                Toolbox(tools, gateway, fault, settings.tool_timeout, settings.observation_limit),
-                experiment.prompts_of(cell.agent),
-                timeout=settings.timeout,
-                oracle=grader.is_right if contender.is_oracle else None,
-                listener=self.on_event,
-            )
-            episode.given_thoughts.update(thoughts or {})
-            trace = await episode.run(contender.agent)
-            try:
-                return Record(cell, trace, await grader.grade(trace))
-            except ModelError as error:
-                return Record(cell, replace(trace, status="model_error", detail=f"The judge: {error}"), Grade())
+
+async def play_episode(
+    experiment: Experiment,
+    task: Task,
+    cell: Cell,
+    gateway: Gate,
+    on_event: Callable[[Event], None] | None = None,
+    thoughts: Mapping[int, str] | None = None,
+) -> Record:
+    settings, contender = experiment.settings, experiment.agents[cell.agent]
+    fault = experiment.faults[cell.fault].for_episode(settings.seed, task.id, cell.repeat)
+    async with experiment.suite.world(task) if experiment.suite.world else nullcontext(NO_WORLD) as world:
+        tools = [*world.tools, *experiment.tools]
+        judge = judge_door(gateway, cell, experiment.judge, experiment.prompts) if experiment.judge else None
+        grader = Grader(task, experiment.scorer, world, judge)
+        episode = Episode(
+            experiment.briefing(task, world.opening),
+            cell.model,
+            TaskGate(gateway, task.id, cell.repeat),
+            Toolbox(tools, gateway, fault, settings.tool_timeout, settings.observation_limit),
+            experiment.prompts_of(cell.agent),
+            timeout=settings.timeout,
+            oracle=grader.is_right if contender.is_oracle else None,
+            listener=on_event,
+        )
+        episode.given_thoughts.update(thoughts or {})
+        trace = await episode.run(contender.agent)
+        try:
+            return Record(cell, trace, await grader.grade(trace))
+        except ModelError as error:
+            return Record(cell, replace(trace, status="model_error", detail=f"The judge: {error}"), Grade())

@@ -82,6 +82,7 @@ class Settings(BaseModel):
     faults: Names = _flag(["none", "no-evidence"], "LIST", GRID, "KIND[@RATE][:key=value...], parted by commas")
     sweep: str | None = _flag(None, "KIND", GRID, "run this fault at rates 0 to 1, in tenths")
     repeats: int = _flag(1, "K", GRID, "episodes for each task, agent and fault", ge=1)
+    until_decided: Names | None = _flag(None, "A,B", GRID, "stop once these two agents' accuracy is told apart")
     seed: int = _flag(0, "S", GRID, "fixes the tasks drawn and the calls that faults strike")
     max_steps: int | None = _flag(None, "N", GRID, "actions before the last guess (the suite's own limit)", ge=1)
     timeout: float | None = _flag(None, "S", GRID, "seconds of latency that an episode may take", gt=0)
@@ -108,6 +109,7 @@ class Settings(BaseModel):
     rpm: int | None = _flag(None, "N", MONEY, "requests a minute, for each model", ge=1)
     tpm: int | None = _flag(None, "N", MONEY, "tokens a minute, for each model", ge=1)
     tool_rpm: Several = _flag([], "TOOL=N", MONEY, "calls a minute to one tool; may be repeated")
+    ray: str | None = _flag(None, "ADDRESS", MONEY, "play the episodes on a Ray cluster; `local` starts one here")
 
     margin: float | None = _flag(None, "POINTS", VERDICT, "the accuracy that you would give up to save money", ge=0)
     max_latency: float | None = _flag(None, "S", VERDICT, "the most seconds, at the 95th percentile", ge=0)

@@ -218,6 +218,10 @@ class Store:
         sql = "SELECT task_id, agent, model, fault, repeat, status FROM episodes"
         return {Cell(*map(_shared, row[:5])): _shared(row[5]) for row in self._database.execute(sql)}
 
+    def scores(self) -> dict[Cell, float | None]:
+        sql = "SELECT task_id, agent, model, fault, repeat, json_extract(grade, '$.score') FROM episodes"
+        return {Cell(*map(_shared, row[:5])): row[5] for row in self._database.execute(sql)}
+
     def save(self, record: Record) -> None:
         with self._commit():
             self._insert(record)

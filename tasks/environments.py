@@ -118,7 +118,8 @@ def own_environment(kind: Any) -> Suite:
         for number, task in enumerate(given, 1)
     ]
     by_id = {task.id: original for task, original in zip(tasks, given, strict=True)}
-    environment = Environment(lambda task: kind(deepcopy(by_id[task.id])), actions)
+    make: Callable[[Any], object] = kind
+    environment = Environment(lambda task: make(deepcopy(by_id[task.id])), actions)
     return environment.suite(tasks, instructions=inspect.getdoc(kind) or "", max_steps=getattr(kind, "max_steps", 15))
 
 

@@ -13,11 +13,13 @@ import planfirst
 from planfirst.experiments import channel
 from planfirst.experiments.cli.main import main
 from planfirst.experiments.store import reading
+from planfirst.models.embedded import model_file
 from planfirst.models.providers import PROVIDERS
 from tests.scripted import ScriptedServer
 
 ROOT = Path(__file__).parent.parent
 PLANFIRST = str(Path(sys.executable).with_name("planfirst"))
+SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
@@ -54,6 +56,13 @@ def data():
     if not (folder := os.environ.get("PLANFIRST_TEST_DATA")):
         pytest.skip("PLANFIRST_TEST_DATA does not name a folder of the public data sets")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def small_model():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PLANFIRST_OFFLINE")
+        return model_file(SMALL)
 
 
 def write_tasks(*pairs, name="tasks.jsonl"):

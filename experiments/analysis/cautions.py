@@ -21,7 +21,12 @@ def cautions(results: Results) -> Iterator[str]:
             "are left out for every agent; resume the run to try them again."
         )
     planned = len(results.tasks) * len(results.entrants) * len(grid["fault"]) * grid["repeats"]
-    if len(episodes) < planned:
+    if results.referee and results.referee.race.is_decided:
+        yield (
+            "This run stopped once its pair was decided. The verdict's interval allows for that; "
+            "the tables' do not, and an early stop tends to overstate a gap."
+        )
+    elif len(episodes) < planned:
         yield (
             f"This run is unfinished: {len(episodes):,} of {planned:,} episodes. "
             "The figures cover the tasks that every agent finished."

@@ -7,10 +7,8 @@ import pandas as pd
 
 from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.results import Entrant, Results
-from planfirst.experiments.analysis.statistics import ALPHA, Interval, Values
+from planfirst.experiments.analysis.statistics import ALPHA, FEWEST_TASKS, Interval, Values
 from planfirst.tools.faults import read_fault
-
-FEWEST_TASKS = 10  # for a winner: the methods were not checked on fewer
 
 _RATIOS = {"tokens": "tokens", "cost": "cost_uncached_usd", "warm_cost": "cost_warm_usd", "latency": "latency_s"}
 

@@ -15,6 +15,7 @@ from planfirst.errors import InputError
 from planfirst.experiments.analysis.rows import COLUMNS, episode_row
 from planfirst.experiments.analysis.tokens import SOURCES, looks_truncated, trace_tokens
 from planfirst.experiments.analysis.trials import DRAFT_COLUMNS, draft_rows
+from planfirst.experiments.referee import Referee
 from planfirst.experiments.store import Cell, Spending, Store
 from planfirst.models.prices import Price
 from planfirst.spec import split_spec
@@ -92,6 +93,15 @@ class Results:
     def baseline(self) -> str:
         """The condition that the verdict is about: working tools, if they were run."""
         return next((fault for fault in self.faults if read_fault(fault).is_baseline), next(iter(self.faults), ""))
+
+    @cached_property
+    def referee(self) -> Referee | None:
+        """For a run that was told to stop once it was decided."""
+        if not self.facts["settings"].get("until_decided"):
+            return None
+        rows = self.episodes[[*Cell._fields, "score"]].itertuples(index=False)
+        scores = {Cell(*row[:-1]): None if pd.isna(row[-1]) else row[-1] for row in rows}
+        return Referee(self.facts, list(self.tasks), scores)
 
     @cached_property
     def oracles(self) -> set[str]:

@@ -14,6 +14,7 @@ Values = NDArray[np.float64]
 ALPHA = 0.05
 POWER = 0.8
 ROUGH_BELOW = 30  # tasks
+FEWEST_TASKS = 10  # for a winner: the methods were not checked on fewer
 
 _SCORE_STEPS = 60  # fractional scores are rounded to sixtieths for the exact test
 _EXACT_UP_TO = 200  # tasks on which the agents differ

@@ -3,10 +3,11 @@
 import math
 
 from planfirst.experiments.analysis import statistics
-from planfirst.experiments.analysis.differences import FEWEST_TASKS, Contest, Difference, contest, ratio_of
+from planfirst.experiments.analysis.differences import Contest, Difference, contest, ratio_of
 from planfirst.experiments.analysis.figures import percent, points, span, times
 from planfirst.experiments.analysis.recommendation import Needs, recommendation
 from planfirst.experiments.analysis.results import Entrant, Results
+from planfirst.experiments.referee import Referee
 from planfirst.text import plural
 from planfirst.tools.faults import read_fault
 
@@ -26,6 +27,10 @@ def verdict(results: Results) -> list[str]:
         if len(made.ranked) > 1:
             sentences += [_cost(results, *made.ranked[:2]), _latency(results, *made.ranked[:2])]
         return sentences
+    if referee := results.referee:  # its other comparisons would need a number of tasks fixed beforehand
+        pair = [Entrant(agent, referee.model) for agent in referee.pair]
+        is_paired = all(entrant in results.under(results.baseline) for entrant in pair)
+        return [_race(referee), *([_cost(results, *pair)] if is_paired else [])]
     if len(made.ranked) == 1:
         sentences = [_alone(results, made.ranked[0])]
     else:
@@ -54,6 +59,20 @@ def _alone(results: Results, entrant: Entrant) -> str:
     )
 
 
+def _race(referee: Referee) -> str:
+    race, (first, second) = referee.race, referee.pair
+    value, low, high = race.gap
+    if race.leader == 1:
+        first, second, value, low, high = second, first, -value, -high, -low
+    gap = f"{points(value)} points (95% confidence sequence {points(low)} to {points(high)})"
+    after = f"After {plural(race.tasks, 'task')}"
+    if race.leader is not None:
+        return f"{after}, {first} is shown to be more accurate than {second}: the gap is {gap}."
+    if race.is_inside_margin:
+        return f"{after}, {first} and {second} are shown to be within the margin of each other: the gap is {gap}."
+    return f"{after} there is no clear difference between {first} and {second}: the gap is {gap}. More may be added."
+
+
 def _gap(difference: Difference) -> str:
     value, low, high = difference.gap
     return f"{points(value).lstrip('+')} points (95% interval {points(low)} to {points(high)})"
@@ -80,7 +99,7 @@ def _lead(results: Results, made: Contest, lead: Difference) -> str:
             return f"{opening}, so any real gap is small."
     else:
         gap, which = lead.gap.value, "settle a gap of this size"
-    needed = max(FEWEST_TASKS, statistics.tasks_to_settle(lead.gaps, gap, made.size))
+    needed = max(statistics.FEWEST_TASKS, statistics.tasks_to_settle(lead.gaps, gap, made.size))
     return f"{opening}, and about {needed:,} tasks would {which}."
 
 

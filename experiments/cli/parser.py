@@ -12,7 +12,8 @@ from planfirst.experiments.settings import Settings, flag_name
 TOPICS = ("agents", "suites", "tools", "faults", "scorers", "providers", "prompts")
 
 _REPEATABLE = ("model", "tools", "tool_rpm", "agents", "faults")
-_NOT_FOR_ASK = ("limit", "repeats", "dry_run", "sweep", "margin", "max_latency", "max_cost", "report", "by")
+_NOT_FOR_ASK = {"limit", "repeats", "dry_run", "sweep", "until_decided", "ray"}
+_NOT_FOR_ASK |= {"margin", "max_latency", "max_cost", "report", "by"}
 _EXIT_CODES = "exit codes: 0 done; 1 stopped early, and resumable; 2 bad usage or input; 130 interrupted"
 
 

@@ -10,7 +10,7 @@ from planfirst.experiments.cli.terminal import ending, print_event, say
 from planfirst.experiments.gateway import open_gateway
 from planfirst.experiments.models import serving_models
 from planfirst.experiments.resume import check_unchanged, with_stored_settings
-from planfirst.experiments.runner import Runner
+from planfirst.experiments.runner import play_episode
 from planfirst.experiments.store import Record, reading, writing
 from planfirst.spec import split_spec
 from planfirst.text import plural, scrub
@@ -28,12 +28,12 @@ def steer_command(folder: Path, task_id: str, step: int, thought: str, **place: 
         experiment = comparison.experiment
         with writing(folder) as store, serving_models(experiment.models) as addresses:
             check_unchanged(experiment, store)
-            runner = Runner(experiment, store, {task.id: task for task in store.tasks()}, on_event=print_event)
+            task = next(task for task in store.tasks() if task.id == task_id)
             calls_before = store.spending().calls
 
             async def play() -> Record:
                 async with open_gateway(experiment.settings, experiment.models, store, addresses) as gateway:
-                    return await runner.play(cell, gateway, thoughts={step: scrub(thought)})
+                    return await play_episode(experiment, task, cell, gateway, print_event, {step: scrub(thought)})
 
             steered = comparison.loop.run(play())
             sent = store.spending().calls - calls_before

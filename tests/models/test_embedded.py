@@ -20,16 +20,7 @@ from planfirst.messages import Request, say
 from planfirst.models.convert import check_convertible
 from planfirst.models.embedded import model_file, serving
 from planfirst.models.tokens import TokenCounter, encoding_from_vocabulary
-from tests.conftest import PLANFIRST, traces, write_tasks
-
-SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-
-
-@pytest.fixture(scope="module")
-def small_model():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.delenv("PLANFIRST_OFFLINE")
-        return model_file(SMALL)
+from tests.conftest import PLANFIRST, SMALL, traces, write_tasks
 
 
 def post(url, key, path, body):

@@ -1,0 +1,27 @@
+"""Every figure of docs/performance.md. Each is a ratio measured in the same run; no real model is called.
+
+uv run --extra ray python -m benchmarks [NAME...]
+"""
+
+import sys
+
+from benchmarks import calibration, measures
+
+MEASURES = {
+    "cpu": measures.cpu_a_call,
+    "peers": measures.peers,
+    "sweep": measures.sweep,
+    "until-decided": calibration.until_decided,
+    "plan": measures.plan,
+    "in-flight": measures.in_flight,
+    "scale": measures.scale,
+    "start": measures.start,
+    "corpus": measures.corpus,
+    "ray": measures.ray,
+}
+
+for name in sys.argv[1:] or MEASURES:
+    if name not in MEASURES:
+        sys.exit(f"There is no benchmark {name}. Choose from: {', '.join(MEASURES)}.")
+    for line in MEASURES[name]():
+        print(f"{name}: {line}", flush=True)

@@ -1,0 +1,42 @@
+"""A scripted model on loopback, in a process of its own. An episode makes three tool calls, then answers."""
+
+import asyncio
+import json
+import re
+import socket
+from typing import Any
+
+from aiohttp import web
+
+
+def message(body: dict[str, Any]) -> dict[str, Any]:
+    texts = [str(item.get("content")) for item in body["messages"]]
+    asked = next(place for place, text in enumerate(texts) if "Item " in text)
+    item, step = re.findall(r"Item (\d+)", texts[asked])[0], (len(texts) - asked) // 2
+    if body.get("tools") and step < 3:
+        function = {"name": "look", "arguments": json.dumps({"key": f"{item}-{step}"})}
+        return {"content": None, "tool_calls": [{"id": f"call{step}", "type": "function", "function": function}]}
+    if texts[0].startswith("Write a plan"):
+        return {"content": "\n".join(f"Plan: Look it up.\n#E{n + 1} = look[{item}-{n}]" for n in range(3))}
+    if texts[0].startswith("Answer the question step by step"):
+        return {"content": f"Thought: Next.\nAction: {f'look[{item}-{step}]' if step < 3 else 'Finish[42]'}"}
+    return {"content": "42"}
+
+
+async def complete(request: web.Request) -> web.Response:
+    body = await request.json()
+    if body["model"] == "slow":
+        await asyncio.sleep(1)
+    said, read = message(body), (request.content_length or 0) // 4
+    choice = {"index": 0, "message": {"role": "assistant", **said}, "finish_reason": "stop"}
+    usage = {"prompt_tokens": read, "completion_tokens": 12, "total_tokens": read + 12}
+    envelope = {"id": "scripted", "object": "chat.completion", "created": 0, "model": body["model"]}
+    return web.json_response({**envelope, "choices": [choice], "usage": usage})
+
+
+if __name__ == "__main__":
+    app = web.Application()
+    app.router.add_post("/v1/chat/completions", complete)
+    listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
+    print(f"http://127.0.0.1:{listener.getsockname()[1]}/v1", flush=True)
+    web.run_app(app, sock=listener, backlog=2048, print=None, access_log=None)

@@ -1,0 +1,78 @@
+"""On a real Ray cluster, on loopback."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import planfirst
+from planfirst.experiments.cluster.connection import connected
+from planfirst.experiments.cluster.luggage import pack
+from planfirst.experiments.settings import read_settings
+from tests.scripted import atlas_reader, completion, in_turn, role_of, tokens
+
+pytestmark = pytest.mark.xdist_group("cluster")
+
+GRID = {"tasks": "atlas", "limit": 8, "agents": "react,rewoo,llmcompiler", "faults": "none,empty@0.5"}
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    ray = pytest.importorskip("ray")
+    with connected("local"):
+        yield ray
+
+
+def rows(run):
+    assert run.stopped is None
+    return run.episodes().drop(columns="latency_s")
+
+
+def test_the_rows_are_those_of_one_process_even_if_a_worker_is_killed(cluster, compare, server):
+    Path("helper.py").write_text("WORD = 'travelled'")
+    Path("mine.py").write_text(
+        "import os, helper\n"
+        "async def agent(episode):\n"
+        "    await episode.ask(f'Answer the question. Reply Question: {episode.question}')\n"
+        f"    if os.getpid() != {os.getpid()} and os.path.exists({str(Path('kill').resolve())!r}):\n"
+        f"        os.remove({str(Path('kill').resolve())!r})\n"
+        "        os.kill(os.getpid(), 9)\n"
+        "    return helper.WORD"
+    )
+    Path("kill").touch()
+    given = GRID | {"agents": f"{GRID['agents']},mine.py:agent"}
+    alone = rows(compare(atlas_reader(), **given))
+    sent = len(server.requests)
+    server.reset()
+    pd.testing.assert_frame_equal(rows(compare(ray="local", **given)), alone)
+    assert not Path("kill").exists()
+    assert len(server.requests) == sent
+    assert {node["NodeManagerAddress"] for node in cluster.nodes()} == {"127.0.0.1"}
+
+
+def test_the_driver_holds_the_budget_and_the_concurrency_for_all(cluster, compare, server):
+    server.delay = 0.02
+    limits = {"price": "0,1000", "max_tokens": 100, "budget": 0.55, "concurrency": 1}
+    run = compare(in_turn(completion("x", usage=tokens(1, 100))), ray="local", **GRID | {"agents": "direct"}, **limits)
+    assert "budget" in run.stopped
+    assert (len(server.requests), server.most_in_flight) == (5, 1)
+    assert {role_of(body) for body in server.requests} == {"direct"}
+
+
+def test_a_worker_serves_the_embedded_model(cluster, small_model):
+    given = {"model": f"local/{small_model}", "agents": "direct", "faults": "none", "max_tokens": 12, "report": False}
+    run = planfirst.compare(tasks=["What is the capital of France?"], ray="local", **given)
+    assert "Paris" in run.events()["text"][0]
+
+
+def test_files_travel_without_hidden_ones(tmp_path):
+    Path("here/docs").mkdir(parents=True)
+    for name in ("here/docs/a.txt", "here/docs/.env", "here/q.csv"):
+        Path(name).write_text(name)
+    luggage = pack(read_settings({"tasks": "here/q.csv:answer=a", "corpus": "here/docs", "tools": "calculator"}))
+    shutil.rmtree("here")
+    moved = luggage.unpack(tmp_path / "there")
+    assert Path(moved["tasks"].removesuffix(":answer=a")).read_text() == "here/q.csv"
+    assert ([file.name for file in Path(moved["corpus"]).iterdir()], moved["tools"]) == (["a.txt"], ["calculator"])
