@@ -65,7 +65,41 @@ def _side_loop() -> asyncio.AbstractEventLoop:
 
 async def aside(coroutine: Coroutine[Any, Any, T]) -> T:
     """Run a user's coroutine on a second loop, where it cannot hold up model calls or time-outs if it blocks."""
-    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, _side_loop()))
+    here, there = asyncio.get_running_loop(), _side_loop()
+    ended: asyncio.Future[asyncio.Task[T]] = here.create_future()
+    started: list[asyncio.Task[T]] = []
+
+    def start() -> None:
+        started.append(there.create_task(coroutine))
+        started[0].add_done_callback(lambda _: _ferry(here, finish))
+
+    def finish() -> None:
+        if not ended.done():
+            ended.set_result(started[0])
+
+    _ferry(there, start)
+    try:
+        return (await ended).result()
+    except asyncio.CancelledError:
+        _ferry(there, lambda: started[0].cancel())
+        raise
+
+
+_boarding: dict[tuple[asyncio.AbstractEventLoop, asyncio.AbstractEventLoop], list[Callable[[], object]]] = {}
+
+
+def _ferry(target: asyncio.AbstractEventLoop, callback: Callable[[], object]) -> None:
+    """Waking another thread costs more than most tools do, so one turn's callbacks cross together."""
+    route = (asyncio.get_running_loop(), target)
+
+    def cross() -> None:
+        batch = _boarding.pop(route)
+        with suppress(RuntimeError):  # that run has ended
+            target.call_soon_threadsafe(lambda: [call() for call in batch])
+
+    if route not in _boarding:
+        route[0].call_soon(cross)
+    _boarding.setdefault(route, []).append(callback)
 
 
 async def together(coroutines: Iterable[Coroutine[Any, Any, T]]) -> list[T]:

@@ -27,6 +27,7 @@ class Endpoint:
         self.address = address
         self._counter = counter
         self._timeout = timeout
+        self._url = f"{address.base_url}/chat/completions"  # whole, so that the SDK need not join it each time
         self._client = openai.AsyncOpenAI(
             base_url=address.base_url,
             api_key=address.key or "none",  # given none, the SDK would send OPENAI_API_KEY to anyone
@@ -65,7 +66,7 @@ class Endpoint:
             async with asyncio.timeout(self._timeout):
                 streamed = bool(body.get("stream"))
                 response = await self._client.post(
-                    "/chat/completions", cast_to=httpx2.Response, body=body, stream=streamed
+                    self._url, cast_to=httpx2.Response, body=body, stream=streamed
                 )
                 try:
                     if streamed and "event-stream" in response.headers.get("content-type", ""):

@@ -57,13 +57,17 @@ def official_f1(answer: str, gold: str) -> float:
 
 def words(text: str) -> list[str]:
     """Words without case, punctuation or articles. Unlike HotpotQA's: 3.5 is not 35, and C++ is not C."""
-    text = _VERSION.sub(lambda match: f"{match[0]}\1", text)  # so that Python 3.10 keeps its zero
-    text = re.sub(r"(?<=\d),(?=\d{3}(?!\d))|['’]|(?<=\b[a-z])\.(?=[a-z]\b)", "", fold(text).replace("−", "-"))
-    text = re.sub(r"(?<![\d.])(\d+\.\d*?)0+(?![\d\x01]|\.\d)", r"\1", _UNSPACED_CHARACTER.sub(r" \1 ", text))
-    marks = "".join(sorted({c for c in text if unicodedata.category(c).startswith("M")}))
-    found = re.findall(
-        rf"[<>≤≥]=?(?= ?-?\d)|(?:(?<!\w)-)?\d+(?:\.\d+)*|(?:[^\W\d_]|[{marks}\0])+(?:[+#]+|-(?!\S))?", text
-    )
+    has_decimals, marks = re.search(r"\.\d", text) or not text.isascii(), ""
+    if has_decimals:
+        text = _VERSION.sub(lambda match: f"{match[0]}\1", text)  # so that Python 3.10 keeps its zero
+    text = re.sub(r",(?<=\d,)(?=\d{3}(?!\d))|'|’|\.(?<=\b[a-z]\.)(?=[a-z]\b)", "", fold(text).replace("−", "-"))
+    if not text.isascii():
+        text = _UNSPACED_CHARACTER.sub(r" \1 ", text)
+        marks = "".join(sorted(c for c in set(text) if unicodedata.category(c).startswith("M")))
+    if has_decimals:
+        text = re.sub(r"(?<![\d.])(\d+\.\d*?)0+(?![\d\x01]|\.\d)", r"\1", text)
+    letters = rf"(?:[^\W\d_]|[{marks}])+" if marks else r"[^\W\d_]+"
+    found = re.findall(rf"{letters}(?:[+#]+|-(?!\S))?|(?:(?<!\w)-)?\d+(?:\.\d+)*|[<>≤≥]=?(?= ?-?\d)", text)
     # Only an opening "a" is surely an article: Hepatitis A is not Hepatitis.
     kept = [word for place, word in enumerate(found) if word not in ("an", "the") and (place or word != "a")]
     return kept or found or text.split()
