@@ -65,9 +65,7 @@ class Endpoint:
         try:
             async with asyncio.timeout(self._timeout):
                 streamed = bool(body.get("stream"))
-                response = await self._client.post(
-                    self._url, cast_to=httpx2.Response, body=body, stream=streamed
-                )
+                response = await self._client.post(self._url, cast_to=httpx2.Response, body=body, stream=streamed)
                 try:
                     if streamed and "event-stream" in response.headers.get("content-type", ""):
                         ended = False

@@ -1,0 +1,72 @@
+"""The manual's commands and code, run against the scripted server."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+import planfirst
+from planfirst.experiments import api
+from planfirst.experiments.experiment_file import read_experiment
+from planfirst.experiments.settings import read_settings
+from planfirst.tasks.examples import read_examples
+from tests.conftest import ROOT
+from tests.scripted import last, role_of
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MODEL = "openai/gpt-4o-mini"
+BLOCK = re.compile(r"(?ms)^```(sh|python|toml)\n(.*?)^```")
+
+
+def weather(city: str) -> str:
+    return "dry"
+
+
+def script(body):
+    if role_of(body) == "react":
+        return "Action: Finish[27]" if "Observation: x" in last(body) else "Thought: Ask.\nAction: LLM[x]"
+    return "#E1 = LLM[x]" if role_of(body) == "planner" else "x"
+
+
+@pytest.fixture
+def desk(server, monkeypatch):
+    """What the manual takes its reader to have. Every model is the scripted one."""
+    shutil.copytree(ROOT / "examples/documents", ".", dirs_exist_ok=True)
+    server.script = script
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setattr(api, "read_settings", lambda given: read_settings({"model": MODEL, **given, "report": False}))
+    planfirst.compare(out="runs/monday", faults="none")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
+def test_its_commands_and_code_run(desk, cli, page):
+    for language, block in BLOCK.findall(page.read_text()):
+        if language == "python":
+            exec(block, {"weather": weather})
+        elif language == "toml":
+            Path("shown.toml").write_text(block)
+            assert (
+                read_examples(Path("shown.toml")) if "[[examples]]" in block else cli("compare", "shown.toml").code == 0
+            )
+        for command in re.findall(r"(?m)^planfirst (.*)", block.replace("\\\n", "")):
+            words = shlex.split(command, comments=True)
+            if "--ray" not in words and "study/" not in command:  # those have tests of their own
+                done = cli(*words)
+                assert done.code == 0, (command, done.err)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_its_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", linked.read_text())
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("file", sorted((ROOT / "study").glob("*.toml")), ids=lambda file: file.name)
+def test_the_studys_experiments_are_valid(file):
+    assert read_settings(read_experiment(file)).seed == 2026
