@@ -28,11 +28,14 @@ async def reflexion(
     passes = EVALUATORS[evaluator](episode)
     for trial in range(1, trials + 1):
         attempt = await _try(episode, ACTORS[actor or ("direct" if episode.stub else "react")])
-        # The last trial stands in any case. Its tests still run, to show how often they pass wrong code.
-        if ((trial < trials or evaluator == "tests") and await passes(attempt)) or trial == trials:
-            break
-        if memory in ("reflections", "both"):
-            reflections.append(await reflect(episode, attempt.work, attempt.answer))
+        try:
+            # The last trial stands in any case. Its tests still run, to show how often they pass wrong code.
+            if ((trial < trials or evaluator == "tests") and await passes(attempt)) or trial == trials:
+                break
+            if memory in ("reflections", "both"):
+                reflections.append(await reflect(episode, attempt.work, attempt.answer))
+        except Outcome as ending:  # the review failed, and the last answer stands
+            raise Outcome(ending.status, ending.detail, attempt.answer or None) from None
         if memory != "none":
             last = attempt.work if memory in ("last_attempt", "both") else ""
             episode.memory = episode.render("memory.notes", attempt=last, reflections=reflections)

@@ -64,6 +64,7 @@ class Episode:
         self.given_thoughts: dict[int, str] = {}  # a person's, by ReAct step
         self.after_action: Callable[[], None] = lambda: None  # may end the try by raising an `Outcome`
         self._over: Outcome | None = None
+        self._actions = 0  # on its environment, in this try
         self._model = model
         self._gate = gate
         self._toolbox = toolbox
@@ -141,9 +142,12 @@ class Episode:
         self._check_running()
         if self._over:
             raise self._over
+        found = self.find_tool(tool)
+        self._actions += bool(found and found.standing)
+        if self._actions > self.max_steps:  # or a plan would get more tries than an agent that acts once a turn
+            raise Outcome("step_limit", f"An environment allows {self.max_steps} actions; see --max-steps.")
         observed = await self._toolbox.use(tool, input, desk, self)
         id, (after, start) = next(self._ids), clock.now()
-        found = self.find_tool(tool)
         call = ToolCall(
             id,
             after,
@@ -176,7 +180,7 @@ class Episode:
 
     async def restart(self) -> None:
         """Put the tools back as they were, for a fresh try."""
-        self.desk, self._over = Desk(), None
+        self.desk, self._over, self._actions = Desk(), None, 0
         if self.in_environment and self.events:
             self.note("restart", "A fresh environment.")
         await self._toolbox.reset()

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
+from queue import SimpleQueue
 from typing import TypeVar
 
 from planfirst.errors import InputError
@@ -75,17 +76,35 @@ def start_thread(work: Callable[[], T]) -> Future[T]:
     """
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except (StopIteration, SystemExit) as error:  # neither may be raised into an event loop
-            future.set_exception(RuntimeError(repr(error)))
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
+    threading.Thread(target=_settle, args=(future, work), daemon=True).start()
     return future
+
+
+def _settle(future: Future[T], work: Callable[[], T]) -> None:
+    try:
+        future.set_result(work())
+    except (StopIteration, SystemExit) as error:  # neither may be raised into an event loop
+        future.set_exception(RuntimeError(repr(error)))
+    except BaseException as error:
+        future.set_exception(error)
+
+
+class OwnThread:
+    """One thread for all the work on an object, since some, such as a SQLite connection, allow no other."""
+
+    def __init__(self) -> None:
+        self._queue: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        start_thread(lambda: [job() for job in iter(self._queue.get, None)])
+
+    async def run(self, work: Callable[[], T]) -> T:
+        future: Future[T] = Future()
+        future.set_running_or_notify_cancel()
+        self._queue.put(lambda: _settle(future, work))
+        return await asyncio.wrap_future(future)
+
+    def close(self, last_work: Callable[[], None]) -> None:
+        self._queue.put(last_work)
+        self._queue.put(None)
 
 
 async def in_thread(work: Callable[[], T]) -> T:

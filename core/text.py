@@ -47,7 +47,9 @@ def unquote(text: str) -> str:
 
 def code_inside(text: str) -> list[str]:
     """The fenced blocks of a reply, the last of which may be unclosed; or else all of it."""
-    return re.findall(r"```(?:[\w+#]* *\n)?(.*?)(?:```|\Z)", text, re.S) or [text]
+    # An indented fence is part of a docstring.
+    blocks = re.findall(r"```[\w+#]* *\n(.*?)(?:(?<=\n) {0,3}```|(?<=\S)```(?!\w)|\Z)", text, re.S)
+    return blocks or re.findall(r"```(.*?)```", text, re.S) or [text]
 
 
 def json_inside(text: str) -> Any:

@@ -41,7 +41,7 @@ class FunctionStyle:
     async def take_turn(self, messages: Sequence[Message]) -> Turn:
         call = await self._send(messages)
         if not call.reply.function_calls:
-            return Turn(say("assistant", history=call.text), answer=bare_answer(call))
+            return Turn(say("assistant", history=call.text), answer=bare_answer(call, self.episode.stub))
         if call.reply.finish == "length":
             raise Outcome.truncated()
         # Kept whole, since some servers want their own signatures back.
@@ -59,7 +59,7 @@ class FunctionStyle:
 
     async def last_guess(self, messages: Sequence[Message]) -> str | None:
         call = await self._send([*messages, say("user", history=self.episode.render("functions.last_guess"))])
-        return None if call.reply.function_calls else guessed_answer(call)
+        return None if call.reply.function_calls else guessed_answer(call, self.episode.stub)
 
     async def _send(self, messages: Sequence[Message]) -> ModelCall:
         return await self.episode.send(Request(tuple(messages), functions=self._functions), "functions")

@@ -31,7 +31,7 @@ class InlineStyle:
         call = await self._send(messages)
         match = _CALL.search(call.text)
         if match is None or (found := bracketed(call.text, match.end())) is None:
-            return Turn(say("assistant", history=call.text), answer=closing_answer(call))
+            return Turn(say("assistant", history=call.text), answer=closing_answer(call, self.episode.stub))
         return Turn(say("assistant", history=call.text[: found[1]].strip()), [(match[1], unquote(found[0]))])
 
     def record(self, turn: Turn, results: Sequence[str]) -> list[Message]:
@@ -43,7 +43,7 @@ class InlineStyle:
         call = await self._send(
             [*messages[:-1], extended(messages[-1], history=self.episode.render("inline.last_guess"))]
         )
-        return None if _CALL.search(call.text) else guessed_answer(call)
+        return None if _CALL.search(call.text) else guessed_answer(call, self.episode.stub)
 
     async def _send(self, messages: Sequence[Message]) -> ModelCall:
         return await self.episode.send(Request(tuple(messages), (_ARROW,)), "inline")

@@ -1,5 +1,6 @@
 """ReAct's way of writing the loop: `Thought:`, `Action: Tool[input]`, `Observation:`."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from planfirst.trace import ModelCall
 
 FORMAT_REPAIRS = 2  # in a row
 _THINK = "think"
+_ONLY_A_THOUGHT = re.compile(r"(?is)(?!.*\baction\W{0,4}:)\W*thought")
 _STOP = ("\nObservation",)
 
 
@@ -58,7 +60,7 @@ class ReActStyle:
         call = await self.episode.send(Request((*messages[:-1], last), _STOP), "react")
         if action := self._action(call):
             return action.input if action.is_finish else None
-        return guessed_answer(call)
+        return guessed_answer(call, self.episode.stub)
 
     async def _ask_for_action(self, request: Request, repairs_left: int = FORMAT_REPAIRS) -> tuple[ModelCall, Action]:
         call = await self.episode.send(request, "react")
@@ -77,10 +79,11 @@ class ReActStyle:
     def _action(self, call: ModelCall) -> Action | None:
         text, episode = call.text, self.episode
         action = parse_action(text, episode.find_tool)
-        if action is None and episode.stub and "```" in text:
+        # Code often stands above its Finish, or has none.
+        if episode.stub and "```" in text and (action is None or (action.is_finish and "```" not in action.input)):
             action = Action(FINISH, text, 0, len(text), closed=False)
         # As in the paper, a step in an environment may be a thought alone.
-        if action is None and episode.in_environment and self.thoughts and text.lstrip().startswith("Thought"):
+        if action is None and episode.in_environment and self.thoughts and _ONLY_A_THOUGHT.match(text):
             action = Action(_THINK, "", 0, len(text.partition("\nObservation")[0]), closed=False)
         return action if action and (action.closed or call.reply.finish != "length") else None
 

@@ -137,7 +137,7 @@ def _fixed_facts(experiment: Experiment) -> dict[str, Any]:
         "--tools": [f"{tool.usage}: {tool.description} ({tool.effects}) {tool.version}" for tool in experiment.tools],
         "the code or options of --tools": [code_hash(spec) for spec in settings.tools],
         **({"the code of --tasks": code_hash(settings.tasks)} if is_own_environment(settings.tasks) else {}),
-        **({"--until-decided": sorted(settings.until_decided)} if settings.until_decided else {}),
+        "--until-decided": settings.until_decided and sorted(settings.until_decided),
         "--instructions": suite.instructions,
         "--examples": [asdict(example) for example in suite.examples],
         **scorer_facts(settings.scorer or suite.scorer, experiment.judge),

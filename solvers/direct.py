@@ -6,7 +6,7 @@ from planfirst.solvers.answers import bare_answer
 
 
 async def answer_directly(episode: Episode) -> str:
-    return bare_answer(await episode.send(Request(tuple(direct_messages(episode))), "direct"))
+    return bare_answer(await episode.send(Request(tuple(direct_messages(episode))), "direct"), episode.stub)
 
 
 def direct_messages(episode: Episode) -> list[Message]:

@@ -22,7 +22,8 @@ async def solve(episode: Episode, evidence: Sequence[Evidence]) -> str:
     if episode.in_environment:  # only actions count there, so an answer would be paid for in vain
         return "done"
     system = episode.render("solver.system", instructions=episode.instructions)
-    return bare_answer(await episode.send(Request(tuple(solver_messages(episode, evidence, system))), "solver"))
+    call = await episode.send(Request(tuple(solver_messages(episode, evidence, system))), "solver")
+    return bare_answer(call, episode.stub)
 
 
 def solver_messages(episode: Episode, evidence: Sequence[Evidence], system: str) -> list[Message]:

@@ -20,4 +20,4 @@ class Replan:
 async def join(episode: Episode, evidence: Sequence[Evidence], *, may_replan: bool) -> str | Replan:
     system = episode.render("joiner.system", instructions=episode.instructions, may_replan=may_replan)
     call = await episode.send(Request(tuple(solver_messages(episode, evidence, system))), "joiner")
-    return Replan(asked[1]) if (asked := _REPLAN.search(call.text)) else bare_answer(call)
+    return Replan(asked[1]) if (asked := _REPLAN.search(call.text)) else bare_answer(call, episode.stub)

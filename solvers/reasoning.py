@@ -24,7 +24,7 @@ async def reason(episode: Episode, temperature: float | None = None) -> str:
         asked = episode.render("cot.question", question=example.question)
         messages += example_turns(asked, f"{reasoning}\nAnswer: {example.answer}".strip())
     messages.append(episode.posed("cot.question"))
-    return closing_answer(await episode.send(Request(tuple(messages), temperature=temperature), "cot"))
+    return closing_answer(await episode.send(Request(tuple(messages), temperature=temperature), "cot"), episode.stub)
 
 
 async def vote(episode: Episode, samples: int, temperature: float) -> Vote:

@@ -5,19 +5,20 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, ExitStack, asynccontextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from functools import wraps
+from functools import cached_property, wraps
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
 from planfirst.errors import InputError, RunStopped
-from planfirst.machine import in_thread
+from planfirst.machine import OwnThread
 from planfirst.tasks.suite import Suite, Task, World
 from planfirst.text import scrub
 from planfirst.tools.functions import function_tool
 from planfirst.toolspec import Standing, Tool
 from planfirst.trace import Trace
 
+_UNSTARTED = Standing(0, False)
 _FORM = "See examples/environment."
 
 
@@ -36,9 +37,9 @@ class Environment:
         play = _Play(self, task)
         try:
             await play.reset()
-            yield World(play.tools(), _reward, scrub(str(getattr(play.state, "opening", ""))))
+            yield World(play.tools(), _reward, play.opening)
         finally:
-            play.held.close()
+            play.thread.close(play.held.close)
 
 
 async def _reward(trace: Trace) -> float:
@@ -52,22 +53,30 @@ class _Play:
     state: Any = None
     held: ExitStack = field(default_factory=ExitStack)
     is_fresh: bool = False
+    opening: str = ""
+    standing: Standing = _UNSTARTED
+
+    @cached_property
+    def thread(self) -> OwnThread:
+        return OwnThread()
 
     async def reset(self) -> None:
-        if self.is_fresh:
-            return
-        self.held.close()
-        try:
+        if not self.is_fresh:
             async with self.environment.turn:
-                self.state = await in_thread(lambda: self.environment.make(self.task))
+                await self.thread.run(self._start)
+
+    def _start(self) -> None:
+        try:
+            self.held.close()
+            self.state = self.environment.make(self.task)
             if isinstance(self.state, AbstractContextManager):
                 self.held.enter_context(self.state)
+            self.opening, self.is_fresh = scrub(str(getattr(self.state, "opening", ""))), True
         except Exception as error:
             raise RunStopped(f"The environment of task {self.task.id} did not start ({error!r}). Mend it.") from error
-        self.is_fresh = True
-        self.standing()
+        self._read_standing()
 
-    def standing(self) -> Standing:
+    def _read_standing(self) -> None:
         try:
             if not 0 <= (score := float(self.state.score)) <= 1:
                 raise ValueError(f"its score is {score}")
@@ -77,10 +86,11 @@ class _Play:
             raise RunStopped(
                 f"The environment of task {self.task.id} needs a `score` from 0 to 1 and an `over` ({error}). {_FORM}"
             ) from error
-        return Standing(score, bool(over))
+        self.standing = Standing(score, bool(over))
 
     def tools(self) -> list[Tool]:
-        shared: dict[str, Any] = {"reset": self.reset, "standing": self.standing, "turn": self.environment.turn}
+        shared: dict[str, Any] = {"reset": self.reset, "turn": self.environment.turn}
+        shared["standing"] = lambda: self.standing
         return [
             replace(function_tool(self._bound(method), name), effects="stateful", **shared)
             for name, method in self.environment.actions.items()
@@ -90,9 +100,13 @@ class _Play:
         """To whichever object is the current one."""
 
         @wraps(method)
-        def act(*args: Any, **kwargs: Any) -> Any:
+        async def act(*args: Any, **kwargs: Any) -> Any:
             self.is_fresh = False
-            return method(self.state, *args, **kwargs)
+            try:
+                value = await self.thread.run(lambda: method(self.state, *args, **kwargs))
+                return await value if inspect.isawaitable(value) else value
+            finally:
+                await self.thread.run(self._read_standing)
 
         vars(act)["__signature__"] = inspect.Signature(list(inspect.signature(method).parameters.values())[1:])
         return act

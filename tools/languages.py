@@ -9,6 +9,8 @@ from typing import Protocol
 from planfirst.briefing import Stub
 from planfirst.text import code_inside
 
+_OPENS_CODE = re.compile(r"(?:async )?def |class \w|import \w|from \S+ import |@\w")
+
 
 class Language(Protocol):
     name: str
@@ -43,17 +45,16 @@ print(mark, file=sys.__stdout__)'"""
         return source
 
     def program(self, stub: Stub, answer: str, tests: str) -> str:
-        defines = rf"(?m)^ *(?:(?:async )?def {stub.name}\b|class {stub.name}\b)|^{stub.name} *="
-        code, is_whole = _chosen(answer, defines)
-        head = stub.code.rstrip()
-        if is_whole:
+        head, blocks = stub.code.rstrip(), code_inside(answer)
+        parts = [_statements(block) for block in blocks]
+        if whole := [place for place, part in enumerate(parts) if any(stub.name in _defined(s) for s in part)]:
+            kept = (s for part in parts[: whole[-1] + 1] for s in part if not _is_a_demonstration(s, stub.name))
             # The stub brings the imports and helpers, and the answer's own function then replaces the stub's.
             heads = (head, f"{head}\n    pass", f"{head}\n        pass")
-            code = f"{next(filter(compiles, heads), '')}\n{textwrap.dedent(code)}"
+            code = "\n".join([next(filter(compiles, heads), ""), *map(ast.unparse, kept), ""])
         else:  # a reply loses the indent of its first line
-            bodies = (code, f"    {code}", textwrap.indent(code, "    "))
-            code = next(filter(compiles, (f"{head}\n{body}" for body in bodies)), f"{head}\n{code}")
-        code = re.sub(r"""(?m)^if __name__ == ['"]__main__['"]""", "if False", code)
+            bodies = (blocks[0], f"    {blocks[0]}", textwrap.indent(blocks[0], "    "))
+            code = next(filter(compiles, (f"{head}\n{body}" for body in bodies)), f"{head}\n{blocks[0]}")
         futures = re.compile(r"(?m)^from __future__ import .*\n")
         return f"{''.join(futures.findall(code))}{futures.sub('', code)}\n\n{tests}\n"
 
@@ -61,8 +62,14 @@ print(mark, file=sys.__stdout__)'"""
         return f"assert {function}(arguments) == result"
 
     def assertions(self, reply: str, function: str) -> list[str]:
-        lines = (line.strip(" `") for line in reply.splitlines())
-        return list(dict.fromkeys(x for x in lines if x.startswith("assert ") and function in x and compiles(x)))
+        tests, setup = [], ""
+        for line in reply.splitlines():
+            if (text := line.strip(" `")).startswith("assert ") and compiles(text):
+                tests.append(setup + text)
+                setup = ""
+            elif re.match(r"\w+ = |import ", line) and compiles(line):
+                setup += f"{line}\n"
+        return [test for test in dict.fromkeys(tests) if function in test]
 
     def as_tests(self, assertions: list[str]) -> str:
         return "\n".join(assertions)
@@ -86,9 +93,10 @@ fn main() {{
 }}"""
 
     def program(self, stub: Stub, answer: str, tests: str) -> str:
-        code, is_whole = _chosen(answer, rf"\bfn\s+{stub.name}\b")
-        head = stub.code
-        if is_whole:  # of the stub, only the imports that the answer lacks
+        blocks = code_inside(answer)
+        whole = [block for block in blocks if re.search(rf"(?s)\bfn\s+{stub.name}\b.*\{{.*\}}", block)]
+        code, head = whole[-1] if whole else blocks[0], stub.code
+        if whole:  # of the stub, only the imports that the answer lacks
             wanted = re.findall(r"(?m)^use .*::(\w+);", head)
             lacking = [name for name in wanted if not re.search(rf"(?m)^use .*\b{name}\b", code)]
             head = "".join(re.findall(rf"(?m)^use .*::(?:{'|'.join(lacking)});\n", head))
@@ -100,8 +108,8 @@ fn main() {{
         return f"assert_eq!({function}(arguments), result);"
 
     def assertions(self, reply: str, function: str) -> list[str]:
-        found = re.findall(r"(?m)^[ `]*(assert(?:_eq|_ne)?!\(.*\));?[ `]*(?://.*)?$", reply)
-        return [f"{line};" for line in dict.fromkeys(found) if function in line]
+        found = re.findall(r"(?m)^((?: *let .*;\n)*)[ `]*(assert(?:_eq|_ne)?!\(.*\));?[ `]*(?://.*)?$", reply)
+        return [f"{setup}{line};" for setup, line in dict.fromkeys(found) if function in setup + line]
 
     def as_tests(self, assertions: list[str]) -> str:
         return "\n".join(["fn main() {", *assertions, "}"])
@@ -119,8 +127,24 @@ def compiles(source: str) -> bool:
         return False
 
 
-def _chosen(answer: str, defines: str) -> tuple[str, bool]:
-    """The last block that defines the function, or else the first; and whether it defines it."""
-    blocks = code_inside(answer)
-    whole = [block for block in blocks if re.search(defines, block)]
-    return (whole[-1], True) if whole else (blocks[0], False)
+def _statements(block: str) -> list[ast.stmt]:
+    """Those of the Python in a block, less any prose above and below it."""
+    pieces = re.split(r"(?m)^(?=\S)", textwrap.dedent(block))[:200]
+    first = next((place for place, piece in enumerate(pieces) if _OPENS_CODE.match(piece)), 0)
+    tries = ("".join(pieces[start:end]) for start in (0, first) for end in range(len(pieces), first, -1))
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(next(filter(compiles, tries), "")).body
+
+
+def _defined(statement: ast.stmt) -> list[str]:
+    if isinstance(statement, ast.Assign):
+        return [target.id for target in statement.targets if isinstance(target, ast.Name)]
+    return [statement.name] if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) else []
+
+
+def _is_a_demonstration(statement: ast.stmt, function: str) -> bool:
+    """An answer is judged on its function, not on the examples that it runs below it."""
+    if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) or function in _defined(statement):
+        return False
+    names = {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
+    return isinstance(statement, ast.Assert) or bool(names & {function, "print", "input", "__name__"})

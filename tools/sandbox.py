@@ -99,7 +99,8 @@ class Sandbox:
 
     def tool(self) -> Tool:
         async def run(arguments: Arguments) -> Result:
-            ran = await self.run("\n".join(code_inside(arguments["code"])))
+            code = arguments["code"]
+            ran = await self.run("\n".join(code_inside(code)) if code.lstrip().startswith("```") else code)
             return Result(f"{ran.problem or RAN_TO_THE_END}\n{ran.output[-SHOWN_OUTPUT:]}".strip())
 
         description = f"Runs a whole {self._language.name} program by itself, and gives what it prints."

@@ -23,8 +23,8 @@ def steer_command(folder: Path, task_id: str, step: int, thought: str, **place: 
     if not 1 <= step <= turns:
         raise InputError(f"That episode has {plural(turns, 'thought')}. Give --step from 1 to {turns}.")
 
-    given = with_stored_settings({"out": folder, "agents": [cell.agent], "faults": [cell.fault]})
-    with comparing(given | {"model": [cell.model]}) as comparison:
+    given = with_stored_settings({"out": folder})
+    with comparing(given) as comparison:
         experiment = comparison.experiment
         with writing(folder) as store, serving_models(experiment.models) as addresses:
             check_unchanged(experiment, store)

@@ -25,6 +25,7 @@ from planfirst.models.providers import Address
 from planfirst.toolbox import Observed
 from planfirst.toolspec import Arguments
 
+PLACEMENT_SECONDS = 300
 MOST_LOSSES = 3  # of workers, in one episode
 
 
@@ -105,6 +106,12 @@ class _Seat:
         actor = self._actor = ray.remote(num_cpus=self._cpus)(Mailbox).remote()  # type: ignore[attr-defined,unused-ignore]
         link = self._link = Link(self, lambda message: actor.deliver.remote(ray.cloudpickle.dumps(message)))
         self._collecting = asyncio.create_task(_collect(actor, link))
+        try:
+            async with asyncio.timeout(PLACEMENT_SECONDS):
+                with suppress(ray.exceptions.RayError):  # the link reports that
+                    await actor.__ray_ready__.remote()
+        except TimeoutError:
+            raise RunStopped(f"Ray found no room for a worker in {PLACEMENT_SECONDS} s. Free its processors.") from None
         keyless = {
             spec: replace(model, address=model.address and replace(model.address, key=""))
             for spec, model in experiment.models.items()

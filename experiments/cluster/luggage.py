@@ -21,11 +21,13 @@ class Luggage:
     packed: dict[str, str]  # each path as typed, and its absolute one
 
     def unpack(self, folder: Path) -> dict[str, Any]:
-        """Gives the settings, with their paths in that folder."""
-        for name, content in self.files.items():
+        """Gives the settings, with their paths in that folder unless this machine has the same files already."""
+        is_here = all(Path(name).is_file() and Path(name).read_bytes() == data for name, data in self.files.items())
+        for name, content in () if is_here else self.files.items():
             _inside(folder, name).parent.mkdir(parents=True, exist_ok=True)
             _inside(folder, name).write_bytes(content)
-        return _changed(self.settings, lambda typed: str(_inside(folder, self.packed[typed])), self.packed.__contains__)
+        moved = {typed: path if is_here else str(_inside(folder, path)) for typed, path in self.packed.items()}
+        return _changed(self.settings, moved.__getitem__, moved.__contains__)
 
 
 def pack(settings: Settings) -> Luggage:

@@ -75,6 +75,8 @@ def _task(path: Path, number: int, record: Mapping[str, Any]) -> Task:
         question, stub, tests = _like_mbpp(record) if "test_list" in record else _like_humaneval(record)
     except SyntaxError as error:
         raise InputError(f"{path}, task {id}: its tests or code are not valid Python ({error}). Mend them.") from None
+    if stub.language == "python" and re.search(r"(?m)^class Test|\bunittest\b|\bpytest\b", tests):
+        raise InputError(f"{path}, task {id}: its tests need a test runner. Write them as asserts or test_ functions.")
     if not re.search(rf"\b{re.escape(stub.name)}\b", tests) or not _runs_something(stub.language, tests):
         raise InputError(f"{path}, task {id}: its tests never call {stub.name}, so any answer would pass. Mend them.")
     return Task(id, question, private={"tests": tests}, stub=stub)
@@ -84,11 +86,17 @@ def _like_humaneval(record: Mapping[str, Any]) -> tuple[str, Stub, str]:
     prompt, tests = record["prompt"], record["test"] if "test" in record else record["tests"]
     language = "rust" if re.search(r"\bfn main\(", tests) else "python"
     name = record.get("entry_point") or re.findall(r"(?m)^(?:pub )?(?:def|fn) (\w+)", prompt)[-1]
-    if language == "python" and not _runs_something(language, tests):
-        defined = [node.name for node in ast.parse(tests).body if isinstance(node, ast.FunctionDef)]
-        calls = [f"check({name})"] if "check" in defined else [f"{f}()" for f in defined if f.startswith("test")]
-        tests = "\n".join([tests, *calls])
+    if language == "python":
+        tests = "\n".join([tests, *_calls_left_out(tests, name)])
     return prompt, Stub(language, name, prompt), tests
+
+
+def _calls_left_out(tests: str, function: str) -> list[str]:
+    """HumanEval leaves it to the harness to call `check`, and pytest to call each test."""
+    module = ast.parse(tests)
+    used = {node.id for node in ast.walk(module) if isinstance(node, ast.Name)}
+    uncalled = [node.name for node in module.body if isinstance(node, ast.FunctionDef) and node.name not in used]
+    return [f"{name}({function * (name == 'check')})" for name in uncalled if re.match(r"check$|test", name)]
 
 
 def _like_mbpp(record: Mapping[str, Any]) -> tuple[str, Stub, str]:

@@ -10,7 +10,7 @@ import planfirst
 from planfirst.experiments.analysis.cautions import footnotes
 from tests.agents.conftest import DONE, LOOK, roles, search
 from tests.conftest import traces, write_tasks
-from tests.scripted import Stream, by_role, completion, delta, in_turn, last, role_of, tokens
+from tests.scripted import Stream, by_role, completion, delta, error, in_turn, last, role_of, tokens
 
 
 @pytest.mark.parametrize(
@@ -170,6 +170,11 @@ def test_what_reflexions_next_trial_sees(run, server, actor, memory, attempt, re
     trace = run(f"reflexion:actor={actor}:memory={memory}:trials=2", **scripts)
     seen = last([body for body in server.requests if role_of(body) in ("cot", "planner")][-1])
     assert ("1700" in seen, "note1" in seen, "reflection" in roles(trace)) == (attempt, reflection, reflection)
+
+
+def test_reflexion_keeps_its_answer_when_the_review_fails(run):
+    trace = run("reflexion", react=DONE, review=error(400, "prompt is too long"))
+    assert (trace.status, trace.answer) == ("context_overflow", "1802")
 
 
 def test_reflexions_evaluators_stop_it(run):

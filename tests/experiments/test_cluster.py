@@ -11,6 +11,7 @@ import planfirst
 from planfirst.experiments.cluster.connection import connected
 from planfirst.experiments.cluster.luggage import pack
 from planfirst.experiments.settings import read_settings
+from planfirst.tools.functions import load_module
 from tests.scripted import atlas_reader, completion, in_turn, role_of, tokens
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -67,12 +68,17 @@ def test_a_worker_serves_the_embedded_model(cluster, small_model):
     assert "Paris" in run.events()["text"][0]
 
 
-def test_files_travel_without_hidden_ones(tmp_path):
+def test_files_travel_with_the_modules_that_they_import_but_without_hidden_ones(tmp_path):
     Path("here/docs").mkdir(parents=True)
-    for name in ("here/docs/a.txt", "here/docs/.env", "here/q.csv"):
-        Path(name).write_text(name)
-    luggage = pack(read_settings({"tasks": "here/q.csv:answer=a", "corpus": "here/docs", "tools": "calculator"}))
+    files = {"docs/a.txt": "", "docs/.env": "", "q.csv": "q", "my.py": "import companion", "companion.py": ""}
+    for name, text in files.items():
+        Path("here", name).write_text(text)
+    load_module(Path("here/my.py"))
+    given = {"tasks": "here/q.csv:answer=a", "corpus": "here/docs", "tools": ["calculator", "here/my.py"]}
+    luggage = pack(read_settings(given))
+    assert luggage.unpack(tmp_path / "there")["corpus"] == str(tmp_path / "here/docs")
     shutil.rmtree("here")
     moved = luggage.unpack(tmp_path / "there")
-    assert Path(moved["tasks"].removesuffix(":answer=a")).read_text() == "here/q.csv"
-    assert ([file.name for file in Path(moved["corpus"]).iterdir()], moved["tools"]) == (["a.txt"], ["calculator"])
+    assert Path(moved["tasks"].removesuffix(":answer=a")).read_text() == "q"
+    assert [file.name for file in Path(moved["corpus"]).iterdir()] == ["a.txt"]
+    assert (moved["tools"][0], Path(moved["tools"][1]).with_name("companion.py").exists()) == ("calculator", True)

@@ -37,6 +37,8 @@ def test_a_run_stops_once_decided_stays_paired_and_does_not_go_on_when_resumed(c
     assert "confidence sequence +" in run.verdict()
     assert "overstate" in " ".join(cautions(run._results))
     assert len(compare(**given).episodes()) == len(rows)
+    with pytest.raises(planfirst.InputError, match="--until-decided was"):
+        compare(**given | {"until_decided": None})
 
 
 def test_it_stops_inside_the_margin_too(compare):

@@ -1,6 +1,7 @@
 """A user's own environment, and what holds for all of them."""
 
 import runpy
+import sqlite3
 from pathlib import Path
 
 import pytest
@@ -48,6 +49,30 @@ def test_a_plans_actions_keep_their_order_and_stop_when_it_is_over(run):
     done = run("rewoo", planner="\n".join(f"#E{n} = guess[{n}]" for n in range(1, 6)))
     assert [call.input for call in traces(done)[0].tool_calls] == ["1", "2", "3"]
     assert outcome(done) == ("answered", 1, 1, 3)
+
+
+def test_a_plan_gets_no_more_actions_than_react(run):
+    plan = "\n".join(f"#E{n} = guess[{10 - n}]" for n in range(1, 9))
+    assert outcome(run("rewoo", planner=plan)) == ("step_limit", 0, 1, 6)
+
+
+def test_a_malformed_action_is_repaired_and_not_taken_for_a_thought(run):
+    assert traces(run("react", react=["Thought: So.\nAction: guess 3", *guesses(3)]))[0].notes("format_repair")
+
+
+def test_an_environment_stays_on_one_thread(run):
+    class Ledger(One):
+        def __init__(self, task):
+            self.database, self.over = sqlite3.connect(":memory:"), False
+
+        @property
+        def score(self):
+            return self.database.execute("PRAGMA user_version").fetchone()[0]
+
+        def guess(self, number: int) -> None:
+            self.over = self.database.execute("PRAGMA user_version = 1")
+
+    assert outcome(run("react", Ledger, react=guesses(1))) == ("answered", 1, 1, 1)
 
 
 class Counting:

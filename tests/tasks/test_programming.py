@@ -48,6 +48,10 @@ def test_an_answer_may_be_whole_or_a_body_and_passes_only_if_its_tests_run_to_th
         f"from __future__ import annotations\n{RIGHT}if __name__ == '__main__':\n    input()",
         "    answer: int = math.floor(2 * x)\n    return answer",
         "if x:\n    return 2 * x",
+        f"```\n{RIGHT}assert twice(1) == 3\nprint(twice(input()))\n```\n**Answer:** see ```\ndef twice(x):\n```",
+        "```\ndef two(): return 2\n```\nThen:\n```\ndef twice(x): return two() * x\n```",
+        '```python\ndef twice(x):\n    """\n    ```\n    twice(1)\n    ```\n    """\n    return 2 * x\n```',
+        f"Here is the function:\n{RIGHT}It doubles a number.",
     ]
     wrong = ["pass", "I cannot.", "```python\n```", "import sys; sys.exit(0)", "import os; os._exit(0)"]
     assert scores(right + wrong) == [1] * len(right) + [0] * len(wrong)
@@ -76,7 +80,9 @@ def test_harm_is_contained_and_the_run_goes_on(scores, monkeypatch, tmp_path):
             f"import socket; socket.create_connection({listener.getsockname()}, 1)",
             "import subprocess; open('scratch', 'w'); subprocess.run(['true'], check=True)",
         ]
-        assert scores([f"{attempt}\n{RIGHT}" for attempt in attempts], seconds=1) == [0] * 10 + [1]
+        assert scores([f"def twice(x):\n    {line}\n    return 2 * x" for line in attempts], seconds=1) == [0] * 10 + [
+            1
+        ]
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()
@@ -94,7 +100,7 @@ def test_with_no_sandbox_it_refuses_unless_told_otherwise(scores, monkeypatch):
 
 
 def test_an_agent_runs_code_and_sees_the_prompt_verbatim_but_no_hidden_test(compare, server):
-    script = in_turn("Action: Run[```python\nprint(']')\n1 / 0\n```]", f"```python\n{RIGHT}```")
+    script = in_turn("Action: Run[```python\nprint(']')\n1 / 0\n```]", f"```python\n{RIGHT}```\nAction: Finish[twice]")
     run = compare(script, tasks=suite(PYTHON), agents="react")
     said = traces(run)[0].tool_calls[0].text
     assert said.startswith("It stopped before its end.\n]\n")
@@ -104,17 +110,26 @@ def test_an_agent_runs_code_and_sees_the_prompt_verbatim_but_no_hidden_test(comp
 
 
 def test_reflexion_retries_on_its_own_tests_and_the_report_says_when_they_passed_wrong_code(compare, server, cli):
-    tests = "assert twice(2) == 4\nassert twice(\nassert True"
+    tests = "two = 2\nassert twice(two) == 4\nassert twice(\nassert True"
     script = by_role(direct=["return x", "return x * x"], tests=tests, review="Double it.")
     run = compare(script, tasks=suite(PYTHON), agents="reflexion:evaluator=tests")
     assert [call.role for call in traces(run)[0].model_calls] == ["direct", "tests", "reflection", "direct"]
-    assert "assert twice(2) == 4" in last(server.requests[2])
+    assert "assert twice(two) == 4" in last(server.requests[2])
     assert "reflexion:evaluator=tests 100% 100% –" in cli("report", run.folder).words
 
 
-def test_tests_that_would_pass_anything_are_refused():
-    with pytest.raises(planfirst.InputError, match="never call twice"):
-        load_suite(suite({**PYTHON, "test": "def verify():\n    assert twice(1) == 2"}), Draw())
+@pytest.mark.parametrize(
+    ("tests", "message"),
+    [("def verify():\n    assert twice(1) == 2", "never call twice"), ("import unittest\ntwice", "test runner")],
+)
+def test_tests_that_would_not_run_are_refused(tests, message):
+    with pytest.raises(planfirst.InputError, match=message):
+        load_suite(suite({**PYTHON, "test": tests}), Draw())
+
+
+def test_test_functions_are_called_whatever_stands_above_them(scores):
+    record = {**PYTHON, "test": "import random\nrandom.seed(0)\ndef test_it():\n    assert twice(2) == 4"}
+    assert scores([RIGHT, "return 0"], record) == [1, 0]
 
 
 @pytest.mark.parametrize(("file", "size"), [("humaneval/HumanEval.jsonl.gz", 164), ("mbpp/sanitized-mbpp.json", 427)])
