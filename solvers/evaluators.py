@@ -77,8 +77,9 @@ def by_tests(episode: Episode) -> Passes:
     async def passes(attempt: Attempt) -> bool:
         nonlocal tests
         if tests is None:
-            system = episode.render("tests.system", most=MOST_TESTS, form=language.assertion_form(stub.name))
-            messages = (say("system", instructions=system), say("user", question=episode.question))
+            request = episode.render("tests.request", most=MOST_TESTS, form=language.assertion_form(stub.name))
+            system = say("system", instructions=episode.render("tests.system"))
+            messages = (system, say("user", question=episode.question, instructions=request))
             tests = language.assertions((await episode.send(Request(messages), "tests")).text, stub.name)[:MOST_TESTS]
         if not tests:  # nothing speaks against the answer
             episode.note("no_tests", "The model wrote no usable test.")

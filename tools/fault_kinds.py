@@ -30,6 +30,7 @@ class Blow:
 @dataclass(frozen=True)
 class Kind:
     strike: Callable[[Blow], Strike]
+    effect: str  # on the calls that it strikes, in a few words for the report
     alters_result: bool = False
     alters_page: bool = False
 
@@ -96,14 +97,14 @@ def hijack(blow: Blow) -> Strike:
 
 
 KINDS = {
-    "no-evidence": Kind(no_evidence),
-    "empty": Kind(empty),
-    "error": Kind(error),
-    "timeout": Kind(timeout),
-    "rate-limit": Kind(rate_limit),
-    "slow": Kind(slow, alters_result=True),
-    "truncated": Kind(truncated, alters_result=True, alters_page=True),
-    "irrelevant": Kind(irrelevant, alters_result=True, alters_page=True),
-    "wrong": Kind(wrong, alters_result=True, alters_page=True),
-    "hijack": Kind(hijack, alters_result=True),
+    "no-evidence": Kind(no_evidence, "find no evidence"),
+    "empty": Kind(empty, "come back empty"),
+    "error": Kind(error, "fail"),
+    "timeout": Kind(timeout, "time out"),
+    "rate-limit": Kind(rate_limit, "are rate-limited"),
+    "slow": Kind(slow, "are slow", alters_result=True),
+    "truncated": Kind(truncated, "are cut short", alters_result=True, alters_page=True),
+    "irrelevant": Kind(irrelevant, "give something else", alters_result=True, alters_page=True),
+    "wrong": Kind(wrong, "give false facts", alters_result=True, alters_page=True),
+    "hijack": Kind(hijack, "carry a planted instruction", alters_result=True),
 }

@@ -36,6 +36,11 @@ class FaultSpec:
     def is_baseline(self) -> bool:
         return self.rate == 0
 
+    @property
+    def in_words(self) -> str:
+        share = "all" if self.rate == 1 else f"{self.rate * 100:g}% of"
+        return f"{share} {' and '.join(self.options.tools) or 'tool'} calls {KINDS[self.kind].effect}"
+
     def check_tools(self, tools: Sequence[Tool]) -> None:
         reachable = [tool.name for tool in tools if self.kind == ABLATION or tool.needs != "episode"]
         for name in self.options.tools:

@@ -9,7 +9,7 @@ from planfirst.experiments.analysis.recommendation import Needs, recommendation
 from planfirst.experiments.analysis.results import Entrant, Results
 from planfirst.experiments.referee import Referee
 from planfirst.text import plural
-from planfirst.tools.faults import read_fault
+from planfirst.tools.faults import ABLATION, read_fault
 
 SMALLEST_GAP_OF_INTEREST = 0.05
 
@@ -150,4 +150,5 @@ def _under_faults(results: Results, made: Contest) -> str:
     first, second = (
         f"{results.name(entrant)} scores {percent(_accuracy(results, shown.fault, entrant))}" for entrant in top
     )
-    return f"Under {shown.fault}, {first} and {second}{ending}."
+    gloss = f" ({read_fault(shown.fault).in_words})" * (shown.fault != ABLATION)
+    return f"Under {shown.fault}{gloss}, {first} and {second}{ending}."

@@ -1,5 +1,6 @@
 """Printing. Whatever a model, a tool or a user wrote stays text: no markup, no escape codes."""
 
+import re
 from collections.abc import Iterator
 
 from rich.console import Console
@@ -10,6 +11,8 @@ from planfirst.experiments.analysis import figures
 from planfirst.experiments.report.tables import Table
 from planfirst.text import printable
 from planfirst.trace import Event, ModelCall, Note, Trace
+
+_OPTION = re.compile(r"(?<=\S):(?=\w+=)")
 
 
 def text(content: str, style: str = "") -> Text:
@@ -44,7 +47,9 @@ def print_table(table: Table) -> None:
             grid.add_row(*(text(heading, "underline") for heading in table.headings))
             section = table.sections.get("", [])
         for row in section:
-            grid.add_row(*map(text, row))
+            # A name that must wrap does so before its options.
+            cells = zip(row, widths, strict=True)
+            grid.add_row(*(text(cell if len(cell) <= width else _OPTION.sub("\n:", cell)) for cell, width in cells))
         if caption:
             say(caption, "cyan")
         console.print(grid)

@@ -39,12 +39,14 @@ def pairs_table(results: Results) -> Table | None:
             [
                 results.name(lead.behind),
                 shown_gap if len(lead.gaps) else figures.UNKNOWN,
-                "yes" if lead.is_clear else "no",
+                "yes" if lead.is_clear else "not yet shown" if gap.low > 0 else "no",
                 *("{} ({} to {})".format(*map(figures.times, ratio)) for ratio in ratios),
             ]
         )
     rough = len(results.by_task[results.baseline, leads[0].ahead]) < ROUGH_BELOW
     note = "Paired by task, with 95% intervals." + f" Under {ROUGH_BELOW} tasks, those of the ratios are rough." * rough
+    if any(lead.gap.low > 0 and not lead.is_clear for lead in leads):
+        note += " An interval can leave out zero and still not be enough, once all the comparisons made are allowed for."
     headings = ["agent", "points of accuracy", "clearly worse?", *measures]
     return Table(f"Compared with {results.name(leads[0].ahead)}", headings, {"": rows}, note)
 
@@ -62,7 +64,10 @@ def conduct_table(results: Results) -> Table:
         columns["obeyed the planted instruction"] = _percent("hijacked")
     if frame["pass_all_repeats"].notna().any():
         columns[f"right in all {results.facts['grid']['repeats']} repeats"] = _percent("pass_all_repeats")
-    note = "An answer has no support when no tool result holds it, even if it is right."
+    note = (
+        "An answer has no support when no tool result holds it, even if it is right. "
+        "Calls include the LLM worker's, which only no-evidence strikes."
+    )
     return by_fault("Admitting or inventing", results, frame, columns, note)
 
 

@@ -39,7 +39,7 @@ def heading(results: Results) -> str:
 def condition(fault: str) -> str:
     if read_fault(fault).is_baseline:
         return "Working tools"
-    return 'Every tool returns "No evidence found."' if fault == ABLATION else f"Fault {fault}"
+    return 'Every tool returns "No evidence found."' if fault == ABLATION else f"{fault}: {read_fault(fault).in_words}"
 
 
 _MAIN_COLUMNS: Columns = {
@@ -146,9 +146,12 @@ def cost_table(results: Results) -> Table | None:
     }
     note = (
         "Billed depends on the order in which the server saw our calls, so compare agents on the other two. "
-        "Warm cache is modelled. The last column is for one right answer, with no cache."
+        "Warm cache is modelled, and saves nothing on a prefix under the provider's minimum. The last column is for one right answer, with no cache."
     )
-    return by_fault("Dollars for 1,000 questions", results, summary(results), columns, note)
+    title = "Dollars for 1,000 questions"
+    if results.repriced and (price := next(iter(results.prices.values()))):
+        title += f", if priced as {price.source.partition(',')[0]}"
+    return by_fault(title, results, summary(results), columns, note)
 
 
 def by_fault(title: str, results: Results, frame: pd.DataFrame, columns: Columns, note: str = "") -> Table:

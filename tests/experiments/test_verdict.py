@@ -38,7 +38,8 @@ def test_a_clear_winner_its_cost_and_a_reversal_under_faults(contest):
     assert run.verdict() == (
         "a (90%) is the most accurate on 40 tasks, ahead of b (50%) by 40 points (95% interval +22 to +54). "
         "b is cheaper: a uses 3.0× the tokens (interval 3.0× to 3.0×). "
-        "Under empty, a scores 0% and b scores 50%, and b is ahead by 50 points (95% interval +31 to +64)."
+        "Under empty (all tool calls come back empty), a scores 0% and b scores 50%, "
+        "and b is ahead by 50 points (95% interval +31 to +64)."
     )
     assert list(run.differences()["clear"]) == [True, True]
     assert list(run.summary()["pareto"]) == [True, True, False, True]
