@@ -30,6 +30,9 @@ _TYPES = {
     "pick_two_obj_and_place": "pick two",
 }
 
+# Each engine loads its own copy of a C++ library, and unloading one crashes Python at exit. So they are used again.
+_spare_engines: list[Any] = []
+
 
 class House:
     def __init__(self, game: dict[str, Any], **extra_facts: bool) -> None:
@@ -39,7 +42,8 @@ class House:
 
         arguments = sys.argv
         try:
-            self._engine = AlfredDemangler(PddlEnv(EnvInfos(**extra_facts)))
+            self._engine = _spare_engines.pop() if _spare_engines else AlfredDemangler(PddlEnv())
+            self._engine.unwrapped.request_infos = EnvInfos(**extra_facts)
             self._engine.load(game)
             self.start = self._engine.reset()
         finally:
@@ -57,9 +61,7 @@ class House:
         return self
 
     def __exit__(self, *_: object) -> None:
-        from fast_downward import close_lib
-
-        close_lib(self._engine.unwrapped.downward_lib)  # each game loads a copy of its own
+        _spare_engines.append(self._engine)
 
 
 def alfworld(draw: Draw, *, path: Path | None = None, split: str = "valid_unseen") -> Suite:
