@@ -46,7 +46,9 @@ def pairs_table(results: Results) -> Table | None:
     rough = len(results.by_task[results.baseline, leads[0].ahead]) < ROUGH_BELOW
     note = "Paired by task, with 95% intervals." + f" Under {ROUGH_BELOW} tasks, those of the ratios are rough." * rough
     if any(lead.gap.low > 0 and not lead.is_clear for lead in leads):
-        note += " An interval can leave out zero and still not be enough, once all the comparisons made are allowed for."
+        note += (
+            " An interval can leave out zero and still not be enough, once all the comparisons made are allowed for."
+        )
     headings = ["agent", "points of accuracy", "clearly worse?", *measures]
     return Table(f"Compared with {results.name(leads[0].ahead)}", headings, {"": rows}, note)
 
