@@ -146,7 +146,8 @@ def cost_table(results: Results) -> Table | None:
     }
     note = (
         "Billed depends on the order in which the server saw our calls, so compare agents on the other two. "
-        "Warm cache is modelled, and saves nothing on a prefix under the provider's minimum. The last column is for one right answer, with no cache."
+        "Warm cache is modelled, and saves nothing on a prefix under the provider's minimum. "
+        "The last column is for one right answer, with no cache."
     )
     title = "Dollars for 1,000 questions"
     if results.repriced and (price := next(iter(results.prices.values()))):
