@@ -21,6 +21,8 @@ def connected(address: str) -> Iterator[None]:
 
         if not ray.is_initialized():
             own: dict[str, Any] = {}
+            # Ray read its variables on import, which may have been before ours were set.
+            stack.enter_context(patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
             if address == "local":
                 own = {"include_dashboard": False, "object_store_memory": 200 << 20}
                 stack.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
