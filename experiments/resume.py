@@ -201,7 +201,7 @@ def _grid(experiment: Experiment, old: Mapping[str, Any] | None, done: Mapping[C
     asked = {"agent": experiment.agents, "model": experiment.settings.model, "fault": experiment.faults}
     grid: dict[str, Any] = {}
     for axis, values in asked.items():
-        used = {getattr(cell, axis) for cell in done}
+        used = {*values, *(getattr(cell, axis) for cell in done)}
         grid[axis] = list(dict.fromkeys([*(value for value in (old or {}).get(axis, []) if value in used), *values]))
     grid["repeats"] = max([experiment.settings.repeats, *(cell.repeat + 1 for cell in done)])
     return grid

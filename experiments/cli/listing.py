@@ -52,7 +52,7 @@ def _options(function: Callable[..., Any]) -> str:
     hints = get_type_hints(function)
 
     def shown(name: str, default: Any) -> str:
-        for hint in (hints[name], *get_args(hints[name])):
+        for hint in get_args(hints[name]) if default is None else [hints[name]]:
             if get_origin(hint) is Literal:
                 return "|".join(dict.fromkeys(filter(None, [default, *get_args(hint)])))
         if default in (None, (), inspect.Parameter.empty):
