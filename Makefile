@@ -1,6 +1,9 @@
 PYTHON ?= python3
 UV := $(shell command -v uv || echo .uv/bin/uv)
 
+# Some container images set this. Every process would then compile its libraries again, for seconds.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test lint format
 
 run: $(UV)

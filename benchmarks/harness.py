@@ -28,7 +28,7 @@ def measured(*command: object, folder: str | None = None, **environment: str) ->
         child = subprocess.Popen(
             list(map(str, command)),
             cwd=folder or scratch,
-            env=os.environ | _QUIET | environment,
+            env=os.environ | _QUIET | {"PYTHONDONTWRITEBYTECODE": ""} | environment,
             stdout=subprocess.DEVNULL,
         )
         _, status, usage = os.wait4(child.pid, 0)
