@@ -1,5 +1,6 @@
 """`atlas`: multi-hop questions about an invented land, which no model can answer from memory."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from random import Random
@@ -105,14 +106,14 @@ def atlas(
     draw: Draw,
     *,
     size: Annotated[int, Field(ge=1, le=200_000)] | None = None,
-    hops: Annotated[int, Field(ge=1, le=8)] = 2,
-    width: Annotated[int, Field(ge=1, le=16)] = 3,
+    hops: tuple[Annotated[int, Field(ge=1, le=8)], ...] = (2,),
+    width: tuple[Annotated[int, Field(ge=1, le=16)], ...] = (3,),
     kinds: tuple[Kind, ...] = DEFAULT_MIX,
     towns: Annotated[int, Field(ge=40, le=MOST_TOWNS)] = 1000,
 ) -> Suite:
     """Questions about an invented land. Nothing is downloaded. Its size is --limit, or 4."""
     land = Land(draw.seed, towns)
-    asker = Asker(land, Random(f"atlas questions {draw.seed}"), hops, width)
+    random, turns = Random(f"atlas questions {draw.seed}"), Counter[Kind]()
     size = size or draw.limit or DEMO_SIZE
     tasks: dict[str, Task] = {}
     live: list[Kind] = list(kinds)
@@ -120,11 +121,13 @@ def atlas(
         if not live:
             raise InputError(f"atlas has only {len(tasks)} such questions. Lower its size, or raise towns=.")
         kind = live[len(tasks) % len(live)]
+        asker = Asker(land, random, hops[turns[kind] % len(hops)], width[turns[kind] % len(width)])
         ask: Callable[[], Question] = getattr(asker, kind)
         question = next((q for _ in range(200) if (q := ask()).text not in tasks), None)
         if question is None:  # a very large suite uses up the kinds that have few questions
             live = [other for other in live if other != kind]
             continue
+        turns[kind] += 1
         calls = len(question.gold_calls)
         tasks[question.text] = Task(
             f"atlas-{len(tasks) + 1}",

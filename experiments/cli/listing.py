@@ -57,7 +57,7 @@ def _options(function: Callable[..., Any]) -> str:
                 return "|".join(dict.fromkeys(filter(None, [default, *get_args(hint)])))
         if default in (None, (), inspect.Parameter.empty):
             return "…"
-        return "+".join(default) if isinstance(default, tuple) else json.dumps(default).strip('"')
+        return "+".join(map(str, default)) if isinstance(default, tuple) else json.dumps(default).strip('"')
 
     options = [f"{name}={shown(name, parameter.default)}" for name, parameter in options_of(function).items()]
     return f"options: {' '.join(options)}" if options else ""

@@ -65,3 +65,8 @@ def test_no_example_gives_away_a_page():
 def test_bad_options_are_explained(spec, message):
     with pytest.raises(InputError, match=message):
         load_suite(spec, Draw())
+
+
+def test_several_hops_and_widths_take_turns_within_their_kind():
+    tasks = load_suite("atlas:size=8:kinds=chain+wide:hops=1+2+4:width=3+8", Draw()).tasks
+    assert [task.columns["gold_calls"] for task in tasks] == ["1", "3", "2", "8", "4", "3", "1", "8"]
