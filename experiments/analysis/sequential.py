@@ -1,8 +1,10 @@
 """A confidence sequence for a paired difference: an interval that holds however often one looks."""
 
+from functools import lru_cache
+
 import numpy as np
 
-from planfirst.experiments.analysis.statistics import ALPHA, FEWEST_TASKS, Interval
+from planfirst.experiments.analysis.statistics import ALPHA, FEWEST_TASKS, Interval, Values
 
 _GAPS = np.linspace(-1, 1, 401)
 _STAKES = np.array([0.03, 0.06, 0.12, 0.25, 0.5, 0.8])[:, None]
@@ -17,13 +19,20 @@ class _LowerBound:
 
     def __init__(self) -> None:
         self.bound = -1.0
-        self._log_wealth = np.zeros((len(_STAKES), len(_GAPS)))
+        self._wealth = np.ones((len(_STAKES), len(_GAPS)))  # of the candidates that are left
 
     def add(self, gap: float) -> None:
-        # The divisor keeps the worst loss, at a gap of -1, within the stake.
-        self._log_wealth += np.log1p(_STAKES * (gap - _GAPS) / np.maximum(1 + _GAPS, 1))
-        ruled_out = np.exp(np.minimum(self._log_wealth, 50)).mean(axis=0) >= 2 / ALPHA
-        self.bound = max(self.bound, float(_GAPS[ruled_out].max(initial=-1).round(3)))
+        first = len(_GAPS) - self._wealth.shape[1]
+        self._wealth *= _returns(gap)[:, first:]
+        if len(ruled_out := np.flatnonzero(self._wealth.sum(axis=0) >= len(_STAKES) * 2 / ALPHA)):
+            self.bound = float(_GAPS[first + ruled_out[-1]].round(3))
+            self._wealth = self._wealth[:, ruled_out[-1] + 1 :]
+
+
+@lru_cache(maxsize=256)
+def _returns(gap: float) -> Values:
+    # The divisor keeps the worst loss, at a gap of -1, within the stake.
+    return 1 + _STAKES * (gap - _GAPS) / np.maximum(1 + _GAPS, 1)
 
 
 class Race:
