@@ -1,7 +1,7 @@
 from planfirst.agents.architecture import Count
-from planfirst.background import all_of
 from planfirst.episode import Episode
 from planfirst.errors import Outcome
+from planfirst.gathering import all_of
 from planfirst.solvers import revision
 from planfirst.text import NO_EVIDENCE
 

@@ -15,6 +15,7 @@ TOOL_NAME = r"[^\W\d][\w.-]{0,127}"
 OPENING = r"[\[［【(（]"
 
 _CLOSING = {"[": "]", "［": "］", "【": "】", "(": ")", "（": "）"}
+_FENCED = {a: re.compile(rf"\s{{0,8}}(```.*?```)\s{{0,8}}{re.escape(z)}", re.S) for a, z in _CLOSING.items()}
 _STRING = r'"(?:[^"\\\n]|\\.)*+"' + r"|(?<!\w)'(?:[^'\\\n]|\\.)*+'"
 _LONGEST_LITERAL = 100_000  # Python's own parser is not built for more
 
@@ -22,9 +23,7 @@ _LONGEST_LITERAL = 100_000  # Python's own parser is not built for more
 def bracketed(text: str, start: int) -> tuple[str, int] | None:
     """What stands inside the bracket that opens at `start`, and where it ends. None if it never closes."""
     opening = text[start]
-    if fenced := re.compile(rf"\s{{0,8}}(```.*?```)\s{{0,8}}{re.escape(_CLOSING[opening])}", re.S).match(
-        text, start + 1
-    ):
+    if fenced := _FENCED[opening].match(text, start + 1):
         return fenced[1], fenced.end()  # code may hold any brackets
     brackets = f"[{re.escape(opening + _CLOSING[opening])}]"
     # Brackets inside the strings of a quoted or JSON input do not count.

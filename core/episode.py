@@ -17,6 +17,7 @@ from planfirst.text import scrub
 from planfirst.toolbox import Toolbox
 from planfirst.toolspec import Desk, Tool
 from planfirst.trace import Event, ModelCall, Note, ToolCall, Trace
+from planfirst.trial import Trial
 
 Agent = Callable[["Episode"], Awaitable[object]]
 LineListener = Callable[[str, float], None]  # a whole line of a streamed reply, and the seconds it took
@@ -63,8 +64,7 @@ class Episode:
         self.models_by_role: Mapping[str, str | None] = {}
         self.given_thoughts: dict[int, str] = {}  # a person's, by ReAct step
         self.after_action: Callable[[], None] = lambda: None  # may end the try by raising an `Outcome`
-        self._over: Outcome | None = None
-        self._actions = 0  # on its environment, in this try
+        self._trial = Trial(self.max_steps)
         self._model = model
         self._gate = gate
         self._toolbox = toolbox
@@ -140,12 +140,8 @@ class Episode:
     async def use(self, tool: str, input: str | Mapping[str, Any], desk: Desk, step: str = "") -> ToolCall:
         """`call`, for a step of a plan, which has a desk of its own."""
         self._check_running()
-        if self._over:
-            raise self._over
         found = self.find_tool(tool)
-        self._actions += bool(found and found.standing)
-        if self._actions > self.max_steps:  # or a plan would get more tries than an agent that acts once a turn
-            raise Outcome("step_limit", f"An environment allows {self.max_steps} actions; see --max-steps.")
+        self._trial.before(found)
         observed = await self._toolbox.use(tool, input, desk, self)
         id, (after, start) = next(self._ids), clock.now()
         call = ToolCall(
@@ -163,9 +159,7 @@ class Episode:
             standing=found.standing() if found and found.standing else None,
         )
         self._finish(call)
-        if call.standing and call.standing.over:
-            self._over = Outcome("answered", answer=call.text)
-            raise self._over
+        self._trial.after(call)
         self.after_action()
         return call
 
@@ -180,7 +174,7 @@ class Episode:
 
     async def restart(self) -> None:
         """Put the tools back as they were, for a fresh try."""
-        self.desk, self._over, self._actions = Desk(), None, 0
+        self.desk, self._trial = Desk(), Trial(self.max_steps)
         if self.in_environment and self.events:
             self.note("restart", "A fresh environment.")
         await self._toolbox.reset()

@@ -1,18 +1,13 @@
-"""What planfirst uses of the machine: its cache folder, its network, its threads."""
+"""What planfirst uses of the machine: its cache folder, its cores, its network."""
 
-import asyncio
+import gc
 import os
-import threading
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from queue import SimpleQueue
-from typing import TypeVar
 
 from planfirst.errors import InputError
 from planfirst.text import digest
-
-T = TypeVar("T")
 
 
 def cache_folder(name: str) -> Path:
@@ -25,6 +20,17 @@ def cache_folder(name: str) -> Path:
             f"Cannot make the cache folder {folder} ({error.strerror}). Set PLANFIRST_CACHE to a writable one."
         ) from error
     return folder
+
+
+@contextmanager
+def collecting_rarely() -> Iterator[None]:
+    """Calls in flight hold so many young objects that Python's default spends a tenth of a run tracing them."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(max(thresholds[0], 100_000) if thresholds[0] else 0, *thresholds[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def cores() -> int:
@@ -67,45 +73,3 @@ def web_file(url: str, cure: str) -> Path:
     except (OSError, httpx2.HTTPError) as error:
         raise InputError(f"Cannot fetch {url} ({str(error).partition(chr(10))[0]}). {cure}") from error
     return target
-
-
-def start_thread(work: Callable[[], T]) -> Future[T]:
-    """Run blocking work in a thread of its own.
-
-    A pool would let hung tools use up its workers, and would hold the process open at exit.
-    """
-    future: Future[T] = Future()
-    future.set_running_or_notify_cancel()
-    threading.Thread(target=_settle, args=(future, work), daemon=True).start()
-    return future
-
-
-def _settle(future: Future[T], work: Callable[[], T]) -> None:
-    try:
-        future.set_result(work())
-    except (StopIteration, SystemExit) as error:  # neither may be raised into an event loop
-        future.set_exception(RuntimeError(repr(error)))
-    except BaseException as error:
-        future.set_exception(error)
-
-
-class OwnThread:
-    """One thread for all the work on an object, since some, such as a SQLite connection, allow no other."""
-
-    def __init__(self) -> None:
-        self._queue: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        start_thread(lambda: [job() for job in iter(self._queue.get, None)])
-
-    async def run(self, work: Callable[[], T]) -> T:
-        future: Future[T] = Future()
-        future.set_running_or_notify_cancel()
-        self._queue.put(lambda: _settle(future, work))
-        return await asyncio.wrap_future(future)
-
-    def close(self, last_work: Callable[[], None]) -> None:
-        self._queue.put(last_work)
-        self._queue.put(None)
-
-
-async def in_thread(work: Callable[[], T]) -> T:
-    return await asyncio.wrap_future(start_thread(work))

@@ -18,9 +18,10 @@ class Prompts:
     def __init__(self, replaced: Mapping[str, str] | None = None, kind: str = "question") -> None:
         self.replaced = replaced or {}
         self.templates: dict[str, str] = {}
+        prefix = f"{kind}-"
         for layer in (_built_in(), self.replaced):
             self.templates |= layer
-            self.templates |= {name.removeprefix(f"{kind}-"): layer[name] for name in layer if f"{kind}-" in name}
+            self.templates |= {name.removeprefix(prefix): layer[name] for name in layer if name.startswith(prefix)}
 
     def render(self, name: str, /, **values: object) -> str:
         return _compiled(self.templates[name]).render(values).strip()
@@ -62,4 +63,6 @@ def _variables(template: str) -> set[str]:
 
 @cache
 def _compiled(template: str) -> Template:
-    return _JINJA.from_string(template)
+    compiled = _JINJA.from_string(template)
+    compiled.globals = dict(compiled.globals)  # as a ChainMap, copying it is most of a short template's cost
+    return compiled

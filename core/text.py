@@ -14,12 +14,13 @@ CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
 _QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’", "「": "」", "`": "`"}
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _PLACEHOLDER = re.compile(r".{0,7}|[A-Za-z]{,12}", re.S)  # such as "anything", which an answer may hold too
+_as_json = json.JSONEncoder(sort_keys=True, default=str).encode
 _secrets: set[str] = set()
 
 
 def digest(*values: object) -> str:
     """A hash of JSON-like values that is the same in every process and version."""
-    return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:32]
+    return hashlib.sha256(_as_json(values).encode()).hexdigest()[:32]
 
 
 def chance(*values: object) -> float:

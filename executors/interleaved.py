@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from planfirst.background import all_of
 from planfirst.episode import Episode
 from planfirst.errors import Outcome
 from planfirst.executors.guards import NO_GUARDS, Guards
+from planfirst.gathering import all_of
 from planfirst.messages import Message
 from planfirst.toolspec import Desk
 

@@ -26,6 +26,7 @@ from planfirst.experiments.run import Run
 from planfirst.experiments.runner import Runner, missing_cells
 from planfirst.experiments.settings import read_settings
 from planfirst.experiments.store import FILE_NAME, Record, Store, reading, writing
+from planfirst.machine import collecting_rarely
 from planfirst.tasks.suite import Task
 
 PathLike = str | os.PathLike[str]
@@ -60,7 +61,7 @@ def load(folder: PathLike, *, price_as: str | None = None, price: str | None = N
 def comparing(given: Mapping[str, Any], file: PathLike | None = None) -> Iterator["Comparison"]:
     given = {**(read_experiment(Path(file)) if file else {}), **given}
     settings = read_settings(with_stored_settings(given))
-    with BackgroundLoop() as loop:
+    with BackgroundLoop() as loop, collecting_rarely():
         yield Comparison(prepare(settings, loop), loop)
 
 

@@ -91,7 +91,10 @@ def prepare(settings: Settings, loop: BackgroundLoop, models: dict[str, Model] |
 
     judge = (scorer.model or settings.model[0]) if scorer.is_judge else None
     specs = [*settings.model, *(spec for agent in contenders for spec in agent.other_models), *filter(None, [judge])]
-    models = models or read_models(specs, settings)
+    if models is None:
+        models = read_models(specs, settings)
+        for model in () if settings.dry_run else models.values():
+            model.check_key()
     shown_price = _shown_price(settings, models)
 
     tools = ToolLoader(Corpus(suite.corpus) if suite.corpus else None, loop).load(suite.tools, settings.tools)

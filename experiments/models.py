@@ -57,6 +57,10 @@ class Model:
     def counter(self) -> TokenCounter:
         return counter_for(hosted=bool(self.address and self.address.hosted))
 
+    def check_key(self) -> None:
+        if (address := self.address) and address.hosted and not address.key:
+            raise InputError(f"{self.spec} needs a key. Set {address.key_variable} in the environment or in .env.")
+
     @contextmanager
     def served(self) -> Iterator[Address]:
         if self.address:
@@ -79,8 +83,6 @@ def read_models(specs: Iterable[str], settings: Settings) -> dict[str, Model]:
 def _model(spec: str, base_url: str | None, price: Price | None, settings: Settings) -> Model:
     embedded = is_embedded(spec)
     address = None if embedded else locate(spec, base_url)
-    if address and address.hosted and not address.key and not settings.dry_run:
-        raise InputError(f"{spec} needs a key. Set {address.key_variable} in the environment or in .env.")
     cap = (512 if embedded else 4096) if settings.max_tokens is None else settings.max_tokens or None
     if settings.budget and price is None:
         raise InputError(f"--budget needs a price, and none is known for {spec}. Give --price IN,OUT.")

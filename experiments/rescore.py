@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from planfirst import clock
-from planfirst.background import BackgroundLoop, together
+from planfirst.background import BackgroundLoop
 from planfirst.errors import InputError, ModelError, RunStopped
 from planfirst.experiments.gateway import Gateway, judge_door, open_gateway
 from planfirst.experiments.models import read_models, serving_models
 from planfirst.experiments.resume import scorer_facts, storable, stored_price
 from planfirst.experiments.settings import read_settings
 from planfirst.experiments.store import Cell, Store, reading, writing
+from planfirst.gathering import together
 from planfirst.prompts import Prompts, read_prompts
 from planfirst.tasks.grading import Grade, Grader, check_scorable
 from planfirst.tasks.scorers import Scorer, read_scorer
@@ -28,8 +29,8 @@ def rescore(folder: Path, spec: str | Callable[..., Any], given: Mapping[str, An
     models = {}
     if scorer.is_judge:
         # Read beside the run's models, since --price and --base-url mean what they do among them all.
-        keyless = settings.model_copy(update={"dry_run": True})
-        models = {judge: read_models([*facts["prices"], judge], keyless)[judge]}
+        models = {judge: read_models([*facts["prices"], judge], settings)[judge]}
+        models[judge].check_key()
     prompts = Prompts(read_prompts(settings.prompts))
 
     with writing(folder) as store, serving_models(models) as addresses, BackgroundLoop() as loop:

@@ -6,12 +6,12 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import product
 
-from planfirst.background import together
 from planfirst.episode import Episode
 from planfirst.errors import ModelError
 from planfirst.experiments.experiment import Experiment
 from planfirst.experiments.gateway import Gate, TaskGate, judge_door, open_gateway
 from planfirst.experiments.store import Cell, Record, Store
+from planfirst.gathering import together
 from planfirst.models.providers import Address
 from planfirst.tasks.grading import Grade, Grader
 from planfirst.tasks.suite import NO_WORLD, Task

@@ -3,9 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from planfirst.background import all_of
 from planfirst.episode import Episode
 from planfirst.errors import Outcome
+from planfirst.gathering import all_of
 from planfirst.messages import Request, example_turns, say
 from planfirst.solvers.answers import closing_answer
 from planfirst.tasks.matching import words

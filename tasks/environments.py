@@ -11,9 +11,9 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from planfirst.errors import InputError, RunStopped
-from planfirst.machine import OwnThread
 from planfirst.tasks.suite import Suite, Task, World
 from planfirst.text import scrub
+from planfirst.threads import OwnThread
 from planfirst.tools.functions import function_tool
 from planfirst.toolspec import Standing, Tool
 from planfirst.trace import Trace

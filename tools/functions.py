@@ -15,10 +15,9 @@ from typing import Any, TypeVar, cast, get_type_hints, overload
 from pydantic import ConfigDict, Field, ValidationError, create_model
 from pydantic_core import to_jsonable_python
 
-from planfirst.background import aside
 from planfirst.errors import BadToolInput, InputError, unknown
-from planfirst.machine import in_thread
 from planfirst.text import digest
+from planfirst.threads import aside, in_thread
 from planfirst.toolspec import Arguments, Effects, Result, Tool
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from planfirst.briefing import Example, ExampleStep
-from planfirst.machine import in_thread
 from planfirst.text import fold
+from planfirst.threads import in_thread
 from planfirst.tools.corpus import Corpus, Page
 from planfirst.toolspec import Arguments, Desk, Result, Tool, text_schema
 

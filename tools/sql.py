@@ -11,7 +11,7 @@ from pydantic import Field
 
 from planfirst.briefing import Example, ExampleStep
 from planfirst.errors import BadToolInput, InputError
-from planfirst.machine import in_thread
+from planfirst.threads import in_thread
 from planfirst.tools.documents import file_hash
 from planfirst.toolspec import Arguments, Result, Tool, text_schema
 

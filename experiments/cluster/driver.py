@@ -10,7 +10,6 @@ from itertools import groupby
 from pickle import PicklingError
 from typing import Any
 
-from planfirst.background import together
 from planfirst.episode import LineListener
 from planfirst.errors import InputError, RunStopped
 from planfirst.experiments.cluster.link import Link, WorkerLost
@@ -20,6 +19,7 @@ from planfirst.experiments.experiment import Experiment
 from planfirst.experiments.gateway import Gateway, open_gateway
 from planfirst.experiments.runner import Runner, episodes_at_once
 from planfirst.experiments.store import Cell, Record
+from planfirst.gathering import together
 from planfirst.messages import Reply, Request
 from planfirst.models.providers import Address
 from planfirst.toolbox import Observed

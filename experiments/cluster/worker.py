@@ -20,11 +20,11 @@ from planfirst.experiments.models import Model, serving_models
 from planfirst.experiments.runner import play_episode
 from planfirst.experiments.settings import read_settings
 from planfirst.experiments.store import Cell, Record
-from planfirst.machine import in_thread
 from planfirst.messages import Reply, Request
 from planfirst.models.endpoint import Endpoint
 from planfirst.models.providers import Address
 from planfirst.tasks.suite import Task
+from planfirst.threads import in_thread
 from planfirst.toolbox import Observed
 from planfirst.toolspec import Arguments, Tool
 

@@ -126,6 +126,12 @@ def test_a_stored_run_is_rescored_without_running_it_again(compare, cli, server)
         compare(agents="direct", scorer="exact", out="run")
 
 
+def test_rescoring_by_a_judge_with_no_key_is_refused_before_any_call(compare):
+    run = compare(agents="direct")
+    with pytest.raises(planfirst.InputError, match="Set OPENAI_API_KEY in the environment"):
+        run.rescore("judge:model=openai/gpt-4o-mini")
+
+
 def test_a_judge_is_forecast_and_does_not_change_with_the_model(compare):
     given = {"agents": "direct", "scorer": "judge", "price": "1,1", "out": "run"}
     assert compare(dry_run=True, **given).set_index("agent").loc["(judge)", "usd_high"] > 0
