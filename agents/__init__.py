@@ -13,6 +13,7 @@ from planfirst.agents.rewoo import rewoo
 from planfirst.agents.self_correct import self_correct
 from planfirst.agents.tool_calling import tool_calling
 from planfirst.agents.toolformer import toolformer
+from planfirst.spec import split_spec
 
 
 def _react_calls(steps: int, options: Options) -> tuple[int, int]:
@@ -42,3 +43,8 @@ AGENTS = {
         is_oracle=lambda o: o["evaluator"] == "gold",
     ),
 }
+
+
+def built_in(label: str) -> Architecture | None:
+    """The architecture that a label such as `react:verify=true` names, unless it is a user's own."""
+    return AGENTS.get(split_spec(label)[0])

@@ -7,9 +7,10 @@ from typing import Any
 from planfirst import clock
 from planfirst.background import BackgroundLoop
 from planfirst.errors import InputError, ModelError, RunStopped
+from planfirst.experiments.fixed import scorer_facts
 from planfirst.experiments.gateway import Gateway, judge_door, open_gateway
 from planfirst.experiments.models import read_models, serving_models
-from planfirst.experiments.resume import scorer_facts, storable, stored_price
+from planfirst.experiments.resume import storable, stored_price
 from planfirst.experiments.settings import read_settings
 from planfirst.experiments.store import Cell, Store, reading, writing
 from planfirst.gathering import together

@@ -11,7 +11,8 @@ from typing import Any
 import pandas as pd
 
 from planfirst.experiments.analysis.differences import differences
-from planfirst.experiments.analysis.results import Results, read_results
+from planfirst.experiments.analysis.reading import read_results
+from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.summary import failure_causes, summary, summary_by, token_sources, tool_use
 from planfirst.experiments.analysis.trials import by_trial
 from planfirst.experiments.analysis.verdict import verdict

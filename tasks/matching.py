@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from decimal import Decimal
+from functools import lru_cache
 
 from planfirst.text import CJK, fold
 
@@ -143,6 +144,7 @@ def stated_letter(answer: str, question: str) -> str | None:
     return found.pop() if len(found) == 1 else None
 
 
+@lru_cache(maxsize=1024)  # agents often give the same answer
 def gives_up(answer: str) -> bool:
     """Whether an answer says that it has none, and does not go on to guess."""
     text = fold(answer).replace("’", "'")

@@ -1,24 +1,16 @@
-"""A run read once into DataFrames, from which every table and chart is made."""
+"""A run as DataFrames, from which every table and chart is made."""
 
-from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import pandas as pd
-from pydantic import TypeAdapter
 
-from planfirst.agents import AGENTS
-from planfirst.agents.architecture import Architecture
-from planfirst.errors import InputError
-from planfirst.experiments.analysis.rows import COLUMNS, episode_row
-from planfirst.experiments.analysis.tokens import SOURCES, looks_truncated, trace_tokens
-from planfirst.experiments.analysis.trials import DRAFT_COLUMNS, draft_rows
+from planfirst.agents import built_in
 from planfirst.experiments.referee import Referee
-from planfirst.experiments.store import Cell, Spending, Store
+from planfirst.experiments.store import Cell, Spending
 from planfirst.models.prices import Price
-from planfirst.spec import split_spec
 from planfirst.tasks.suite import Task
 from planfirst.tools.faults import read_fault
 
@@ -27,7 +19,6 @@ TOOL_COUNTS = ("calls", "struck", "failed", "bad_calls")
 
 _MEASURES = ["score", "tokens", "input_tokens", "output_tokens", "model_calls", "tool_calls", "latency_s"]
 _COSTS = ["cost_usd", "cost_uncached_usd", "cost_warm_usd"]
-_PRICE: TypeAdapter[Price | None] = TypeAdapter(Price | None)
 
 
 class Entrant(NamedTuple):
@@ -126,81 +117,6 @@ class Results:
 
     def name(self, entrant: Entrant) -> str:
         name = f"{entrant.agent} on {entrant.model}" if len(self.facts["grid"]["model"]) > 1 else entrant.agent
-        known = _built_in(entrant.agent)
+        known = built_in(entrant.agent)
         caveat = "oracle" if entrant.agent in self.oracles else known and known.caveat
         return f"{name} ({caveat})" if caveat else name
-
-
-def read_results(store: Store, shown_price: Price | None = None) -> Results:
-    facts = store.facts()
-    if "grid" not in facts:
-        raise InputError("This run has not started. Run `planfirst compare` again.")
-    shown_price = shown_price or _PRICE.validate_python(facts["shown_price"])
-    prices = {model: shown_price or _PRICE.validate_python(price) for model, price in facts["prices"].items()}
-    tasks = {task.id: task for task in store.tasks()}
-    paired = _paired_units(store.statuses())
-    redrafting = {agent for agent in facts["grid"]["agent"] if (known := _built_in(agent)) and known.redrafts}
-    rows, truncated = [], 0
-    drafts: list[tuple[Any, ...]] = []
-    tokens: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
-    tools: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
-    for record in store.records():
-        cell = record.cell
-        traced = list(trace_tokens(record.trace.model_calls))
-        is_paired = (cell.fault, cell.task_id, cell.repeat) in paired
-        task, by_world = tasks[cell.task_id], facts["scored_by_world"]
-        rows.append(episode_row(record, task, traced, prices.get, paired=is_paired, scored_by_world=by_world))
-        truncated += sum(looks_truncated(item.call) for item in traced)
-        if not is_paired:
-            continue
-        group = (cell.agent, cell.model, cell.fault)
-        if cell.agent in redrafting:
-            drafts += draft_rows(record, prices.get)
-        for item in traced:
-            tokens[*group, item.call.role].update(item.sources, cacheable=item.cacheable, calls=1)
-        for call in record.trace.tool_calls:
-            tools[*group, call.tool if call.tool in facts["tools"] else "(no such tool)"].update(
-                calls=1,
-                struck=bool(call.fault),
-                failed=call.failure == "real",
-                bad_calls=call.failure == "bad_call",
-            )
-    return Results(
-        facts,
-        tasks,
-        _in_grid_order(pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS), facts["grid"], list(tasks)),
-        _totals(tokens, "role", ("calls", *SOURCES, "cacheable")),
-        _totals(tools, "tool", TOOL_COUNTS),
-        pd.DataFrame(drafts, columns=DRAFT_COLUMNS).astype({"score": "float64"}),
-        store.spending(),
-        prices,
-        shown_price is not None,
-        truncated,
-    )
-
-
-def _built_in(agent: str) -> Architecture | None:
-    return AGENTS.get(split_spec(agent)[0])
-
-
-def _paired_units(statuses: Mapping[Cell, str]) -> set[tuple[str, str, int]]:
-    """An entrant with no episode at all under a fault is no part of that comparison."""
-    finished = [cell for cell, status in statuses.items() if status != "model_error"]
-    entrants = Counter(fault for fault, _, _ in {(cell.fault, cell.agent, cell.model) for cell in statuses})
-    units = Counter((cell.fault, cell.task_id, cell.repeat) for cell in finished)
-    return {unit for unit, count in units.items() if count == entrants[unit[0]]}
-
-
-def _in_grid_order(episodes: pd.DataFrame, grid: Mapping[str, Any], task_ids: list[str]) -> pd.DataFrame:
-    orders = {"task_id": task_ids, **grid}
-
-    def place(column: "pd.Series[Any]") -> "pd.Series[Any]":
-        order = orders.get(str(column.name))
-        return column.map({value: index for index, value in enumerate(order)}) if order else column
-
-    return episodes.sort_values(["task_id", "model", "fault", "agent", "repeat"], key=place, ignore_index=True)
-
-
-def _totals(counts: Mapping[tuple[str, ...], Counter[str]], last_key: str, names: tuple[str, ...]) -> pd.DataFrame:
-    rows = [(*key, *(int(counter[name]) for name in names)) for key, counter in counts.items()]
-    return pd.DataFrame(rows, columns=[*GROUP, last_key, *names])

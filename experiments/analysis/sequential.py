@@ -32,7 +32,7 @@ class _LowerBound:
 @lru_cache(maxsize=256)
 def _returns(gap: float) -> Values:
     # The divisor keeps the worst loss, at a gap of -1, within the stake.
-    return 1 + _STAKES * (gap - _GAPS) / np.maximum(1 + _GAPS, 1)
+    return np.asarray(1 + _STAKES * (gap - _GAPS) / np.maximum(1 + _GAPS, 1))
 
 
 class Race:

@@ -1,14 +1,17 @@
 """Where an episode's tokens went, and what they cost."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 
+from planfirst.messages import Part
 from planfirst.models.prices import Price
 from planfirst.trace import ModelCall
 
 SOURCES = ("instructions", "examples", "question", "history", "observation", "output")
 
+_INPUT_SOURCES = SOURCES[:-1]
+_NATIVE_CALLS = (Part("history", ""),)  # stands for a message that has no text
 _FIXED = ("instructions", "examples")
 _TRUNCATED_BELOW = 0.55  # of our own count; tokenizers differ by less
 
@@ -25,25 +28,32 @@ def trace_tokens(calls: Sequence[ModelCall]) -> Iterator[Traced]:
     """Share each call's billed input among its parts, in proportion to our own counts of them."""
     first_answered: dict[int, float] = {}  # a prefix of messages -> when a call that held it ended
     for call in calls:
-        counts = iter(call.part_tokens)
-        weights = dict.fromkeys(SOURCES[:-1], 0)
+        counts, start, end = iter(call.part_tokens), call.start, call.end
+        weights = dict.fromkeys(_INPUT_SOURCES, 0)
         weights["instructions"] = fixed = resent = next(counts)
         prefix, in_fixed = hash(call.model), True
         for message in call.messages:
             prefix = hash((prefix, message.key))
-            sent_before = prefix in first_answered and first_answered[prefix] <= call.start
-            first_answered[prefix] = min(call.end, first_answered.get(prefix, call.end))
-            for label in [part.label for part in message.parts] or ["history"]:
-                tokens = next(counts)
-                in_fixed &= label in _FIXED
-                fixed += tokens * in_fixed
-                resent += tokens * (in_fixed or sent_before)
+            answered = first_answered.get(prefix, math.inf)
+            if end < answered:
+                first_answered[prefix] = end
+            sent_before = answered <= start
+            for part in message.parts or _NATIVE_CALLS:
+                label, tokens = part.label, next(counts)
+                if in_fixed := in_fixed and label in _FIXED:
+                    fixed += tokens
+                if in_fixed or sent_before:
+                    resent += tokens
                 # An observation counts as one when it is first read, and as history after that.
                 weights["history" if sent_before and label == "observation" else label] += tokens
         usage = call.reply.usage
         scale = usage.input / max(1, sum(weights.values()))
-        edges = [0, *(round(total * scale) for total in accumulate(weights.values()))]
-        sources = {source: edges[i + 1] - edges[i] for i, source in enumerate(weights)} | {"output": usage.output}
+        sources, counted, shared = {}, 0, 0
+        for source, weight in weights.items():  # rounded as a running total, so that the shares add up
+            counted += weight
+            sources[source] = round(counted * scale) - shared
+            shared += sources[source]
+        sources["output"] = usage.output
         yield Traced(call, sources, round(fixed * scale), round(resent * scale))
 
 

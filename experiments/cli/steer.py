@@ -7,9 +7,10 @@ from rich.console import Console
 from planfirst.errors import InputError, unknown
 from planfirst.experiments.api import comparing
 from planfirst.experiments.cli.terminal import ending, print_event, say
+from planfirst.experiments.fixed import check_unchanged
 from planfirst.experiments.gateway import open_gateway
 from planfirst.experiments.models import serving_models
-from planfirst.experiments.resume import check_unchanged, with_stored_settings
+from planfirst.experiments.resume import with_stored_settings
 from planfirst.experiments.runner import play_episode
 from planfirst.experiments.store import Record, reading, writing
 from planfirst.spec import split_spec

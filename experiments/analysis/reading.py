@@ -1,0 +1,97 @@
+"""Read a stored run into `Results`, in one pass over its traces."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from operator import add
+from typing import Any
+
+import pandas as pd
+from pydantic import TypeAdapter
+
+from planfirst.agents import built_in
+from planfirst.errors import InputError
+from planfirst.experiments.analysis.results import GROUP, TOOL_COUNTS, Results
+from planfirst.experiments.analysis.rows import COLUMNS, episode_row
+from planfirst.experiments.analysis.tokens import SOURCES, looks_truncated, trace_tokens
+from planfirst.experiments.analysis.trials import DRAFT_COLUMNS, draft_rows
+from planfirst.experiments.store import Cell, Store
+from planfirst.machine import collecting_rarely
+from planfirst.models.prices import Price
+
+_PRICE: TypeAdapter[Price | None] = TypeAdapter(Price | None)
+
+
+@collecting_rarely()
+def read_results(store: Store, shown_price: Price | None = None) -> Results:
+    facts = store.facts()
+    if "grid" not in facts:
+        raise InputError("This run has not started. Run `planfirst compare` again.")
+    shown_price = shown_price or _PRICE.validate_python(facts["shown_price"])
+    prices = {model: shown_price or _PRICE.validate_python(price) for model, price in facts["prices"].items()}
+    tasks = {task.id: task for task in store.tasks()}
+    paired = _paired_units(store.statuses())
+    redrafting = {agent for agent in facts["grid"]["agent"] if (known := built_in(agent)) and known.redrafts}
+    rows, truncated = [], 0
+    drafts: list[tuple[Any, ...]] = []
+    tokens, tools = _Totals("role", "calls", *SOURCES, "cacheable"), _Totals("tool", *TOOL_COUNTS)
+    for record in store.records():
+        cell = record.cell
+        traced = list(trace_tokens(record.trace.model_calls))
+        is_paired = (cell.fault, cell.task_id, cell.repeat) in paired
+        task, by_world = tasks[cell.task_id], facts["scored_by_world"]
+        rows.append(episode_row(record, task, traced, prices.get, paired=is_paired, scored_by_world=by_world))
+        truncated += sum(looks_truncated(item.call) for item in traced)
+        if not is_paired:
+            continue
+        group = (cell.agent, cell.model, cell.fault)
+        if cell.agent in redrafting:
+            drafts += draft_rows(record, prices.get)
+        for item in traced:
+            tokens.add((*group, item.call.role), 1, *item.sources.values(), item.cacheable)
+        for call in record.trace.tool_calls:
+            name = call.tool if call.tool in facts["tools"] else "(no such tool)"
+            tools.add((*group, name), 1, bool(call.fault), call.failure == "real", call.failure == "bad_call")
+    return Results(
+        facts,
+        tasks,
+        _in_grid_order(pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS), facts["grid"], list(tasks)),
+        tokens.frame(),
+        tools.frame(),
+        pd.DataFrame(drafts, columns=DRAFT_COLUMNS).astype({"score": "float64"}),
+        store.spending(),
+        prices,
+        shown_price is not None,
+        truncated,
+    )
+
+
+def _paired_units(statuses: Mapping[Cell, str]) -> set[tuple[str, str, int]]:
+    """An entrant with no episode at all under a fault is no part of that comparison."""
+    finished = [cell for cell, status in statuses.items() if status != "model_error"]
+    entrants = Counter(fault for fault, _, _ in {(cell.fault, cell.agent, cell.model) for cell in statuses})
+    units = Counter((cell.fault, cell.task_id, cell.repeat) for cell in finished)
+    return {unit for unit, count in units.items() if count == entrants[unit[0]]}
+
+
+def _in_grid_order(episodes: pd.DataFrame, grid: Mapping[str, Any], task_ids: list[str]) -> pd.DataFrame:
+    orders = {"task_id": task_ids, **grid}
+
+    def place(column: "pd.Series[Any]") -> "pd.Series[Any]":
+        order = orders.get(str(column.name))
+        return column.map({value: index for index, value in enumerate(order)}) if order else column
+
+    return episodes.sort_values(["task_id", "model", "fault", "agent", "repeat"], key=place, ignore_index=True)
+
+
+class _Totals:
+    """Running sums, by group and one more key."""
+
+    def __init__(self, last_key: str, *names: str) -> None:
+        self._columns = [*GROUP, last_key, *names]
+        self._sums: dict[tuple[str, ...], list[int]] = defaultdict(lambda: [0] * len(names))
+
+    def add(self, key: tuple[str, ...], *counts: int) -> None:
+        self._sums[key] = list(map(add, self._sums[key], counts))
+
+    def frame(self) -> pd.DataFrame:
+        return pd.DataFrame([(*key, *sums) for key, sums in self._sums.items()], columns=self._columns)
