@@ -24,7 +24,7 @@ def cache_folder(name: str) -> Path:
 
 @contextmanager
 def collecting_rarely() -> Iterator[None]:
-    """A run makes so many objects that, by default, Python spends a tenth of it looking for garbage."""
+    """Imports and runs make so many objects that, by default, Python spends a tenth of them looking for garbage."""
     thresholds = gc.get_threshold()
     gc.set_threshold(max(thresholds[0], 100_000) if thresholds[0] else 0, *thresholds[1:])
     try:

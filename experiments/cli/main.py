@@ -9,6 +9,7 @@ from importlib import import_module
 
 from planfirst.errors import InputError, RunStopped
 from planfirst.experiments.cli.parser import build_parser
+from planfirst.machine import collecting_rarely
 from planfirst.text import printable, scrub
 
 _MODULES = {"compare": "compare", "ask": "ask", "list": "listing", "steer": "steer"}
@@ -19,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a pipe may not be UTF-8
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), collecting_rarely():
             warnings.showwarning = lambda message, *where, **more: _tell(str(message))
             return _dispatch(arguments)
     except KeyboardInterrupt as interrupt:

@@ -1,4 +1,5 @@
 import asyncio
+import multiprocessing
 import os
 import random
 import resource
@@ -14,6 +15,7 @@ import pandas as pd
 import pytest
 
 import planfirst
+from planfirst.experiments.cli.main import main
 from planfirst.experiments.store import writing
 from tests.conftest import PLANFIRST, write_tasks
 from tests.scripted import RESET, Raw, atlas_reader, error, in_turn, last
@@ -44,6 +46,8 @@ def test_a_run_killed_at_20_random_moments_ends_the_same_and_resends_only_calls_
     needed = Counter(map(str, server.requests))
     server.reset()
     moments = random.Random(0)
+    processes = multiprocessing.get_context("forkserver")  # so that the libraries are imported once, not 20 times
+    processes.set_forkserver_preload(["planfirst.experiments.cli.compare", "huggingface_hub.file_download"])
     for _ in range(20):
         due = threading.Event()
         target = len(server.requests) + moments.randint(1, len(needed) // 15)
@@ -54,10 +58,14 @@ def test_a_run_killed_at_20_random_moments_ends_the_same_and_resends_only_calls_
             return reader(body)
 
         server.script = script
-        with subprocess.Popen(command(server, "--limit=125", "--concurrency=4", "--out=killed")) as process:
-            assert due.wait(60)
-            threading.Event().wait(moments.random() / 200)
-            process.kill()
+        arguments = command(server, "--limit=125", "--concurrency=4", "--out=killed")[1:]
+        process = processes.Process(target=main, args=[arguments], daemon=True)
+        process.start()
+        assert due.wait(60)
+        threading.Event().wait(moments.random() / 200)
+        process.kill()
+        process.join()
+        assert process.exitcode == -signal.SIGKILL
     resumed = compare(reader, limit=125, out="killed", **GRID)
     assert len(unbroken) == 500
     pd.testing.assert_frame_equal(rows(resumed), unbroken)
