@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 from planfirst import clock
 from planfirst.briefing import Briefing
-from planfirst.errors import ModelError, Outcome, RunStopped
+from planfirst.errors import ModelError, Outcome, RunStopped, with_place
 from planfirst.messages import Message, Part, Reply, Request, say
 from planfirst.prompts import Prompts
 from planfirst.text import scrub
@@ -203,7 +203,7 @@ class Episode:
             case ModelError() as failure:
                 outcome = Outcome("model_error", str(failure))
             case crash:
-                outcome = Outcome("agent_error", f"{type(crash).__name__}: {crash}")
+                outcome = Outcome("agent_error", with_place(crash))
         events = tuple(sorted(self.events, key=lambda event: event.id))
         return Trace(outcome.status, outcome.answer, events, scrub(outcome.detail), self._oracle is not None)
 

@@ -1,7 +1,10 @@
 """The ways in which a command, a run or an episode ends early."""
 
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
+from traceback import walk_tb
 from typing import Literal
 
 Status = Literal[
@@ -58,3 +61,12 @@ def unknown(kind: str, name: str, known: Iterable[str], hint: str = "") -> Input
     guess = f" Did you mean {near[0]!r}?" if near else ""
     listed = f" Choose from: {', '.join(choices)}." if choices else " There are none."
     return InputError(f"Unknown {kind} {name!r}.{guess}{listed} {hint}".strip())
+
+
+def with_place(error: BaseException) -> str:
+    """An error, with the last line of the user's own code that it passed through."""
+    for frame, line in reversed(list(walk_tb(error.__traceback__))):
+        package, file = frame.f_globals.get("__name__", "").partition(".")[0], Path(frame.f_code.co_filename)
+        if package not in ("planfirst", *sys.stdlib_module_names) and "site-packages" not in file.parts:
+            return f"{type(error).__name__}: {error} ({file.name}, line {line})"
+    return f"{type(error).__name__}: {error}"

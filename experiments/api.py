@@ -13,8 +13,6 @@ import pandas as pd
 
 from planfirst.background import BackgroundLoop
 from planfirst.errors import InputError, RunStopped
-from planfirst.experiments.cluster.connection import connected
-from planfirst.experiments.cluster.driver import check_for_cluster, run_on_cluster
 from planfirst.experiments.experiment import Experiment, prepare
 from planfirst.experiments.experiment_file import read_experiment
 from planfirst.experiments.forecast import forecast
@@ -24,7 +22,7 @@ from planfirst.experiments.referee import Referee
 from planfirst.experiments.resume import enrol, with_stored_settings
 from planfirst.experiments.run import Run
 from planfirst.experiments.runner import Runner, missing_cells
-from planfirst.experiments.settings import read_settings
+from planfirst.experiments.settings import Settings, read_settings
 from planfirst.experiments.store import FILE_NAME, Record, Store, reading, writing
 from planfirst.machine import collecting_rarely
 from planfirst.tasks.suite import Task
@@ -50,6 +48,11 @@ def compare(experiment: PathLike | None = None, /, **settings: Any) -> Run | pd.
     if run.stopped:
         warnings.warn(f"The run stopped early. {run.stopped} To resume, add out={str(run.folder)!r}.", stacklevel=2)
     return run
+
+
+compare.__doc__ = f"{compare.__doc__}\n" + "\n".join(
+    f"    {name}: {field.description}" for name, field in Settings.model_fields.items()
+)
 
 
 def load(folder: PathLike, *, price_as: str | None = None, price: str | None = None) -> Run:
@@ -87,6 +90,8 @@ class Comparison:
         for model in experiment.models.values():
             _ = model.location  # fetches an embedded model, which may fail, before there is a folder
         if experiment.settings.ray:
+            from planfirst.experiments.cluster.driver import check_for_cluster
+
             check_for_cluster(experiment)
         with writing(self.folder) as store:
             try:
@@ -118,6 +123,9 @@ class Comparison:
 
         runner = Runner(experiment, store, {task.id: task for task in tasks}, on_episode)
         if settings.ray:
+            from planfirst.experiments.cluster.connection import connected
+            from planfirst.experiments.cluster.driver import run_on_cluster
+
             with connected(settings.ray), showing_progress(len(missing)) as advance:
                 self.loop.run(run_on_cluster(runner, cells))
         else:

@@ -178,5 +178,5 @@ class Channel:
         address = self.endpoint.address
         cure = failure.cure
         if "key" in cure:
-            cure = f"Check {address.key_variable}." if address.key else f"Set {address.key_variable}."
+            cure = f"Check {address.key_variable}." if address.key else f"No key was sent. Set {address.key_variable}."
         return RunStopped(f"{self.model.spec} at {address.base_url}: {failure}{more} {cure}".strip())

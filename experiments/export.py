@@ -1,5 +1,6 @@
 """Episodes and events as files that other programs read."""
 
+import io
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -8,10 +9,12 @@ from typing import Any
 
 import pandas as pd
 
+from planfirst.errors import InputError
 from planfirst.experiments.store import Record
 from planfirst.text import printable
 from planfirst.trace import ModelCall, Note
 
+_LONGEST_CELL, _MOST_ROWS = 32_767, 1 << 20  # Excel's limits
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 
 
@@ -49,6 +52,8 @@ def event_rows(records: Iterable[Record]) -> Iterator[dict[str, Any]]:
 def as_bytes(frame: pd.DataFrame, format: str) -> bytes:
     if format == "parquet":
         return frame.to_parquet(index=False)
+    if format == "xlsx":
+        return _workbook(frame)
     if format == "csv":
         return (
             frame.astype(object).map(_as_cell, na_action="ignore").to_csv(index=False, lineterminator="\r\n").encode()
@@ -65,3 +70,21 @@ def _as_cell(value: Any) -> Any:
         return value
     # A leading apostrophe keeps a spreadsheet from running text as a formula.
     return printable(f"'{value}" if _FORMULA.match(value) else value)
+
+
+def _workbook(frame: pd.DataFrame) -> bytes:
+    def as_text(value: Any) -> Any:
+        value = json.dumps(value) if isinstance(value, list) else value
+        return printable(value) if isinstance(value, str) else value
+
+    cells = frame.astype(object).map(as_text, na_action="ignore")
+    longest = max((len(value) for value in cells.to_numpy().flat if isinstance(value, str)), default=0)
+    if longest > _LONGEST_CELL or len(cells) >= _MOST_ROWS:
+        raise InputError("A workbook cannot hold so much text in a cell, or so many rows. Export Parquet or jsonl.")
+    with pd.ExcelWriter(file := io.BytesIO(), engine="openpyxl") as writer:
+        cells.to_excel(writer, index=False, freeze_panes=(1, 0))
+        for row in writer.book.worksheets[0].iter_rows():
+            for cell in row:
+                if cell.data_type in ("f", "e"):  # text that looks like a formula or an error
+                    cell.data_type = "s"
+    return file.getvalue()

@@ -1,6 +1,7 @@
 """What may not change once a run holds work, since new episodes could not be compared with the old."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
@@ -26,6 +27,7 @@ _FIXED_SETTINGS = (
     "tool_timeout",
     "observation_limit",
 )
+_HASH = re.compile("[0-9a-f]{32}")
 _SCORER = "--scorer (which `planfirst rescore` can change)"
 
 
@@ -80,15 +82,19 @@ def scorer_facts(spec: Any, judge: str | None) -> dict[str, Any]:
 
 
 def _refuse_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
-    changes = [
-        f"{name} was {was} and is now {now}" if len(was + now) < 120 else f"{name} has changed"
+    changes = {
+        name: f"was {was} and is now {now}" if len(was + now) < 120 and not _HASH.search(was) else "has changed"
         for name in new
         if name in old and (was := _shown(old[name])) != (now := _shown(new[name]))
-    ]
+    }
     if changes:
+        is_an_agent = any(re.match("the code of (?!--)", name) for name in changes)
         raise InputError(
-            f"New episodes could not be compared with this run's old ones: {'; '.join(changes)}. "
+            "New episodes could not be compared with this run's old ones: "
+            f"{'; '.join(f'{name} {change}' for name, change in changes.items())}. "
             "Put that back, or choose a new --out."
+            + " To run a changed agent beside the others, rename its function and give --agents."
+            * is_an_agent
         )
 
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -15,6 +16,8 @@ SECONDS_BETWEEN_LINES = 30
 @contextmanager
 def showing_progress(total: int) -> Iterator[Callable[[Record], None]]:
     console = Console(stderr=True, highlight=False)
+    if console.is_jupyter and not find_spec("ipywidgets"):  # a notebook can draw no bar without it
+        console = Console(stderr=True, highlight=False, force_jupyter=False, force_terminal=False)
     columns = (
         BarColumn(20),
         MofNCompleteColumn(),

@@ -42,6 +42,11 @@ class Run:
     def __repr__(self) -> str:
         return f"planfirst.load({str(self.folder)!r})"
 
+    def _repr_html_(self) -> str:
+        from planfirst.experiments.report.notebook import notebook_view
+
+        return notebook_view(self._results, self.verdict(), repr(self))
+
     @cached_property
     def _results(self) -> Results:
         with reading(self._path) as store:

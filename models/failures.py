@@ -61,11 +61,16 @@ def classify(status: int, body: Any, headers: Mapping[str, str]) -> Failure:
     kind, cure = _kind(status, said.lower())
     return Failure(
         kind,
-        f"HTTP {status}: {said}",
+        f"HTTP {status}: {_message(error) or said if kind == 'fatal' else said}",
         cure=cure,
         retry_after=_retry_after(headers),
         possibly_billed=status == 200 or status in _TIMED_OUT_UPSTREAM,
     )
+
+
+def _message(error: Any) -> str:
+    message = error.get("message") if isinstance(error, dict) else None
+    return f"{message.rstrip('. ')}." if message and isinstance(message, str) else ""
 
 
 def _kind(status: int, said: str) -> tuple[Kind, str]:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import warnings
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -66,7 +67,8 @@ def _openai_encoding() -> "Encoding | None":
 
 
 def _embedded_encoding() -> "Encoding | None":
-    from huggingface_hub import try_to_load_from_cache
+    with warnings.catch_warnings(action="ignore"):  # in a notebook, of progress bars that this never draws
+        from huggingface_hub import try_to_load_from_cache
 
     for repository in (DEFAULT_REPOSITORY, DEFAULT_REPOSITORY.replace("1.7B", "135M")):  # one vocabulary
         if isinstance(path := try_to_load_from_cache(repository, "tokenizer.json"), str):

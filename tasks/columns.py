@@ -1,6 +1,7 @@
 """Which of a user's columns is the question, the answer, and so on."""
 
 import re
+import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -12,7 +13,7 @@ USUAL_NAMES = {
     "question": ("question|questions|问题|質問|질문", "input|prompt|query|problem|user input"),
     "answer": (
         "answer|answers|expected answer|correct answer|gold answer|reference answer|ground truth|答案|정답|답",
-        "target|expected|expected output|gold|reference|ideal",
+        "target|expected|expected output|expected response|expected result|gold|reference|ideal|ideal answer",
         "label|output|solution",
     ),
     "id": ("id|task id|question id|qid",),
@@ -22,10 +23,15 @@ USUAL_NAMES = {
     "must_not_call": ("must not call|forbidden tools",),
     "unanswerable": ("unanswerable",),
 }
+_TELLING_WORDS = {"question": "question|query|prompt", "answer": "answer|respon|reply|expect|correct|truth|solution"}
 
 
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", fold(name))
+
+
+def _resembling(role: str, names: Iterable[str]) -> str | None:
+    return next((name for name in names if re.search(_TELLING_WORDS[role], fold(name))), None)
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class Columns:
         for role in USUAL_NAMES:
             found = self._candidates(role, names)
             if len(found) > 1:
-                cure = f"Write {self.source}:{role}=COLUMN." if role in ("question", "answer", "id") else "Keep one."
+                cure = f"Write {self.naming(role)}." if role in ("question", "answer", "id") else "Keep one."
                 raise InputError(
                     f"{self.source}, {place}: {' and '.join(map(repr, found))} could each be the {role}. {cure}"
                 )
@@ -53,12 +59,24 @@ class Columns:
                 roles[role] = found[0]
             elif self.chosen.get(role):
                 raise unknown(f"column in {self.source}, {place}:", self.chosen[role], names)
+        others = [name for name in names if name not in roles.values()]
         if "question" not in roles:
             raise InputError(
-                f"{self.source}, {place} has no question column, only {', '.join(map(repr, names[:12]))}. "
-                f"Call one `question`, or write {self.source}:question=COLUMN."
+                f"{self.source} has no question column at {place}, only {', '.join(map(repr, names[:12]))}. "
+                f"Call one `question`, or write {self.naming('question', _resembling('question', others))}."
+            )
+        # To guess could score against a model's old output; to go on would pay for a run with no scores.
+        if len(roles.keys() - {"id"}) == 1 and "answer" not in self.chosen and (like := _resembling("answer", others)):
+            raise InputError(
+                f"{self.source} has no answer column. If it is {like!r}, write {self.naming('answer', like)}. "
+                "If there is none, end that with a bare :answer= instead."
             )
         return roles
+
+    def naming(self, role: str, column: str | None = None) -> str:
+        """The --tasks value that gives a role to a column, ready for a shell."""
+        options = (f"{role}={name}" for role, name in {**self.chosen, role: column or "COLUMN"}.items())
+        return shlex.quote(":".join([self.source, *options]))
 
     def _candidates(self, role: str, names: list[str]) -> list[str]:
         if role in self.chosen and self.chosen[role] in names:

@@ -73,7 +73,7 @@ def _suite(records: Iterable[Placed], columns: Columns) -> Suite:
     if tasks and tasks[0].columns and not any(task.answers or task.private for task in tasks):
         warnings.warn(
             f"{columns.source} has no answers, so only cost and latency are compared. If one of "
-            f"{', '.join(tasks[0].columns)} holds them, write {columns.source}:answer=COLUMN.",
+            f"{', '.join(tasks[0].columns)} holds them, write {columns.naming('answer')}.",
             stacklevel=1,
         )
     return Suite(tasks, instructions=_MAY_DECLINE * any(task.private.get("unanswerable") for task in tasks))

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
+from planfirst.briefing import WORKER
 from planfirst.experiments.analysis.figures import dollars
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.summary import repeats_are_identical
 from planfirst.models.providers import is_embedded
 from planfirst.text import plural
 
+NO_TOOLS = "The agents have no tool but the model itself, so faults and plans can show little. Add --corpus or --tools."
 REAL_COMMAND = "planfirst compare --tasks questions.jsonl --tools tools.py --model openai/gpt-4o-mini"
 
 
@@ -27,10 +29,15 @@ def cautions(results: Results) -> Iterator[str]:
             "the tables' do not, and an early stop tends to overstate a gap."
         )
     elif len(episodes) < planned:
+        absent = [results.name(entrant) for entrant in results.entrants if not results.has_episodes(entrant)]
         yield (
-            f"This run is unfinished: {len(episodes):,} of {planned:,} episodes. "
-            "The figures cover the tasks that every agent finished."
+            f"This run is unfinished: {len(episodes):,} of {planned:,} episodes"
+            + f", and none yet of {', '.join(absent)}" * bool(absent)
+            + ". The figures cover the tasks that every agent shown has finished. "
+            "`planfirst compare --out DIR` resumes it."
         )
+    if results.facts["tools"] == [WORKER]:
+        yield NO_TOOLS
     if results.truncated_prompts:
         yield (
             f"The server counted far fewer tokens than were sent in {plural(results.truncated_prompts, 'call')}: it "

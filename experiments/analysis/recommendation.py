@@ -40,7 +40,8 @@ def recommendation(results: Results, made: Contest, needs: Needs) -> str:
         return f"No recommendation: no agent stays{inside}."
     if len(allowed) == 1:
         return f"Recommendation: {results.name(allowed[0])}, the only agent{inside}."
-    within = f"within {needs.share * 100:g} points of the best{inside}"
+    among = f" of those{inside}" * (len(allowed) < len(made.ranked))
+    within = f"within {needs.share * 100:g} points of the best{among}"
     shown = [entrant for entrant in allowed if _is_within_margin(results, entrant, allowed, needs.share)]
     if not shown:
         return f"No recommendation yet: no agent is shown to be {within}; run more tasks, or widen --margin."

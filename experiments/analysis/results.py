@@ -112,6 +112,9 @@ class Results:
     def cost_column(self) -> str:
         return "cost_uncached_usd" if self.has_costs else "tokens"
 
+    def has_episodes(self, entrant: Entrant) -> bool:
+        return bool(((self.episodes["agent"] == entrant.agent) & (self.episodes["model"] == entrant.model)).any())
+
     def under(self, fault: str) -> list[Entrant]:
         return [entrant for entrant in self.entrants if (fault, entrant) in self.groups]
 

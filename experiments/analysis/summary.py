@@ -34,8 +34,8 @@ def summary_by(results: Results, column: str) -> pd.DataFrame:
 
 
 def reference(results: Results, fault: str) -> Entrant:
-    """Token ratios are to ReWOO, as in its paper, or else to the first entrant."""
-    entrants = results.under(fault)
+    """Token ratios are to ReWOO, as in its paper, or else to the first entrant that used any."""
+    entrants = sorted(results.under(fault), key=lambda entrant: not results.by_task[fault, entrant]["tokens"].any())
     return next((entrant for entrant in entrants if split_spec(entrant.agent)[0] == "rewoo"), entrants[0])
 
 

@@ -7,6 +7,7 @@ from planfirst.experiments.analysis.differences import Contest, Difference, cont
 from planfirst.experiments.analysis.figures import percent, points, span, times
 from planfirst.experiments.analysis.recommendation import Needs, recommendation
 from planfirst.experiments.analysis.results import Entrant, Results
+from planfirst.experiments.analysis.summary import reference
 from planfirst.experiments.referee import Referee
 from planfirst.text import plural
 from planfirst.tools.faults import ABLATION, read_fault
@@ -23,10 +24,10 @@ def verdict(results: Results) -> list[str]:
     if not made.ranked:
         return ["There is no verdict: every agent in this run asks an oracle, so none could be shipped."]
     if math.isnan(_accuracy(results, results.baseline, made.ranked[0])):
-        sentences = ["These tasks have no answers, so accuracy is not compared."]
-        if len(made.ranked) > 1:
-            sentences += [_cost(results, *made.ranked[:2]), _latency(results, *made.ranked[:2])]
-        return sentences
+        base = reference(results, results.baseline)
+        pairs = [(base, other) for other in made.ranked if other != base]
+        compared = (sentence(results, *pair) for pair in pairs for sentence in (_cost, _latency))
+        return ["These tasks have no answers, so accuracy is not compared.", *compared]
     if referee := results.referee:  # its other comparisons would need a number of tasks fixed beforehand
         pair = [Entrant(agent, referee.model) for agent in referee.pair]
         is_paired = all(entrant in results.under(results.baseline) for entrant in pair)
@@ -53,9 +54,10 @@ def _setting(results: Results) -> str:
 def _alone(results: Results, entrant: Entrant) -> str:
     scores = results.by_task[results.baseline, entrant]["score"].dropna()
     value, low, high = statistics.accuracy(scores.to_numpy())
+    cure = "add another agent" if all(map(results.has_episodes, results.entrants)) else "resume the run for others"
     return (
         f"{results.name(entrant)} scores {percent(value)} (95% interval {span(low, high)}) on "
-        f"{plural(len(scores), 'task')}{_setting(results)}; add another agent to compare it with."
+        f"{plural(len(scores), 'task')}{_setting(results)}; {cure} to compare it with."
     )
 
 
@@ -64,7 +66,8 @@ def _race(referee: Referee) -> str:
     value, low, high = race.gap
     if race.leader == 1:
         first, second, value, low, high = second, first, -value, -high, -low
-    gap = f"{points(value)} points (95% confidence sequence {points(low)} to {points(high)})"
+    floor = "just over 0" if low == 0 else points(low)  # a bound is a gap that has been ruled out
+    gap = f"{points(value)} points (95% confidence sequence {floor} to {points(high)})"
     after = f"After {plural(race.tasks, 'task')}"
     if race.leader is not None:
         return f"{after}, {first} is shown to be more accurate than {second}: the gap is {gap}."
@@ -118,7 +121,8 @@ def _by(results: Results, column: str, *pair: Entrant) -> list[Entrant]:
 def _cost(results: Results, *pair: Entrant) -> str:
     cheaper, dearer = _by(results, results.cost_column, *pair)
     if not results.by_task[results.baseline, cheaper][results.cost_column].any():
-        return f"{results.name(cheaper)} costs nothing."
+        is_idle = not results.by_task[results.baseline, cheaper]["model_calls"].any()
+        return f"{results.name(cheaper)} {'made no model call' if is_idle else 'costs nothing'}."
     ratio, interval, is_clear = _ratio(results, dearer, cheaper, results.cost_column)
     estimated = ", from estimated counts" * bool(results.paired["usage_estimated"].any())
     if results.has_costs:

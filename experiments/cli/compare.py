@@ -2,10 +2,13 @@
 
 import shlex
 import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
+from planfirst.briefing import WORKER
 from planfirst.errors import InputError, RunStopped
+from planfirst.experiments.analysis.cautions import NO_TOOLS
 from planfirst.experiments.analysis.figures import dollars
 from planfirst.experiments.api import Comparison, comparing
 from planfirst.experiments.cli.stored import print_results
@@ -14,6 +17,8 @@ from planfirst.experiments.report import PAGE_NAME
 from planfirst.experiments.report.tables import forecast_table
 
 ASK_ABOVE_DOLLARS = 5.0
+
+_FLAGS_TO_MEND = {"Raise --budget": " --budget DOLLARS", "and the base URL": " --base-url URL"}
 
 
 def compare_command(file: Path | None, **given: Any) -> int:
@@ -25,6 +30,8 @@ def compare_command(file: Path | None, **given: Any) -> int:
             else:
                 print_table(forecast_table(forecast))
             return 0
+        if [tool.name for tool in comparison.experiment.all_tools] == [WORKER]:  # while Ctrl-C still saves money
+            warnings.warn(NO_TOOLS, stacklevel=1)
         if settings.budget is None and sys.stdin and sys.stdin.isatty():
             _confirm_cost(comparison)
         resume = f"To continue: planfirst compare --out {shlex.quote(str(comparison.folder))}"
@@ -36,7 +43,8 @@ def compare_command(file: Path | None, **given: Any) -> int:
                 f"Finished calls are saved.\n{resume}" if comparison.folder.exists() else ""
             ) from None
     if run.stopped:
-        raise RunStopped(f"{run.stopped}\n{resume}{' --budget DOLLARS' * ('Raise --budget' in run.stopped)}")
+        mended = "".join(flag for cure, flag in _FLAGS_TO_MEND.items() if cure in run.stopped)
+        raise RunStopped(f"{run.stopped}\n{resume}{mended}")
     if run._results.has_model_errors:
         raise RunStopped(f"Some episodes ended as model_error.\n{resume}")
     return 0

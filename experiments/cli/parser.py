@@ -9,6 +9,7 @@ from typing import Any, NoReturn, cast
 from planfirst.errors import InputError
 from planfirst.experiments.settings import Settings, flag_name
 
+EXPORT_FORMATS = ("jsonl", "csv", "parquet", "xlsx")
 TOPICS = ("agents", "suites", "tools", "faults", "scorers", "providers", "prompts")
 
 _REPEATABLE = ("model", "tools", "tool_rpm", "agents", "faults")
@@ -26,7 +27,7 @@ class _Parser(ArgumentParser):
         typed = [word.partition("=")[0] for word in message.split() if "unrecognized" in message and word[:2] == "--"]
         near = get_close_matches(typed[0], map(flag_name, Settings.model_fields), n=1) if typed else []
         guess = f" Did you mean {near[0]}?" if near and near != typed[:1] else ""
-        raise InputError(f"{message}.{guess} See `{self.prog} --help`.")
+        raise InputError(f"{message}.{guess} See `{self.prog}{' COMMAND' * bool(typed)} --help`.")
 
 
 def build_parser() -> ArgumentParser:
@@ -61,6 +62,8 @@ def build_parser() -> ArgumentParser:
 
     show = command("show", "print one task's traces, agent beside agent", on_run=True)
     show.add_argument("task_id", metavar="TASK_ID")
+    for axis in ("agent", "fault"):
+        show.add_argument(f"--{axis}", help=f"only this {axis}")
     show.add_argument("--prompts", action="store_true", help="print what each model call was sent, too")
 
     report = command("report", "make the table, the verdict and the page again, with no model call", on_run=True)
@@ -79,7 +82,7 @@ def build_parser() -> ArgumentParser:
         steer.add_argument(f"--{axis}", type=int if axis == "repeat" else str, help="by default, the run's first")
 
     export = command("export", "write a row for each episode, or for each event", on_run=True)
-    export.add_argument("--format", choices=("jsonl", "csv", "parquet"), help="by default, FILE's ending or jsonl")
+    export.add_argument("--format", choices=EXPORT_FORMATS, help="by default, FILE's ending or jsonl")
     export.add_argument("--events", action="store_true", help="a row for each model call, tool call and note")
     export.add_argument("-o", "--output", type=Path, metavar="FILE", help="by default, standard output")
     _add_settings(export, ("price", "price_as"))

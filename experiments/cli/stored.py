@@ -9,8 +9,9 @@ from rich import box
 from rich.console import Console, Group
 from rich.table import Table as Grid
 
-from planfirst.errors import InputError
+from planfirst.errors import InputError, unknown
 from planfirst.experiments.analysis.cautions import cautions, footnotes
+from planfirst.experiments.cli.parser import EXPORT_FORMATS
 from planfirst.experiments.cli.terminal import ending, event_lines, print_table, say, text
 from planfirst.experiments.export import as_bytes
 from planfirst.experiments.report import PAGE_NAME, tables
@@ -51,15 +52,19 @@ def rescore_command(folder: Path, scorer: str, **given: str) -> None:
     print_results(run, folder / PAGE_NAME)
 
 
-def show_command(folder: Path, task_id: str, prompts: bool) -> None:
+def show_command(folder: Path, task_id: str, prompts: bool, **only: str | None) -> None:
     with reading(folder) as store:
         tasks, grid = {task.id: task for task in store.tasks()}, store.facts().get("grid", {})
         if task_id not in tasks:
             some = ", ".join(list(tasks)[:5])
             raise InputError(
-                f"This run has no task {task_id!r}. Its ids begin {some}; `planfirst export` has them all."
+                f"This run has no task {task_id!r}. It has {some} and so on; `planfirst export` lists them."
             )
         records = list(store.records(task_id))
+    for axis, wanted in only.items():
+        if wanted and wanted not in grid[axis]:
+            raise unknown(axis, wanted, grid[axis])
+        records = [record for record in records if wanted in (None, getattr(record.cell, axis))]
     task = tasks[task_id]
     say(f"{task.id}: {task.question}", "bold")
     if task.answers:
@@ -96,11 +101,13 @@ def show_command(folder: Path, task_id: str, prompts: bool) -> None:
 
 def export_command(folder: Path, format: str | None, events: bool, output: Path | None, **prices: str) -> None:
     run = Run(folder, **prices)
-    format = format or (output.suffix[1:] if output and output.suffix in (".csv", ".parquet") else "jsonl")
-    if format == "parquet" and output is None and sys.stdout.isatty():
-        raise InputError("Parquet is not text. Give -o FILE.")
     if output and output.name.startswith(FILE_NAME):
         raise InputError(f"{output} would overwrite a run. Give -o another name.")
+    format = format or (output.suffix[1:].lower() if output and output.suffix else "jsonl")
+    if format not in EXPORT_FORMATS:
+        raise InputError(f"The ending of {output} names no format. Add --format, with {', '.join(EXPORT_FORMATS)}.")
+    if format in ("parquet", "xlsx") and output is None and sys.stdout.isatty():
+        raise InputError(f"{format} is not text. Give -o FILE.")
     data = as_bytes(run.events() if events else run.episodes(), format)
     if output is None:
         sys.stdout.buffer.write(data)

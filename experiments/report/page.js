@@ -64,7 +64,7 @@ function openTask(task) {
   const order = (episode) => data.entrants.indexOf(episode.entrant);
   const episodes = episodesOf(task).sort((a, b) => a.repeat - b.repeat || order(a) - order(b));
   const longest = Math.max(...episodes.map((episode) => episode.latency), 0.001);
-  const title = make("h3", "", task.question);
+  const title = make("h3", "", `${task.id}: ${task.question}`);
   title.id = "trace-title";
   const gold = task.gold.length ? ` · right answer: ${task.gold.join(" | ")}` : "";
   byId("trace-body").replaceChildren(

@@ -135,19 +135,19 @@ def cost_table(results: Results) -> Table | None:
     if not results.paired["cost_uncached_usd"].any():
         return None
 
-    def cost(name: str) -> Callable[[Row], str]:
-        return lambda row: "~" * bool(row["usage_estimated"]) + figures.dollars(row[name])
+    def cost(name: str, times: int = 1) -> Callable[[Row], str]:
+        return lambda row: "~" * bool(row["usage_estimated"]) + figures.dollars(times * row[name])
 
     columns = {
         "billed": cost("usd_per_1000"),
         "no cache": cost("usd_per_1000_uncached"),
         "warm cache": cost("usd_per_1000_warm"),
-        "per right answer": cost("usd_per_correct"),
+        "1,000 right answers": cost("usd_per_correct", 1000),
     }
     note = (
         "Billed depends on the order in which the server saw our calls, so compare agents on the other two. "
         "Warm cache is modelled, and saves nothing on a prefix under the provider's minimum. "
-        "The last column is for one right answer, with no cache."
+        "Right answers are priced with no cache."
     )
     title = "Dollars for 1,000 questions"
     if results.repriced and (price := next(iter(results.prices.values()))):

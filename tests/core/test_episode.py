@@ -106,7 +106,7 @@ def test_an_agent_that_crashes_or_returns_nothing_scores_zero_and_the_run_goes_o
     rows = compare(agents=[crashes, forgets, cheats, exits]).episodes()
     assert list(rows["status"]) == ["agent_error"] * 4
     assert list(rows["score"]) == [0] * 4
-    assert rows["detail"][0] == "ZeroDivisionError: division by zero"
+    assert rows["detail"][0].startswith("ZeroDivisionError: division by zero (test_episode.py, line ")
 
 
 def test_an_agent_cannot_turn_an_endpoint_failure_into_a_wrong_answer(compare):

@@ -5,13 +5,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import openpyxl
 import pandas as pd
 import pytest
 
 from planfirst.agents import AGENTS
 from planfirst.tasks.atlas import DEMO_SIZE
 from tests.conftest import write_tasks
-from tests.scripted import atlas_reader, by_role, in_turn
+from tests.scripted import atlas_reader, by_role, error, in_turn
 
 PROMISED_COLUMNS = """task_id agent model fault repeat status answer score em f1 input_tokens cached_tokens
 output_tokens reasoning_tokens usage_estimated cost_usd cost_uncached_usd model_calls tool_calls faults_seen latency_s
@@ -67,7 +68,10 @@ def test_show_puts_agent_beside_agent(cli, scripted):
     shown = cli("show", "run", "atlas-1").out
     assert any("react" in line and "rewoo" in line for line in shown.splitlines())
     assert "Gold answer" in shown
-    assert "Its ids begin atlas-1" in cli("show", "run", "nope").err
+    one = cli("show", "run", "atlas-1", "--agent=rewoo", "--fault=none").out
+    assert ("rewoo" in one, "react" in one, "No evidence" in one) == (True, False, False)
+    assert "Did you mean 'react'?" in cli("show", "run", "atlas-1", "--agent=reakt").err
+    assert "It has atlas-1" in cli("show", "run", "nope").err
 
 
 def test_ask_prints_each_trace_and_leaves_nothing_behind(cli, scripted, server):
@@ -107,3 +111,48 @@ def test_help_imports_nothing_heavy():
     script = "import sys, planfirst.experiments.cli.main as m; m.build_parser().format_help(); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"openai", "pandas", "networkx", "numpy"} & set(modules)
+
+
+def test_a_workbook_is_a_workbook_and_its_text_is_no_formula(cli, compare):
+    compare(in_turn("=1+1\x07"), agents="direct", out="run")
+    assert cli("export", "run", "-o", "rows.XLSX").code == cli("export", "run", "--events", "-o", "e.xlsx").code == 0
+    headings, row = openpyxl.load_workbook("rows.XLSX").active.rows
+    cells = {heading.value: (cell.value, cell.data_type) for heading, cell in zip(headings, row, strict=True)}
+    assert (cells["answer"], cells["score"]) == (("=1+1\\x07", "s"), (0, "n"))
+    assert "names no format" in cli("export", "run", "-o", "rows.xls").err
+    compare(in_turn("x" * 40_000), agents="direct", out="long")
+    assert "cannot hold so much" in cli("export", "long", "-o", "long.xlsx").err
+
+
+def test_a_crashed_agent_names_its_line_and_can_be_replaced_without_paying_again(cli, scripted, server):
+    Path("mine.py").write_text("import json\nasync def first(episode):\n    return json.loads('')")
+    words = cli("compare", *scripted, "--limit=1", "--faults=none", "--agents=mine.py:first,react", "--out=run").words
+    assert "(mine.py, line 3)" in words
+    assert "The ratio is of tokens, to react's" in words
+    assert "mine.py:first made no model call" in words
+    sent = len(server.requests)
+    Path("mine.py").write_text("async def first(episode): return 'x'\nsecond = first")
+    assert "the code of mine.py:first has changed." in cli("compare", "--out=run").err
+    assert cli("compare", "--out=run", "--agents=mine.py:second").code == 0
+    assert len(server.requests) == sent
+
+
+def test_agents_with_no_tools_are_warned_of_before_and_after(cli, scripted, server):
+    server.script = in_turn("x")
+    done = cli("compare", *scripted, "--tasks", write_tasks(("a?", "x")), "--agents=direct")
+    assert "Add --corpus or --tools" in done.err
+    assert "Add --corpus or --tools" in done.words
+
+
+def test_an_unfinished_run_names_the_agents_that_have_nothing_yet(cli, scripted, server):
+    server.script = by_role(direct="x", planner=error(401, "no"))
+    flags = ["--limit=1", "--faults=none", "--concurrency=1", "--agents=direct,rewoo"]
+    done = cli("compare", *scripted, *flags)
+    assert "1 of 2 episodes, and none yet of rewoo" in done.words
+    assert "resume the run for others" in done.words
+    assert "HTTP 401: no. No key was sent" in done.err
+
+
+def test_an_option_is_not_broken_in_the_middle_at_80_columns(cli, scripted):
+    out = cli("compare", *scripted, "--limit=1", "--no-report", "--agents=rewoo:on_failure=continue,react").out
+    assert "\n:on_failure=continue " in out

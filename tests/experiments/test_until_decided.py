@@ -34,7 +34,7 @@ def test_a_run_stops_once_decided_stays_paired_and_does_not_go_on_when_resumed(c
     assert 20 <= len(rows) <= 120
     assert rows["paired"].all()
     assert "good is shown to be more accurate than poor" in run.verdict()
-    assert "confidence sequence +" in run.verdict()
+    assert "confidence sequence just over 0 to +100" in run.verdict()
     assert "overstate" in " ".join(cautions(run._results))
     assert len(compare(**given).episodes()) == len(rows)
     with pytest.raises(planfirst.InputError, match="--until-decided was"):

@@ -137,3 +137,25 @@ def test_a_tool_that_mostly_fails_for_real_heads_the_report_and_unused_tools_are
     }
     injected = compare(in_turn("Action: page[Velm]", "Finish[x]"), agents="react", tools=[page], faults="error")
     assert list(cautions(injected._results)) == []
+
+
+def test_an_answer_taken_from_a_falsified_result_was_misled(compare):
+    async def copier(episode):
+        return (await episode.call("page", "Orra")).text.split()[-1]
+
+    rows = compare(agents=[copier], tools=[page], faults="none,wrong").episodes()
+    assert list(rows["cause"]) == ["found nothing", "misled"]
+
+
+def test_with_no_answers_every_agent_is_compared_on_cost(compare):
+    agents = [agent("a", (), 100), agent("b", (), 200), agent("c", (), 400)]
+    verdict = compare(priced_by_prompt, tasks=["0", "3"], agents=agents).verdict()
+    assert "b uses 2.0× the tokens" in verdict
+    assert "c uses 4.0× the tokens" in verdict
+
+
+def test_a_notebook_shows_the_table_and_the_verdict_as_text(contest):
+    shown = contest(10, agent("<i>", range(5)), agent("b", range(5)))._repr_html_()
+    assert "<td>&lt;i&gt;</td><td>50%</td>" in shown
+    assert "the gap is 0 points" in shown
+    assert "<i>" not in shown

@@ -145,3 +145,13 @@ def test_a_file_has_a_largest_size_even_when_packed(monkeypatch):
     monkeypatch.setattr(files, "LARGEST_FILE", 1000)
     with pytest.raises(InputError, match="Split it"):
         read(gzip.compress(b"question\n" * 1000))
+
+
+def test_a_column_that_may_be_the_question_or_the_answer_is_offered_and_never_guessed():
+    Path("my file.csv").write_text("Customer Question,Agent Reply\na?,x\n")
+    with pytest.raises(InputError, match=r"write 'my file.csv:question=Customer Question'"):
+        load_suite("my file.csv", Draw())
+    with pytest.raises(InputError, match=r"write 'my file.csv:question=Customer Question:answer=Agent Reply'"):
+        load_suite("my file.csv:question=Customer Question", Draw())
+    with pytest.warns(match="has no answers"):
+        assert not load_suite("my file.csv:question=Customer Question:answer=", Draw()).tasks[0].answers
