@@ -96,6 +96,12 @@ def test_the_warm_cache_serves_the_fixed_prefix_and_the_episodes_own_history():
     assert costs(traced, lambda _: price)["cost_warm_usd"] == pytest.approx(1100 + 510 + 550 + 1500 * 0.25)
 
 
+def test_calls_made_side_by_side_cannot_read_each_others_cache():
+    messages, reply = (say("user", question="q"),), Reply("", Usage(2000, 0), 1.0)
+    calls = [ModelCall(id, (), start, "cot", "m", messages, (0, 2000), reply) for id, start in enumerate((0, 0.5, 1))]
+    assert [item.cacheable for item in trace_tokens(calls)] == [0, 0, 2000]
+
+
 def test_totals_equal_the_servers_ledger_at_64_calls_in_flight(compare, server):
     sizes, full = random.Random(0), asyncio.Event()
     roles = by_role(planner="#E1 = LLM[a]\n#E2 = LLM[b]\n#E3 = LLM[b]", worker="w", solver="x", react="Finish[x]")
