@@ -36,6 +36,15 @@ def by_pages(run: planfirst.Run) -> pd.DataFrame:
     return frame[["pages", "agent", "tasks", "accuracy", "model_calls", "input_tokens", "formula", "latency_median_s"]]
 
 
+def formula_to_measured(run: planfirst.Run) -> dict[str, float]:
+    """With the steps that each agent really took, in place of those that the question needs."""
+    react, rewoo = (run.episodes().query(f"agent == '{agent}'") for agent in ("react", "rewoo"))
+    return {
+        "react": react_formula(run, react["model_calls"] - 1).sum() / react["input_tokens"].sum(),
+        "rewoo": rewoo_formula(run, rewoo["tool_calls"]).sum() / rewoo["input_tokens"].sum(),
+    }
+
+
 def chart(frames: dict[str, pd.DataFrame]) -> Figure:
     figure = Figure((8, 5.6), layout="constrained")
     grid = figure.subplots(2, 2, sharex="col", sharey="row")
@@ -57,6 +66,8 @@ def chart(frames: dict[str, pd.DataFrame]) -> Figure:
 
 if __name__ == "__main__":
     hops, width, picture = sys.argv[1:]
-    frames = {"hops": by_pages(planfirst.load(hops)), "width": by_pages(planfirst.load(width))}
+    runs = {"hops": planfirst.load(hops), "width": planfirst.load(width)}
+    frames = {name: by_pages(run) for name, run in runs.items()}
     print(pd.concat(frames).round(2).to_string())
+    print(pd.DataFrame({name: formula_to_measured(run) for name, run in runs.items()}).round(2))
     chart(frames).savefig(picture, dpi=130)
