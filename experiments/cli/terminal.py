@@ -1,7 +1,7 @@
 """Printing. Whatever a model, a tool or a user wrote stays text: no markup, no escape codes."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from rich.console import Console
 from rich.table import Table as Grid
@@ -12,7 +12,6 @@ from planfirst.experiments.report.tables import Table
 from planfirst.text import printable
 from planfirst.trace import Event, ModelCall, Note, Trace
 
-_LONGEST_UNBROKEN = 20
 _OPTION = re.compile(r"(?<=\S):(?=\w+=)")
 
 
@@ -29,16 +28,14 @@ def say(content: str = "", style: str = "", *, stderr: bool = False, whole: bool
 def print_table(table: Table) -> None:
     console = Console()
     rows = [row for section in table.sections.values() for row in section]
-    columns = list(zip(table.headings, *rows, strict=True))
-    widths = [max(text(cell).cell_len for cell in column) for column in columns]
+    widths = [max(text(cell).cell_len for cell in column) for column in zip(table.headings, *rows, strict=True)]
     is_text = [heading in table.text_columns for heading in table.headings]
-    # Figures are never cut short. Where room is short, the text column with the most to spare wraps.
-    floors = [
-        min(width, _longest_word(column), _LONGEST_UNBROKEN) if wraps else width
-        for column, width, wraps in zip(columns, widths, is_text, strict=True)
-    ]
-    while sum(widths) + 2 * len(widths) - 2 > console.width and widths != floors:
-        widths[max(range(len(widths)), key=lambda column: widths[column] - floors[column])] -= 1
+    # Figures are never cut short. Where room is short, the widest text column wraps.
+    while sum(widths) + 2 * len(widths) - 2 > console.width:
+        widest = max(range(len(widths)), key=lambda column: widths[column] * is_text[column])
+        if widths[widest] <= 12 or not is_text[widest]:
+            break
+        widths[widest] -= 1
     console.width = max(console.width, sum(widths) + 2 * len(widths) - 2)
 
     say(f"\n{table.title}", "bold")
@@ -50,9 +47,7 @@ def print_table(table: Table) -> None:
             grid.add_row(*(text(heading, "underline") for heading in table.headings))
             section = table.sections.get("", [])
         for row in section:
-            # A name that must wrap does so before its options.
-            cells = zip(row, widths, strict=True)
-            grid.add_row(*(text(cell if len(cell) <= width else _OPTION.sub("\n:", cell)) for cell, width in cells))
+            grid.add_row(*map(_wrapped, row, widths))
         if caption:
             say(caption, "cyan")
         console.print(grid)
@@ -60,8 +55,10 @@ def print_table(table: Table) -> None:
         say(table.note, "dim")
 
 
-def _longest_word(cells: Iterable[str]) -> int:
-    return max(len(word) for cell in cells for word in re.split("[ \n]", _OPTION.sub(" :", cell)))
+def _wrapped(cell: str, width: int) -> Text:
+    """A name that must wrap does so before its options, and then before their values."""
+    lines = [cell] if len(cell) <= width else _OPTION.sub("\n:", cell).split("\n")
+    return text("\n".join(line if len(line) <= width else re.sub(r"^:\w+=", "\\g<0>\n", line) for line in lines))
 
 
 def event_lines(event: Event, *, prompts: bool = False) -> Iterator[Text]:

@@ -155,4 +155,6 @@ def test_an_unfinished_run_names_the_agents_that_have_nothing_yet(cli, scripted,
 
 def test_an_option_is_not_broken_in_the_middle_at_80_columns(cli, scripted):
     out = cli("compare", *scripted, "--limit=1", "--no-report", "--agents=rewoo:on_failure=continue,react").out
-    assert "\n:on_failure=continue " in out
+    assert [line.split()[0] for line in out.splitlines()[5:8]] == ["rewoo", ":on_failure=", "continue"]
+    wide = cli("compare", *scripted, "--limit=500", "--dry-run", "--price=1,2", "--agents=react:final_guess=false").out
+    assert max(map(len, wide.splitlines())) <= 80
