@@ -103,9 +103,10 @@ def export_command(folder: Path, format: str | None, events: bool, output: Path 
     run = Run(folder, **prices)
     if output and output.name.startswith(FILE_NAME):
         raise InputError(f"{output} would overwrite a run. Give -o another name.")
-    format = format or (output.suffix[1:].lower() if output and output.suffix else "jsonl")
-    if format not in EXPORT_FORMATS:
-        raise InputError(f"The ending of {output} names no format. Add --format, with {', '.join(EXPORT_FORMATS)}.")
+    suffix = output.suffix[1:].lower() if output else ""
+    if format is None and suffix in ("xls", "ods", "tsv"):
+        raise InputError(f"planfirst writes no {suffix} file. End the name in .xlsx or .csv.")
+    format = format or (suffix if suffix in EXPORT_FORMATS else "jsonl")
     if format in ("parquet", "xlsx") and output is None and sys.stdout.isatty():
         raise InputError(f"{format} is not text. Give -o FILE.")
     data = as_bytes(run.events() if events else run.episodes(), format)

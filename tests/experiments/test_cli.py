@@ -119,7 +119,7 @@ def test_a_workbook_is_a_workbook_and_its_text_is_no_formula(cli, compare):
     headings, row = openpyxl.load_workbook("rows.XLSX").active.rows
     cells = {heading.value: (cell.value, cell.data_type) for heading, cell in zip(headings, row, strict=True)}
     assert (cells["answer"], cells["score"]) == (("=1+1\\x07", "s"), (0, "n"))
-    assert "names no format" in cli("export", "run", "-o", "rows.xls").err
+    assert "writes no xls file" in cli("export", "run", "-o", "rows.xls").err
     compare(in_turn("x" * 40_000), agents="direct", out="long")
     assert "cannot hold so much" in cli("export", "long", "-o", "long.xlsx").err
 
