@@ -21,7 +21,7 @@ def test_all_134_games_load(games):
 
 
 def test_the_engines_own_expert_wins_through_our_tool(games):
-    assert list(alfworld_scores(games, limit=1)) == [1]
+    assert list(alfworld_scores(games, limit=2)) == [1, 1]
 
 
 def test_a_missing_extra_is_explained(compare, monkeypatch):
