@@ -17,7 +17,7 @@ def span(low: float, high: float) -> str:
 
 
 def points(gap: float) -> str:
-    return "0" if gap == 0 else f"{gap * 100:+.{1 if 0 < abs(gap) < 0.01 else 0}f}".replace("-", "−")
+    return "0" if gap == 0 else f"{gap * 100:+.{1 if abs(gap) < 0.01 else 0}f}".replace("-", "−")
 
 
 def number(value: float, digits: int = 0) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
 
-from planfirst.agents import AGENTS
+from planfirst.agents import built_in
 from planfirst.errors import InputError
 from planfirst.experiments.analysis.cautions import cautions, footnotes
 from planfirst.experiments.analysis.results import Results
@@ -34,7 +34,7 @@ def write_report(results: Results, store: Store, verdict: Sequence[str], folder:
     headlines = tables.headline_tables(results)
     made = headlines | {name: table for name, make in _TABLES.items() if results.groups and (table := make(results))}
     drawn, data = charts(results), page_data(results, store)
-    names = [split_spec(agent)[0] for agent in results.facts["grid"]["agent"]]
+    known = {split_spec(agent)[0]: built_in(agent) for agent in results.facts["grid"]["agent"]}
     script = (_HERE / "page.js").read_text("utf-8")
     jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     page = jinja.from_string((_HERE / "page.html").read_text("utf-8")).render(
@@ -43,7 +43,7 @@ def write_report(results: Results, store: Store, verdict: Sequence[str], folder:
         cautions=list(cautions(results)),
         footnotes=list(footnotes(results)),
         verdict=verdict,
-        ideas={name: summary_of(AGENTS[name].run) for name in names if name in AGENTS},
+        ideas={name: summary_of(architecture.run) for name, architecture in known.items() if architecture},
         tables=made,
         headlines=list(headlines),
         charts={chart.name: chart for chart in drawn},
