@@ -1,4 +1,4 @@
-"""Convert a SmolLM2-style model from safetensors to a quantised GGUF file, with numpy alone."""
+"""Convert a SmolLM model from safetensors to a quantised GGUF file, with numpy alone."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -10,37 +10,29 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import safe_open
 
-from planfirst.errors import InputError
+from planfirst.models.embedded.families import Family
 
 _Q4, _Q8 = gguf.GGMLQuantizationType.Q4_0, gguf.GGMLQuantizationType.Q8_0
 
 
-def check_convertible(repository: str, config: Mapping[str, Any], tokenizer: Mapping[str, Any]) -> None:
-    """Refuse what would convert without complaint and then write nonsense."""
-    steps = [step.get("type") for step in (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [])]
-    if config.get("model_type") != "llama" or config.get("rope_scaling") or steps != ["Digits", "ByteLevel"]:
-        raise InputError(
-            f"{repository} is not laid out like SmolLM2, the only kind that planfirst converts. "
-            "Use a GGUF build: --model local/FILE.gguf, or local/OWNER/REPOSITORY/FILE.gguf on the hub."
-        )
-
-
 def convert(
-    weights: Path,
+    family: Family,
+    shards: Sequence[Path],
     config: Mapping[str, Any],
     tokenizer: Mapping[str, Any],
     chat_template: str,
     target: Path,
     progress: Callable[[Sequence[str]], Iterable[str]] = iter,
 ) -> None:
-    writer = gguf.GGUFWriter(target, "llama")
+    writer = gguf.GGUFWriter(target, family.architecture)
     _describe_model(writer, config)
-    _describe_tokenizer(writer, config, tokenizer)
+    _describe_tokenizer(writer, family, config, tokenizer)
     writer.add_chat_template(chat_template)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    tensors: Any = safe_open(weights, "numpy")
-    for name in progress(tensors.keys()):
-        values = tensors.get_tensor(name).astype(np.float32)
+    opened: list[Any] = [safe_open(shard, "numpy") for shard in shards]
+    shard_of = {name: shard for shard in opened for name in shard.keys()}  # noqa: SIM118 (it is not a dictionary)
+    for name in progress(list(shard_of)):
+        values = shard_of[name].get_tensor(name).astype(np.float32)
         if ".q_proj." in name:
             values = _interleave_rotary_rows(values, config["num_attention_heads"])
         elif ".k_proj." in name:
@@ -75,14 +67,21 @@ def _describe_model(writer: gguf.GGUFWriter, config: Mapping[str, Any]) -> None:
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q4_0)
 
 
-def _describe_tokenizer(writer: gguf.GGUFWriter, config: Mapping[str, Any], tokenizer: Mapping[str, Any]) -> None:
+def _describe_tokenizer(
+    writer: gguf.GGUFWriter, family: Family, config: Mapping[str, Any], tokenizer: Mapping[str, Any]
+) -> None:
     added = {token["id"]: token["content"] for token in tokenizer["added_tokens"]}
     tokens = {id: token for token, id in tokenizer["model"]["vocab"].items()} | added
+    # A control token is never shown, so `<tool_call>` may not be one.
+    kinds = {
+        token["id"]: gguf.TokenType.CONTROL if token["special"] else gguf.TokenType.USER_DEFINED
+        for token in tokenizer["added_tokens"]
+    }
     ids = range(config["vocab_size"])
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(family.pre_tokenizer)
     writer.add_token_list([tokens.get(id, f"[PAD{id}]") for id in ids])
-    writer.add_token_types([gguf.TokenType.CONTROL if id in added else gguf.TokenType.NORMAL for id in ids])
+    writer.add_token_types([kinds.get(id, gguf.TokenType.NORMAL) for id in ids])
     writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])

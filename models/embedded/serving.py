@@ -7,8 +7,10 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from planfirst.errors import InputError
 
@@ -42,3 +44,10 @@ def serving(file: Path) -> Iterator[tuple[str, str]]:
             yield f"{ready.split()[1]}/v1", key
         finally:
             process.kill()
+
+
+def makes_native_calls(file: Path) -> bool:
+    """Whether the model's chat template has a place for tools, as llama.cpp reads it."""
+    with serving(file) as (url, key), closing(HTTPConnection(urlsplit(url).netloc)) as connection:
+        connection.request("GET", "/props", headers={"Authorization": f"Bearer {key}"})
+        return bool(json.load(connection.getresponse())["chat_template_caps"]["supports_tool_calls"])

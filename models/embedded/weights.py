@@ -7,10 +7,12 @@ from pathlib import Path
 from filelock import FileLock
 
 from planfirst.errors import InputError
+from planfirst.models.embedded.families import family_of
 from planfirst.util.downloads import hub_file
 from planfirst.util.machine import cache_folder
 
 DEFAULT_REPOSITORY = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+TOOL_CALLING_MODEL = "local/HuggingFaceTB/SmolLM3-3B"
 
 _HINT = "Check the name and the network, or give --model local/FILE.gguf or a hosted --model."
 
@@ -35,22 +37,26 @@ def _fetch_and_convert(repository: str, target: Path) -> None:
     from rich.console import Console
     from rich.progress import track
 
-    from planfirst.models.embedded.convert import check_convertible, convert
+    from planfirst.models.embedded.convert import convert
 
     config, tokenizer, tokenizer_config = (
         json.loads(hub_file(repository, name, hint=_HINT).read_text("utf-8"))
         for name in ("config.json", "tokenizer.json", "tokenizer_config.json")
     )
-    check_convertible(repository, config, tokenizer)
-    if not (chat_template := tokenizer_config.get("chat_template")):
+    family = family_of(repository, config, tokenizer)
+    chat_template = (
+        family.template_file.read_text("utf-8") if family.template_file else tokenizer_config.get("chat_template")
+    )
+    if not chat_template:
         raise InputError(f"{repository} has no chat template. Choose its Instruct version.")
     console = Console(stderr=True)
     console.print(f"Preparing {repository}, once, in {target.parent}", markup=False, highlight=False)
-    weights = hub_file(repository, "model.safetensors", hint=_HINT)
+    shards = _fetch_weights(repository, sharded=family.is_sharded)
     partial = target.with_suffix(".partial")
     try:
         convert(
-            weights,
+            family,
+            shards,
             config,
             tokenizer,
             chat_template,
@@ -64,3 +70,11 @@ def _fetch_and_convert(repository: str, target: Path) -> None:
         raise InputError(f"Cannot write {target} ({error}). Free some space, or set PLANFIRST_CACHE.") from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _fetch_weights(repository: str, *, sharded: bool) -> list[Path]:
+    names = ["model.safetensors"]
+    if sharded:
+        index = json.loads(hub_file(repository, "model.safetensors.index.json", hint=_HINT).read_text("utf-8"))
+        names = sorted(set(index["weight_map"].values()))
+    return [hub_file(repository, name, hint=_HINT) for name in names]
