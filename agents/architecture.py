@@ -17,6 +17,7 @@ class Architecture:
     calls: Callable[[int, Options], tuple[int, int]] = lambda steps, options: (1, steps + 1)
     reads_evidence: bool = True  # so its prompts grow
     redrafts: bool = False  # it answers more than once, and notes each answer as a "draft"
+    native_calls: bool = False  # it needs a model that can make them
     caveat: str = ""  # shown beside its name
     model_options: tuple[str, ...] = ()  # the options that name another model
     is_oracle: Callable[[Options], bool] = lambda options: False

@@ -37,7 +37,7 @@ AGENTS = {
     "act": Architecture(act),
     "react-cot-sc": Architecture(react_cot_sc, lambda steps, o: (1, steps + o["samples"])),
     "cot-sc-react": Architecture(cot_sc_react, lambda steps, o: (o["samples"], o["samples"] + steps + 1)),
-    "tool-calling": Architecture(tool_calling),
+    "tool-calling": Architecture(tool_calling, native_calls=True),
     "toolformer": Architecture(toolformer, caveat="prompted"),
     "rewoo": Architecture(rewoo, lambda steps, _: (2, steps + 3), model_options=("planner", "worker", "solver")),
     "llmcompiler": Architecture(llmcompiler, lambda steps, o: (2, o["rounds"] * (steps + 2))),

@@ -16,7 +16,7 @@ from planfirst.executors.styles.react_parsing import parse_action
 from planfirst.experiments.analysis.support import answer_kind
 from planfirst.experiments.setup.experiment_file import read_experiment
 from planfirst.faults.falsify import Falsifier
-from planfirst.models.apis.completion import Completion
+from planfirst.models.apis.chat_completions import ChatCompletion
 from planfirst.models.failures import classify
 from planfirst.planners.json_plans import parse_json_steps
 from planfirst.planners.parsing import parse_steps
@@ -46,7 +46,7 @@ _QUESTION = "Who leads Velm?"
 
 
 def _reasoning(text: str) -> object:
-    completion = Completion()
+    completion = ChatCompletion()
     completion.add({"choices": [{"message": {"content": text}}]})
     return completion.split()
 

@@ -28,6 +28,7 @@ class Reason(StrEnum):
     BAD_KEY = auto()
     NO_CREDIT = auto()
     NOT_FOUND = auto()  # the model's name or the base URL is wrong
+    QUOTA = auto()  # a daily quota or a spending limit is used up
     UNREACHABLE = auto()
     OVER_TOKEN_LIMIT = auto()  # one request is larger than the account's tokens a minute
     RATE_LIMIT = auto()
@@ -37,7 +38,9 @@ class Reason(StrEnum):
     CONTEXT_OVERFLOW = auto()
     CONTENT_FILTER = auto()
     UNREADABLE_OUTPUT = auto()  # the server could not parse what its model wrote
+    OUTPUT_CAP = auto()  # the reply reached the cap, and the server gave an error in its place
     # From the run
+    SETTING_REFUSED = auto()  # going on would drop a setting of the user's, or change one for some agents only
     BUDGET = auto()
     NO_OUTPUT_CAP = auto()
     USER_CODE = auto()  # a scorer, an environment or a tool's reset failed

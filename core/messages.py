@@ -4,15 +4,18 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import takewhile
 from typing import Any, Literal, cast
 
 from planfirst.util.text import digest
 
 Label = Literal["instructions", "examples", "question", "history", "observation"]
+FIXED_LABELS = ("instructions", "examples")  # the same for every task
 Speaker = Literal["system", "user", "assistant", "tool"]
 
 # `stop_in_reasoning`: our stop string fired while the model was still thinking, so the reply is useless.
-Finish = Literal["stop", "length", "refused", "stop_in_reasoning"]
+# `malformed`: the server could not parse what the model wrote, usually a native call, so the reply is empty.
+Finish = Literal["stop", "length", "refused", "stop_in_reasoning", "malformed"]
 
 LineListener = Callable[[str, float], None]  # takes a whole line of a streamed reply, and the seconds it took
 
@@ -68,6 +71,7 @@ class Message:
     parts: tuple[Part, ...]
     native_calls: tuple[NativeCall, ...] = ()
     answers_call: str = ""  # the id of the native call that a tool message answers
+    provider_state: str = ""  # of the reply that this message repeats
 
     @cached_property
     def text(self) -> str:
@@ -80,7 +84,8 @@ class Message:
     @cached_property
     def key(self) -> str:
         parts = [(part.label, part.text) for part in self.parts]
-        return digest(self.speaker, parts, self.calls_json, self.answers_call)
+        state = [self.provider_state] if self.provider_state else []
+        return digest(self.speaker, parts, self.calls_json, self.answers_call, *state)
 
 
 def say(speaker: Speaker, /, **parts: str) -> Message:
@@ -110,6 +115,13 @@ class Request:
     def tools_json(self) -> str:
         return _as_json(self.tools)
 
+    @property
+    def fixed_messages(self) -> tuple[Message, ...]:
+        """The instructions and examples that open it."""
+        return tuple(
+            takewhile(lambda message: all(part.label in FIXED_LABELS for part in message.parts), self.messages)
+        )
+
     @cached_property
     def key(self) -> str:
         """A new field may join this only when it is set, so that the keys of stored replies stay valid."""
@@ -125,6 +137,8 @@ class Usage:
     reasoning: int | None = None
     cache_written: int = 0
     estimated: bool = False
+    service_tier: str = ""  # such as "flex". Empty if the server named none
+    charged: float | None = None  # dollars, where the server says what it charged
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,6 +150,15 @@ class Reply:
     reasoning: str = ""
     native_calls: tuple[NativeCall, ...] = ()
     line_seconds: tuple[float, ...] = ()  # when each whole line of a streamed reply arrived
+    # JSON that must go back with its native calls, such as signed reasoning, under the name of the API that wrote it.
+    provider_state: str = ""
+    parse_error: str = ""  # what the server said of a `malformed` reply
+
+    def as_message(self) -> Message:
+        """The reply as the next request repeats it."""
+        return Message(
+            "assistant", say("assistant", history=self.text).parts, self.native_calls, "", self.provider_state
+        )
 
     @property
     def function_calls(self) -> str:

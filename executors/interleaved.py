@@ -11,6 +11,8 @@ from planfirst.messages import Message
 from planfirst.toolspec import PageState
 from planfirst.util.gathering import gather_all
 
+FORMAT_REPAIRS = 2  # in a row
+
 Call = tuple[str, str | Mapping[str, Any]]  # a tool's name, and its input
 
 

@@ -44,9 +44,11 @@ compare.__doc__ = f"{compare.__doc__}\n" + "\n".join(
 )
 
 
-def load(folder: PathLike, *, price_as: str | None = None, price: str | None = None) -> Run:
-    """Open a stored run, finished or not. Its costs can be shown at other rates."""
-    return Run(Path(folder).expanduser(), price_as=price_as, price=price)
+def load(
+    folder: PathLike, *, price_as: str | None = None, price: str | None = None, cache_hit_rate: float | None = None
+) -> Run:
+    """Open a stored run, finished or not. Its costs can be shown at other prices, or at another cache hit rate."""
+    return Run(Path(folder).expanduser(), price_as=price_as, price=price, cache_hit_rate=cache_hit_rate)
 
 
 def gather_settings(given: Mapping[str, Any], file: PathLike | None = None) -> Settings:

@@ -17,6 +17,7 @@ from planfirst.experiments.analysis.summary import failure_causes, summary, summ
 from planfirst.experiments.analysis.trials import by_trial
 from planfirst.experiments.report import PAGE_NAME
 from planfirst.experiments.report.verdict import verdict
+from planfirst.experiments.setup.settings import read_settings
 from planfirst.experiments.storage.database import check_readable, reading
 from planfirst.models import prices
 from planfirst.util.signals import signals_as_interrupts
@@ -31,11 +32,13 @@ class Run:
         *,
         price_as: str | None = None,
         price: str | None = None,
+        cache_hit_rate: float | None = None,
         stopped: str | None = None,
     ) -> None:
         self.folder = folder.absolute()
         self.stopped = stopped
         self._shown_price = _shown_price(price_as, price)
+        self._cache_hit_rate = read_settings({"cache_hit_rate": cache_hit_rate}).cache_hit_rate
         check_readable(folder)  # a wrong folder should fail here, not at the first question
 
     def __repr__(self) -> str:
@@ -49,7 +52,7 @@ class Run:
     @cached_property
     def _results(self) -> Results:
         with reading(self.folder) as store:
-            return read_results(store, self._shown_price)
+            return read_results(store, self._shown_price, self._cache_hit_rate)
 
     def episodes(self) -> pd.DataFrame:
         """A row for each episode."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import warnings
 from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
@@ -9,12 +10,15 @@ from typing import Any
 
 from planfirst.errors import EpisodeEnded, ModelError, Reason, RunStopped
 from planfirst.messages import LineListener, Reply, Request, Usage
+from planfirst.models.adaptation import Adapter, is_outdated, unfair_change, with_smaller_cap
 from planfirst.models.apis import ModelApi
 from planfirst.models.failures import FATAL, Failure
 from planfirst.models.ledger import Ledger, NoLedger, ReplyCache
 from planfirst.models.limits import Budget, Pace
 from planfirst.models.model import Model
+from planfirst.models.prices import billed
 from planfirst.models.quirks import ServerQuirks
+from planfirst.models.reserving import billing_learnt, most_cost, overrun_warning
 from planfirst.models.tokens import most_input_tokens
 
 FIRST_BACKOFF = 0.5  # seconds; it doubles with each attempt
@@ -24,14 +28,19 @@ FAILED_CALLS_IN_A_ROW = 20  # the endpoint is down, and going on would only fill
 TRIES_AT_A_STRANGE_SERVER = 3
 
 _CHECK_URL = "Check the base URL, which usually ends in /v1."
+_FIXES = {"temperature": "add :temperature=default to the model's name", "max_tokens": "lower --max-tokens"}
 
 
 @dataclass(slots=True)
 class _Call:
     request: Request
+    adapter: Adapter
     key: str | None
     on_line: LineListener | None
     has_streamed: bool = False
+    has_overflowed: bool = False  # so its cap is its own
+    rejection: Failure | None = None  # the last one before any guess
+    guesses: Iterator[ServerQuirks] | None = None
 
     def pass_line(self, line: str, seconds: float) -> None:
         self.has_streamed = True
@@ -66,6 +75,7 @@ class ModelClient:
         cap = model.sampling.max_tokens
         self.quirks = self._ledger.quirks(model.spec) or ServerQuirks(cap, cap, api.address.cap_field)
         self._failed_in_a_row = 0
+        self._first_call = asyncio.Lock()
         self._closed = False
 
     async def complete(self, request: Request, *, key: str | None = None, on_line: LineListener | None = None) -> Reply:
@@ -74,52 +84,77 @@ class ModelClient:
         Raises `EpisodeEnded` if this prompt is at fault, `ModelError` if the retries ran out,
         and `RunStopped` if no call can succeed.
         """
-        call = _Call(request, key, on_line)
+        call = _Call(request, Adapter(self.model, request), key, on_line)
         if self._cache is not None and key:
-            return await self._cache.reply(key, lambda: self._send_adapting(call))
-        return await self._send_adapting(call)
+            return await self._cache.reply(key, lambda: self._send(call))
+        return await self._send(call)
 
     def close(self) -> None:
         """Retry nothing from now on."""
         self._closed = True
 
+    async def _send(self, call: _Call) -> Reply:
+        # Under a budget the first call goes alone, since only its reply shows how the server bills.
+        if self._budget.is_set and not self.quirks.accepted:
+            async with self._first_call:
+                if not self.quirks.accepted:
+                    return await self._send_adapting(call)
+        return await self._send_adapting(call)
+
     async def _send_adapting(self, call: _Call) -> Reply:
         known = quirks = self.quirks
-        guesses: Iterator[ServerQuirks] | None = None
-        first_rejection: Failure | None = None
-        overflowed = False
         while True:
-            body = self._api.body(call.request, quirks)
             try:
-                reply = await self._send_retrying(call, body, quirks.cap)
+                return await self._send_retrying(call, quirks)
             except Failure as failure:
                 if failure.reason is Reason.CONTEXT_OVERFLOW:
                     # Some servers count the room kept for the reply: ask for less, in this call alone.
-                    if (adapted := quirks.with_smaller_cap(str(failure))) is None:
+                    if (smaller := with_smaller_cap(quirks, str(failure))) is None:
                         raise EpisodeEnded("context_overflow", str(failure)) from None
-                    overflowed = True
-                elif self.quirks != known:  # another call has adapted meanwhile
-                    adapted = known = self.quirks
-                elif guesses is None and self.quirks.has_accepted(body):  # so the prompt caused the rejection
+                    quirks, call.has_overflowed = smaller, True
+                elif call.has_streamed:
                     raise self._give_up(failure) from None
-                elif (adapted := quirks.adapted_to(str(failure), body)) is None:
-                    guesses = guesses or quirks.guesses(body)
-                    first_rejection = first_rejection or failure
-                    if (adapted := next(guesses, None)) is None:
-                        raise self._stop(first_rejection) from None
-                quirks = adapted
-            else:
-                self._failed_in_a_row = 0
-                self._learn(replace(quirks, cap=known.cap) if overflowed else quirks, body, reply)
-                return reply
+                elif self.quirks != known:  # another call has adapted meanwhile
+                    quirks = known = self.quirks
+                    call.guesses = None
+                else:
+                    quirks = self._adapted(call, quirks, failure)
+                    self._check_fair(call, quirks)
 
-    async def _send_retrying(self, call: _Call, body: dict[str, Any], cap: int | None) -> Reply:
+    def _adapted(self, call: _Call, quirks: ServerQuirks, rejection: Failure) -> ServerQuirks:
+        """What to try next. Raises if nothing is left to try."""
+        adapter, error = call.adapter, str(rejection)
+        if adapted := adapter.with_missing_reasoning(quirks, error):
+            return adapted
+        if call.guesses is None and adapter.options(quirks) in self.quirks.accepted:  # so the prompt is the cause
+            raise self._give_up(rejection) from None
+        call.rejection = rejection if call.guesses is None else call.rejection
+        if adapted := adapter.without_what_is_named(quirks, error):
+            return adapted
+        if hint := adapter.hint_if_final(error):
+            raise self._refused(rejection, hint) from None
+        fair = (guess for guess in adapter.guesses(quirks) if not self._unfair_change(call, guess))
+        call.guesses = call.guesses or fair
+        if adapted := next(call.guesses, None):
+            return adapted
+        raise self._stop(call.rejection or rejection) from None
+
+    def _unfair_change(self, call: _Call, quirks: ServerQuirks) -> str | None:
+        return unfair_change(self.quirks, replace(quirks, cap=self.quirks.cap) if call.has_overflowed else quirks)
+
+    def _check_fair(self, call: _Call, quirks: ServerQuirks) -> None:
+        if name := self._unfair_change(call, quirks):
+            fix = _FIXES.get(name, "leave out the agent whose calls are refused")
+            hint = f"Earlier calls had this `{name}`, so changing it now would treat agents differently: {fix}."
+            raise self._refused(call.rejection, hint) from None
+
+    async def _send_retrying(self, call: _Call, quirks: ServerQuirks) -> Reply:
         """Raises a `Failure` only if a changed request might succeed."""
         attempt = 0
         while True:
             try:
                 async with self._slots:
-                    return await self._send_once(call, body, cap)
+                    return await self._send_once(call, quirks)
             except Failure as failure:
                 self._raise_unless_transient(failure)
                 if failure.is_not_an_api and not self.quirks.accepted and attempt >= TRIES_AT_A_STRANGE_SERVER - 1:
@@ -140,70 +175,87 @@ class ModelClient:
             raise RunStopped(Reason.CLOSED) from None
         if failure.reason is Reason.CONTENT_FILTER:
             raise EpisodeEnded("refused", str(failure)) from None
-        if failure.reason is Reason.UNREADABLE_OUTPUT:
-            raise EpisodeEnded("format_error", str(failure)) from None
         if failure.reason in (Reason.REJECTED, Reason.CONTEXT_OVERFLOW):
             raise failure
         is_a_proxys_slip = failure.is_not_an_api and bool(self.quirks.accepted)  # the same address has worked
         if (failure.reason in FATAL and not is_a_proxys_slip) or (failure.retry_after or 0) > LONGEST_WAIT:
             raise self._stop(failure) from None
 
-    async def _send_once(self, call: _Call, body: dict[str, Any], cap: int | None) -> Reply:
+    async def _send_once(self, call: _Call, quirks: ServerQuirks) -> Reply:
         most_input = most_input_tokens(call.request)
-        reserved = self._most_cost(most_input, cap)
-        await self._budget.reserve(reserved or 0)
+        reserved = await self._budget.reserve(lambda: self._most_cost(most_input, quirks.cap))
         spent = 0.0
         try:
-            use = await self._pace.admit(most_input + (cap or 0))
+            use = await self._pace.admit(most_input + (quirks.cap or 0))
             attempt = self._ledger.begin_attempt(self.model.spec, reserved)
             spent = reserved or 0  # until the server says otherwise
             self.in_flight.add(asyncio.current_task())
             try:
-                reply = await self._api.send(call.request, body, call.pass_line if call.on_line else None)
+                reply = await self._api.send(call.request, quirks, call.pass_line if call.on_line else None)
             except Failure as failure:
                 if failure.usage:
-                    spent = self._settle(attempt, failure.usage)
+                    spent = self._settle(attempt, failure.usage, quirks.cap)
                 elif not failure.possibly_billed:
                     spent = 0
                     self._ledger.drop_attempt(attempt)
                     self._pace.correct(use, 0)
                 raise
-            with self._ledger.transaction():
-                spent = self._settle(attempt, reply.usage)
-                if self._cache is not None and call.key:
-                    self._cache.save_reply(call.key, reply)
             self._pace.correct(use, reply.usage.input + reply.usage.output)
-            return reply
+            # While this call was out, another may have settled the model's settings otherwise.
+            is_stale = is_outdated(quirks, call.adapter.options(quirks), self.quirks)
+            with self._ledger.transaction():
+                spent = self._settle(attempt, reply.usage, quirks.cap)
+                if not (is_stale or self._unfair_change(call, quirks)):
+                    self._keep(call, quirks, reply)
+                    return reply
+            if not is_stale:
+                self._check_fair(call, quirks)
+            raise Failure(Reason.REJECTED, "The model's settings were adapted while this call was under way.")
         finally:
             self.in_flight.discard(asyncio.current_task())
             self._budget.settle(reserved or 0, spent)
 
     def _most_cost(self, most_input: int, cap: int | None) -> float | None:
-        price = self.model.price
-        if price and (cap or price.is_free):
-            return price.most(most_input, cap or 0)
-        if self._budget.is_set:
+        dollars = most_cost(self.model, self.quirks, most_input, cap)
+        if dollars is None and self._budget.is_set:
             message = f"{self.model.spec} accepts no output cap, so no budget can hold. Run without --budget."
             raise RunStopped(Reason.NO_OUTPUT_CAP, message)
-        return None
+        return dollars
 
-    def _settle(self, attempt: int, usage: Usage) -> float:
-        dollars = self.model.price.bill(usage) if self.model.price else None
+    def _settle(self, attempt: int, usage: Usage, cap: int | None) -> float:
+        dollars = billed(usage, self.model.price)
         self._ledger.settle_attempt(attempt, usage, dollars)
+        if learnt := billing_learnt(self.model, self.quirks, usage, cap):
+            if learnt.longest_overrun and not self.quirks.longest_overrun:
+                warnings.warn(overrun_warning(self.model.spec, learnt), stacklevel=1)
+            self._remember(learnt)
         return dollars or 0
 
-    def _learn(self, worked: ServerQuirks, body: dict[str, Any], reply: Reply) -> None:
-        """Keep what made this call succeed, for every later call."""
-        names = [name for name in worked.left_out if name not in self.quirks.left_out]
+    def _keep(self, call: _Call, worked: ServerQuirks, reply: Reply) -> None:
+        """Store the reply, and keep what made this call succeed for every later one."""
+        if self._cache is not None and call.key:
+            self._cache.save_reply(call.key, reply)
+        self._failed_in_a_row = 0
+        known, options = self.quirks, call.adapter.options(worked)
+        names = [name for name in worked.left_out if name not in known.left_out]
         # A reply that is merely empty is asked for again, but is no reason to change every later call.
         if reply.finish == "stop_in_reasoning" and (reply.reasoning or reply.usage.reasoning):
             names.append("stop")
-        learnt = self.quirks.without(*names) if names else self.quirks
-        if worked.cap and learnt.cap and worked.cap < learnt.cap:
+        learnt = known.without(*names) if names else known
+        if worked.required != known.required:
+            learnt = replace(learnt, required=tuple(dict.fromkeys((*known.required, *worked.required))))
+        if worked.cap and learnt.cap and worked.cap < learnt.cap and not call.has_overflowed:
             learnt = replace(learnt, cap=worked.cap)
-        if learnt != self.quirks or not learnt.has_accepted(body):
-            self.quirks = learnt.with_accepted(body)
-            self._ledger.save_quirks(self.model.spec, self.quirks)
+        if learnt != known or options not in known.accepted:
+            self._remember(replace(learnt, accepted=tuple(dict.fromkeys((*known.accepted, options)))))
+
+    def _remember(self, quirks: ServerQuirks) -> None:
+        self.quirks = quirks
+        self._ledger.save_quirks(self.model.spec, quirks)
+
+    def _refused(self, rejection: Failure | None, hint: str) -> RunStopped:
+        where = f"{self.model.spec} at {self._api.address.base_url}"
+        return RunStopped(Reason.SETTING_REFUSED, f"{where}: {rejection or 'a request was refused.'} {hint}")
 
     def _give_up(self, failure: Failure) -> ModelError | RunStopped:
         self._failed_in_a_row += 1

@@ -11,20 +11,22 @@ from planfirst.util.text import scrub
 from planfirst.util.waits import retry_after
 
 # No request can succeed until the user fixes one of these, so the run stops at once.
-FATAL = (Reason.BAD_KEY, Reason.NO_CREDIT, Reason.NOT_FOUND, Reason.UNREACHABLE, Reason.OVER_TOKEN_LIMIT)
+FATAL = (Reason.BAD_KEY, Reason.NO_CREDIT, Reason.QUOTA, Reason.NOT_FOUND, Reason.UNREACHABLE, Reason.OVER_TOKEN_LIMIT)
 
 _HINTS = {
     Reason.BAD_KEY: "Check the key.",
     Reason.NO_CREDIT: "Add credit to the account.",
+    Reason.QUOTA: "Raise the account's limit, or wait until it resets.",
     Reason.NOT_FOUND: "Check the model's name, and the base URL, which usually ends in /v1.",
     Reason.UNREACHABLE: "Check the URL, and that the server is up.",
     Reason.OVER_TOKEN_LIMIT: "One request is over the account's limit of tokens a minute. Lower --max-tokens.",
     Reason.RATE_LIMIT: "Set --rpm, --tpm or --concurrency below the account's limits.",
-    Reason.REJECTED: "Check --extra-body and the model's name.",
+    Reason.REJECTED: "Check the model's name, --api and --extra-body.",
     Reason.TIMEOUT: "Raise --request-timeout.",
 }
 
 _NO_MONEY = re.compile(r"insufficient.(quota|balance|funds|credit)|credit balance|billing.hard.limit|out of credit")
+_QUOTA = re.compile(r'quota.?id": "[^"]{0,200}perday|spend.limit.reached|reached your specified (workspace )?api usage')
 _BAD_KEY = re.compile(r"api.key.{0,12}(invalid|not valid|expired)|(invalid|incorrect).(x-)?api.key|authentication")
 _NO_MODEL = re.compile(r"model.not.found|(unknown|invalid|not a valid|no such) model|model.{0,80}not (exist|found)")
 _TOO_LONG = re.compile(
@@ -38,7 +40,12 @@ _FILTERED = re.compile(r"content.(filter|policy|management|exists risk)|usage po
 _ABOUT_THE_PROMPT = re.compile(r"\b(input|prompt|message|content)s?\b|flagged_input")
 _ABOUT_THE_ACCOUNT = re.compile(r"\b(account|organi[sz]ation|project|api.key|ip address|region|country)\b")
 _BUSY = re.compile(r"\b(queue|overloaded|capacity|busy|try again later|temporar\w+|unavailable|concurren\w+)\b")
-_UNREADABLE_OUTPUT = re.compile(r"tool_use_failed|json_validate_failed|failed_generation|error parsing tool call")
+_UNREADABLE_OUTPUT = re.compile(
+    r"tool_use_failed|json_validate_failed|failed_generation|(error parsing|failed to parse) tool call"
+    r"|malformed_function_call|failed to parse input at pos|model produced output that does not match"
+)
+_AT_OUTPUT_CAP = re.compile(r"could not finish the message|model output limit was reached")
+_RETRY_DELAY = re.compile(r'"retryDelay": "(\d{1,9}(?:\.\d{1,9})?)s"')  # Gemini gives it in the body
 _RATE = re.compile(r"rate.limit|too many requests|resource.exhausted|per (minute|second|hour|day)\b")
 _TIMED_OUT_UPSTREAM = (408, 504, 524)
 _LONGEST_ERROR = 4000  # characters that are read
@@ -62,6 +69,7 @@ class Failure(Exception):
         self.possibly_billed = possibly_billed
         self.is_not_an_api = is_not_an_api  # something other than the model's API seems to have answered
         self.usage: Usage | None = None  # what the server billed all the same
+        self.generation = ""  # what the model wrote, if the server could not parse that
 
     @property
     def hint(self) -> str:
@@ -76,20 +84,26 @@ def classify(status: int, body: Any, headers: Mapping[str, str]) -> Failure:
     said = error if isinstance(error, str) else json.dumps(error, ensure_ascii=False)
     if status == 200 and isinstance(error, dict):
         codes = (str(error.get(name)) for name in ("code", "status", "status_code"))
-        default = 400 if "invalid_request" in said else 200
+        default = 400 if "invalid_request" in said or "invalid_prompt" in said else 200
         status = next((int(code) for code in codes if re.fullmatch(r"[45]\d\d", code)), default)
     reason = _reason(status, said[:_LONGEST_ERROR].lower(), (_message(error) or said)[:_LONGEST_ERROR].lower())
     is_a_page = status in (403, 404) and said.lstrip().startswith("<")
     is_busy = bool(_BUSY.search(said[:_LONGEST_ERROR].lower()))
+    wait = retry_after(headers)
+    if wait is None and (delay := _RETRY_DELAY.search(said[:_LONGEST_ERROR])):
+        wait = float(delay[1])
     if reason in FATAL:
         said = _message(error) or said
-    return Failure(
+    failure = Failure(
         reason,
         f"HTTP {status}: {said}",
-        retry_after=retry_after(headers),
+        retry_after=wait,
         possibly_billed=status == 200 or status in _TIMED_OUT_UPSTREAM,
         is_not_an_api=is_a_page or (status == 200 and reason is Reason.SERVER_ERROR and not is_busy),
     )
+    if isinstance(error, dict):
+        failure.generation = str(error.get("failed_generation") or "")
+    return failure
 
 
 def _message(error: Any) -> str:
@@ -125,6 +139,10 @@ def _reason(status: int, said: str, message: str) -> Reason:
 def _bad_request(said: str, message: str) -> Reason:
     if _UNREADABLE_OUTPUT.search(said):  # first, since the error quotes whatever the model wrote
         return Reason.UNREADABLE_OUTPUT
+    if _AT_OUTPUT_CAP.search(said):
+        return Reason.OUTPUT_CAP
+    if _QUOTA.search(said):
+        return Reason.QUOTA
     if _NO_MONEY.search(said):
         return Reason.NO_CREDIT
     if _RATE.search(said):
@@ -156,6 +174,8 @@ def _is_filtered(said: str, message: str) -> bool:
 
 
 def _too_much(status: int, said: str) -> Reason:
+    if _QUOTA.search(said):
+        return Reason.QUOTA
     if _NO_MONEY.search(said):
         return Reason.NO_CREDIT
     if "request too large" in said and "per min" in said:

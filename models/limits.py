@@ -1,8 +1,10 @@
 """The budget and the rate limits."""
 
 import asyncio
+import math
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from asyncio_throttle import Throttler
@@ -25,19 +27,21 @@ class Budget:
     def is_set(self) -> bool:
         return self._cap is not None
 
-    async def reserve(self, dollars: float) -> None:
+    async def reserve(self, most_cost: Callable[[], float | None]) -> float | None:
+        """Gives what was reserved. It is worked out again after each wait, since a reply may have raised it."""
         async with self._lock:
-            while self._cap is not None and self._committed + dollars > self._cap:
+            while self._committed + ((dollars := most_cost()) or 0) > (self._cap or math.inf):
                 if not self._in_flight:
                     raise RunStopped(
                         Reason.BUDGET,
                         f"The budget of ${self._cap:g} is used up: ${self._committed:.4f} is spent or possibly "
-                        f"billed, and the next call could cost ${dollars:.4f}. Raise --budget.",
+                        f"billed, and the next call could cost ${dollars or 0:.4f}. Raise --budget.",
                     )
                 self._settled.clear()
                 await self._settled.wait()
-            self._committed += dollars
+            self._committed += dollars or 0
             self._in_flight += 1
+            return dollars
 
     def settle(self, reserved: float, spent: float) -> None:
         self._committed += spent - reserved

@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from planfirst.errors import InputError
+from planfirst.models.caching import CacheMark, cache_rules
 from planfirst.models.embedded.serving import serving
 from planfirst.models.embedded.weights import DEFAULT_REPOSITORY, model_file
 from planfirst.models.prices import Price
-from planfirst.models.providers import Address
+from planfirst.models.providers import PROVIDERS, Address, ApiName
 from planfirst.models.tokens import TokenCounter, counter_for
+from planfirst.spec import split_spec
 from planfirst.util.text import digest, keep_secret
 
 
@@ -21,10 +23,11 @@ from planfirst.util.text import digest, keep_secret
 class Sampling:
     """What the user asked of every call."""
 
-    temperature: float = 0.0
+    temperature: float | None = 0.0  # None leaves it to the server
     max_tokens: int | None = None
     reasoning_effort: str | None = None
     extra_body: Mapping[str, Any] = field(default_factory=dict)
+    service_tier: str | None = None
 
 
 @dataclass(frozen=True)
@@ -34,10 +37,11 @@ class Model:
     sampling: Sampling = field(default_factory=Sampling)
     price: Price | None = None
     request_timeout: float = 300
+    api: ApiName = "chat"
 
     @cached_property
     def file(self) -> Path:
-        return model_file(self.spec.partition("/")[2] or DEFAULT_REPOSITORY)
+        return model_file(split_spec(self.spec)[0].partition("/")[2] or DEFAULT_REPOSITORY)
 
     @cached_property
     def location(self) -> str:
@@ -63,7 +67,33 @@ class Model:
             asked.max_tokens,
             asked.reasoning_effort,
             asked.extra_body,
+            *([] if self.api == "chat" else [self.api]),
         )
+
+    @property
+    def service_tier(self) -> str | None:
+        """The one that is asked for."""
+        extra = self.sampling.extra_body
+        return extra.get("speed") or extra.get("service_tier") or self.sampling.service_tier
+
+    @property
+    def asked_price(self) -> Price | None:
+        return self.price.at(self.service_tier) if self.price else None
+
+    @cached_property
+    def cache_mark(self) -> CacheMark | None:
+        """How this model is asked to cache a prompt, if it must be."""
+        if self.api == "messages":
+            return "cache_control"
+        mark = cache_rules(split_spec(self.spec)[0]).mark
+        if mark == "cache_control" and (self.api == "responses" or self.is_on_compatibility_layer):
+            return None
+        return mark
+
+    @property
+    def is_on_compatibility_layer(self) -> bool:
+        """Anthropic's imitation of Chat Completions, which has no prompt cache and ignores some settings."""
+        return self.api == "chat" and bool(self.address and self.address.base_url == PROVIDERS["anthropic"].base_url)
 
     @cached_property
     def counter(self) -> TokenCounter:
@@ -85,5 +115,8 @@ class Model:
 
 @contextmanager
 def serving_models(models: Mapping[str, Model]) -> Iterator[dict[str, Address]]:
+    """Embedded models that differ only in their options share a server."""
     with ExitStack() as stack:
-        yield {spec: stack.enter_context(model.served()) for spec, model in models.items()}
+        by_file = {model.file: model for model in models.values() if not model.address}
+        served = {file: stack.enter_context(model.served()) for file, model in by_file.items()}
+        yield {spec: model.address or served[model.file] for spec, model in models.items()}

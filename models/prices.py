@@ -4,15 +4,19 @@ import math
 import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
 from planfirst.errors import InputError
 from planfirst.messages import Usage
-from planfirst.models.providers import names_no_provider, split_model
+from planfirst.models.providers import EXAMPLE_MODEL, names_no_provider, split_model
+from planfirst.spec import split_spec
 
 _GIVEN = "--price"  # the source of a price that the user gave
+
+# What a call costs in each service tier, beside the standard one, where no price is listed for the tier.
+TIER_FACTORS = {"flex": 0.5, "priority": 2.0, "fast": 2.0, "ultrafast": 3.0}
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,20 +29,35 @@ class Rates:
     cache_write: float
     above: int = 0
 
+    def times(self, factor: float) -> "Rates":
+        return Rates(
+            self.input * factor, self.output * factor, self.cached * factor, self.cache_write * factor, self.above
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class Price:
     source: str
-    tiers: tuple[Rates, ...]
-    shortest_cached_prefix: int = 1024
+    tiers: tuple[Rates, ...]  # by the length of the prompt
+    by_service_tier: dict[str, tuple[Rates, ...]] = field(default_factory=dict, hash=False)
 
     @property
     def was_given(self) -> bool:
         return self.source == _GIVEN
 
     @property
+    def listed_model(self) -> str | None:
+        """The model that this is the listed price of."""
+        model, comma, _ = self.source.partition(",")
+        return model if comma else None
+
+    @property
     def is_free(self) -> bool:
         return not any(rates.input or rates.output for rates in self.tiers)
+
+    def at(self, service_tier: str | None) -> "Price":
+        tiers = self.by_service_tier.get(service_tier or "")
+        return replace(self, tiers=tiers) if tiers else self
 
     def rates(self, input_tokens: int) -> Rates:
         return next((rates for rates in reversed(self.tiers) if input_tokens > rates.above), self.tiers[0])
@@ -49,7 +68,8 @@ class Price:
         return (fresh * rates.input + cached * rates.cached + written * rates.cache_write + output * rates.output) / 1e6
 
     def bill(self, usage: Usage) -> float:
-        return self.cost(usage.input, usage.output, usage.cached or 0, usage.cache_written)
+        """What these rates give for a call, in the service tier that served it."""
+        return self.at(usage.service_tier).cost(usage.input, usage.output, usage.cached or 0, usage.cache_written)
 
     def most(self, input: int, output: int) -> float:
         return max(self.cost(input, output), self.cost(input, output, written=input), self.cost(input, output, input))
@@ -62,15 +82,23 @@ class Price:
 FREE = Price("embedded", (Rates(0, 0, 0, 0),))
 
 
+def billed(usage: Usage, price: Price | None) -> float | None:
+    """Where the server says what it charged, that is the bill."""
+    if usage.charged is not None:
+        return usage.charged
+    return price.bill(usage) if price else None
+
+
 def given_price(text: str) -> Price:
-    """`IN,OUT[,CACHED]`, in dollars a million tokens."""
+    """`IN,OUT[,CACHED]`, in dollars a million tokens, at the standard service tier."""
     try:
         input, output, *cached = numbers = [float(part.strip().removeprefix("$")) for part in text.split(",")]
         if len(cached) > 1 or not all(0 <= number < math.inf for number in numbers):
             raise ValueError(text)
     except ValueError:
         raise InputError(f"--price {text} is not IN,OUT[,CACHED] in dollars a million, such as 0.15,0.6.") from None
-    return Price(_GIVEN, (Rates(input, output, cached[0] if cached else input, input),))
+    tiers = (Rates(input, output, cached[0] if cached else input, input),)
+    return Price(_GIVEN, tiers, _usual_service_tiers(tiers))
 
 
 def prices_of(specs: Sequence[str], given: str | None) -> dict[str, Price | None]:
@@ -78,8 +106,10 @@ def prices_of(specs: Sequence[str], given: str | None) -> dict[str, Price | None
     parts = (part.rpartition("=") for part in re.split(r"\s*;\s*", given or "") if part)
     named = {model: given_price(rates) for model, _, rates in parts}
     bare = named.pop("", None)
-    for model in named.keys() - set(specs):
+    names = {spec: split_spec(spec)[0] for spec in specs}
+    for model in named.keys() - {*specs, *names.values()}:
         warnings.warn(f"There is a --price for {model}, which this command does not run.", stacklevel=1)
+    named = {spec: named[name] for spec, name in names.items() if name in named} | named
     if bare and len(specs) == 1:
         return {specs[0]: named.get(specs[0], bare)}
     prices = {spec: named.get(spec) or listed_price(spec) for spec in specs}
@@ -103,18 +133,29 @@ def listed_price(spec: str) -> Price | None:
         )
     except LookupError:
         return None
+    now = datetime.now(UTC)
     # Off-peak discounts are left out: a budget must hold at any hour, and agents be priced alike.
-    by_hour = [_tiers(found.model.get_prices(datetime.now(UTC).replace(hour=hour))) for hour in range(24)]
-    if not (tiers := max(by_hour, key=lambda tiers: tiers[0].input if tiers else 0)):
+    by_hour = {now.replace(hour=hour): _tiers(found.model.get_prices(now.replace(hour=hour))) for hour in range(24)}
+    peak, tiers = max(by_hour.items(), key=lambda item: item[1][0].input if item[1] else 0)
+    if not tiers:
         return None
+    by_service_tier = _usual_service_tiers(tiers) if provider.prices_by_tier else {}
+    for tier in TIER_FACTORS:
+        listed = _tiers(found.model.get_prices(peak, {"service_tier": tier, "speed": tier}))
+        if listed != tiers:
+            by_service_tier[tier] = listed
     source = f"{found.provider.id}/{found.model.id}, genai-prices {genai_prices.__version__}"
-    return Price(source, tiers, provider.shortest_cached_prefix)
+    return Price(source, tiers, by_service_tier)
 
 
 def price_as(spec: str) -> Price:
     if (price := listed_price(spec)) is None:
-        raise InputError(f"No price is known for {spec}. Name a model such as openai/gpt-4o-mini, or use --price.")
+        raise InputError(f"No price is known for {spec}. Name a model such as {EXAMPLE_MODEL}, or use --price.")
     return price
+
+
+def _usual_service_tiers(tiers: Sequence[Rates]) -> dict[str, tuple[Rates, ...]]:
+    return {name: tuple(rates.times(factor) for rates in tiers) for name, factor in TIER_FACTORS.items()}
 
 
 def _tiers(prices: Any) -> tuple[Rates, ...]:

@@ -1,8 +1,10 @@
 """From a `--model` value to a server, a model name and the one key that may be sent there."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 from urllib.parse import urlsplit
 
 from dotenv import dotenv_values
@@ -11,6 +13,10 @@ from planfirst.errors import InputError, unknown
 from planfirst.spec import split_spec
 from planfirst.util.text import keep_secret
 
+EXAMPLE_MODEL = "openai/gpt-6-luna"  # a current, cheap model for messages to suggest
+
+ApiName = Literal["chat", "responses", "messages"]
+
 
 @dataclass(frozen=True)
 class Provider:
@@ -18,8 +24,9 @@ class Provider:
     key_variable: str
     url_variable: str | None = None
     priced_as: str | None = None  # its id in genai-prices; None for a server of your own
-    shortest_cached_prefix: int = 1024  # tokens
-    cap_field: str = "max_tokens"
+    cap_field: str = "max_tokens"  # in Chat Completions
+    api: ApiName = "chat"  # its own
+    prices_by_tier: bool = False  # whether `service_tier` changes what a call costs
 
 
 PROVIDERS = {
@@ -29,18 +36,31 @@ PROVIDERS = {
         "OPENAI_BASE_URL",
         "openai",
         cap_field="max_completion_tokens",
+        api="responses",
+        prices_by_tier=True,
     ),
     "azure": Provider(
-        None, "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT", "azure", cap_field="max_completion_tokens"
+        None,
+        "AZURE_OPENAI_API_KEY",
+        "AZURE_OPENAI_ENDPOINT",
+        "azure",
+        cap_field="max_completion_tokens",
+        api="responses",
+        prices_by_tier=True,
     ),
-    "anthropic": Provider("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", priced_as="anthropic"),
-    "gemini": Provider("https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY", priced_as="google"),
-    "openrouter": Provider("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", priced_as="openrouter"),
+    "anthropic": Provider("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", priced_as="anthropic", api="messages"),
+    "gemini": Provider(
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        "GEMINI_API_KEY",
+        priced_as="google",
+        prices_by_tier=True,
+    ),
+    "openrouter": Provider(
+        "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", priced_as="openrouter", prices_by_tier=True
+    ),
     "groq": Provider("https://api.groq.com/openai/v1", "GROQ_API_KEY", priced_as="groq"),
     "together": Provider("https://api.together.xyz/v1", "TOGETHER_API_KEY", priced_as="together"),
-    "deepseek": Provider(
-        "https://api.deepseek.com/v1", "DEEPSEEK_API_KEY", priced_as="deepseek", shortest_cached_prefix=64
-    ),
+    "deepseek": Provider("https://api.deepseek.com/v1", "DEEPSEEK_API_KEY", priced_as="deepseek"),
     "ollama": Provider("http://localhost:11434/v1", "OLLAMA_API_KEY"),
     "vllm": Provider("http://localhost:8000/v1", "VLLM_API_KEY"),
     "lmstudio": Provider("http://localhost:1234/v1", "LMSTUDIO_API_KEY"),
@@ -60,7 +80,7 @@ class Address:
 
 
 def is_embedded(spec: str) -> bool:
-    return spec.partition("/")[0] == "local"
+    return split_spec(spec)[0].partition("/")[0] == "local"
 
 
 def split_model(spec: str) -> tuple[Provider, str]:
@@ -108,7 +128,7 @@ def locate(spec: str, base_url: str | None, key_variable: str | None = None) -> 
         keep_secret((environment[key_variable] or "").strip())
     given_url = base_url or environment.get(provider.url_variable or "")
     if names_no_provider(spec) and not given_url:
-        hint = "Write PROVIDER/NAME, such as openai/gpt-4o-mini, or give --base-url."
+        hint = f"Write PROVIDER/NAME, such as {EXAMPLE_MODEL}, or give --base-url."
         raise unknown("provider", spec.partition("/")[0], ["local", *PROVIDERS], hint)
     url = _checked_url(given_url or provider.base_url, provider)
     hosted = provider.priced_as is not None and provider.base_url in (url, None)
@@ -131,5 +151,5 @@ def _checked_url(url: str | None, provider: Provider) -> str:
         raise InputError(f"The base URL may not hold a password or a query. Put the key in {provider.key_variable}.")
     if not valid:
         raise InputError(f"{url!r} is not a base URL. Write it like http://localhost:8000/v1.")
-    url = url.strip().rstrip("/").removesuffix("/chat/completions")
+    url = re.sub(r"/(chat/completions|responses|messages)$", "", url.strip().rstrip("/"))
     return f"{url}/openai/v1" if provider.priced_as == "azure" and not parts.path.strip("/") else url

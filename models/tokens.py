@@ -46,7 +46,7 @@ class TokenCounter:
 
 def most_input_tokens(request: Request) -> int:
     """A bound that holds for any tokenizer, since no token is shorter than a byte."""
-    texts = [request.tools_json, request.schema, *(m.text + m.calls_json for m in request.messages)]
+    texts = [request.tools_json, request.schema, *(m.text + m.calls_json + m.provider_state for m in request.messages)]
     hidden_preamble = 512 if request.tools else 64
     return hidden_preamble + sum(len(text.encode("utf-8", "replace")) + 8 for text in texts)
 

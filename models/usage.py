@@ -12,16 +12,22 @@ _CACHED = (
     "cached_tokens",
     "num_cached_tokens",
 )
-_CACHE_WRITTEN = ("prompt_tokens_details.cache_write_tokens", "cache_creation_input_tokens")
+_CACHE_WRITTEN = (
+    "prompt_tokens_details.cache_write_tokens",
+    "input_tokens_details.cache_write_tokens",
+    "cache_creation_input_tokens",
+)
 _REASONING = (
     "completion_tokens_details.reasoning_tokens",
     "output_tokens_details.reasoning_tokens",
+    "output_tokens_details.thinking_tokens",
     "reasoning_tokens",
 )
 _TOTALS = ("prompt_tokens", "completion_tokens", "input_tokens", "output_tokens", "total_tokens")
 _KNOWN = frozenset((*_TOTALS, *_CACHED, *_CACHE_WRITTEN, *_REASONING))
 
 MOST_TOKENS = 20_000_000  # in one call: above any model's context
+MOST_DOLLARS = 10_000  # for one call
 
 
 def read_usage(usage: Any, our_input: int, our_output: int) -> Usage:
@@ -35,7 +41,7 @@ def read_usage(usage: Any, our_input: int, our_output: int) -> Usage:
     cached, written, reasoning = (_count(counts, *names) for names in (_CACHED, _CACHE_WRITTEN, _REASONING))
     if input is None and (input := _count(counts, "input_tokens")) is not None:
         # Anthropic's own spelling leaves the cache out of the input.
-        input += (_count(counts, "cache_read_input_tokens") or 0) + (written or 0)
+        input += counts.get("cache_read_input_tokens", 0) + counts.get("cache_creation_input_tokens", 0)
     if input is not None and (cached or 0) > input:
         input += cached or 0
 
@@ -59,6 +65,21 @@ def read_usage(usage: Any, our_input: int, our_output: int) -> Usage:
         cache_written=min(written or 0, max(0, (input or our_input) - (cached or 0))),
         estimated=not (input and output_is_known),
     )
+
+
+def read_charge(usage: Any) -> float | None:
+    """OpenRouter's charge, in dollars. With the user's own provider key, that provider bills the rest."""
+    if not isinstance(usage, dict) or not _is_dollars(usage.get("cost")):
+        return None
+    if not usage.get("is_byok"):
+        return float(usage["cost"])
+    details = usage.get("cost_details")
+    upstream = details.get("upstream_inference_cost") if isinstance(details, dict) else None
+    return float(usage["cost"] + upstream) if _is_dollars(upstream) else None
+
+
+def _is_dollars(value: Any) -> bool:
+    return type(value) in (int, float) and 0 <= value < MOST_DOLLARS
 
 
 def _read_counts(usage: Any, prefix: str = "") -> dict[str, int]:

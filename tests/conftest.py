@@ -11,6 +11,7 @@ from hypothesis import settings
 
 import planfirst
 from planfirst.experiments.cli.main import main
+from planfirst.experiments.report.cautions import cautions, footnotes
 from planfirst.experiments.storage.database import reading
 from planfirst.models import client
 from planfirst.models.embedded.weights import model_file
@@ -67,6 +68,10 @@ def small_model():
         return model_file(SMALL)
 
 
+def many_tasks(count, answer="x"):
+    return write_tasks(*((f"Question {n}?", answer) for n in range(count)))
+
+
 def write_tasks(*pairs, name="tasks.jsonl"):
     rows = [{"id": f"q{n}", "question": question, "answer": answer} for n, (question, answer) in enumerate(pairs, 1)]
     Path(name).write_text("".join(json.dumps(row) + "\n" for row in rows))
@@ -94,6 +99,10 @@ def compare(server):
 def traces(run):
     with reading(run.folder) as store:
         return [record.trace for record in store.records()]
+
+
+def notes(run):
+    return " ".join([*cautions(run._results), *footnotes(run._results)])
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""An OpenAI-style server on loopback that follows a script and keeps its own ledger."""
+"""A model server on loopback that follows a script, in any of the three APIs, and keeps its own ledger."""
 
 import asyncio
 import inspect
@@ -17,6 +17,7 @@ from planfirst.prompts import Prompts
 from planfirst.task_input import TaskKind
 from planfirst.tasks.suite import Draw
 from planfirst.tasks.suites.atlas import atlas
+from tests.wire_formats import WIRE_FORMATS
 
 
 @dataclass
@@ -46,6 +47,20 @@ def error(status, message, **fields):
 def completion(content, finish="stop", usage=None, **message):
     choice = {"message": {"role": "assistant", "content": content, **message}, "finish_reason": finish}
     return Raw({"choices": [choice], **({} if usage is False else {"usage": usage or tokens(100, 10)})})
+
+
+def calls(*named, content=None, **more):
+    """A reply that makes native calls, each a tool's name and its arguments."""
+    written = [
+        {"id": f"call_{name}{n}", "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+        for n, (name, arguments) in enumerate(named)
+    ]
+    return completion(content, "tool_calls", tool_calls=written, **more)
+
+
+def events(*documents):
+    """A stream whose events are named, as in the Responses and Messages APIs."""
+    return Stream([f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in documents], done=False)
 
 
 def tokens(prompt, output, **more):
@@ -109,12 +124,17 @@ def _roles_by_passage():
 
 
 def role_of(body):
-    system = body["messages"][0]["content"]
+    system = text_of(body["messages"][0])
     return next((role for passage, role in _roles_by_passage().items() if passage in system), "other")
 
 
+def text_of(message):
+    content = message["content"] or ""
+    return content if isinstance(content, str) else "".join(block["text"] for block in content)
+
+
 def last(body):
-    return body["messages"][-1]["content"]
+    return text_of(body["messages"][-1])
 
 
 def atlas_reader(seed=0, size=120, **options):
@@ -122,18 +142,22 @@ def atlas_reader(seed=0, size=120, **options):
     tasks = {task.question: task for task in atlas(Draw(seed, size), **options).tasks}
 
     def script(body):
-        messages = [message["content"] for message in body["messages"]]
+        messages = [text_of(message) for message in body["messages"]]
         question = [m for m in messages if "Question: " in m][-1].split("Question: ")[-1].split("\n")[0]
         task, role = tasks[question], role_of(body)
-        calls = [f"{tool}[{input}]" for tool, input in task.private["gold_calls"]]
+        actions = [f"{tool}[{input}]" for tool, input in task.private["gold_calls"]]
         own = messages[next(i for i, m in enumerate(messages) if question in m) :]
         evidence = " ".join(m.split("Question: ")[0] for m in own[::2])
         answer = task.answers[0] if task.answers[0] in evidence else "unknown"
         if role == "planner":
-            return "\n".join(f"Plan: Look.\n#E{n} = {call}" for n, call in enumerate(calls, 1))
+            return "\n".join(f"Plan: Look.\n#E{n} = {call}" for n, call in enumerate(actions, 1))
         if role == "react":
-            return f"Thought: Next.\nAction: {[*calls, f'Finish[{answer}]'][len(own) // 2]}"
-        return answer
+            return f"Thought: Next.\nAction: {[*actions, f'Finish[{answer}]'][len(own) // 2]}"
+        if role == "functions" and len(own) // 2 < len(actions):
+            tool, input = task.private["gold_calls"][len(own) // 2]
+            schemas = {offered["function"]["name"]: offered["function"]["parameters"] for offered in body["tools"]}
+            return calls((tool, {schemas[tool]["required"][0]: input}), content="Next.", usage=False)
+        return f"Answer: {answer}" if role == "joiner" else answer
 
     return script
 
@@ -149,6 +173,7 @@ class ScriptedServer:
 
     def reset(self):
         self.requests, self.headers, self.times, self.ledger = [], [], [], []
+        self.sent, self.paths = [], []  # `requests` are in Chat Completions' form, and these are as they came
         self.in_flight = self.most_in_flight = 0
 
     def close(self):
@@ -163,14 +188,18 @@ class ScriptedServer:
 
     async def _start(self, port):
         app = web.Application(client_max_size=1 << 26)
-        app.router.add_post("/v1/chat/completions", self._handle)
+        for path in ("/v1/chat/completions", *WIRE_FORMATS):
+            app.router.add_post(path, self._handle)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.01, access_log=None)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", port, backlog=1024).start()
         return self._runner.addresses[0][1]
 
     async def _handle(self, request):
-        body = await request.json()
+        sent = await request.json()
+        body = WIRE_FORMATS[request.path].as_chat(sent) if request.path in WIRE_FORMATS else sent
+        self.sent.append(sent)
+        self.paths.append(request.path)
         self.requests.append(body)
         self.headers.append(request.headers)
         self.times.append(time.monotonic())
@@ -191,9 +220,9 @@ class ScriptedServer:
         if isinstance(reply, str):
             for stop in body.get("stop", ()):
                 reply = reply.partition(stop)[0]
-            prompt = sum(len(message["content"] or "") // 4 + 4 for message in body["messages"])
+            prompt = sum(len(text_of(message)) // 4 + 4 for message in body["messages"])
             usage = tokens(prompt, len(reply) // 4 + 1)
-            if body.get("stream"):
+            if body.get("stream") and request.path not in WIRE_FORMATS:
                 reply = Stream([*map(delta, reply.splitlines(keepends=True)), delta("", "stop", usage=usage)])
             else:
                 reply = completion(reply, usage=usage)
@@ -201,6 +230,10 @@ class ScriptedServer:
             return await self._stream(request, reply)
         if isinstance(reply.body, dict) and "usage" in reply.body:
             self.ledger.append(reply.body["usage"])
+        if (wire_format := WIRE_FORMATS.get(request.path)) and "choices" in reply.body:
+            reply = Raw(wire_format.from_chat(reply.body))
+            if body.get("stream"):
+                return await self._stream(request, events(*wire_format.events(reply.body)))
         text = reply.body if isinstance(reply.body, str) else json.dumps(reply.body)
         return web.Response(text=text, status=reply.status, headers=reply.headers, content_type="application/json")
 

@@ -10,13 +10,18 @@ from typing import Any
 from planfirst.arguments import literal, read_arguments
 from planfirst.episode import Episode
 from planfirst.errors import BadToolInput, EpisodeEnded
-from planfirst.executors.interleaved import Turn
-from planfirst.messages import Message, NativeCall, Part, Request, ToolDefinition, say
+from planfirst.executors.interleaved import FORMAT_REPAIRS, Turn
+from planfirst.messages import Message, NativeCall, Part, Reply, Request, ToolDefinition, extended, say
 from planfirst.solvers.answers import bare_answer, guessed_answer
-from planfirst.task_input import WORKER, Example
+from planfirst.task_input import WORKER, Example, ExampleStep
 from planfirst.toolspec import Tool
 from planfirst.trace import ModelCall
 from planfirst.util.text import digest
+
+CALL_AS_TEXT = "A call was written as text, and not made."
+
+_CALL_AS_JSON = re.compile(r'"name": ?"([\w-]{1,64})",\s{0,20}"(?:arguments|parameters)": ?[{"]')
+_CALL_TAG = re.compile(r"<tool_call>|<function=|\[TOOL_CALLS\]")
 
 
 def _definitions(tools: Sequence[Tool]) -> tuple[ToolDefinition, ...]:
@@ -47,19 +52,20 @@ class FunctionStyle:
         return [system, *examples, episode.question_message("functions.question")]
 
     async def take_turn(self, messages: Sequence[Message]) -> Turn:
-        call = await self._send(messages)
-        if not call.reply.native_calls:
-            return Turn(say("assistant", history=call.text), answer=bare_answer(call, self.episode))
-        if call.reply.finish == "length":
+        call = await self._ask_until_readable(messages)
+        reply = call.reply
+        if not reply.native_calls:
+            return Turn(reply.as_message(), answer=bare_answer(call, self.episode))
+        if reply.finish == "length":
             raise EpisodeEnded.truncated()
-        calls = tuple(replace(made, id=made.id or next(self._ids)) for made in call.reply.native_calls)
-        message = replace(say("assistant", history=call.text), native_calls=calls)
+        calls = tuple(replace(made, id=made.id or next(self._ids)) for made in reply.native_calls)
+        message = replace(reply.as_message(), native_calls=calls)
         return Turn(message, [(self._names.get(made.name, made.name), _input(made.arguments)) for made in calls])
 
     def record(self, turn: Turn, results: Sequence[str]) -> list[Message]:
-        answered = zip(turn.message.native_calls, results, strict=True)
-        answers = [replace(say("tool", observation=result), answers_call=call.id) for call, result in answered]
-        return [turn.message, *answers]
+        answers = [say("tool", observation=result) for result in results]
+        answers[-1] = extended(answers[-1], question=self._reminder(self.episode.question))
+        return [turn.message, *_answering(turn.message.native_calls, answers)]
 
     async def last_guess(self, messages: Sequence[Message]) -> str | None:
         call = await self._send([*messages, say("user", history=self.episode.render("functions.last_guess"))])
@@ -68,26 +74,89 @@ class FunctionStyle:
     async def _send(self, messages: Sequence[Message]) -> ModelCall:
         return await self.episode.send(Request(tuple(messages), tools=self._tools), "functions")
 
+    async def _ask_until_readable(self, messages: Sequence[Message], repairs_left: int = FORMAT_REPAIRS) -> ModelCall:
+        call = await self._send(messages)
+        if call.reply.finish == "length" or not (fault := self._format_fault(call.reply)):
+            return call
+        if not (repair := self.episode.render("functions.repair", question=self.episode.question)):
+            return call
+        if not repairs_left:
+            raise EpisodeEnded("format_error", f"Nothing usable in {FORMAT_REPAIRS + 1} replies in a row. {fault}")
+        self.episode.note("format_repair", fault)
+        # The broken call is not sent back: some servers refuse a request that holds one.
+        again = [*messages, say("assistant", history=call.text.strip() or "(nothing)"), say("user", history=repair)]
+        return await self._ask_until_readable(again, repairs_left - 1)
+
+    def _format_fault(self, reply: Reply) -> str | None:
+        """Servers pass on a malformed call in different ways. It is the same fault in all."""
+        if reply.finish == "malformed":
+            return f"The server could not parse the call ({reply.parse_error})."
+        if not all(_is_readable(made.arguments) for made in reply.native_calls):
+            return "A call's arguments were not JSON."
+        if reply.native_calls:
+            return None
+        if not reply.text.strip():
+            return "The reply was empty."
+        if self.episode.stub:  # code may hold anything
+            return None
+        names_a_tool = any(match[1] in self._names for match in _CALL_AS_JSON.finditer(reply.text))
+        return CALL_AS_TEXT if names_a_tool or _CALL_TAG.search(reply.text) else None
+
+    def _reminder(self, question: str) -> str:
+        return self.episode.render("functions.reminder", question=question)
+
     def _example(self, example: Example) -> list[Message]:
-        """Steps that need no earlier result share a turn, which shows that calls may be parallel."""
-        turns: list[list[tuple[NativeCall, str]]] = []
+        """It shows the same thoughts as ReAct's examples do."""
+        render = self.episode.render
+        messages = [say("user", examples=render("functions.question", question=example.question))]
+        try:
+            turns = self._turns(example)
+        except BadToolInput:  # written for another tool of this name
+            return []
+        thoughts = [example.approach]
+        for turn in turns:
+            made = [(step, call) for step, call in turn if call]
+            thoughts += [example.resolve(step.thought) for step, _ in made]
+            if made:
+                calls = tuple(call for _, call in made)
+                said = render("functions.thought", thought=" ".join(filter(None, thoughts)))
+                results = [step.observation for step, _ in made]
+                results[-1] = "\n".join(filter(None, [results[-1], self._reminder(example.question)]))
+                messages.append(Message("assistant", (Part("examples", said),), calls))
+                messages += _answering(calls, [say("tool", examples=result) for result in results])
+                thoughts = []
+            thoughts += [step.finding for step, _ in turn]
+        answer = render("functions.answer", thought=" ".join(filter(None, thoughts)), answer=example.answer)
+        return [*messages, say("assistant", examples=answer)]
+
+    def _turns(self, example: Example) -> list[list[tuple[ExampleStep, NativeCall | None]]]:
+        """Steps that need no earlier result share a turn, which shows that calls may be parallel.
+
+        A step of the worker makes no call: an agent that reads as it goes needs only its finding.
+        """
+        turns: list[list[tuple[ExampleStep, NativeCall | None]]] = [[]]
         for step in example.steps:
             if step.tool == WORKER or (tool := self.episode.find_tool(step.tool)) is None:
+                turns[-1].append((step, None))
                 continue
-            try:
-                arguments = read_arguments(tool, example.resolve(step.input))
-            except BadToolInput:  # written for another tool of this name
-                return []
-            if not turns or "#E" in step.input or tool.effects == "stateful" or tool.needs:
+            arguments = read_arguments(tool, example.resolve(step.input))
+            if "#E" in step.input or tool.effects == "stateful" or tool.needs:
                 turns.append([])
-            call = NativeCall(next(self._ids), self._wire_names[tool.name], json.dumps(arguments))
-            turns[-1].append((call, step.observation))
-        messages = [say("user", examples=self.episode.render("functions.question", question=example.question))]
-        for turn in turns:
-            messages.append(Message("assistant", (Part("examples", ""),), tuple(call for call, _ in turn)))
-            messages += [replace(say("tool", examples=result), answers_call=call.id) for call, result in turn]
-        return [*messages, say("assistant", examples=example.answer)]
+            turns[-1].append((step, NativeCall(next(self._ids), self._wire_names[tool.name], json.dumps(arguments))))
+        return turns
+
+
+def _answering(calls: Sequence[NativeCall], results: Sequence[Message]) -> list[Message]:
+    return [replace(result, answers_call=call.id) for call, result in zip(calls, results, strict=True)]
 
 
 def _input(arguments: str) -> str | dict[str, Any]:
     return value if isinstance(value := literal(arguments), dict) else arguments
+
+
+def _is_readable(arguments: str) -> bool:
+    try:
+        json.loads(arguments, strict=False)
+    except (ValueError, RecursionError):
+        return isinstance(literal(arguments), dict)
+    return True

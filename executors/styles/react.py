@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 
 from planfirst.episode import Episode
 from planfirst.errors import EpisodeEnded
-from planfirst.executors.interleaved import Turn
+from planfirst.executors.interleaved import FORMAT_REPAIRS, Turn
 from planfirst.executors.styles.react_parsing import FINISH, Action, parse_action
 from planfirst.messages import Message, Request, example_turns, extended, say
 from planfirst.solvers.answers import guessed_answer
 from planfirst.task_input import Example
 from planfirst.trace import ModelCall
 
-FORMAT_REPAIRS = 2  # in a row
 _THINK = "think"
 _ONLY_A_THOUGHT = re.compile(r"(?is)(?!.*\baction\W{0,4}:)\W*thought")
 _STOP = ("\nObservation",)

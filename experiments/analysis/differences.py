@@ -10,7 +10,13 @@ from planfirst.experiments.analysis.results import Arm, Results
 from planfirst.experiments.analysis.statistics import ALPHA, FEWEST_TASKS, Interval, Values
 from planfirst.faults.spec import read_fault
 
-_RATIOS = {"tokens": "tokens", "cost": "cost_uncached_usd", "warm_cost": "cost_warm_usd", "latency": "latency_s"}
+_RATIOS = {
+    "tokens": "tokens",
+    "cost": "cost_uncached_usd",
+    "warm_cost": "cost_warm_usd",
+    "latency": "latency_s",
+    "expected_cost": "cost_expected_usd",
+}
 
 
 @dataclass(frozen=True)

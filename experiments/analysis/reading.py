@@ -8,6 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from planfirst.experiments.analysis.cache_hits import CacheTally, pricing_of
+from planfirst.experiments.analysis.costs import cost_parts, expected_cost
 from planfirst.experiments.analysis.results import (
     COSTS,
     GROUP,
@@ -17,7 +19,7 @@ from planfirst.experiments.analysis.results import (
     own_agents_without,
 )
 from planfirst.experiments.analysis.rows import COLUMNS, episode_row
-from planfirst.experiments.analysis.tokens import SOURCES, looks_truncated, trace_tokens
+from planfirst.experiments.analysis.tokens import SOURCES, trace_tokens, truncated_prompts
 from planfirst.experiments.analysis.trials import DRAFT_COLUMNS, draft_rows
 from planfirst.experiments.storage.manifest import Grid
 from planfirst.experiments.storage.store import Cell, Store
@@ -26,15 +28,17 @@ from planfirst.util.machine import collecting_rarely
 
 
 @collecting_rarely()
-def read_results(store: Store, shown_price: Price | None = None) -> Results:
+def read_results(store: Store, shown_price: Price | None = None, cache_hit_rate: float | None = None) -> Results:
     manifest = store.manifest()
     shown_price = shown_price or manifest.shown_price
-    prices = {model: shown_price or price for model, price in manifest.prices.items()}
+    quirks = {model: learnt for model in manifest.prices if (learnt := store.quirks(model))}
+    pricing = {model: pricing_of(model, manifest, quirks.get(model), shown_price) for model in manifest.prices}
+    tallies = {model: CacheTally(priced) for model, priced in pricing.items()}
     tasks = {task.id: task for task in store.tasks()}
     paired = _paired_units(store.statuses())
     architectures = {agent: architecture_of(agent, manifest) for agent in manifest.grid.agents}
     redrafting = {agent for agent, architecture in architectures.items() if architecture and architecture.redrafts}
-    rows, truncated = [], 0
+    rows, parts, truncated = [], [], 0
     drafts: list[tuple[Any, ...]] = []
     tokens, tools = _Totals("role", "calls", *SOURCES, "cacheable"), _Totals("tool", *TOOL_COUNTS)
     for record in store.records():
@@ -42,19 +46,26 @@ def read_results(store: Store, shown_price: Price | None = None) -> Results:
         traced = list(trace_tokens(record.trace.model_calls))
         is_paired = (cell.fault, cell.task_id, cell.repeat) in paired
         task, by_world = tasks[cell.task_id], manifest.scored_by_world
-        rows.append(episode_row(record, task, traced, prices.get, paired=is_paired, scored_by_world=by_world))
-        truncated += sum(looks_truncated(item.call) for item in traced)
+        rows.append(episode_row(record, task, traced, pricing, paired=is_paired, scored_by_world=by_world))
+        parts.append(cost_parts(traced, pricing))
+        truncated += truncated_prompts(record.trace.model_calls)
+        for item in traced:
+            tallies[item.call.model].add(item)
         if not is_paired:
             continue
         group = (cell.agent, cell.model, cell.fault)
         if cell.agent in redrafting:
-            drafts += draft_rows(record, prices.get)
+            drafts += draft_rows(record, pricing)
         for item in traced:
             tokens.add((*group, item.call.role), 1, *item.sources.values(), item.cacheable)
         for call in record.trace.tool_calls:
             name = call.tool if call.tool in manifest.tools else "(no such tool)"
             tools.add((*group, name), 1, bool(call.fault), call.failure == "real", call.failure == "bad_call")
-    episodes = _in_grid_order(pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS), manifest.grid, list(tasks))
+    given_rate = manifest.cache_hit_rate if cache_hit_rate is None else cache_hit_rate
+    caches = {model: tally.estimate(given_rate) for model, tally in tallies.items()}
+    episodes = pd.DataFrame(rows, columns=list(COLUMNS))
+    episodes["cost_expected_usd"] = [expected_cost(of_episode, caches) for of_episode in parts]
+    episodes = _in_grid_order(episodes.astype(COLUMNS), manifest.grid, list(tasks))
     episodes.loc[episodes["agent"].isin(own_agents_without("model_calls", episodes, manifest)), COSTS] = math.nan
     return Results(
         manifest,
@@ -64,8 +75,9 @@ def read_results(store: Store, shown_price: Price | None = None) -> Results:
         tools.frame(),
         pd.DataFrame(drafts, columns=DRAFT_COLUMNS).astype({"score": "float64"}),
         store.spending(),
-        prices,
-        {model: quirks for model in prices if (quirks := store.quirks(model))},
+        pricing,
+        caches,
+        quirks,
         shown_price is not None,
         truncated,
         len(store.earlier_scorings()),

@@ -13,6 +13,7 @@ from planfirst.experiments.storage.manifest import Requirements
 class Recommendation:
     allowed: list[Arm]  # those inside the limits on latency and cost
     choice: Arm | None
+    good_enough: Sequence[Arm] = ()  # those that it was chosen from
 
 
 def recommend(results: Results, ranked: Sequence[Arm], requirements: Requirements) -> Recommendation:
@@ -23,7 +24,7 @@ def recommend(results: Results, ranked: Sequence[Arm], requirements: Requirement
     margin = (requirements.margin or 0) / 100
     good_enough = [arm for arm in candidates if _is_within_margin(results, arm, allowed, margin)]
     costs = {arm: results.by_task[results.baseline, arm][results.cost_column].mean() for arm in good_enough}
-    return Recommendation(allowed, min(costs, key=costs.__getitem__, default=None))
+    return Recommendation(allowed, min(costs, key=costs.__getitem__, default=None), good_enough)
 
 
 def _is_inside(results: Results, arm: Arm, requirements: Requirements) -> bool:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from planfirst.agents.architecture import Architecture
 from planfirst.agents.registry import built_in
+from planfirst.experiments.analysis.costs import CacheEstimate, Pricing
 from planfirst.experiments.analysis.followed_pair import FollowedPair
 from planfirst.experiments.storage.manifest import RunManifest
 from planfirst.experiments.storage.store import Cell, Spending
@@ -22,7 +23,7 @@ TOOL_COUNTS = ("calls", "struck", "failed", "bad_calls")
 
 _MEASURES = ["score", "tokens", "input_tokens", "output_tokens", "model_calls", "tool_calls", "latency_s"]
 _METERED = ["tokens", "input_tokens", "output_tokens", "model_calls", "latency_s"]
-COSTS = ["cost_usd", "cost_uncached_usd", "cost_warm_usd"]
+COSTS = ["cost_usd", "cost_uncached_usd", "cost_warm_usd", "cost_expected_usd"]
 
 
 class Arm(NamedTuple):
@@ -53,7 +54,8 @@ class Results:
     tool_totals: pd.DataFrame  # of paired episodes, by group and tool
     drafts: pd.DataFrame  # of paired episodes, for agents that answer more than once
     spending: Spending
-    prices: Mapping[str, Price | None]  # at which each model's costs are shown
+    pricing: Mapping[str, Pricing]  # by model
+    caches: Mapping[str, CacheEstimate]  # by model
     quirks: Mapping[str, ServerQuirks]  # by model
     repriced: bool
     truncated_prompts: int
@@ -73,7 +75,20 @@ class Results:
         if self.unmetered:
             is_unmetered = paired["agent"].isin(self.unmetered)
             paired = paired.assign(**{name: paired[name].mask(is_unmetered) for name in _METERED})
+        if self.on_flex:
+            paired = paired.assign(latency_s=paired["latency_s"].mask(paired["model"].isin(self.on_flex)))
         return paired
+
+    @property
+    def prices(self) -> dict[str, Price | None]:
+        """At which each model's costs are shown."""
+        return {model: priced.price for model, priced in self.pricing.items()}
+
+    @cached_property
+    def on_flex(self) -> list[str]:
+        """The models whose calls waited in the flex tier's queue, so that their latency means nothing."""
+        is_flex = self.episodes["service_tier"].str.contains("flex", na=False)
+        return list(self.episodes.loc[is_flex, "model"].unique())
 
     @cached_property
     def unmetered(self) -> list[str]:
@@ -84,6 +99,15 @@ class Results:
     def unfaulted(self) -> list[str]:
         """Users' agents that made no tool call through their episode, so that no fault could reach them."""
         return own_agents_without("tool_calls", self.episodes, self.manifest)
+
+    @cached_property
+    def without_native_calls(self) -> list[Arm]:
+        """The arms that depend on native calls and made none, where another agent did call a tool."""
+        calls = self.episodes.groupby(["agent", "model"])["tool_calls"].sum()
+        native = [
+            arm for arm in self.arms if (known := architecture_of(arm.agent, self.manifest)) and known.native_calls
+        ]
+        return [arm for arm in native if calls.get(arm) == 0] if calls.any() else []
 
     @cached_property
     def groups(self) -> dict[tuple[str, Arm], pd.DataFrame]:
@@ -136,7 +160,7 @@ class Results:
 
     @property
     def cost_column(self) -> str:
-        return "cost_uncached_usd" if self.has_costs else "tokens"
+        return "cost_expected_usd" if self.has_costs else "tokens"
 
     def followed_pair(self, margin: float | None) -> FollowedPair | None:
         """None unless the run was told to stop once its pair was decided."""

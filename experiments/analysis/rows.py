@@ -1,14 +1,13 @@
 """One row for each episode. These columns are exported, so none may ever be renamed or dropped."""
 
-import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from planfirst.experiments.analysis import causes
+from planfirst.experiments.analysis.costs import Pricing, costs
 from planfirst.experiments.analysis.support import answer_kind
-from planfirst.experiments.analysis.tokens import CallTokens, costs
+from planfirst.experiments.analysis.tokens import CallTokens
 from planfirst.experiments.storage.store import Record
-from planfirst.models.prices import Price
 from planfirst.tasks.suite import Task
 from planfirst.trace import Note
 
@@ -52,6 +51,8 @@ COLUMNS = {
     "judged": "bool",
     "answer_kind": "str",
     "label": "float64",
+    "cost_expected_usd": "float64",
+    "service_tier": "str",
 }
 
 
@@ -59,7 +60,7 @@ def episode_row(
     record: Record,
     task: Task,
     traced: Sequence[CallTokens],
-    price_of: Callable[[str], Price | None],
+    pricing: Mapping[str, Pricing],
     *,
     paired: bool,
     scored_by_world: bool,
@@ -75,6 +76,7 @@ def episode_row(
     tested = [kind for kind in notes if kind in ("tests_passed", "tests_failed")]
     decided = [kind for kind in notes if kind in ("handed_off", "kept")]
     failed = score.value is not None and score.value < 1
+    judge_bills = [pricing[call.model].bill(call.usage) for call in grade.judging]
     row = {
         **record.cell._asdict(),
         "status": trace.status,
@@ -87,7 +89,9 @@ def episode_row(
         "output_tokens": sum(usage.output for usage in usages),
         "reasoning_tokens": _sum_of_known(usage.reasoning for usage in usages),
         "usage_estimated": any(usage.estimated for usage in usages),
-        **costs(traced, price_of),
+        **costs(traced, pricing),
+        "cost_expected_usd": None,  # it needs the hit rate of the whole run
+        "service_tier": "+".join(sorted({usage.service_tier for usage in usages} - {""})) or None,
         "model_calls": len(usages),
         "tool_calls": len(tool_calls),
         "faults_seen": sum(call.fault is not None for call in tool_calls),
@@ -108,9 +112,7 @@ def episode_row(
         "answer_kind": kind,
         "label": grade.label,
         "judge_tokens": sum(call.usage.input + call.usage.output for call in grade.judging),
-        "judge_cost_usd": sum(
-            p.bill(call.usage) if (p := price_of(call.model)) else math.nan for call in grade.judging
-        ),
+        "judge_cost_usd": None if None in judge_bills else sum(filter(None, judge_bills)),
     }
     return tuple(row[name] for name in COLUMNS)
 

@@ -21,8 +21,9 @@ def summary(results: Results) -> pd.DataFrame:
     rows = [_row(results, fault, arm) for fault, arm in results.groups]
     frame = pd.DataFrame(rows, columns=list(rows[0]) if rows else GROUP)
     if rows:
-        cost = "usd_per_1000_uncached" if results.has_costs else "tokens"
-        frame["pareto"] = [_is_on_front(row, frame, cost) for _, row in frame.iterrows()]
+        for name, dollars in (("pareto", "usd_per_1000_uncached"), ("pareto_expected", "usd_per_1000_expected")):
+            cost = dollars if results.has_costs else "tokens"
+            frame[name] = [_is_on_front(row, frame, cost) for _, row in frame.iterrows()]
     return frame
 
 
@@ -64,6 +65,8 @@ def _row(results: Results, fault: str, arm: Arm) -> dict[str, Any]:
         "usd_per_1000_uncached": 1000 * mean["cost_uncached_usd"],
         "usd_per_1000_warm": 1000 * mean["cost_warm_usd"],
         "usd_per_correct": mean["cost_uncached_usd"] / accuracy.value if accuracy.value else np.nan,
+        "usd_per_1000_expected": 1000 * mean["cost_expected_usd"],
+        "usd_per_correct_expected": mean["cost_expected_usd"] / accuracy.value if accuracy.value else np.nan,
         "pass_all_repeats": _pass_k(episodes, results.manifest.grid.repeats),
         "struck": episodes["faults_seen"].sum() / tool_calls if tool_calls else np.nan,
         "gave_up": episodes["gave_up"].mean(),

@@ -1,19 +1,19 @@
-"""Where an episode's tokens went, and what they cost."""
+"""Where an episode's tokens went."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from planfirst.messages import Part
-from planfirst.models.prices import Price
+from planfirst.messages import FIXED_LABELS, Part
 from planfirst.trace import ModelCall
 
 SOURCES = ("instructions", "examples", "question", "history", "observation", "output")
 
 _INPUT_SOURCES = SOURCES[:-1]
 _NATIVE_CALLS = (Part("history", ""),)  # stands for a message that has no text
-_FIXED = ("instructions", "examples")
 _TRUNCATED_BELOW = 0.55  # of our own count; tokenizers differ by less
+_SHORTEST_CONTEXT = 2048
+_USUAL_CONTEXTS = {_SHORTEST_CONTEXT << doublings for doublings in range(7)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +27,8 @@ class CallTokens:
 def trace_tokens(calls: Sequence[ModelCall]) -> Iterator[CallTokens]:
     """Share each call's billed input among its parts, in proportion to our own counts of them."""
     first_answered: dict[int, float] = {}  # a prefix of messages -> when a call that held it ended
+    # Reasoning that is sent back is billed as input, though we cannot count it.
+    reasoning = {call.reply.provider_state: call.reply.usage.reasoning for call in calls if call.reply.provider_state}
     for call in calls:
         counts, start, end = iter(call.part_tokens), call.start, call.end
         weights = dict.fromkeys(_INPUT_SOURCES, 0)
@@ -38,9 +40,12 @@ def trace_tokens(calls: Sequence[ModelCall]) -> Iterator[CallTokens]:
             if end < answered:
                 first_answered[prefix] = end
             sent_before = answered <= start
+            if sent_back := reasoning.get(message.provider_state):
+                weights["history"] += sent_back
+                resent += sent_back if sent_before else 0
             for part in message.parts or _NATIVE_CALLS:
                 label, tokens = part.label, next(counts)
-                if in_fixed := in_fixed and label in _FIXED:
+                if in_fixed := in_fixed and label in FIXED_LABELS:
                     fixed += tokens
                 if in_fixed or sent_before:
                     resent += tokens
@@ -57,27 +62,29 @@ def trace_tokens(calls: Sequence[ModelCall]) -> Iterator[CallTokens]:
         yield CallTokens(call, sources, round(fixed * scale), round(resent * scale))
 
 
-def costs(traced: Sequence[CallTokens], price_of: Callable[[str], Price | None]) -> dict[str, float | None]:
-    """The bill, the cost with no cache, and the modelled cost with a warm one."""
-    bill = uncached = warm = 0.0
-    longest_read: dict[str, int] = {}
-    for item in traced:
-        call, usage = item.call, item.call.reply.usage
-        if (price := price_of(call.model)) is None:
-            return dict.fromkeys(("cost_usd", "cost_uncached_usd", "cost_warm_usd"))
-        bill += price.bill(usage)
-        uncached += price.cost(usage.input, usage.output)
-        read = item.cacheable if item.cacheable >= price.shortest_cached_prefix else 0
-        warm += price.cost(usage.input, usage.output, cached=read)
-        # Some providers charge for writing to the cache. The fixed prefix is there already; history is not.
-        known = longest_read.get(call.role, item.fixed if item.fixed >= price.shortest_cached_prefix else 0)
-        rates = price.rates(usage.input)
-        warm += max(0, read - known) * max(0, rates.cache_write - rates.input) / 1e6
-        longest_read[call.role] = max(known, read)
-    return {"cost_usd": bill, "cost_uncached_usd": uncached, "cost_warm_usd": warm}
+def truncated_prompts(calls: Sequence[ModelCall]) -> int:
+    """How many calls show the signs of a server that silently drops the start of a long prompt."""
+    count = 0
+    last_in_role: dict[tuple[str, str], ModelCall] = {}
+    for call in calls:
+        before = last_in_role.get((call.model, call.role))
+        count += _is_far_too_short(call) or (before is not None and _stopped_growing(before, call))
+        last_in_role[call.model, call.role] = call
+    return count
 
 
-def looks_truncated(call: ModelCall) -> bool:
-    """The server counted far fewer tokens than we sent, as one does that silently drops a prompt's start."""
-    sent = sum(call.part_tokens)
-    return sent > 500 and call.reply.usage.input < _TRUNCATED_BELOW * sent
+def _is_far_too_short(call: ModelCall) -> bool:
+    sent, counted = sum(call.part_tokens), call.reply.usage.input
+    fills_a_context = counted in _USUAL_CONTEXTS and sent > 1.15 * counted
+    return fills_a_context or (sent > 500 and counted < _TRUNCATED_BELOW * sent)
+
+
+def _stopped_growing(before: ModelCall, call: ModelCall) -> bool:
+    """The prompt is the earlier one and more, yet the server's count hardly rose."""
+    added = sum(call.part_tokens) - sum(before.part_tokens)
+    counted_before, counted = before.reply.usage.input, call.reply.usage.input
+    if counted_before < _SHORTEST_CONTEXT / 2 or added < 40 or counted - counted_before > added / 4:
+        return False
+    # Servers rightly drop earlier reasoning once the user has spoken again.
+    drops_reasoning = call.messages[-1].speaker == "user" and any(m.provider_state for m in call.messages)
+    return call.messages[: len(before.messages)] == before.messages and not drops_reasoning

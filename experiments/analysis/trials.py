@@ -1,23 +1,23 @@
 """Accuracy and cost by trial, for agents that answer more than once."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pandas as pd
 
+from planfirst.experiments.analysis.costs import Pricing
 from planfirst.experiments.storage.store import Cell, Record
-from planfirst.models.prices import Price
 
 DRAFT_COLUMNS = [*Cell._fields, "trial", "score", "tokens", "cost_uncached_usd"]
 
 
-def draft_rows(record: Record, price_of: Callable[[str], Price | None]) -> Iterator[tuple[Any, ...]]:
+def draft_rows(record: Record, pricing: Mapping[str, Pricing]) -> Iterator[tuple[Any, ...]]:
     """A row for each trial, with what it cost to get there. The last holds the episode's own score and whole cost."""
     drafts, calls = record.trace.notes("draft"), record.trace.model_calls
     ends: list[float] = [draft.id for draft in drafts[:-1]]
     scores = [*record.grade.earlier_drafts, record.grade.final.value]
     for trial, (end, score) in enumerate(zip([*ends, float("inf")], scores, strict=True), 1):
-        used = [(price_of(call.model), call.reply.usage) for call in calls if call.id < end]
+        used = [(pricing[call.model].of(call.reply.usage), call.reply.usage) for call in calls if call.id < end]
         cost = sum(price.cost(usage.input, usage.output) if price else float("nan") for price, usage in used)
         yield *record.cell, trial, score, sum(usage.input + usage.output for _, usage in used), cost
 

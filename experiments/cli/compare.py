@@ -43,6 +43,9 @@ def compare_command(file: Path | None, **given: Any) -> int:
             if comparison.out and comparison.folder.exists():
                 raise KeyboardInterrupt(f"Finished calls are saved.\n{_how_to_continue(comparison)}") from None
             raise
+    if stopped and stopped.reason is Reason.SETTING_REFUSED:  # the same command would be refused again
+        fresh = " Choose a new --out for that." if run._results.spending.calls else ""
+        raise RunStopped(stopped.reason, f"{stopped}{fresh}")
     if stopped:
         flag = _FLAG_FOR.get(stopped.reason, "")
         raise RunStopped(stopped.reason, f"{stopped}\n{_how_to_continue(comparison)}{flag}")

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 from planfirst.errors import InputError
 from planfirst.experiments.analysis.export import as_bytes
@@ -18,7 +19,7 @@ def export_command(
     sample: int | None,
     borderline: bool,
     output: Path | None,
-    **prices: str,
+    **prices: Any,
 ) -> None:
     run = Run(folder, **prices)
     if output and output.name.startswith(FILE_NAME):

@@ -9,8 +9,10 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 from planfirst.agents.registry import AGENTS
 from planfirst.experiments.cli.terminal import print_table
 from planfirst.experiments.report.tables import Table
+from planfirst.experiments.setup.models import model_options
 from planfirst.faults.kinds import KINDS
 from planfirst.faults.spec import FaultOptions
+from planfirst.models.embedded.weights import TOOL_CALLING_MODEL
 from planfirst.models.providers import PROVIDERS
 from planfirst.prompts import Prompts
 from planfirst.scorers.catalogue import SCORERS
@@ -24,7 +26,11 @@ def list_command(topic: str | None) -> None:
     if topic == "prompts":
         _print_prompts()
         return
-    providers = [[name, f"{p.base_url or f'${p.url_variable}'}\n{p.key_variable}"] for name, p in PROVIDERS.items()]
+    providers = [
+        [name, f"{provider.base_url or f'${provider.url_variable}'}\n{provider.key_variable}; api={provider.api}"]
+        for name, provider in PROVIDERS.items()
+    ]
+    embedded = ["local", f"The embedded model. No key. For native tool calls, use {TOOL_CALLING_MODEL}."]
     topics = {
         "agents": (
             _rows({name: agent.run for name, agent in AGENTS.items()}),
@@ -37,7 +43,7 @@ def list_command(topic: str | None) -> None:
             f"KIND@RATE; {_options(FaultOptions)}",
         ),
         "scorers": (_rows(SCORERS), "Or FILE.py:function."),
-        "providers": ([["local", "The embedded model. No key."], *providers], ""),
+        "providers": ([embedded, *providers], f"PROVIDER/NAME; {_options(model_options)}"),
     }
     for name, (rows, note) in topics.items():
         if topic in (name, None):

@@ -16,7 +16,9 @@ TOPICS = ("agents", "suites", "tools", "faults", "scorers", "providers", "prompt
 
 _REPEATABLE = ("model", "tools", "tool_rpm", "agents", "faults")
 _NOT_FOR_ASK = {"limit", "repeats", "dry_run", "sweep", "until_decided", "ray"}
-_NOT_FOR_ASK |= {"margin", "max_latency", "max_cost", "report", "by", "keep_going"}
+_NOT_FOR_ASK |= {"margin", "max_latency", "max_cost", "report", "by", "keep_going", "cache_hit_rate"}
+_PRICING = ("price", "price_as", "cache_hit_rate")
+_CALLING = ("base_url", "api", "temperature", "max_tokens", "reasoning_effort", "extra_body", "request_timeout")
 _EXIT_CODES = "exit codes: 0 done; 1 stopped early, and resumable; 2 bad usage or input; 130 interrupted"
 
 
@@ -77,6 +79,9 @@ def build_parser() -> ArgumentParser:
     ask.add_argument("question", metavar="QUESTION")
     _add_settings(ask, [name for name in Settings.model_fields if name not in _NOT_FOR_ASK])
 
+    check = command("check", "spend a few tiny calls to see whether a model works, and what to change if not")
+    _add_settings(check, ("model", *_CALLING, "service_tier", "price"), ("model", "price"))
+
     show = command("show", "print one task's traces, agent beside agent", on_run=True)
     show.add_argument("task_id", metavar="TASK_ID")
     for axis in ("agent", "fault"):
@@ -85,7 +90,7 @@ def build_parser() -> ArgumentParser:
 
     report = command("report", "make the table, the verdict and the page again, with no model call", on_run=True)
     report.add_argument("-o", "--output", type=Path, metavar="FOLDER", help="by default, the run's own folder")
-    _add_settings(report, ("margin", "max_latency", "max_cost", "by", "price", "price_as"))
+    _add_settings(report, ("margin", "max_latency", "max_cost", "by", *_PRICING))
 
     rescore = command("rescore", "score a stored run again, without running any agent", on_run=True)
     rescore.add_argument("--scorer", metavar="SPEC", help="by default the run's own, with today's rules")
@@ -94,7 +99,7 @@ def build_parser() -> ArgumentParser:
     rescore.add_argument(
         "--restore", type=int, nargs="?", const=LAST_SCORING, metavar="N", help="put back scoring N, or the last"
     )
-    _add_settings(rescore, ("judge", "base_url", "price", "budget", "concurrency"))
+    _add_settings(rescore, ("judge", "base_url", "api", "price", "budget", "concurrency"))
 
     steer = command("steer", "replace one thought of a stored ReAct episode, and go on from there", on_run=True)
     steer.add_argument("task_id", metavar="TASK_ID")
@@ -109,7 +114,7 @@ def build_parser() -> ArgumentParser:
     export.add_argument("--sample", type=int, metavar="N", help="N answers to mark, for `rescore --labels`")
     export.add_argument("--borderline", action="store_true", help="such a sheet of the borderline answers")
     export.add_argument("-o", "--output", type=Path, metavar="FILE", help="by default, standard output")
-    _add_settings(export, ("price", "price_as"))
+    _add_settings(export, _PRICING)
 
     listing = command("list", "list agents, suites, tools and faults, with their options")
     listing.add_argument("topic", nargs="?", choices=TOPICS)

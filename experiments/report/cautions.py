@@ -5,17 +5,22 @@ from collections.abc import Iterator
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.summary import repeats_are_identical
 from planfirst.experiments.report.figures import dollars
+from planfirst.experiments.report.money import money_notes
 from planfirst.experiments.storage.manifest import SOME_UNSCORED
 from planfirst.experiments.storage.scorings import ScoringRecord
 from planfirst.faults.spec import read_fault
-from planfirst.models.providers import is_embedded
-from planfirst.models.quirks import ServerQuirks
+from planfirst.models.providers import EXAMPLE_MODEL, is_embedded
+from planfirst.models.reserving import overrun_warning
 from planfirst.task_input import WORKER
 from planfirst.tasks.scoring import RULES_VERSION
 from planfirst.util.text import plural
 
 NO_TOOLS = "The agents have no tool but the model itself, so faults and plans can show little. Add --corpus or --tools."
-REAL_COMMAND = "planfirst compare --tasks questions.jsonl --tools tools.py --model openai/gpt-4o-mini"
+SILENT_TRUNCATION = (
+    "the server counted fewer tokens than were sent. It may silently truncate long prompts, which hits the loops "
+    "first. Raise its context length: for Ollama, set OLLAMA_CONTEXT_LENGTH."
+)
+REAL_COMMAND = f"planfirst compare --tasks questions.jsonl --tools tools.py --model {EXAMPLE_MODEL}"
 
 
 def cautions(results: Results) -> Iterator[str]:
@@ -51,9 +56,14 @@ def cautions(results: Results) -> Iterator[str]:
     if manifest.tools == [WORKER]:
         yield NO_TOOLS
     if results.truncated_prompts:
+        yield f"In {plural(results.truncated_prompts, 'call')}, {SILENT_TRUNCATION}"
+    for model, quirks in results.quirks.items():
+        if quirks.longest_overrun:
+            yield overrun_warning(model, quirks)
+    for arm in results.without_native_calls:
         yield (
-            f"The server counted far fewer tokens than were sent in {plural(results.truncated_prompts, 'call')}: it "
-            "may silently truncate long prompts, which hits ReAct first. Raise its context length."
+            f"{results.name(arm)} never made a tool call. Its model or server may be unable to: "
+            "`planfirst check` tests that."
         )
     if cut := int((episodes["status"] == "truncated").sum()):
         yield f"{plural(cut, 'episode')} hit the output cap and scored 0. Raise --max-tokens in a new run."
@@ -112,26 +122,18 @@ def _broken_tools(results: Results) -> Iterator[str]:
 
 def footnotes(results: Results) -> Iterator[str]:
     """These go below the results."""
-    spending, manifest = results.spending, results.manifest
-    sent = f"{plural(spending.calls, 'model call')}, {spending.input_tokens + spending.output_tokens:,} tokens"
-    money = "an unknown price (see --price)" if spending.dollars is None else dollars(spending.dollars)
-    yield (
-        f"Really sent: {sent}, for {money}. Episodes are charged in full for the "
-        f"{plural(int(results.episodes['model_calls'].sum()), 'call')} that they used, shared or not."
-    )
-    if spending.unanswered:
-        most = "" if spending.possibly_billed is None else f", up to {dollars(spending.possibly_billed)}"
-        yield f"{plural(spending.unanswered, 'request')} got no answer and may have been billed too{most}."
-    if results.has_costs:
-        what = "Costs are a what-if, at" if results.repriced else "Prices:"
-        yield f"{what} {'; '.join(dict.fromkeys(str(price) for price in results.prices.values() if price))}."
+    manifest = results.manifest
+    yield from money_notes(results)
     yield from _how_scored(results)
     if results.episodes["usage_estimated"].any():
         counters = ", ".join(dict.fromkeys(manifest.token_counters.values()))
         yield f"Figures marked ~ are estimates ({counters}): the server did not report its usage."
     for model, quirks in results.quirks.items():
-        if changes := list(_adaptations(quirks)):
+        if changes := quirks.changes():
             yield f"Adapted to the server of {model}: {'; '.join(changes)}."
+    in_text_loops = results.token_totals["role"].isin(("react", "inline"))
+    if any(manifest.apis[model] == "responses" for model in results.token_totals.loc[in_text_loops, "model"]):
+        yield "The Responses API has no stop strings, so ReAct and Toolformer pay for what they write after a call."
     if any(map(is_embedded, results.prices)):
         yield "The embedded model's calls were timed one at a time; the first in each role reads its prompt cold."
     if results.oracles:
@@ -151,12 +153,3 @@ def _how_scored(results: Results) -> Iterator[str]:
         yield f"A person's mark takes the place of the score in {plural(marked, 'episode')}."
     if results.earlier_scorings:
         yield "This run has been rescored. `planfirst rescore DIR --history` lists its earlier scores."
-
-
-def _adaptations(quirks: ServerQuirks) -> Iterator[str]:
-    for name in quirks.left_out:
-        yield "instructions were sent in the first user message" if name == "system" else f"`{name}` was not sent"
-    if quirks.cap != quirks.asked_cap:
-        yield f"the output cap was lowered to {quirks.cap}" if quirks.cap else "output had no cap"
-    elif quirks.cap_was_renamed:
-        yield f"the output cap was sent as `{quirks.cap_field}`"

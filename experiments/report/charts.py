@@ -88,17 +88,17 @@ class _Painter:
 
     def accuracy_and_cost(self) -> Chart:
         results, axes = self.results, _axes()
-        cost = "usd_per_1000_uncached" if results.has_costs else "tokens"
+        cost = "usd_per_1000_expected" if results.has_costs else "tokens"
         rows = self.summary[self.summary["fault"] == results.baseline].dropna(subset=cost)
         for row in rows.to_dict("records"):
             arm, y = Arm(row["agent"], row["model"]), row["accuracy"]
             bars = [[y - row["accuracy_low"]], [row["accuracy_high"] - y]]
             axes.errorbar(row[cost], y, bars, capsize=4, markersize=8, label=results.name(arm), **self.looks[arm])
-        front = rows[rows["pareto"]].sort_values(cost)
+        front = rows[rows["pareto_expected"]].sort_values(cost)
         if len(front) > 1:
             axes.plot(front[cost], front["accuracy"], ":", color=INK, alpha=0.5, zorder=0, label="best for the money")
         axes.set_xlim(0, 1.1 * rows[cost].max() or 1)
-        axes.set_xlabel("dollars for 1,000 questions, no cache" if results.has_costs else "tokens a question")
+        axes.set_xlabel("expected dollars for 1,000 questions" if results.has_costs else "tokens a question")
         axes.xaxis.set_major_formatter(StrMethodFormatter("${x:,g}" if results.has_costs else "{x:,.0f}"))
         _accuracy_axis(axes)
         return _finished(axes, "accuracy-and-cost", "Accuracy against cost, with 95% intervals")

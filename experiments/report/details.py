@@ -52,7 +52,7 @@ def pairs_table(results: Results) -> Table | None:
         return None
     measures = {
         "tokens": "tokens",
-        **({"dollars": "cost_uncached_usd"} if results.has_costs else {}),
+        **({"dollars": "cost_expected_usd"} if results.has_costs else {}),
         "latency": "latency_s",
     }
     rows = []

@@ -82,7 +82,7 @@ def trial_table(results: Results) -> Table | None:
         "wrong→right": lambda row: str(row["wrong_to_right"]),
         "right→wrong": lambda row: str(row["right_to_wrong"]),
     }
-    note = "Each trial's answer, what it had cost by then, and how many episodes changed since the trial before."
+    note = "Each trial's answer, its cost by then with no cache, and how many episodes changed since the last trial."
     return by_fault("By trial", results, frame, columns, note)
 
 
@@ -153,22 +153,22 @@ def headline_tables(results: Results, slice_by: str | None) -> dict[str, Table]:
 
 
 def cost_table(results: Results) -> Table | None:
-    if not results.paired["cost_uncached_usd"].any():
+    if not results.paired[["cost_usd", "cost_uncached_usd"]].any(axis=None):
         return None
 
     def cost(name: str, times: int = 1) -> Callable[[Row], str]:
         return lambda row: figures.estimate_mark(row["usage_estimated"]) + figures.dollars(times * row[name])
 
     columns = {
-        "billed": cost("usd_per_1000"),
+        "expected": cost("usd_per_1000_expected"),
         "no cache": cost("usd_per_1000_uncached"),
         "warm cache": cost("usd_per_1000_warm"),
-        "1,000 right answers": cost("usd_per_correct", 1000),
+        "billed": cost("usd_per_1000"),
+        "1,000 right answers": cost("usd_per_correct_expected", 1000),
     }
     note = (
-        "Billed depends on the order in which the server saw our calls, so compare agents on the other two. "
-        "Warm cache is modelled, and saves nothing on a prefix under the provider's minimum. "
-        "Right answers are priced with no cache."
+        "Expected is the bill with a realistic prompt cache. The verdict and the right answers use it. "
+        "Billed depends on the order in which the server saw our calls, so do not compare agents on it."
     )
     title = "Dollars for 1,000 questions"
     if results.repriced and (price := next(iter(results.prices.values()))):

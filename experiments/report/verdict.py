@@ -124,8 +124,12 @@ def _ratio(results: Results, costlier: Arm, cheaper: Arm, column: str) -> tuple[
     return times(value), interval, low > 1
 
 
+def _mean(results: Results, arm: Arm, column: str) -> float:
+    return float(results.by_task[results.baseline, arm][column].mean())
+
+
 def _by(results: Results, column: str, *pair: Arm) -> list[Arm]:
-    return sorted(pair, key=lambda arm: results.by_task[results.baseline, arm][column].mean())
+    return sorted(pair, key=lambda arm: _mean(results, arm, column))
 
 
 def _cost(results: Results, *pair: Arm) -> str:
@@ -138,17 +142,27 @@ def _cost(results: Results, *pair: Arm) -> str:
     ratio, interval, is_clear = _ratio(results, costlier, cheaper, results.cost_column)
     estimated = ", from estimated counts" if results.paired["usage_estimated"].any() else ""
     if results.has_costs:
-        warm, _, _ = _ratio(results, costlier, cheaper, "cost_warm_usd")
-        figure = f"costs {ratio} as much with no cache ({interval}{estimated}), and {warm} with a warm one"
+        figure = f"is expected to cost {ratio} as much ({interval}{estimated})"
     else:
         figure = f"uses {ratio} the tokens ({interval}{estimated})"
     lead = f"{results.name(cheaper)} is cheaper" if is_clear else "Neither is clearly cheaper"
-    return f"{lead}: {results.name(costlier)} {figure}."
+    reversals = (
+        f" {case}, {results.name(costlier)} would be the cheaper."
+        for case, column in _cache_extremes(results).items()
+        if _mean(results, costlier, column) < _mean(results, cheaper, column)
+    )
+    return f"{lead}: {results.name(costlier)} {figure}.{''.join(reversals)}"
+
+
+def _cache_extremes(results: Results) -> dict[str, str]:
+    return {"With no cache": "cost_uncached_usd", "With a perfect cache": "cost_warm_usd"} if results.has_costs else {}
 
 
 def _latency(results: Results, *pair: Arm) -> str:
     if unmetered := [results.name(arm) for arm in pair if arm.agent in results.unmetered]:
         return f"The latency of {' and '.join(unmetered)} was not measured."
+    if any(arm.model in results.on_flex for arm in pair):
+        return "Latency is not compared, since flex calls wait in a queue."
     faster, slower = _by(results, "latency_s", *pair)
     ratio, interval, is_clear = _ratio(results, slower, faster, "latency_s")
     lead = f"{results.name(faster)} is faster" if is_clear else "Neither is clearly faster"
@@ -175,6 +189,8 @@ def _under_faults(results: Results, made: Comparisons) -> str:
 def _recommendation(results: Results, ranked: list[Arm], requirements: Requirements) -> str:
     limits = []
     if requirements.max_latency is not None:
+        if results.on_flex:
+            return "No recommendation: --max-latency needs a run without the flex tier, whose calls wait in a queue."
         limits.append(f"{seconds(requirements.max_latency)} at the 95th percentile")
     if requirements.max_cost is not None:
         if not results.has_prices:
@@ -193,4 +209,9 @@ def _recommendation(results: Results, ranked: list[Arm], requirements: Requireme
     if found.choice is None:
         return f"No recommendation yet: no agent is shown to be {within}; run more tasks, or widen --margin."
     cheapest = "cheapest measured agent" if results.unmetered else "cheapest agent"
-    return f"Recommendation: {results.name(found.choice)}, the {cheapest} shown to be {within}."
+    sentence = f"Recommendation: {results.name(found.choice)}, the {cheapest} shown to be {within}."
+    for case, column in _cache_extremes(results).items():
+        other = _by(results, column, found.choice, *found.good_enough)[0]
+        if other != found.choice:
+            sentence += f" {case} it would be {results.name(other)}."
+    return sentence

@@ -1,6 +1,7 @@
 """A checked experiment and its folder, ready to be forecast or played."""
 
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime
@@ -10,6 +11,8 @@ from pathlib import Path
 import pandas as pd
 
 from planfirst.errors import InputError, RunStopped
+from planfirst.experiments.analysis.tokens import truncated_prompts
+from planfirst.experiments.report.cautions import SILENT_TRUNCATION
 from planfirst.experiments.report.progress import showing_progress
 from planfirst.experiments.runner.early_stopping import EarlyStopper
 from planfirst.experiments.runner.first_failures import FirstFailures
@@ -103,9 +106,13 @@ class Comparison:
         stopper = EarlyStopper(rule, store) if rule else None
         cells = stopper.until_decided(missing) if stopper else missing
         first_failures = FirstFailures(store, len(missing))
+        truncating: set[str] = set()
 
         def on_episode(record: Record) -> None:
             advance(record)
+            if truncated_prompts(record.trace.model_calls) and record.cell.model not in truncating:
+                truncating.add(record.cell.model)
+                warnings.warn(f"For {record.cell.model}, {SILENT_TRUNCATION}", stacklevel=1)
             if stopper:
                 stopper.add(record)
             if not experiment.settings.keep_going:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from planfirst.errors import Reason, RunStopped
+from planfirst.executors.styles.functions import CALL_AS_TEXT
 from planfirst.experiments.storage.store import Cell, Record, Store
 
 EPISODES = 8
@@ -19,11 +20,11 @@ _BY_STATUS = {
 }
 _TOOL_HINTS = {"same thread": "Open the connection inside the tool, or with check_same_thread=False."}
 
-Subject = tuple[str, str]  # a model or a tool, and its name
+Subject = tuple[str, str]  # a model, an agent or a tool, and its name
 
 
 class FirstFailures:
-    """It follows each model and each tool until that has once worked, or has failed in two ways."""
+    """It follows each model, agent and tool until that has once worked, or has failed in two ways."""
 
     def __init__(self, store: Store, episodes_to_play: int) -> None:
         self._store = store
@@ -61,7 +62,7 @@ class FirstFailures:
 
 
 def _outcomes(record: Record) -> Iterator[tuple[Subject, str | None, str]]:
-    """For the episode's model and each of its tools: how it failed, if it did, and what to tell the user."""
+    """For the episode's model, its agent and each of its tools: how it failed, if it did, and what to tell the user."""
     trace, model = record.trace, ("model", record.cell.model)
     replies = [call.reply for call in trace.model_calls]
     if trace.status in _BY_STATUS:
@@ -70,6 +71,13 @@ def _outcomes(record: Record) -> Iterator[tuple[Subject, str | None, str]]:
         yield model, "empty", "every reply was empty. Check the model and its server."
     elif replies:
         yield model, None, ""
+    agent = ("agent", f"{record.cell.agent} on {record.cell.model}")
+    if trace.status == "model_error":
+        yield agent, trace.status, f"{trace.detail} `planfirst check` shows what this model supports."
+    elif trace.detail.endswith(CALL_AS_TEXT) and not trace.tool_calls:
+        yield agent, CALL_AS_TEXT, "its calls were written as text. Turn on tool calling in the model's server."
+    else:
+        yield agent, None, ""
     for call in trace.tool_calls:
         if not call.outside or call.fault or call.failure == "bad_call":
             continue

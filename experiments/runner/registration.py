@@ -17,7 +17,7 @@ from planfirst.tasks.scoring import RULES_VERSION
 from planfirst.tasks.suite import Task
 from planfirst.util.text import digest
 
-_PACKAGES = ("planfirst", "openai", "genai-prices", "tiktoken", "xllamacpp")
+_PACKAGES = ("planfirst", "openai", "anthropic", "genai-prices", "tiktoken", "xllamacpp")
 
 
 def register_run(experiment: Experiment, store: Store) -> list[Task]:
@@ -58,6 +58,7 @@ def register_run(experiment: Experiment, store: Store) -> list[Task]:
         token_counters={spec: model.counter.name for spec, model in experiment.models.items()},
         requirements=Requirements(settings.margin, settings.max_latency, settings.max_cost),
         slice_by=settings.by,
+        cache_hit_rate=settings.cache_hit_rate,
     )
     with store.transaction():
         store.set_tasks(all_tasks)

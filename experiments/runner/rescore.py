@@ -67,14 +67,16 @@ def rescore(folder: Path, spec: str | Callable[..., Any] | None, given: Mapping[
             store.replace_grades(grades, after)
             manifest = store.manifest()
             prices = {name: model.price for name, model in models.items()} | manifest.prices
-            store.set_manifest(replace(manifest, prices=prices))
+            apis = {name: model.api for name, model in models.items()}
+            fingerprint = manifest.fingerprint | {Aspect.MODEL_API: apis | manifest.apis}
+            store.set_manifest(replace(manifest, prices=prices, fingerprint=fingerprint))
 
 
 def _judges(scoring: Scoring, manifest: RunManifest, settings: Settings) -> dict[str, Model]:
     if not (judges := scoring.judge_models):
         return {}
     # They are read with the run's models, since the meaning of --price and --base-url depends on them all.
-    models = read_models([*manifest.prices, *judges], settings)
+    models = read_models([*manifest.prices, *judges], settings, manifest)
     for judge in judges:
         models[judge].check_key()
     return {judge: models[judge] for judge in judges}

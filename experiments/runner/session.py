@@ -11,8 +11,7 @@ from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.storage.database import writing
 from planfirst.experiments.storage.store import Store
 from planfirst.messages import LineListener, Reply, Request
-from planfirst.models.apis import ModelApi
-from planfirst.models.apis.chat_completions import ChatCompletions
+from planfirst.models.apis import ModelApi, open_api
 from planfirst.models.client import ModelClient
 from planfirst.models.limits import Budget, Pace
 from planfirst.models.model import Model, serving_models
@@ -95,7 +94,7 @@ class Session:
     async def _run_connected(self, work: Callable[[], Awaitable[T]], addresses: Mapping[str, Address]) -> T:
         async with AsyncExitStack() as stack:
             for spec, address in addresses.items():
-                api = ChatCompletions(self.models[spec], address)
+                api = open_api(self.models[spec], address)
                 stack.push_async_callback(api.close)
                 self.connect(spec, api)
             interrupted = False

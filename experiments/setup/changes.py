@@ -24,6 +24,7 @@ _NAMES = {
     Aspect.EXAMPLES: "--examples",
     Aspect.PROMPT: "the prompt {}",
     Aspect.MODEL_LOCATION: "the --base-url or file of {}",
+    Aspect.MODEL_API: "the --api of {}",
     Aspect.TOOLS: "--tools",
     Aspect.TOOL_CODE: "the code or options of --tools",
     Aspect.TASK_CODE: "the code of --tasks",
@@ -64,10 +65,12 @@ def check_unchanged(experiment: Experiment, store: Store) -> Fingerprint:
 
 
 def _enforced_fingerprint(store: Store) -> Fingerprint:
-    """The URL of a model that never answered may still be corrected, and so may a scorer that never scored."""
-    stored, answered = dict(store.manifest().fingerprint), store.models_that_answered()
-    locations = stored.get(Aspect.MODEL_LOCATION, {})
-    stored[Aspect.MODEL_LOCATION] = {model: location for model, location in locations.items() if model in answered}
+    """The URL or API of a model that never answered may still be corrected, and so may a scorer that never scored."""
+    manifest, answered = store.manifest(), store.models_that_answered()
+    stored = manifest.fingerprint | {Aspect.MODEL_API: manifest.apis}
+    stored[Aspect.SETTING] = {"service_tier": None, **stored[Aspect.SETTING]}  # older runs had no such setting
+    for aspect in (Aspect.MODEL_LOCATION, Aspect.MODEL_API):
+        stored[aspect] = {model: value for model, value in stored.get(aspect, {}).items() if model in answered}
     if not store.has_scored_episodes():
         stored[Aspect.SCORER] = stored[Aspect.SCORER_DEPENDENCIES] = stored[Aspect.JUDGE] = {}
     return stored

@@ -6,6 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from planfirst.agents.config import AgentConfig
 from planfirst.errors import InputError, unknown
 from planfirst.experiments.setup.settings import Settings
+from planfirst.experiments.storage.manifest import RunManifest
+from planfirst.models.embedded.serving import makes_native_calls
+from planfirst.models.embedded.weights import TOOL_CALLING_MODEL
+from planfirst.models.model import Model
 from planfirst.spec import split_spec
 from planfirst.task_input import WORKER
 from planfirst.tasks.suite import Suite
@@ -65,6 +69,17 @@ def check_agent(config: AgentConfig, tools: Sequence[Tool], suite: Suite) -> Non
         raise InputError(f"{config.label} writes tests, which needs programming tasks. Change its evaluator.")
     if config.is_oracle and not (suite.world or any(task.is_scored for task in suite.tasks)):
         raise InputError(f"{config.label} asks for the gold answer, and these tasks have none. Change its evaluator.")
+
+
+def check_native_calls(agents: Iterable[AgentConfig], model: Model, resumed: RunManifest | None) -> None:
+    """Another server cannot be asked without a call. A stored run may finish what it began."""
+    begun = resumed.grid.agents if resumed and model.spec in resumed.grid.models else []
+    labels = [config.label for config in agents if config.architecture.native_calls and config.label not in begun]
+    if labels and not model.address and not makes_native_calls(model.file):
+        raise InputError(
+            f"{model.spec} cannot make native tool calls, so {labels[0]} would score 0 for no fault of its own. "
+            f"Use --model {TOOL_CALLING_MODEL}, or leave that agent out."
+        )
 
 
 def unisolated(tools: Sequence[Tool]) -> list[str]:

@@ -11,6 +11,14 @@ from planfirst.tasks.examples import examples_from
 from planfirst.tasks.suite import Suite
 from planfirst.toolspec import Tool
 
+# A run that began before one of these templates was added gets the text that leaves its requests as they were.
+_BEFORE_THEY_EXISTED = {
+    "functions.thought": "",
+    "functions.reminder": "",
+    "functions.answer": "{{ answer }}",
+    "functions.repair": "",
+}
+
 
 def choose_defaults(
     stored: Defaults, tasks_spec: object, suite: Suite, tools: Sequence[Tool], added_tools: Sequence[Tool]
@@ -25,7 +33,7 @@ def choose_defaults(
     max_steps = suite.max_steps if is_own_environment(tasks_spec) else stored.max_steps or suite.max_steps
     all_tools = (*suite.world_tools, *tools, *added_tools)
     return Defaults(
-        prompts=Prompts(kind=suite.kind, stored=stored.prompts).defaults,
+        prompts=Prompts(kind=suite.kind, stored=stored.prompts and _BEFORE_THEY_EXISTED | stored.prompts).defaults,
         tools={tool.name: _text_of(tool, stored.tools.get(tool.name)) for tool in all_tools},
         examples=examples,
         instructions=_instructions(stored.instructions, tasks_spec, suite),

@@ -9,12 +9,13 @@ from planfirst.errors import InputError
 from planfirst.experiments.setup.checks import (
     check_agent,
     check_has_questions,
+    check_native_calls,
     check_pair,
     check_tool_names,
     check_tools,
 )
 from planfirst.experiments.setup.defaults import choose_defaults, described
-from planfirst.experiments.setup.models import read_models
+from planfirst.experiments.setup.models import check_base_url, read_models
 from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.storage.manifest import Defaults, RunManifest
 from planfirst.faults.spec import FaultSpec, read_fault, sweep
@@ -108,7 +109,7 @@ def prepare(
         slices(suite.tasks, settings.by)
     scoring = read_scoring(settings.scorer or suite.scorer, suite.tasks, settings.judge, settings.model[0], code)
     suite = _scored_by(scoring, suite, settings)
-    models = models or _load_models(settings, agents.values(), scoring.judge_models)
+    models = models or _load_models(settings, agents.values(), scoring.judge_models, resumed)
     shown_price = _shown_price(settings, models)
 
     corpus = Corpus(suite.corpus) if suite.corpus else None
@@ -133,6 +134,8 @@ def prepare(
         settings, suite, agents, faults, models, tools, scoring, prompts, shown_price, defaults, code
     )
     _check(experiment, loop)
+    for spec in () if settings.dry_run else settings.model:
+        check_native_calls(agents.values(), models[spec], resumed)
     if not resumed or resumed.scoring_rules == RULES_VERSION:  # an older run may hold what is now refused
         check_scorable(suite.tasks, scoring, prompts, has_state=has_state)
     return experiment
@@ -190,9 +193,12 @@ def _answers(settings: Settings, suite: Suite, scoring: Scoring, resumed: RunMan
     return "full" if not is_built_in and wants_full_answers(suite.tasks, scoring) else "short"
 
 
-def _load_models(settings: Settings, agents: Iterable[AgentConfig], judges: Sequence[str]) -> dict[str, Model]:
+def _load_models(
+    settings: Settings, agents: Iterable[AgentConfig], judges: Sequence[str], resumed: RunManifest | None
+) -> dict[str, Model]:
     specs = [*settings.model, *(spec for agent in agents for spec in agent.other_models), *judges]
-    models = read_models(specs, settings)
+    models = read_models(specs, settings, resumed)
+    check_base_url(settings, models.values())
     if not settings.dry_run:
         for model in models.values():
             model.check_key()
@@ -201,8 +207,6 @@ def _load_models(settings: Settings, agents: Iterable[AgentConfig], judges: Sequ
 
 def _shown_price(settings: Settings, models: Mapping[str, Model]) -> Price | None:
     all_embedded = not any(model.address for model in models.values())
-    if settings.base_url and all_embedded:
-        raise InputError("--base-url needs the name of a model on that server. Add --model NAME.")
     if settings.price_as:
         return price_as(settings.price_as)
     # Where nothing is billed, a price can only be a what-if.

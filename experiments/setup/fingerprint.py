@@ -27,6 +27,7 @@ _SETTINGS = (
     "tool_timeout",
     "observation_limit",
     "answers",
+    "service_tier",  # it changes no answer, but some agents would be priced and timed unlike the rest
 )
 
 
@@ -41,6 +42,7 @@ def fingerprint_of(experiment: Experiment) -> Fingerprint:
         Aspect.EXAMPLES: {"": [asdict(example) for example in suite.examples]},
         Aspect.PROMPT: experiment.prompts.templates,
         Aspect.MODEL_LOCATION: {spec: model.location for spec, model in experiment.models.items()},
+        Aspect.MODEL_API: {spec: model.api for spec, model in experiment.models.items()},
         **_of_tasks(settings.tasks, experiment.code),
         **_of_tools(experiment),
         **_of_agents(experiment),

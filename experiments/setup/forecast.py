@@ -82,7 +82,7 @@ def _judging(experiment: Experiment, spec: str, tasks: Sequence[Task], shown: bo
     if any(experiment.scoring.scorer_for(task).reads_evidence for task in tasks):
         case += experiment.task_input(tasks[0]).max_steps * experiment.settings.observation_limit / 4
     input, cap = round(case * TOKENIZER_SPREAD + 2 * LONG_REPLY), model.sampling.max_tokens or NO_CAP
-    price = (shown and experiment.shown_price) or model.price
+    price = (shown and experiment.shown_price) or model.asked_price
     return {
         "agent": "(judge)",
         "model": spec,
@@ -118,7 +118,7 @@ async def _episode(experiment: Experiment, agent: str, spec: str, task: Task, sh
     )
     low_input, high_input = round(prompt / TOKENIZER_SPREAD), round(prompt * TOKENIZER_SPREAD + history)
 
-    own = [experiment.models[name].price for name in (spec, *config.other_models)]
+    own = [experiment.models[name].asked_price for name in (spec, *config.other_models)]
     prices = [experiment.shown_price] if shown and experiment.shown_price else own
 
     def dollars(pick: Callable[..., float], cost: Callable[[Price], float]) -> float:

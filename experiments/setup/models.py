@@ -1,39 +1,109 @@
-"""The models of a run, as its settings describe them."""
+"""The models of a run, as its settings and their own options describe them."""
 
+import warnings
 from collections.abc import Iterable
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from planfirst.errors import InputError
-from planfirst.experiments.setup.settings import Settings
+from planfirst.experiments.setup.settings import ServiceTier, Settings
+from planfirst.experiments.storage.manifest import RunManifest
 from planfirst.models.model import Model, Sampling
 from planfirst.models.prices import FREE, Price, prices_of
-from planfirst.models.providers import base_urls, is_embedded, locate
+from planfirst.models.providers import Address, ApiName, base_urls, is_embedded, locate, split_model
 from planfirst.spec import read_options, split_spec
 
-_OWN_FIELDS = {"model", "messages", "stream", "max_tokens", "max_completion_tokens", "n"}
+CAP_IN_PLACE_OF_NONE = 64_000  # the Messages API needs one
+
+# The fields that planfirst sets and meters.
+_OWN_FIELDS: dict[ApiName, set[str]] = {
+    "chat": {"model", "messages", "stream", "max_tokens", "max_completion_tokens", "n"},
+    "responses": {"model", "input", "stream", "max_output_tokens", "background", "previous_response_id"},
+    "messages": {"model", "messages", "system", "stream", "max_tokens"},
+}
 
 
-def model_options(*, base_url: str | None = None, key_env: str | None = None) -> None:
-    """What may follow a model's name."""
+def model_options(
+    *,
+    base_url: str | None = None,
+    key_env: str | None = None,
+    api: ApiName | None = None,
+    reasoning_effort: str | None = None,
+    temperature: Annotated[float, Field(ge=0, allow_inf_nan=False)] | Literal["default"] | None = None,
+    max_tokens: Annotated[int, Field(ge=0)] | None = None,
+    service_tier: ServiceTier | None = None,
+) -> None:
+    """What may follow a model's name. For that model, each takes the place of the flag of the same name."""
 
 
-def read_models(specs: Iterable[str], settings: Settings) -> dict[str, Model]:
-    if names := sorted(_OWN_FIELDS & settings.extra_body.keys()):
-        raise InputError(f"--extra-body may not set {names[0]!r}, which planfirst sets and meters. Remove it.")
+def read_models(specs: Iterable[str], settings: Settings, resumed: RunManifest | None = None) -> dict[str, Model]:
     specs = list(dict.fromkeys(specs))
     remote = [spec for spec in specs if not is_embedded(spec)]
     prices, urls = prices_of(remote, settings.price), base_urls(remote, settings.base_url)
-    return {spec: _model(spec, urls.get(spec), prices.get(spec, FREE), settings) for spec in specs}
+    stored_apis = resumed.apis if resumed else {}
+    models = {s: _model(s, urls.get(s), prices.get(s, FREE), stored_apis.get(s), settings) for s in specs}
+    for model in models.values():
+        _check(model, settings)
+    return models
 
 
-def _model(spec: str, base_url: str | None, price: Price | None, settings: Settings) -> Model:
-    embedded = is_embedded(spec)
-    options = {} if embedded else read_options(split_spec(spec)[0], model_options, split_spec(spec)[1])
-    address = None if embedded else locate(spec, options.get("base_url", base_url), options.get("key_env"))
-    default_cap = 512 if embedded else 4096
-    cap = default_cap if settings.max_tokens is None else settings.max_tokens or None
-    if settings.budget and price is None:
-        raise InputError(f"--budget needs a price, and none is known for {spec}. Give --price IN,OUT.")
-    if settings.budget and cap is None:
+def check_base_url(settings: Settings, models: Iterable[Model]) -> None:
+    if settings.base_url and not any(model.address for model in models):
+        raise InputError("--base-url needs the name of a model on that server. Add --model NAME.")
+
+
+def _model(
+    spec: str, base_url: str | None, price: Price | None, stored_api: ApiName | None, settings: Settings
+) -> Model:
+    name, typed = split_spec(spec)
+    options = read_options(name, model_options, typed)
+
+    def chosen(setting: str) -> Any:
+        return options.get(setting, getattr(settings, setting))
+
+    base_url = options.get("base_url", base_url)
+    if not is_embedded(spec):
+        address, tier = locate(spec, base_url, options.get("key_env")), chosen("service_tier")
+        default_cap, default_timeout = 4096, 900 if "flex" in (tier, settings.extra_body.get("service_tier")) else 300
+    elif misplaced := options.keys() & {"base_url", "key_env", "service_tier"}:
+        raise InputError(f"{name} runs on this machine, so it takes no {min(misplaced)}. Remove that.")
+    else:
+        address, tier, default_cap, default_timeout = None, None, 512, 1800
+    api = (
+        chosen("api") or stored_api or _default_api(spec, address, is_customised=bool(base_url or settings.extra_body))
+    )
+    cap = default_cap if chosen("max_tokens") is None else chosen("max_tokens") or None
+    if cap is None and api == "messages":
+        cap = CAP_IN_PLACE_OF_NONE
+    temperature = None if chosen("temperature") == "default" else chosen("temperature")
+    sampling = Sampling(temperature, cap, chosen("reasoning_effort") or None, settings.extra_body, tier)
+    return Model(spec, address, sampling, price, settings.request_timeout or default_timeout, api)
+
+
+def _default_api(spec: str, address: Address | None, *, is_customised: bool) -> ApiName:
+    """A base URL or extra fields that come with no --api were written for Chat Completions."""
+    return split_model(spec)[0].api if address and address.hosted and not is_customised else "chat"
+
+
+def _check(model: Model, settings: Settings) -> None:
+    if names := sorted(_OWN_FIELDS[model.api] & settings.extra_body.keys()):
+        raise InputError(f"--extra-body may not set {names[0]!r}, which planfirst sets and meters. Remove it.")
+    if settings.budget and model.price is None:
+        raise InputError(f"--budget needs a price, and none is known for {model.spec}. Give --price IN,OUT.")
+    if settings.budget and model.sampling.max_tokens is None:
         raise InputError("--budget needs an output cap to reserve. Give --max-tokens above 0.")
-    sampling = Sampling(settings.temperature, cap, settings.reasoning_effort, settings.extra_body)
-    return Model(spec, address, sampling, price, settings.request_timeout or (1800 if embedded else 300))
+    tier = model.sampling.service_tier
+    if tier not in (None, "default") and model.api == "messages":
+        raise InputError(
+            f"The Messages API has no {tier} tier, so {model.spec} cannot use it. "
+            f"Remove --service-tier, or add :service_tier={tier} to the other models' names."
+        )
+    if tier == "flex" and settings.timeout:
+        raise InputError("A flex call may wait for minutes in a queue, so --timeout would score luck. Remove one.")
+    if model.is_on_compatibility_layer:
+        warnings.warn(
+            f"{model.spec} is called through Anthropic's imitation of Chat Completions, which has no prompt cache "
+            "and ignores --reasoning-effort and structured output. For those, add --api messages in a new run.",
+            stacklevel=1,
+        )

@@ -9,6 +9,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from planfirst.errors import InputError, unknown
+from planfirst.models.providers import ApiName
+
+ServiceTier = Literal["default", "flex", "priority", "fast", "ultrafast"]
 
 START, OWN, GRID = "start here", "your own material", "the grid"
 MODEL, MONEY, VERDICT = "the model", "money and rate limits", "the verdict"
@@ -64,7 +67,7 @@ class Settings(BaseModel):
         START,
         "NAME[:key=value...] or FILE.py:function, comma-separated",
     )
-    model: Names = _flag(["local"], "SPEC", START, "local, or provider/name; may be repeated")
+    model: Names = _flag(["local"], "SPEC", START, "local, or provider/name[:key=value...]; may be repeated")
     tools: Several = _flag(
         [], "SPEC", START, "FILE.py, a built-in's name, sql:path=FILE, mcp:command=... or mcp:url=...; may be repeated"
     )
@@ -95,16 +98,20 @@ class Settings(BaseModel):
     tool_timeout: float = _flag(30.0, "S", GRID, "seconds that a tool call may take", gt=0)
     observation_limit: int = _flag(2000, "N", GRID, "characters of a tool's result that an agent sees", ge=1)
 
-    base_url: str | None = _flag(None, "URL", MODEL, "any OpenAI-compatible server")
+    base_url: str | None = _flag(None, "URL", MODEL, "a server of your own, or a gateway")
+    api: ApiName | None = _flag(None, "chat|responses|messages", MODEL, "the API to speak (the provider's own)")
     temperature: float = _flag(0.0, "T", MODEL, "sampling temperature", ge=0)
     max_tokens: int | None = _flag(None, "N", MODEL, "output cap a call (4096; embedded: 512); 0 for none", ge=0)
     reasoning_effort: str | None = _flag(None, "LEVEL", MODEL, "such as low, medium or high")
     extra_body: Annotated[dict[str, Any], BeforeValidator(_from_json)] = _flag(
         {}, "JSON", MODEL, "more fields for every request"
     )
-    request_timeout: float | None = _flag(None, "S", MODEL, "seconds to wait for a reply (300; embedded: 1800)", gt=0)
+    request_timeout: float | None = _flag(
+        None, "S", MODEL, "seconds to wait for a reply (300; flex: 900; embedded: 1800)", gt=0
+    )
     retries: int = _flag(6, "N", MODEL, "more attempts after a transient failure", ge=0)
 
+    service_tier: ServiceTier | None = _flag(None, "TIER", MONEY, "flex is half the price, and slow; or priority")
     dry_run: bool = _flag(False, "", MONEY, "forecast calls, tokens and dollars, with no model call")
     keep_going: bool = _flag(False, "", MONEY, "go on even if the first episodes all fail for one reason")
     budget: float | None = _flag(None, "DOLLARS", MONEY, "the most that the whole run may spend", gt=0)
@@ -121,6 +128,14 @@ class Settings(BaseModel):
     margin: float | None = _flag(None, "POINTS", VERDICT, "the accuracy that you would give up to save money", ge=0)
     max_latency: float | None = _flag(None, "S", VERDICT, "the most seconds, at the 95th percentile", ge=0)
     max_cost: float | None = _flag(None, "DOLLARS", VERDICT, "the most for 1,000 questions, with no cache", ge=0)
+    cache_hit_rate: float | None = _flag(
+        None,
+        "RATE",
+        VERDICT,
+        "from 0 to 1: how much cacheable input is read from the cache (as in the run)",
+        ge=0,
+        le=1,
+    )
     by: str | None = _flag(None, "COLUMN", VERDICT, "slice the results by a column of the tasks")
     report: bool = _flag(True, "", VERDICT, "write report.html, summary.md and the charts")
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from planfirst.errors import InputError
 from planfirst.models.prices import Price
+from planfirst.models.providers import ApiName
 from planfirst.task_input import Example
 
 BUILT_IN_AGENT = "built-in"  # takes the place of a hash of the agent's code
@@ -63,6 +64,7 @@ class Aspect(StrEnum):
     EXAMPLES = auto()
     PROMPT = auto()  # by the template's name
     MODEL_LOCATION = auto()  # by model
+    MODEL_API = auto()  # by model
     TOOLS = auto()
     TOOL_CODE = auto()
     TOOL_DEPENDENCIES = auto()  # by position in --tools
@@ -129,6 +131,13 @@ class RunManifest:
     token_counters: dict[str, str]  # by model
     requirements: Requirements
     slice_by: str | None
+    cache_hit_rate: float | None = None  # that the user gave
+
+    @property
+    def apis(self) -> dict[str, ApiName]:
+        """By model. A run that recorded none spoke Chat Completions."""
+        stored = self.fingerprint.get(Aspect.MODEL_API, {})
+        return {model: stored.get(model, "chat") for model in self.prices}
 
     def is_own_agent(self, label: str) -> bool:
         return bool(self.fingerprint.get(Aspect.AGENT_CODE, {}).get(label, BUILT_IN_AGENT) != BUILT_IN_AGENT)

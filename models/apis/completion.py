@@ -1,7 +1,8 @@
-"""Collect a chat completion, whole or in streamed chunks, and separate its text from its reasoning."""
+"""A reply as it arrives, whole or streamed, and how its text is told from its reasoning."""
 
 import json
 import re
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,20 +10,34 @@ from planfirst.messages import Finish, NativeCall
 from planfirst.util.text import scrub
 
 _FILTERED = ("content_filter", "refusal", "safety", "recitation", "prohibited_content", "blocklist", "spii")
+_AT_THE_CAP = ("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded")
+_MALFORMED = ("malformed_function_call", "unexpected_tool_call", "schema_enforcement_failed")
 _THINKING_OPENS = re.compile(r"\s*+<(?:think|thinking|thought)>")
 _TAG = re.compile(r"<(?P<closes>/)?(?:think|thinking|thought)>")
 _IN_A_SENTENCE = re.compile(r"""(?:[^\s.!?。！？\]] |[`"'“‘(「])$""")
 
 
 @dataclass
-class Completion:
+class Completion(ABC):
+    """Each API has a subclass that reads its own wire format into these fields."""
+
     refusal: str = ""
     tool_calls: list[Any] = field(default_factory=list)
     finish_reason: str | None = None
     usage: Any = None
+    service_tier: str | None = None
     size: int = 0  # of the content, in characters
+    has_new_line: bool = False  # since lines were last looked for
     _content: list[str] = field(default_factory=list)
     _side_reasoning: list[str] = field(default_factory=list)  # sent in a field of its own
+
+    @abstractmethod
+    def add(self, document: dict[str, Any]) -> None:
+        """Read a whole reply, or one event of a stream. Raises a `Failure` if it is an error."""
+
+    @abstractmethod
+    def provider_state(self) -> Any:
+        """What must be sent back with its native calls."""
 
     @property
     def content(self) -> str:
@@ -38,23 +53,14 @@ class Completion:
         """Whether nothing shows that a model ran. One that chose to write nothing gives a reason for finishing."""
         return not (self.finish_reason or self.size or self.tool_calls or self.refusal or self._side_reasoning)
 
-    def add(self, chunk: dict[str, Any]) -> str:
-        """Gives the content that it adds."""
-        # Usage on every chunk is a running total, so the last one is the bill.
-        self.usage = chunk.get("usage") or (chunk.get("x_groq") or {}).get("usage") or self.usage
-        choice = (chunk.get("choices") or [{}])[0]
-        message = choice.get("delta") or choice.get("message") or {}
-        self.finish_reason = choice.get("finish_reason") or self.finish_reason
-        content = message.get("content") or ""
-        if not isinstance(content, str):
-            content = "".join(part.get("text") or "" for part in content if part.get("type", "text") == "text")
-        self._content.append(content)
-        self.size += len(content)
-        if reasoning := message.get("reasoning_content") or message.get("reasoning"):
-            self._side_reasoning.append(str(reasoning))
-        self.refusal += message.get("refusal") or ""
-        self.tool_calls += message.get("tool_calls") or []
-        return content
+    def add_text(self, text: str) -> None:
+        self._content.append(text)
+        self.size += len(text)
+        self.has_new_line |= "\n" in text
+
+    def add_reasoning(self, text: Any) -> None:
+        if text:
+            self._side_reasoning.append(str(text))
 
     def split(self) -> tuple[str, str]:
         """Give the text and the reasoning. A chat template may have written the opening tag itself."""
@@ -85,15 +91,26 @@ class Completion:
         return self.side_reasoning + self.content + (json.dumps(self.tool_calls) if self.tool_calls else "")
 
     def finish(self, *, stop_was_sent: bool) -> Finish:
-        reason = str(self.finish_reason).lower().partition(":")[0]
-        if self.refusal or reason in _FILTERED:
+        reason = str(self.finish_reason).lower()
+        if self.refusal or reason.partition(":")[0] in _FILTERED:
             return "refused"
-        if reason in ("length", "max_tokens", "model_length"):
+        if reason in _AT_THE_CAP:
             return "length"
+        if is_malformed(reason):
+            return "malformed"
         text, reasoning = self.split()
         if stop_was_sent and not text.strip() and not self.tool_calls and (reasoning or not self.content):
             return "stop_in_reasoning"
         return "stop"
+
+
+def is_malformed(finish_reason: Any) -> bool:
+    return bool(finish_reason) and any(words in str(finish_reason).lower() for words in _MALFORMED)
+
+
+def as_tool_call(id: Any, name: Any, arguments: Any) -> dict[str, Any]:
+    """A native call in the form that Chat Completions gives it, which is the one that is stored."""
+    return {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
 def read_native_call(written: Any) -> NativeCall:

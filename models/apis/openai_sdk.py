@@ -1,32 +1,58 @@
-"""Set up the openai SDK for one server, and explain its errors."""
+"""Send through the openai SDK, which serves both of OpenAI's APIs."""
 
-import os
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
-from ipaddress import ip_address
-from typing import Any
-from urllib.parse import urlsplit
+from typing import Any, ClassVar
 
-import aiohttp
+import httpx2
 import openai
 
-from planfirst.errors import Reason
+from planfirst.models.apis.http_api import HttpApi
+from planfirst.models.apis.transport import SDK_OPTIONS, custom_header_names, http_options
 from planfirst.models.failures import Failure, classify
+from planfirst.models.model import Model
 from planfirst.models.providers import Address
 
-
-def sdk_client(address: Address) -> openai.AsyncOpenAI:
-    return openai.AsyncOpenAI(
-        base_url=address.base_url,
-        api_key=address.key or "none",  # given none, the SDK would send OPENAI_API_KEY to anyone
-        default_headers=_headers_to_withhold(address),
-        max_retries=0,  # every attempt must pass the budget and the rate limits
-        timeout=None,
-        http_client=openai.DefaultAioHttpClient(follow_redirects=False, trust_env=not _is_loopback(address.base_url)),
-    )
+END_OF_STREAM = {"type": "[DONE]"}
 
 
-class ChunkStream(openai.AsyncStream[object]):
+class OpenAiApi(HttpApi):
+    path: ClassVar[str]
+
+    def __init__(self, model: Model, address: Address) -> None:
+        super().__init__(model, address)
+        self._url = f"{address.base_url}/{self.path}"  # whole, so that the SDK need not join it each time
+        self._sdk = openai.AsyncOpenAI(
+            base_url=address.base_url,
+            api_key=address.key or "none",  # given none, the SDK would send OPENAI_API_KEY to anyone
+            default_headers=_headers_to_withhold(address),
+            http_client=openai.DefaultAioHttpClient(**http_options(address.base_url)),
+            **SDK_OPTIONS,
+        )
+
+    async def post(self, body: dict[str, Any]) -> httpx2.Response:
+        streamed = bool(body.get("stream"))
+        return await self._sdk.post(self._url, cast_to=httpx2.Response, body=body, stream=streamed)
+
+    async def events(self, response: httpx2.Response) -> AsyncGenerator[Any]:
+        async with _EventStream(cast_to=object, response=response, client=self._sdk) as events:
+            async for event in events:
+                yield event
+        if events.is_done:
+            yield END_OF_STREAM
+
+    def server_failure(self, error: Exception) -> Failure | None:
+        if isinstance(error, openai.APIStatusError):
+            return classify(error.status_code, error.body or error.response.text, error.response.headers)
+        if isinstance(error, openai.APIError) and error.body:  # an error inside a stream
+            return classify(200, {"error": error.body}, {})
+        return None
+
+    async def close(self) -> None:
+        await self._sdk.close()
+
+
+class _EventStream(openai.AsyncStream[object]):
     """The SDK's stream parser. It also notes `[DONE]`, without which a broken stream can look like a whole one."""
 
     is_done = False
@@ -39,41 +65,9 @@ class ChunkStream(openai.AsyncStream[object]):
                     yield event
 
 
-def as_failure(error: Exception, timeout: float) -> Failure:
-    if isinstance(error, Failure):
-        return error
-    if isinstance(error, openai.APIStatusError):
-        return classify(error.status_code, error.body or error.response.text, error.response.headers)
-    if isinstance(error, openai.APIError) and error.body:  # an error inside a stream
-        return classify(200, {"error": error.body}, {})
-    if isinstance(error, TimeoutError):
-        return Failure(Reason.TIMEOUT, f"No reply within {timeout:g} s.", possibly_billed=True)
-    causes = list(_causes(error))
-    for cause in causes:
-        if isinstance(cause, aiohttp.ClientConnectorError) and not isinstance(cause.os_error, ConnectionResetError):
-            detail = "connection refused" if isinstance(cause.os_error, ConnectionRefusedError) else cause
-            return Failure(Reason.UNREACHABLE, f"Cannot connect ({detail}).")
-    return Failure(Reason.SERVER_ERROR, f"The reply was lost or broken ({causes[-1]!r}).", possibly_billed=True)
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.__cause__
-
-
-def _is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return host == "localhost" or ip_address(host).is_loopback
-    except ValueError:
-        return False
-
-
 def _headers_to_withhold(address: Address) -> dict[str, Any]:
     """The SDK adds these from the environment. They are meant for OpenAI alone."""
     if address.key_variable == "OPENAI_API_KEY":
         return {}
-    custom = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()]
-    withheld = dict.fromkeys(["OpenAI-Organization", "OpenAI-Project", *filter(None, custom)], openai.Omit())
-    return {**withheld, "Authorization": f"Bearer {address.key or 'none'}"}
+    names = ["OpenAI-Organization", "OpenAI-Project", *custom_header_names("OPENAI_CUSTOM_HEADERS")]
+    return {**dict.fromkeys(names, openai.Omit()), "Authorization": f"Bearer {address.key or 'none'}"}

@@ -72,7 +72,7 @@ def test_tool_calling_runs_a_turns_calls_in_parallel_and_answers_each_by_id(run,
         return f"Hello {name}"
 
     turn = native(
-        ("a", "meet", '{"name": "Ida"}'), (None, "meet", {"name": "Bo"}), ("c", "meet", '{"x": 1}'), ("d", "nope", "{")
+        ("a", "meet", '{"name": "Ida"}'), (None, "meet", {"name": "Bo"}), ("c", "meet", '{"x": 1}'), ("d", "nope", "{}")
     )
     trace = run("tool-calling", tools=[meet], functions=[turn, "1802"])
     *_, asked, ida, bo, misused, unknown = server.requests[1]["messages"]

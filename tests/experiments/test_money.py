@@ -7,17 +7,15 @@ import time
 import pytest
 
 import planfirst
-from planfirst.experiments.analysis.tokens import costs, trace_tokens
+from planfirst.experiments.analysis.costs import Pricing, costs
+from planfirst.experiments.analysis.tokens import trace_tokens
 from planfirst.messages import Reply, Usage, say
 from planfirst.models import limits
+from planfirst.models.caching import cache_rules
 from planfirst.models.prices import Price, Rates, listed_price, prices_of
 from planfirst.trace import ModelCall
-from tests.conftest import write_tasks
+from tests.conftest import many_tasks
 from tests.scripted import RESET, Raw, atlas_reader, by_role, completion, error, in_turn, last, tokens
-
-
-def many_tasks(count):
-    return write_tasks(*((f"Question {n}?", "x") for n in range(count)))
 
 
 def test_the_bill_counts_cached_tokens_at_their_own_rate(compare):
@@ -91,9 +89,11 @@ def test_the_warm_cache_serves_the_fixed_prefix_and_the_episodes_own_history():
     traced = list(trace_tokens(calls))
     assert [item.cacheable for item in traced] == [900, 1100, 1500]
     assert (traced[2].sources["history"], traced[2].sources["observation"]) == (500, 300)
-    price = Price("test", (Rates(1e6, 0, 1e5, 1.25e6),), shortest_cached_prefix=1024)
+    price = Price("test", (Rates(1e6, 0, 1e5, 1.25e6),))
     # The first call is under the shortest prefix; 1,500 tokens are written to the cache in all.
-    assert costs(traced, lambda _: price)["cost_warm_usd"] == pytest.approx(1100 + 510 + 550 + 1500 * 0.25)
+    assert costs(traced, {"m": Pricing(price, cache_rules("m"))})["cost_warm_usd"] == pytest.approx(
+        1100 + 510 + 550 + 1500 * 0.25
+    )
 
 
 def test_calls_made_side_by_side_cannot_read_each_others_cache():
@@ -164,6 +164,7 @@ def test_the_command_to_continue_has_the_flag_that_the_reason_calls_for(cli, ser
 
 def test_an_unanswered_attempt_stays_counted_against_the_budget(compare, server):
     given = {"agents": "direct", "price": "0,1000", "max_tokens": 100, "budget": 0.35, "out": "run"}
+    given["service_tier"] = "default"  # or room is kept for the priority tier
     run = compare(in_turn(RESET), **given)
     assert (len(server.requests), run._results.spending.possibly_billed) == (3, pytest.approx(0.3))
     assert "budget" in compare(in_turn("x"), **given).stopped

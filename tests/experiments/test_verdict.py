@@ -49,7 +49,7 @@ def test_no_clear_difference_says_what_would_settle_it_and_which_is_cheaper(cont
     verdict = contest(20, agent("a", range(12), 200), agent("b", range(3, 13)), price="1,1").verdict()
     assert "no clear difference in accuracy between a (60%) and b (50%)" in verdict
     assert "tasks would settle a gap of this size" in verdict
-    assert "b is cheaper: a costs 2.0× as much with no cache (rough interval" in verdict
+    assert "b is cheaper: a is expected to cost 2.0× as much (rough interval" in verdict
 
 
 def test_more_comparisons_need_more_evidence(contest):

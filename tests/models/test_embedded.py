@@ -12,16 +12,17 @@ import urllib.request
 from pathlib import Path
 
 import pytest
+from jinja2 import Environment
 
 import planfirst
 from planfirst.errors import InputError
 from planfirst.messages import Request, say
-from planfirst.models.embedded.convert import check_convertible
+from planfirst.models.embedded.families import family_of
 from planfirst.models.embedded.serving import serving
 from planfirst.models.embedded.weights import model_file
 from planfirst.models.tokens import TokenCounter, encoding_from_vocabulary
 from planfirst.util.downloads import hub_file
-from tests.conftest import PLANFIRST, SMALL, traces, write_tasks
+from tests.conftest import PLANFIRST, ROOT, SMALL, traces, write_tasks
 
 
 def post(url, key, path, body):
@@ -44,6 +45,37 @@ def test_the_command_compares_agents_end_to_end(small_model):
     assert not rows["usage_estimated"].any()
     assert (rows["cost_usd"] == 0).all()
     assert not list(small_model.parent.glob("*.partial"))
+
+
+def test_the_real_server_gives_the_same_reply_through_all_three_apis(small_model):
+    models = [f"local/{SMALL}:api={api}" for api in ("chat", "responses", "messages")]
+    tasks = write_tasks(("What is the capital of France?", "Paris"))
+    given = {"agents": "direct,llmcompiler:rounds=1", "faults": "none", "max_tokens": 24, "report": False}
+    run = planfirst.compare(tasks=tasks, model=models, **given)
+    rows = run.episodes()
+    assert (len(rows), set(rows.query("agent == 'direct'")["score"])) == (6, {1})
+    assert rows.query("agent == 'direct'")[["answer", "input_tokens", "output_tokens"]].nunique().max() == 1
+    assert not rows["usage_estimated"].any()
+    assert "model_error" not in set(rows["status"])
+
+
+def test_a_model_that_makes_no_native_calls_is_refused_for_tool_calling(small_model):
+    with pytest.raises(InputError, match=r"cannot make native tool calls.*SmolLM3-3B"):
+        planfirst.compare(model=f"local/{SMALL}", agents="react,tool-calling")
+
+
+def test_our_smollm3_template_writes_earlier_calls_back_and_never_a_date():
+    template = Environment().from_string((ROOT / "models/embedded/smollm3.jinja").read_text())
+    call = {"function": {"name": "look", "arguments": {"key": 1}}}
+    messages = [
+        {"role": "user", "content": "Look."},
+        {"role": "assistant", "content": "I will.", "tool_calls": [call]},
+        {"role": "tool", "content": "Seen."},
+    ]
+    prompt = template.render(messages=messages, tools=[call], add_generation_prompt=True)
+    assert '<tool_call>\n{"name": "look", "arguments": {"key": 1}}\n</tool_call>' in prompt
+    assert prompt.rstrip().endswith("</think>")
+    assert time.strftime("%Y") not in prompt
 
 
 def test_the_server_wants_its_key_and_our_count_matches_its_own(small_model):
@@ -81,4 +113,4 @@ def test_what_cannot_be_run_is_explained():
     with pytest.raises(InputError, match="PLANFIRST_OFFLINE"):
         model_file("nobody/nothing")
     with pytest.raises(InputError, match="GGUF build"):
-        check_convertible("a/b", {"model_type": "qwen2"}, {})
+        family_of("a/b", {"model_type": "qwen2"}, {})

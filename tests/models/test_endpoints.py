@@ -9,22 +9,17 @@ from pathlib import Path
 import pytest
 
 import planfirst
-from planfirst.experiments.report.cautions import cautions, footnotes
 from planfirst.messages import Request, Usage, say
 from planfirst.models.failures import classify
 from planfirst.models.model import Model
 from planfirst.models.providers import PROVIDERS, base_urls, locate
 from planfirst.models.tokens import TokenCounter
 from planfirst.models.usage import read_usage
-from tests.conftest import write_tasks
+from tests.conftest import notes, write_tasks
 from tests.scripted import RESET, Raw, Stream, completion, delta, error, in_turn, last, tokens
 
 FINISH = "Action: Finish[1802]"
 THREE_TASKS = [("a?", "1802"), ("b?", "1802"), ("c?", "1802")]
-
-
-def notes(run):
-    return " ".join([*cautions(run._results), *footnotes(run._results)])
 
 
 @pytest.mark.parametrize(
@@ -34,8 +29,6 @@ def notes(run):
         ("stop", "stopSequences is not enabled", "`stop` was not sent"),
         ("temperature", "'temperature' does not support 0.0 with this model.", "`temperature` was not sent"),
         ("max_tokens", "'max_tokens' is not supported. Use 'max_completion_tokens'.", "as `max_completion_tokens`"),
-        ("reasoning_effort", "Unrecognized request argument: reasoning_effort", "`reasoning_effort` was not sent"),
-        ("seed", "Unknown name 'seed'", "`seed` was not sent"),
         ("temperature", "Bad request.", "`temperature` was not sent"),
     ],
 )

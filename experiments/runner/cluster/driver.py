@@ -18,7 +18,6 @@ from planfirst.experiments.runner.grid import GridRunner, episodes_at_once
 from planfirst.experiments.setup.experiment import Experiment
 from planfirst.experiments.storage.store import Cell, Record
 from planfirst.messages import LineListener, Reply, Request
-from planfirst.models.apis.chat_completions import request_body
 from planfirst.models.model import Model
 from planfirst.models.providers import Address
 from planfirst.models.quirks import ServerQuirks
@@ -165,9 +164,6 @@ class _ApiOnWorker:
     address: Address
     link: Link
 
-    def body(self, request: Request, quirks: ServerQuirks) -> dict[str, Any]:
-        return request_body(self.address.name, request, self.model.sampling, quirks)
-
-    async def send(self, request: Request, body: dict[str, Any], on_line: LineListener | None) -> Reply:
-        reply: Reply = await self.link.call("send", self.model.spec, request, body, on_line is not None)
+    async def send(self, request: Request, quirks: ServerQuirks, on_line: LineListener | None) -> Reply:
+        reply: Reply = await self.link.call("send", self.model.spec, request, quirks, on_line is not None)
         return reply

@@ -8,7 +8,6 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from planfirst.errors import InputError
 from planfirst.experiments.runner.cluster.bundle import FileBundle
@@ -19,9 +18,10 @@ from planfirst.experiments.setup.settings import read_settings
 from planfirst.experiments.storage.manifest import RunManifest
 from planfirst.experiments.storage.store import Cell, Record
 from planfirst.messages import LineListener, Reply, Request
-from planfirst.models.apis.chat_completions import ChatCompletions
+from planfirst.models.apis import ModelApi, open_api
 from planfirst.models.model import Model, serving_models
 from planfirst.models.providers import Address
+from planfirst.models.quirks import ServerQuirks
 from planfirst.tasks.suite import Task
 from planfirst.toolbox import Observed
 from planfirst.toolspec import Arguments, Tool
@@ -58,7 +58,7 @@ class Worker:
         self.models: dict[str, Model] = {}
         self._background = background
         self._held = ExitStack()
-        self._apis: dict[str, ChatCompletions] = {}
+        self._apis: dict[str, ModelApi] = {}
         self._tool_calls: dict[int, Callable[[], Awaitable[Observed]]] = {}
         self._numbers = count()
 
@@ -78,7 +78,7 @@ class Worker:
 
         self.models, addresses = models, await in_thread(set_up)
         for spec, address in addresses.items():
-            self._apis[spec] = ChatCompletions(models[spec], address)
+            self._apis[spec] = open_api(models[spec], address)
         return {spec: replace(address, key="") for spec, address in addresses.items()}
 
     async def refuse(self, reason: str) -> None:
@@ -90,8 +90,8 @@ class Worker:
     async def play(self, task: Task, cell: Cell) -> Record:
         return await play_episode(self._experiment, task, cell, self)
 
-    async def send(self, model: str, request: Request, body: dict[str, Any], timed: bool) -> Reply:
-        return await self._apis[model].send(request, body, _ignore_line if timed else None)
+    async def send(self, model: str, request: Request, quirks: ServerQuirks, timed: bool) -> Reply:
+        return await self._apis[model].send(request, quirks, _ignore_line if timed else None)
 
     async def call_tool(self, number: int) -> Observed:
         return await self._tool_calls[number]()

@@ -1,0 +1,181 @@
+"""Anthropic's Messages API, through the anthropic SDK."""
+
+import json
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass, field
+from typing import Any
+
+import anthropic
+import httpx2
+
+from planfirst.arguments import literal
+from planfirst.messages import Message
+from planfirst.models.apis.completion import Completion, as_tool_call
+from planfirst.models.apis.http_api import HttpApi
+from planfirst.models.apis.transport import SDK_OPTIONS, custom_header_names, http_options
+from planfirst.models.apis.wire_request import WireRequest, state_for
+from planfirst.models.failures import Failure, classify
+from planfirst.models.model import Model
+from planfirst.models.providers import Address
+
+Block = dict[str, Any]
+
+
+class AnthropicMessages(HttpApi):
+    def __init__(self, model: Model, address: Address) -> None:
+        super().__init__(model, address)
+        root = address.base_url.removesuffix("/v1")  # Anthropic's own base URLs are written without it
+        self._url = f"{root}/v1/messages"
+        self._sdk = anthropic.AsyncAnthropic(
+            base_url=root,
+            api_key=address.key or "none",  # given none, the SDK would send ANTHROPIC_API_KEY to anyone
+            default_headers=_headers(address),
+            http_client=anthropic.DefaultAioHttpClient(**http_options(root)),
+            open_telemetry=False,
+            **SDK_OPTIONS,
+        )
+
+    def body(self, request: WireRequest) -> dict[str, Any]:
+        system, turns = _conversation(request)
+        effort = request.sampling.reasoning_effort
+        output: dict[str, Any] = {"effort": effort} if effort not in (None, "none") else {}
+        if request.schema:
+            output["format"] = {"type": "json_schema", "schema": request.schema}
+        tools = [{"name": t.name, "description": t.description, "input_schema": t.parameters} for t in request.tools]
+        return request.completed(
+            {
+                "model": request.model_name,
+                "system": system or None,
+                "messages": turns,
+                "max_tokens": request.cap,
+                "temperature": request.temperature,
+                "thinking": {"type": "disabled" if effort == "none" else "adaptive"} if effort else None,
+                "output_config": output or None,
+                "stop_sequences": request.stop or None,
+                "tools": tools or None,
+                "stream": request.stream or None,
+            }
+        )
+
+    def new_completion(self, request: WireRequest) -> Completion:
+        return _AnthropicMessage()
+
+    async def post(self, body: dict[str, Any]) -> httpx2.Response:
+        streamed = bool(body.get("stream"))
+        return await self._sdk.post(self._url, cast_to=httpx2.Response, body=body, stream=streamed)
+
+    async def events(self, response: httpx2.Response) -> AsyncGenerator[Any]:
+        async with anthropic.AsyncStream(cast_to=object, response=response, client=self._sdk) as events:
+            async for event in events:
+                yield event
+
+    def server_failure(self, error: Exception) -> Failure | None:
+        if isinstance(error, anthropic.APIStatusError):
+            return classify(error.status_code, error.body or "", error.response.headers)
+        return None
+
+    async def close(self) -> None:
+        await self._sdk.close()
+
+
+def _headers(address: Address) -> dict[str, Any]:
+    headers: dict[str, Any] = {}
+    if address.key_variable != "ANTHROPIC_API_KEY":
+        headers |= dict.fromkeys(custom_header_names("ANTHROPIC_CUSTOM_HEADERS"), anthropic.Omit())
+        headers |= {"X-Api-Key": address.key or "none", "Authorization": f"Bearer {address.key or 'none'}"}
+    return headers
+
+
+def _conversation(request: WireRequest) -> tuple[list[Block], list[dict[str, Any]]]:
+    """The system blocks, and turns that alternate. The results of parallel calls must share a turn."""
+    system: list[Block] = []
+    turns: list[dict[str, Any]] = []
+    for position, message in enumerate(request.messages):
+        blocks = _blocks(message)
+        if mark := request.cache_marks.get(position):
+            blocks[-1] |= mark
+        role = "assistant" if message.speaker == "assistant" else "user"
+        if message.speaker == "system" and not turns and position < len(request.messages) - 1:
+            system += blocks
+        elif turns and turns[-1]["role"] == role:
+            turns[-1]["content"] += blocks
+        elif blocks:
+            turns.append({"role": role, "content": blocks})
+    return system, turns
+
+
+def _blocks(message: Message) -> list[Block]:
+    if written := state_for("messages", message):
+        return list(written)
+    if message.speaker == "tool":
+        return [{"type": "tool_result", "tool_use_id": message.answers_call, "content": message.text}]
+    blocks: list[Block] = [{"type": "text", "text": message.text}] if message.text.strip() else []
+    for call in message.native_calls:
+        blocks.append({"type": "tool_use", "id": call.id, "name": call.name, "input": _as_input(call.arguments)})
+    return blocks
+
+
+def _as_input(arguments: str) -> dict[str, Any]:
+    return value if isinstance(value := literal(arguments), dict) else {}
+
+
+@dataclass
+class _AnthropicMessage(Completion):
+    _blocks: dict[int, Block] = field(default_factory=dict)
+    _open: dict[int, dict[str, list[str]]] = field(default_factory=dict)  # the streamed pieces of each block, by field
+    _usage_at_start: dict[str, Any] = field(default_factory=dict)
+
+    def add(self, document: dict[str, Any]) -> None:
+        match document.get("type"):
+            case "message_start":
+                self._usage_at_start = document["message"].get("usage") or {}
+            case "content_block_start":
+                self._start_block(document["index"], document["content_block"])
+            case "content_block_delta":
+                self._add_piece(document["index"], document["delta"])
+            case "message_delta":
+                self._end(document["delta"].get("stop_reason"), document.get("usage"))
+            case "message" | "error" | None:
+                if error := document.get("error"):
+                    raise classify(200, {"error": error}, {})
+                for index, block in enumerate(document.get("content") or []):
+                    self._start_block(index, block)
+                self._end(document.get("stop_reason"), document.get("usage"))
+
+    def provider_state(self) -> list[Block] | None:
+        """Signed thinking must go back as it came, in its place among the other blocks."""
+        blocks = [block for block in self._blocks.values() if block.get("type") != "text" or block["text"].strip()]
+        has_thinking = any("thinking" in block.get("type", "") for block in blocks)
+        return blocks if has_thinking and all(call["id"] for call in self.tool_calls) else None
+
+    def _start_block(self, index: int, block: Block) -> None:
+        self._blocks[index], self._open[index] = block, {}
+        if block.get("type") == "text":
+            self.add_text(block.setdefault("text", ""))
+
+    def _add_piece(self, index: int, delta: dict[str, Any]) -> None:
+        for name in ("text", "thinking", "signature", "partial_json"):
+            if piece := delta.get(name):
+                self._open[index].setdefault(name, []).append(piece)
+        self.add_text(delta.get("text") or "")
+
+    def _end(self, stop_reason: str | None, usage: dict[str, Any] | None) -> None:
+        self.finish_reason = stop_reason or self.finish_reason
+        given = {name: value for name, value in (usage or {}).items() if value is not None}
+        self.usage = (self.usage or self._usage_at_start) | given
+        # Its `service_tier` is reserved capacity, which changes no price.
+        self.service_tier = "fast" if self.usage.get("speed") == "fast" else None
+        for index in list(self._open):
+            self._close_block(index)
+
+    def _close_block(self, index: int) -> None:
+        block = self._blocks[index]
+        for name, pieces in self._open.pop(index).items():
+            block[name] = (block.get(name) or "") + "".join(pieces)
+        self.add_reasoning(block.get("thinking"))
+        if block.get("type") == "tool_use":
+            arguments = block.pop("partial_json", None)
+            if arguments:
+                block["input"] = _as_input(arguments)
+            arguments = arguments or json.dumps(block.get("input") or {}, ensure_ascii=False)
+            self.tool_calls.append(as_tool_call(block.get("id"), block.get("name"), arguments))
