@@ -17,7 +17,7 @@ from tests.conftest import ROOT
 from tests.scripted import last, role_of
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-MODEL = "openai/gpt-4o-mini"
+MODEL = "openai/gpt-6-luna"
 BLOCK = re.compile(r"(?ms)^```(sh|python|toml)\n(.*?)^```")
 
 
