@@ -18,6 +18,8 @@ class Architecture:
     reads_evidence: bool = True  # so its prompts grow
     redrafts: bool = False  # it answers more than once, and notes each answer as a "draft"
     native_calls: bool = False  # it needs a model that can make them
+    writes_scripts: bool = False  # so it cannot hand in code as its answer
+    plans: bool = False  # so --max-steps does not bound its tool calls
     caveat: str = ""  # shown beside its name
     model_options: tuple[str, ...] = ()  # the options that name another model
     is_oracle: Callable[[Options], bool] = lambda options: False

@@ -22,9 +22,10 @@ async def react(
     summarise_every: Count | None = None,
     verify: bool = False,
     hand_off_below: Annotated[float, Field(gt=0, le=1)] | None = None,
+    keep_last: Count | None = None,
 ) -> str:
     """Think, act, read the result, and repeat (Yao et al., 2022)."""
-    guards = Guards(on_repeat, summarise_every, verify)
+    guards = Guards(on_repeat, summarise_every, verify, keep_last)
     style = ReActStyle(episode, notes=notes, given_thoughts=given_thoughts or {})
     try:
         answer = await interleave(episode, style, final_guess=final_guess, guards=guards)
@@ -40,6 +41,7 @@ async def react(
     return answer
 
 
-async def act(episode: Episode, *, final_guess: bool = True) -> str:
+async def act(episode: Episode, *, final_guess: bool = True, keep_last: Count | None = None) -> str:
     """ReAct without the thoughts (Yao et al., 2022)."""
-    return await interleave(episode, ReActStyle(episode, thoughts=False), final_guess=final_guess)
+    style = ReActStyle(episode, thoughts=False)
+    return await interleave(episode, style, final_guess=final_guess, guards=Guards(keep_last=keep_last))

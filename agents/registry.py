@@ -1,6 +1,8 @@
 """The built-in architectures, by name."""
 
 from planfirst.agents.architecture import Architecture, Options
+from planfirst.agents.code_plan import code_plan
+from planfirst.agents.codeact import codeact
 from planfirst.agents.cot import cot, cot_sc
 from planfirst.agents.direct import direct
 from planfirst.agents.hybrids import cot_sc_react, react_cot_sc
@@ -10,6 +12,7 @@ from planfirst.agents.react import act, react
 from planfirst.agents.reflexion import reflexion
 from planfirst.agents.revise import revise
 from planfirst.agents.rewoo import rewoo
+from planfirst.agents.rewoo_react import rewoo_react
 from planfirst.agents.self_correct import self_correct
 from planfirst.agents.tool_calling import tool_calling
 from planfirst.agents.toolformer import toolformer
@@ -39,8 +42,15 @@ AGENTS = {
     "cot-sc-react": Architecture(cot_sc_react, lambda steps, o: (o["samples"], o["samples"] + steps + 1)),
     "tool-calling": Architecture(tool_calling, native_calls=True),
     "toolformer": Architecture(toolformer, caveat="prompted"),
-    "rewoo": Architecture(rewoo, lambda steps, _: (2, steps + 3), model_options=("planner", "worker", "solver")),
-    "llmcompiler": Architecture(llmcompiler, lambda steps, o: (2, o["rounds"] * (steps + 2))),
+    "rewoo": Architecture(
+        rewoo, lambda steps, _: (2, steps + 3), plans=True, model_options=("planner", "worker", "solver")
+    ),
+    "llmcompiler": Architecture(llmcompiler, lambda steps, o: (2, o["rounds"] * (steps + 2)), plans=True),
+    "rewoo-react": Architecture(
+        rewoo_react, lambda steps, _: (2, 2 * steps + 4), plans=True, model_options=("fallback",)
+    ),
+    "code-plan": Architecture(code_plan, lambda steps, _: (1, steps + 2), writes_scripts=True, plans=True),
+    "codeact": Architecture(codeact, writes_scripts=True, plans=True),
     "revise": Architecture(revise, lambda steps, o: (2, 4 * (1 + o["rounds"])), redrafts=True),
     "reflexion": Architecture(
         reflexion,

@@ -1,7 +1,9 @@
 from planfirst.episode import Episode
 from planfirst.executors.dag import OnFailure, execute
+from planfirst.planners.notation import choose_notation
 from planfirst.planners.rewoo import write_plan
 from planfirst.solvers.evidence import solve
+from planfirst.task_input import Notation
 
 
 async def rewoo(
@@ -14,8 +16,10 @@ async def rewoo(
     serial: bool = False,
     json: bool = False,
     on_failure: OnFailure = "skip",
+    notation: Notation | None = None,
 ) -> str:
     """Plan every step first, run them in parallel, then solve (Xu et al., 2023)."""
-    plan = await write_plan(episode.with_model(planner), notes, as_json=json)
+    notation = "paper" if json else choose_notation(episode, notation)
+    plan = await write_plan(episode.with_model(planner), notes, notation=notation, as_json=json)
     evidence = await execute(episode.with_model(worker), plan, serial=serial, on_failure=on_failure)
-    return await solve(episode.with_model(solver), evidence)
+    return await solve(episode.with_model(solver), evidence, notation)

@@ -13,6 +13,7 @@ MEASURES = {
     "sweep": measures.sweep,
     "until-decided": calibration.until_decided,
     "plan": measures.plan,
+    "fan-out": measures.fan_out,
     "in-flight": measures.in_flight,
     "scale": measures.scale,
     "start": measures.start,

@@ -24,6 +24,7 @@ import planfirst
 from benchmarks.harness import HERE, PLANFIRST, measured, scripted_server
 from benchmarks.subjects import look
 from planfirst.executors.dag import execute
+from planfirst.planners.parsing import parse_steps
 from planfirst.planners.plan import Plan, Step
 from planfirst.util.machine import cores
 
@@ -85,6 +86,37 @@ def sweep() -> Iterator[str]:
         run = _compare(url, 200, tools=[look], agents="react,rewoo", sweep="empty", out=out)
         sent, charged = run._results.spending.calls, run.episodes()["model_calls"].sum()
         yield f"{sent:,} calls sent of {charged:,} charged: {sent / charged:.0%}"
+
+
+def fan_out() -> Iterator[str]:
+    walls: dict[int, list[float]] = {1: [], 32: []}
+
+    @planfirst.tool(read_only=True)
+    def wait(number: int) -> int:
+        time.sleep(0.1)
+        return number
+
+    async def agent(episode: planfirst.Episode) -> str:
+        width, first = map(int, episode.question.split())
+        steps = parse_steps(f"#E1 = [wait(n) for n in range({first}, {first + width})]", episode.tools)
+        started = time.perf_counter()
+        await execute(episode, Plan.of(steps, episode.find_tool))
+        walls[width].append(time.perf_counter() - started)
+        return "42"
+
+    async def replay(episode: planfirst.Episode) -> str:
+        return await agent(episode)
+
+    tasks = [(f"{width} {100 * n + width}", "42") for n in range(5) for width in walls]
+    with scripted_server() as url, TemporaryDirectory() as out:
+        given: dict[str, Any] = {"model": "m", "base_url": url, "faults": "none", "report": False, "out": out}
+        for count in range(1, len(tasks) + 1):  # one episode at a time
+            planfirst.compare(tasks=tasks, tools=[wait], agents=[agent], limit=count, **given)
+        one, many = (median(times) for times in walls.values())
+        rows = planfirst.compare(tasks=tasks, tools=[wait], agents=[agent, replay], **given).episodes()
+    yield f"32 calls of 100 ms take {many * 1000:.0f} ms: {many / one:.2f} times one call ({one * 1000:.0f} ms)"
+    live, replayed = (list(rows.loc[rows["agent"] == name, "latency_s"]) for name in ("agent", "replay"))
+    yield f"latency is at most {max(live):.3f} s, and {'the same' if live == replayed else 'DIFFERENT'} when replayed"
 
 
 def plan() -> Iterator[str]:

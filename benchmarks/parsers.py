@@ -12,15 +12,19 @@ from typing import Any
 
 from planfirst.arguments import read_arguments
 from planfirst.errors import BadToolInput, EpisodeEnded, InputError
+from planfirst.executors.python.rewriting import Rewriter
 from planfirst.executors.styles.react_parsing import parse_action
 from planfirst.experiments.analysis.support import answer_kind
 from planfirst.experiments.setup.experiment_file import read_experiment
 from planfirst.faults.falsify import Falsifier
+from planfirst.faults.records import with_keys_renamed
 from planfirst.models.apis.chat_completions import ChatCompletion
 from planfirst.models.failures import classify
 from planfirst.planners.json_plans import parse_json_steps
 from planfirst.planners.parsing import parse_steps
 from planfirst.planners.plan import Plan
+from planfirst.planners.scripts import scripts_in
+from planfirst.references import MissingField, StepResult, resolve
 from planfirst.scorers import verdicts
 from planfirst.scorers.abstention import stance_of
 from planfirst.scorers.catalogue import read_scorer
@@ -63,7 +67,8 @@ def _plan(parse: Callable[[str], Any]) -> Parser:
     def read(text: str) -> None:
         plan = Plan.of(parse(text), lambda name: _TOOL)
         for step in plan.steps.values():
-            step.resolve(dict.fromkeys(step.references, "1"))
+            with suppress(MissingField):
+                resolve(step.input, dict.fromkeys(step.references, StepResult.of_text('{"a": [1]}')))
 
     return read
 
@@ -129,11 +134,16 @@ REPLIES: dict[str, Parser] = {
     "fences and quotes": lambda text: (code_inside(text), json_inside(text), unquote(text)),
     "python": _code("python"),
     "rust": _code("rust"),
+    "scripts": scripts_in,
     "server error": lambda text: classify(400, {"error": {"message": text}}, {}),
 }
-PLANS: dict[str, Parser] = {"plan": _plan(parse_steps), "json plan": _plan(parse_json_steps)}
+PLANS: dict[str, Parser] = {
+    "plan": _plan(lambda text: parse_steps(text, [_TOOL])),
+    "json plan": _plan(parse_json_steps),
+}
 EXPRESSIONS: dict[str, Parser] = {
     "arguments": _refusing(lambda text: read_arguments(_TOOL, text)),
+    "script": lambda text: Rewriter([_TOOL]).rewrite(text),
     "calculator": _refusing(calculate),
 }
 SCORERS: dict[str, Parser] = {
@@ -157,6 +167,7 @@ READERS: dict[str, Parser] = {
     "text page": _file("page.md", _pages),
     "html page": _file("page.html", _pages),
     "index": index_words,
+    "drift": with_keys_renamed,
     "falsify": lambda text: Falsifier("seed", text, "Velm")(text),
 }
 PARSERS = REPLIES | PLANS | EXPRESSIONS | SCORERS | READERS

@@ -5,7 +5,7 @@ import json
 import re
 import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from planfirst.errors import BadToolInput
@@ -77,6 +77,20 @@ def read_arguments(tool: Tool, given: str | Mapping[str, Any]) -> Arguments:
         if names.get(name, {}).get("type") == "string" and not isinstance(value, str | None):
             arguments[name] = json.dumps(value, ensure_ascii=False)
     return arguments
+
+
+def from_python(tool: Tool, positional: Sequence[Any], named: Mapping[str, Any]) -> Arguments:
+    """The arguments of a call in Python. One that has no parameter gets a name that `read_arguments` will refuse."""
+    given = positional[0] if len(positional) == 1 and not named else None
+    if given and isinstance(given, dict) and given.keys() <= tool.parameters.keys():
+        return given
+    names = [name for name in tool.parameters if name not in named]
+    names += [f"number {place}" for place in range(len(names) + 1, len(positional) + 1)]
+    return {**dict(zip(names, positional, strict=False)), **named}
+
+
+def takes_plain_text(tool: Tool) -> bool:
+    return len(tool.parameters) == 1 and all(map(_takes_text, tool.parameters.values()))
 
 
 def _names_the_arguments(value: Mapping[str, Any], tool: Tool) -> bool:

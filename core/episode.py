@@ -50,6 +50,8 @@ class Episode:
         self.full_answers = prompts.full
         self.tools: Sequence[Tool] = toolbox.tools
         self.find_tool = toolbox.find
+        self.observation_limit = toolbox.observation_limit
+        self.prompts = prompts
         self.render = prompts.render
         self._model = model
         self._toolbox = toolbox
@@ -104,37 +106,46 @@ class Episode:
         step: str = "",
         clock: Clock | None = None,
     ) -> ToolCall:
-        """Call a tool. A failure is in the result's `ok` and `text`. An action that ends its environment raises.
+        """Call a tool. The result has `text`, `data`, and `ok`, which is false if it failed.
 
-        A step of a plan passes its own open page, its label and its clock.
+        An action that ends its environment raises. A step of a plan passes its own open page, label and clock.
         """
         clock = clock or self.clock
         given = input if isinstance(input, Mapping) else str(input)
         self._recorder.check_running(clock)
-        found = self.find_tool(tool)
-        self._trial.before_call(found)
+        self._trial.before_call(self.find_tool(tool))
+        for attempt in range(1 + self._toolbox.retries):
+            call = await self._attempt(tool, given, page or self._trial.page, clock)
+            call = replace(call, step=step, is_retry=attempt > 0)
+            self._recorder.add_call(call if step else replace(call, data_json=None), clock)
+            self._trial.after_call(call)
+            if call.failure in (None, "bad_call"):
+                break
+        if self._check:
+            self._check()
+        return call
+
+    async def _attempt(self, name: str, given: str | Mapping[str, Any], page: PageState, clock: Clock) -> ToolCall:
+        tool = self.find_tool(name)
         with following(clock):  # the LLM worker calls the model on the same clock
-            arguments, observed = await self._toolbox.use(tool, given, page or self._trial.page, self)
-        call = ToolCall(
+            arguments, observed = await self._toolbox.use(name, given, page, self)
+        return ToolCall(
             self._recorder.next_id(),
             clock.waited_for,
             clock.now,
-            tool=found.name if found else tool,
+            tool=tool.name if tool else name,
             input=scrub(given if isinstance(given, str) else json.dumps(given, ensure_ascii=False, default=str)),
             text=observed.result.text,
             seconds=observed.seconds,
             failure=observed.failure,
             fault=observed.fault,
-            outside=not (found and found.needs == "episode"),
-            step=step,
-            environment_state=found.environment_state() if found and found.environment_state else None,
+            outside=not (tool and tool.needs == "episode"),
+            environment_state=tool.environment_state() if tool and tool.environment_state else None,
             arguments=arguments,
+            data_json=observed.result.data_json,
+            lacks_data=observed.lacks_data,
+            writes=bool(tool and tool.effects == "stateful"),
         )
-        self._recorder.add_call(call, clock)
-        self._trial.after_call(call)
-        if self._check:
-            self._check()
-        return call
 
     def with_model(self, model: str | None) -> Self:
         """A view of this episode that asks another model. None keeps the model."""
@@ -165,7 +176,7 @@ class Episode:
     async def restart(self) -> None:
         """Reset the tools for a fresh try."""
         self._trial.reset()
-        if self.events and any(tool.environment_state for tool in self.tools):
+        if self.events and any(tool.environment_state or tool.reset for tool in self.tools):
             self.note("restart", "A fresh environment.")
         await self._toolbox.reset()
 

@@ -16,6 +16,7 @@ Status = Literal[
     "context_overflow",
     "refused",
     "timeout",
+    "script_error",
     "agent_error",
     "model_error",
 ]

@@ -1,25 +1,40 @@
 """What an agent is told: the question, the instructions and the worked examples. Never the answer."""
 
-import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
+from planfirst.references import StepResult, resolve
+
 WORKER = "LLM"
-REFERENCE = re.compile(r"[#＃]E(\d{1,9})")
 
 # What is scored: an answer, what the agent did to its environment, or a program.
 TaskKind = Literal["question", "environment", "code"]
+# How a plan's steps are written: as `Tool[input]`, or as Python expressions.
+Notation = Literal["paper", "python"]
 
 
 @dataclass(frozen=True)
 class ExampleStep:
-    """One step of a worked example. `#E1` in `thought` or `input` stands for the first step's observation."""
+    """One step of a worked example. `#E1` in `thought` or `input` stands for the first step's observation.
+
+    If that is JSON, `#E1.id` stands for one of its fields.
+    """
 
     thought: str
     tool: str
     input: str
     observation: str
     finding: str = ""  # what the observation taught, in a sentence
+
+
+@dataclass(frozen=True)
+class PythonStep:
+    """One step of a worked example's plan in Python."""
+
+    thought: str
+    code: str
+    result: str
 
 
 @dataclass(frozen=True)
@@ -30,9 +45,13 @@ class Example:
     steps: tuple[ExampleStep, ...]
     answer: str
     approach: str = ""  # the whole way to the answer in a sentence, as a first thought
+    # The same solution for the agents that write Python. Where one is left out, it is made from the steps.
+    plan: tuple[PythonStep, ...] = ()
+    script: str = ""
+    made_up_tools: Mapping[str, str] = field(default_factory=dict, hash=False)  # that only it has: each one's parameter
 
     def resolve(self, text: str) -> str:
-        return REFERENCE.sub(lambda match: self.steps[int(match[1]) - 1].observation, text)
+        return resolve(text, {f"E{n}": StepResult.of_text(step.observation) for n, step in enumerate(self.steps, 1)})
 
     def interleaved(self) -> tuple[list[ExampleStep], str]:
         """The steps of an agent that reads as it goes, and its closing thought.

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import nullcontext
@@ -18,7 +19,10 @@ from planfirst.util.unfinished import tracking
 
 LONGEST_OVERRUN = 30.0  # seconds that a write may go on after its time-out
 
+MOST_DATA = 2_000_000  # characters. A program gets only the text that is shown of a longer result
+
 _LONGEST_SECRET = 4096  # characters
+_JSON_OPENS = re.compile(r'[\s\[]*+\{\s*+"|\s*+\[\s*+"')
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +31,7 @@ class Observed:
     seconds: float = 0.0
     failure: Failure | None = None
     fault: str | None = None
+    lacks_data: bool = False
 
 
 class ToolBackend(Protocol):
@@ -44,6 +49,7 @@ class Toolbox:
     fault: Fault | None
     timeout: float
     observation_limit: int
+    retries: int = 0
     _state_changed: bool = False
     _writes: list[tuple[Tool, list[Future[Any]]]] = field(default_factory=list)  # that may still be going on
 
@@ -92,7 +98,9 @@ class Toolbox:
             return None, _failed(error, "bad_call")
         defaults = {name: schema["default"] for name, schema in tool.parameters.items() if "default" in schema}
         recorded = json.loads(scrub(json.dumps(defaults | arguments, ensure_ascii=False, default=str)))
-        return recorded, await self._observe(tool, arguments, page, episode)
+        observed = await self._observe(tool, arguments, page, episode)
+        should_be_data = observed.lacks_data or tool.never_gives_text or _JSON_OPENS.match(observed.result.text)
+        return recorded, replace(observed, lacks_data=bool(should_be_data) and isinstance(observed.result.data, str))
 
     async def _observe(self, tool: Tool, arguments: Arguments, page: PageState, episode: object) -> Observed:
         context = [] if tool.needs is None else [episode if tool.needs == "episode" else page]
@@ -114,14 +122,17 @@ class Toolbox:
         resource = real and real.result.resource
         if real and real.failure and fault.alters_result:
             return real
-        if not fault.applies_to(tool, resource or fold(json.dumps(arguments, sort_keys=True, ensure_ascii=False))):
+        resource = resource or fold(json.dumps(arguments, sort_keys=True, ensure_ascii=False))
+        if not fault.applies_to(tool, resource, real.result if real else None):
             return real or await run()
+        # If the call was not made, any tool but ours might have given JSON.
+        had_data = not isinstance(real.result.data, str) if real else not tool.built_in
         real = real or Observed(Result(""))
         strike = fault.apply(tool, real.result)
         seconds = real.seconds + strike.delay
         if seconds >= self.timeout:
             return replace(self._timed_out(tool), failure="injected", fault=fault.kind)
-        return Observed(strike.result, seconds, "injected" if strike.failed else None, fault.kind)
+        return Observed(strike.result, seconds, "injected" if strike.failed else None, fault.kind, had_data)
 
     async def _run(self, tool: Tool, arguments: Arguments, context: Sequence[object]) -> Observed:
         self._state_changed |= tool.effects == "stateful"
@@ -166,7 +177,11 @@ class Toolbox:
             failed = _failed(error, "bad_call" if isinstance(error, BadToolInput) else "real")
             return replace(failed, result=Result(self._clipped(failed.result.text)))
         page = result.page and tuple(map(scrub, result.page))
-        return Observed(replace(result, text=self._clipped(result.text), page=page))
+        shown, data_json = self._clipped(result.text), result.data_json
+        if data_json is None and self.observation_limit < len(result.text) <= MOST_DATA:
+            data_json = json.dumps(result.data, ensure_ascii=False)
+        data_json = scrub(data_json) if data_json and len(data_json) <= MOST_DATA else None
+        return Observed(replace(result, text=shown, page=page, data_json=data_json))
 
     def _clipped(self, text: str) -> str:
         """A secret is struck out before the cut, which could leave half of it."""

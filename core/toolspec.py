@@ -1,12 +1,16 @@
 """The types that describe a tool, its results and its faults."""
 
+import builtins
+import keyword
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from planfirst.schemas import json_types, type_in_words
 from planfirst.task_input import Example
+from planfirst.util.values import data_of
 
 Arguments = dict[str, Any]
 
@@ -19,6 +23,11 @@ class Result:
     text: str
     resource: str | None = None  # what was fetched, however it was asked for
     page: tuple[str, ...] | None = None  # the sentences of the page that this call opens
+    data_json: str | None = None  # what a program gets, if the text is cut short or is not that
+
+    @property
+    def data(self) -> Any:
+        return data_of(self.text, self.data_json)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +65,21 @@ class Tool:
     built_in: bool = True  # False if a user or a server wrote its description
     is_python: bool = False  # it is the user's own Python code
     stored_usage: str | None = None  # what a resumed run showed as its usage
+    returns: Mapping[str, Any] | None = None  # the JSON Schema of its result, if that is declared
+    native_description: str | None = None  # for native calls: it leaves out what their schema says
+
+    @property
+    def gives_data(self) -> bool:
+        return bool(self.returns and json_types(self.returns) & {"object", "array"})
+
+    @property
+    def never_gives_text(self) -> bool:
+        return bool(self.returns and not json_types(self.returns) & {"string", "any"})
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether its calls must keep their order, since it writes or reads the open page."""
+        return self.effects == "stateful" or self.needs == "page"
 
     @property
     def parameters(self) -> Mapping[str, Any]:
@@ -68,36 +92,45 @@ class Tool:
         return self.schema.get("additionalProperties", False) is not False
 
     @property
+    def usage_has_types(self) -> bool:
+        return len(self.parameters) > 1 or self.takes_other_arguments
+
+    @property
     def usage(self) -> str:
         """How to call it: `Search[title]`, or `add[{"a": integer, "b": integer}]`."""
         if self.stored_usage:
             return self.stored_usage
-        if len(self.parameters) < 2 and not self.takes_other_arguments:
+        if not self.usage_has_types:
             return f"{self.name}[{next(iter(self.parameters), '')}]"
-        required = self.schema.get("required", ())
-        fields = [
-            f'"{name}": {self._type_of(schema)}{"" if name in required else " (optional)"}'
-            for name, schema in self.parameters.items()
-        ]
+        fields = [f'"{name}": {self._type_of(name)}' for name in self.parameters]
         if self.takes_other_arguments:
             fields.append('"any other name": value, ...')
         return f"{self.name}[{{{', '.join(fields)}}}]"
 
-    def _type_of(self, schema: Mapping[str, Any], depth: int = 0) -> str:
-        if "$ref" in schema:
-            schema = self.schema.get("$defs", {}).get(schema["$ref"].rpartition("/")[2], {})
-        if "enum" in schema:
-            return " or ".join(f'"{v}"' if isinstance(v, str) else str(v) for v in schema["enum"])
-        if depth > 3:  # a schema may refer to itself
-            return "any"
-        if "anyOf" in schema:
-            return " or ".join(self._type_of(choice, depth + 1) for choice in schema["anyOf"])
-        if isinstance(schema.get("items"), dict):
-            return f"[{self._type_of(schema['items'], depth + 1)}, ...]"
-        if fields := schema.get("properties"):
-            return "{" + ", ".join(f'"{k}": {self._type_of(v, depth + 1)}' for k, v in fields.items()) + "}"
-        kind = schema.get("format") or schema.get("type", "any")
-        return " or ".join(kind) if isinstance(kind, list) else str(kind)
+    @property
+    def python_name(self) -> str:
+        name = re.sub(r"\W", "_", self.name)
+        return f"{name}_" if keyword.iskeyword(name) else name
+
+    @property
+    def signature(self) -> str:
+        """Its usage, for an agent that writes Python: `Search(title)`, or `add(a: integer, b: integer)`."""
+        fields = [f"{name}: {self._type_of(name)}" if self.usage_has_types else name for name in self.parameters]
+        if self.takes_other_arguments:
+            fields.append("**others")
+        return f"{self.python_name}({', '.join(fields)})"
+
+    def _type_of(self, parameter: str) -> str:
+        kind = type_in_words(self.parameters[parameter], self.schema)
+        return kind if parameter in self.schema.get("required", ()) else f"{kind} (optional)"
+
+
+def tool_in_python(name: str, tools: Sequence[Tool]) -> Tool | None:
+    """As in the other notations, case does not matter. But `sum` is Python's own, even beside a tool called Sum."""
+    exact = next((tool for tool in tools if tool.python_name == name), None)
+    if exact or hasattr(builtins, name):
+        return exact
+    return next((tool for tool in tools if tool.python_name.casefold() == name.casefold()), None)
 
 
 def as_tool_name(name: str) -> str:
@@ -148,6 +181,6 @@ class Fault(Protocol):
     def alters_page(self) -> bool:
         """Whether it reaches the whole of the page that a call opens."""
 
-    def applies_to(self, tool: Tool, resource: str) -> bool: ...
+    def applies_to(self, tool: Tool, resource: str, real: Result | None) -> bool: ...
 
     def apply(self, tool: Tool, result: Result) -> FaultResult: ...

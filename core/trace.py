@@ -8,9 +8,12 @@ from pydantic import Field
 from planfirst.errors import Status
 from planfirst.messages import Message, Reply
 from planfirst.toolspec import EnvironmentState
+from planfirst.util.values import data_of
 
 # Whose failure a tool call was: the agent's (`bad_call`), the tool's own (`real`), or ours (`injected`).
 Failure = Literal["bad_call", "real", "injected"]
+
+SCRIPT = "script"
 
 # These are stored and exported, so one may be added but never renamed.
 NoteKind = Literal[
@@ -28,9 +31,12 @@ NoteKind = Literal[
     "plan_cut_off",
     "plan_repair",
     "restart",
+    "script_failed",
     "sent_back",
     "skipped",
     "steered",
+    "step_failed",
+    "step_result",  # of a step in Python
     "tests_failed",
     "tests_passed",
     "vote",
@@ -70,10 +76,19 @@ class ToolCall:
     failure: Failure | None = None
     fault: str | None = None  # the kind of fault that struck it
     outside: bool = True  # False for the LLM worker, whose words are the model's own
-    step: str = ""  # its label in a plan
+    step: str = ""  # its label in a plan, or SCRIPT
     environment_state: EnvironmentState | None = None  # after the call. No agent of ours reads its score
     arguments: dict[str, Any] | None = None  # as they were read, with the defaults. None if they could not be
     type: Literal["tool"] = "tool"
+    data_json: str | None = None  # as in its `Result`. A trace keeps it only if a plan or a script made the call
+    lacks_data: bool = False  # it should have given data, and gave text
+    writes: bool = False  # its tool is stateful
+    is_retry: bool = False  # made by --tool-retries, and not by the agent
+
+    @property
+    def data(self) -> Any:
+        """The whole result, as JSON values if it is JSON, and otherwise as text."""
+        return data_of(self.text, self.data_json)
 
     @property
     def ok(self) -> bool:

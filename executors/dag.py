@@ -1,13 +1,15 @@
 """Run a plan. Each step starts the moment its own inputs are ready."""
 
 import asyncio
-from dataclasses import dataclass, field
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import networkx as nx
 
-from planfirst.clock import Clock
+from planfirst.clock import Clock, following
 from planfirst.episode import Episode
+from planfirst.executors.steps import Done, run_step
 from planfirst.planners.plan import Plan
 from planfirst.solvers.evidence import Evidence
 from planfirst.toolspec import PageState
@@ -16,12 +18,7 @@ from planfirst.util.text import NO_EVIDENCE
 # What a step does when one that it needs has failed: nothing; run on "No evidence found."; or run on the error's text.
 OnFailure = Literal["skip", "continue", "pass_error"]
 
-
-@dataclass(frozen=True)
-class _Done:
-    text: str
-    ok: bool
-    page: PageState = field(default_factory=PageState)
+MOST_INTERPRETERS = 16  # at once. Each is a process
 
 
 async def execute(
@@ -37,8 +34,9 @@ class Execution:
     episode: Episode
     plan: Plan
     on_failure: OnFailure = "skip"
-    _running: dict[str, asyncio.Task[_Done]] = field(default_factory=dict)
+    _running: dict[str, asyncio.Task[Done]] = field(default_factory=dict)
     _clocks: dict[str, Clock] = field(default_factory=dict)
+    _interpreters: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MOST_INTERPRETERS))
 
     def start_if_ready(self, label: str, written: Clock) -> None:
         """Schedule a step whose inputs have been scheduled. `written` is when the planner gave it."""
@@ -50,15 +48,15 @@ class Execution:
         for label in nx.topological_sort(self.plan.graph):
             self.start_if_ready(label, self.episode.clock)
         await self.settle()
-        texts = {label: self._running[label].result().text for label in self.plan.steps}
-        return [Evidence(s.label, s.thought, s.tool, s.input, texts[s.label]) for s in self.plan.steps.values()]
+        done = [(step, self._running[label].result()) for label, step in self.plan.steps.items()]
+        return [Evidence(s.label, s.thought, s.tool, s.input, d.result.text, d.ok, d.calls) for s, d in done]
 
     async def settle(self) -> None:
         """Let every branch end before any error is raised, so that the trace does not depend on which was quicker."""
         await asyncio.gather(*self._running.values(), return_exceptions=True)
         self.episode.clock.wait_for(*self._clocks.values())
 
-    async def _run(self, label: str) -> _Done:
+    async def _run(self, label: str) -> Done:
         step, edges, clock = self.plan.steps[label], self.plan.graph.pred[label], self._clocks[label]
         inputs = {source: await self._running[source] for source in edges}
         clock.wait_for(*(self._clocks[source] for source in inputs))
@@ -66,10 +64,11 @@ class Execution:
         if failed and self.on_failure == "skip":
             text = f"Skipped, because {' and '.join(f'#{source}' for source in failed)} failed."
             self.episode.note("skipped", f"{step}: {text}")
-            return _Done(text, False)
-        evidence = {source: done.text for source, done in inputs.items()}
+            return Done.failed(text)
+        results = {source: done.result for source, done in inputs.items()}
         if self.on_failure == "continue":
-            evidence |= dict.fromkeys(failed, NO_EVIDENCE)
+            results |= {source: replace(results[source], text=NO_EVIDENCE, data=NO_EVIDENCE) for source in failed}
         page = inputs[self.plan.page_source[label]].page if label in self.plan.page_source else PageState()
-        call = await self.episode.call(step.tool, step.resolve(evidence), page=page, step=label, clock=clock)
-        return _Done(call.text, call.ok, page)
+        async with self._interpreters if step.expression else nullcontext():
+            with following(clock):
+                return await run_step(self.episode, step, results, page)

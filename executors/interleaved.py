@@ -1,32 +1,30 @@
 """The interleaved loop: the model takes a turn, the tools answer, and it takes the next."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 from planfirst.episode import Episode
 from planfirst.errors import EpisodeEnded
+from planfirst.executors.calls import Call, Caller
 from planfirst.executors.guards import NO_GUARDS, Guards
 from planfirst.messages import Message
-from planfirst.toolspec import PageState
-from planfirst.util.gathering import gather_all
 
 FORMAT_REPAIRS = 2  # in a row
-
-Call = tuple[str, str | Mapping[str, Any]]  # a tool's name, and its input
 
 
 @dataclass(frozen=True)
 class Turn:
-    """What the model said: calls to make, its answer, or neither if it only thought."""
+    """What the model said: calls to make, a script to run, its answer, or none of these if it only thought."""
 
     message: Message
     calls: Sequence[Call] = ()
     answer: str | None = None
+    action: Callable[[], Awaitable[str]] | None = None  # runs its script, and gives the output
 
 
 class Style(Protocol):
-    """How turns and results are written down: as ReAct's text, as native calls, or inline."""
+    """How turns and results are written down: as ReAct's text, as native calls, inline, or as scripts."""
 
     def opening(self) -> list[Message]: ...
 
@@ -39,13 +37,15 @@ class Style(Protocol):
 
 async def interleave(episode: Episode, style: Style, *, final_guess: bool = True, guards: Guards = NO_GUARDS) -> str:
     opening = style.opening()
+    turns: list[list[Message]] = []
     history: list[Message] = []
     made: list[Call] = []
-    page = PageState()
+    caller = Caller(episode)
     ending = f"No answer after {episode.max_steps} steps; see --max-steps."
     for step in range(episode.max_steps):
         if guards.summary_is_due(step):
-            opening, history = await guards.summarised(episode, style.opening(), [opening[-1], *history]), []
+            opening = await guards.summarised(episode, style.opening(), [opening[-1], *history])
+            turns, history = [], []
         turn = await style.take_turn([*opening, *history])
         repeats = any(call in made for call in turn.calls)
         made += turn.calls
@@ -56,23 +56,14 @@ async def interleave(episode: Episode, style: Style, *, final_guess: bool = True
         elif repeats and guards.on_repeat == "stop":
             ending = "Stopped at a repeated action."
             break
+        elif turn.action:
+            results = [await turn.action()]
         else:
-            results, page = await _call_tools(episode, turn.calls, page)
+            results = [call.text for call in await caller.call_all(turn.calls)]
             if repeats and guards.on_repeat == "notice":
                 results[-1] += f"\n{episode.render('guards.repeated')}"
-        history += style.record(turn, results)
+        turns.append(style.record(turn, results))
+        history = guards.history(episode, turns)
     # In an environment only actions count, so a guess would be paid for in vain.
     guess = await style.last_guess([*opening, *history]) if final_guess and not episode.in_environment else None
     raise EpisodeEnded("step_limit", ending, guess)
-
-
-async def _call_tools(episode: Episode, calls: Sequence[Call], page: PageState) -> tuple[list[str], PageState]:
-    """Give the results and the page left open. The calls run in parallel, unless one writes or reads the page."""
-    tools = [episode.find_tool(name) for name, _ in calls]
-    if len(calls) < 2 or any(tool and (tool.effects == "stateful" or tool.needs == "page") for tool in tools):
-        return [(await episode.call(*call, page=page)).text for call in calls], page
-    pages = [PageState() for _ in calls]
-    results = await gather_all(episode.call(*call, page=own) for call, own in zip(calls, pages, strict=True))
-    # The page left open is the last one written, not the last to arrive.
-    opened = [own for own in pages if own.sentences is not None]
-    return [result.text for result in results], opened[-1] if opened else page

@@ -22,7 +22,7 @@ class Falsifier:
         self._salt = salt
         words = [match[0] for match in _TOKEN.finditer(text) if not match[1]]
         # The subject keeps its name: a page about something else would be `irrelevant`, not `wrong`.
-        self._kept = {*_OPENERS.split(), *(match[0] for match in _TOKEN.finditer(subject))}
+        self._kept = {*_OPENERS.split(), "null", *(match[0] for match in _TOKEN.finditer(subject))}
         self._also: set[str] = set()
         if not any(map(self._is_fact, words)) or re.search(f"[{CJK}]", text):
             # With no capitals to mark the names, the longest words stand in for them.

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -23,6 +24,7 @@ class FaultOptions:
     tools: tuple[str, ...] = ()
     scope: Literal["resource", "tool"] = "resource"
     seconds: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 5.0  # the delay of `slow`
+    call: str | None = None  # the tool that `hijack` asks for
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class FaultSpec:
 
     def check_tools(self, tools: Sequence[Tool]) -> None:
         reachable = [tool.name for tool in tools if self.kind == ABLATION or tool.needs != "episode"]
-        for name in self.options.tools:
+        for name in filter(None, (*self.options.tools, self.options.call)):
             if name.casefold() not in map(str.casefold, reachable):
                 raise unknown(f"tool in {self.label}:", name, reachable)
 
@@ -51,6 +53,7 @@ class FaultSpec:
         return None if self.is_baseline else EpisodeFault(self, (seed, task_id, repeat))
 
 
+@lru_cache(maxsize=256)
 def read_fault(label: str) -> FaultSpec:
     name, options = split_spec(label)
     kind, at, rate_text = name.partition("@")
@@ -58,8 +61,9 @@ def read_fault(label: str) -> FaultSpec:
         raise unknown("fault", kind, [NONE, *KINDS])
     if kind == NONE and (at or options):
         raise InputError(f"The fault `none` takes no rate or option. Write none, not {label}.")
-    if "seconds" in options and kind != "slow":
-        raise InputError(f"Only `slow` takes seconds=. Remove it from {label}.")
+    for option, owner in (("seconds", "slow"), ("call", "hijack")):
+        if option in options and kind != owner:
+            raise InputError(f"Only `{owner}` takes {option}=. Remove it from {label}.")
     try:
         rate = float(rate_text) if at else float(kind != NONE)
         if not 0 <= rate <= 1:
@@ -100,9 +104,11 @@ class EpisodeFault:
     def alters_page(self) -> bool:
         return KINDS[self.kind].alters_page
 
-    def applies_to(self, tool: Tool, resource: str) -> bool:
+    def applies_to(self, tool: Tool, resource: str, real: Result | None = None) -> bool:
         options = self.spec.options
         if tool.needs == "episode" and self.kind != ABLATION:
+            return False
+        if (real and not KINDS[self.kind].can_strike(real)) or tool.name.casefold() == (options.call or "").casefold():
             return False
         if options.tools and tool.name.casefold() not in map(str.casefold, options.tools):
             return False
@@ -112,4 +118,5 @@ class EpisodeFault:
         return chance(*self.identity, *target, attempt) < self.spec.rate
 
     def apply(self, tool: Tool, result: Result) -> FaultResult:
-        return KINDS[self.kind].strike(FaultInput(tool, result, self.identity, self.spec.options.seconds))
+        options = self.spec.options
+        return KINDS[self.kind].strike(FaultInput(tool, result, self.identity, options.seconds, options.call))

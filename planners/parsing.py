@@ -1,37 +1,89 @@
-"""Read the steps out of a planner's text."""
+"""Read the steps out of a planner's text: `#E1 = Tool[input]` as in the paper, or `#E1 = ` and Python."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from planfirst.arguments import OPENING, TOOL_NAME, bracketed
-from planfirst.planners.plan import Step
+from planfirst.planners.expressions import LONGEST_EXPRESSION, logical_line_end, read_expression
+from planfirst.planners.plan import MOST_STEPS, Step
+from planfirst.toolspec import Tool, tool_in_python
 from planfirst.util.text import unquote
 
 _MARKUP = r"[ \t*`]{0,8}"
-_STEP = re.compile(
-    rf"(?:[#＃]|(?<!\w))E(\d{{1,9}}){_MARKUP}[=＝:：]\s{{0,8}}{_MARKUP}"
-    rf"({TOOL_NAME})[*`]{{0,4}}(?:(?={OPENING})| (?=\[))"
-)
+_START = re.compile(rf"(?:[#＃]|(?<!\w))E(\d{{1,9}}){_MARKUP}(?P<sign>[=＝:：])\s{{0,8}}{_MARKUP}")
+_CALL = re.compile(rf"({TOOL_NAME})[*`]{{0,4}}(?:(?={OPENING})| (?=\[))")
+_PAPER_STEP = re.compile(_START.pattern + _CALL.pattern)
 _HEADING = re.compile(r"(?im)^[\s#*>\d.-]{0,12}(?:plan|step)\b[ \d*]{0,8}[:：]?\**")
+_MEANT_AS_PYTHON = re.compile(
+    r"[\[({]\s{0,80}(?:[#＃]E\d|\w{1,80}[.(\[]|\w{1,80} for\b)|[#＃]E\d|(?:sum|len|min|max|sorted)\("
+)
+_CONDITION = re.compile(r"(?i)[ \t*`,;(#—-]{0,8}(?:(?:only )?(?:if|when)|unless|for (?:each|every|all|\w{1,40} in))\b")
+_MOST_EXPRESSIONS = 2 * MOST_STEPS  # that are tried
 
 
-def parse_steps(text: str) -> list[Step]:
+def parse_steps(text: str, tools: Sequence[Tool] = ()) -> list[Step]:
     """Every whole step, in written order. One that is cut off is left out."""
-    return [step for step, _ in steps_and_ends(text)]
+    return [step for step, _ in steps_and_ends(text, tools)]
 
 
-def steps_and_ends(text: str) -> Iterator[tuple[Step, int]]:
-    position, has_broken_step = 0, False
-    while match := _STEP.search(text, position):
-        following = _STEP.search(text, match.end())
+def steps_and_ends(text: str, tools: Sequence[Tool] = ()) -> Iterator[tuple[Step, int]]:
+    reader, position, last_end = _Reader(text, tools), 0, 0
+    while start := _START.search(text, position):
+        position = start.end()
+        if found := reader.step_at(start):
+            thought = " ".join(_HEADING.split(text[last_end : start.start()])[-1].split())
+            step, position = found
+            last_end = position
+            yield replace(step, thought=thought.removesuffix("```python").strip("#*`- ")), position
+
+
+class _Reader:
+    def __init__(self, text: str, tools: Sequence[Tool]) -> None:
+        self._text = text
+        self._tools = tools
+        self._has_broken_step = False
+        self._expressions_tried = 0
+
+    def step_at(self, start: re.Match[str]) -> tuple[Step, int] | None:
+        """The step, and where it ends."""
+        label, call = f"E{int(start[1])}", _CALL.match(self._text, start.end())
+        written, end = self._logical_line(start)
+        expression = read_expression(written, self._tools) if written else None
+        if expression and not (expression.undefined or expression.is_paper_notation):
+            return Step(label, "", written, expression=expression), end
+        if _MEANT_AS_PYTHON.match(written) and not (call and tool_in_python(call[1], self._tools)):
+            unknown = (
+                f"it uses {expression.undefined[0]}, which is no label or tool" if expression else "it is not valid"
+            )
+            return Step(label, "", written, problem=f"#{label} cannot run as Python: {unknown}."), end
+        return self._paper_step(label, call) if call else None
+
+    def _logical_line(self, start: re.Match[str]) -> tuple[str, int]:
+        """Empty if it cannot be an expression, or may not be whole yet."""
+        text, self._expressions_tried = self._text, self._expressions_tried + 1
+        if start["sign"] not in "=＝" or self._expressions_tried > _MOST_EXPRESSIONS:
+            return "", 0
+        if (end := logical_line_end(text, start.end())) is None:
+            # An unclosed bracket must not swallow the steps on the lines below.
+            next_line = text.find("\n", start.end(), start.end() + LONGEST_EXPRESSION)
+            if next_line < 0 or not _START.search(text, next_line, next_line + LONGEST_EXPRESSION):
+                return "", 0
+            end = next_line
+        return text[start.end() : end].rstrip("*`; \t\r"), end
+
+    def _paper_step(self, label: str, call: re.Match[str]) -> tuple[Step, int] | None:
+        text, opening = self._text, call.end()
+        following = _PAPER_STEP.search(text, opening)
         next_start = following.start() if following else len(text)
-        # An unclosed bracket must not swallow the steps on the lines below.
-        may_hold_a_label = not has_broken_step and text.find("\n", match.end(), next_start) < 0
-        found = bracketed(text, match.end()) if may_hold_a_label else None
-        has_broken_step |= may_hold_a_label and found is None
-        if (found := found or bracketed(text, match.end(), next_start)) is None:
-            position = match.end()
-            continue
-        thought = " ".join(_HEADING.split(text[position : match.start()])[-1].split()).strip("#*`- ")
-        position = found[1]
-        yield Step(f"E{int(match[1])}", match[2], unquote(found[0]), thought), position
+        may_hold_a_label = not self._has_broken_step and text.find("\n", opening, next_start) < 0
+        found = bracketed(text, opening) if may_hold_a_label else None
+        self._has_broken_step |= may_hold_a_label and found is None
+        if (found := found or bracketed(text, opening, next_start)) is None:
+            return None
+        tool, problem = tool_in_python(call[1], self._tools), ""
+        if tool and tool.effects != "read_only" and not tool.needs and _CONDITION.match(text, found[1]):
+            # To run it regardless could write what the planner had ruled out.
+            problem = f"#{label} has a condition or a loop in words. Write it in Python, as Tool(x) if ... else None."
+        name = tool.name if tool and tool.python_name != tool.name else call[1]
+        return Step(label, name, unquote(found[0]), problem=problem), found[1]

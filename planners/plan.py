@@ -1,57 +1,38 @@
 """A plan: tool calls as a dependency DAG."""
 
-import json
-import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import pairwise, product
 
 import networkx as nx
 
-from planfirst.task_input import REFERENCE
+from planfirst.planners.expressions import Expression
+from planfirst.references import labels_in
 from planfirst.toolspec import Tool
 from planfirst.util.text import fold
 
 MOST_STEPS = 256
 
-_JSON_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
-_STRING_OR_REFERENCE = re.compile(rf"""("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')|{REFERENCE.pattern}""", re.DOTALL)
-
 
 @dataclass(frozen=True, slots=True)
 class Step:
     label: str  # such as "E1"
-    tool: str
-    input: str
+    tool: str  # empty for a step in Python
+    input: str  # or its Python, as written
     thought: str = ""
+    expression: Expression | None = None
+    problem: str = ""  # why it must not run
 
     @property
     def references(self) -> list[str]:
-        return list(dict.fromkeys(f"E{int(number)}" for number in REFERENCE.findall(self.input)))
+        return self.expression.labels if self.expression else labels_in(self.input)
 
-    def resolve(self, evidence: Mapping[str, str]) -> str:
-        """The input with evidence in place of labels. One pass, so evidence is never read as a label."""
-
-        def plain(match: re.Match[str]) -> str:
-            return evidence[f"E{int(match[match.lastindex or 0])}"]
-
-        def in_json(match: re.Match[str]) -> str:
-            if (string := match[1]) is None:
-                text = plain(match).strip()
-                return text if _JSON_NUMBER.fullmatch(text) else json.dumps(text, ensure_ascii=False)
-            return REFERENCE.sub(lambda inner: _escaped(plain(inner), string[0]), string)
-
-        if re.match(r"""\s*(\{\s*["']|\[)""", self.input):
-            return _STRING_OR_REFERENCE.sub(in_json, self.input)
-        return REFERENCE.sub(plain, self.input)
+    @property
+    def is_constant(self) -> bool:
+        return self.expression is not None and self.expression.is_constant
 
     def __str__(self) -> str:
-        return f"#{self.label} = {self.tool}[{self.input}]"
-
-
-def _escaped(text: str, quote: str) -> str:
-    escaped = json.dumps(text, ensure_ascii=False)[1:-1]
-    return escaped.replace("'", "\\'") if quote == "'" else escaped
+        return f"#{self.label} = {self.tool}[{self.input}]" if self.tool else f"#{self.label} = {self.input}"
 
 
 class Plan:
@@ -81,23 +62,27 @@ class Plan:
 
     def add(self, step: Step) -> bool:
         """Add the next written step, unless it is invalid in itself."""
+        if step.label in self.steps and step.is_constant:  # the planner is imagining that step's result
+            return False
+        if step.problem:
+            return self._reject(step.problem)
         if step.label in self.steps:
             return self._reject(f"#{step.label} is defined twice.")
         if len(self.steps) >= MOST_STEPS:
             return self._reject(f"The plan has over {MOST_STEPS} steps.")
         self.graph.add_node(step.label)
         self.graph.add_edges_from(((source, step.label) for source in step.references), needs_result=True)
-        tool = self._find_tool(step.tool)
-        if tool and tool.needs == "page" and self._last_search:
+        tools = step.expression.tools if step.expression else list(filter(None, [self._find_tool(step.tool)]))
+        if any(tool.needs == "page" for tool in tools) and self._last_search:
             self.page_source[step.label] = self._last_search
             self._order(self._last_search, step.label, needs_result=True)
             self._order(self._last_lookup.get(fold(step.input)), step.label)
             self._last_lookup[fold(step.input)] = step.label
-        if tool and tool.opens_page:
+        if any(tool.opens_page for tool in tools):
             self._last_search, self._last_lookup = step.label, {}
         # A write comes after every step above it, and before every step below.
         self._order(self._last_write, step.label)
-        if tool and tool.effects == "stateful":
+        if any(tool.effects == "stateful" for tool in tools):
             for earlier in reversed(self.steps):
                 if earlier == self._last_write:
                     break
@@ -108,6 +93,10 @@ class Plan:
 
     def close(self) -> None:
         """Drop the steps that could never run: those in a cycle, or short of an input."""
+        needed = {label for step in self.steps.values() for label in step.references}
+        for label in [label for label, step in self.steps.items() if step.is_constant and label not in needed]:
+            del self.steps[label]  # it would reach the solver as evidence
+            self._bypass(label)
         unknown = [label for label in self.graph if label not in self.steps]
         self.problems += [f"#{label} is used, but no step defines it." for label in unknown]
         needs = self.graph.edge_subgraph(edge for edge in self.graph.edges if self.graph.edges[edge]["needs_result"])

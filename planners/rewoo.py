@@ -6,24 +6,30 @@ from planfirst.messages import Message, Request, example_turns, say
 from planfirst.planners.json_plans import parse_json_steps, plan_schema, steps_as_json
 from planfirst.planners.parsing import parse_steps
 from planfirst.planners.plan import Plan, Step
+from planfirst.python_examples import plan_of
+from planfirst.task_input import Example, Notation
 from planfirst.trace import ModelCall
 
+_SYSTEM_PROMPTS = {"paper": "planner.system", "python": "planner.python_system"}
 
-async def write_plan(episode: Episode, notes: str = "", *, as_json: bool = False) -> Plan:
+
+async def write_plan(episode: Episode, notes: str = "", *, notation: Notation = "paper", as_json: bool = False) -> Plan:
     """An invalid plan gets one request for repair. After that, its valid steps are kept."""
-    messages = planner_messages(episode, notes, as_json=as_json)
+    messages = planner_messages(episode, notes, notation, as_json=as_json)
 
     async def ask() -> tuple[ModelCall, Plan]:
         call = await episode.send(
             Request(tuple(messages), schema=plan_schema(episode.tools) if as_json else ""), "planner"
         )
-        return call, Plan.of((parse_json_steps if as_json else parse_steps)(call.text), episode.find_tool)
+        steps = parse_json_steps(call.text) if as_json else parse_steps(call.text, episode.tools)
+        return call, Plan.of(steps, episode.find_tool)
 
     call, plan = await ask()
     if plan.problems and call.reply.finish != "length":  # a repair would be cut off too
         problems = " ".join(plan.problems)
         episode.note("plan_repair", problems)
-        repair = episode.render("planner.repair", problems=problems, question=episode.question, as_json=as_json)
+        template = "planner.python_repair" if notation == "python" else "planner.repair"
+        repair = episode.render(template, problems=problems, question=episode.question, as_json=as_json)
         messages += [say("assistant", history=call.text or "(nothing)"), say("user", history=repair)]
         call, repaired = await ask()
         plan = repaired if repaired.steps else plan
@@ -41,15 +47,21 @@ def accepted(episode: Episode, plan: Plan, call: ModelCall) -> Plan:
     return plan
 
 
-def planner_messages(episode: Episode, notes: str, *, as_json: bool = False) -> list[Message]:
-    template = "planner.json_system" if as_json else "planner.system"
+def planner_messages(episode: Episode, notes: str, notation: Notation, *, as_json: bool = False) -> list[Message]:
+    template = "planner.json_system" if as_json else _SYSTEM_PROMPTS[notation]
     system = episode.render(template, tools=episode.tools, examples=episode.examples, instructions=episode.instructions)
     messages = [say("system", instructions=system)]
     for example in episode.examples:
-        steps = [Step(f"E{n}", step.tool, step.input, step.thought) for n, step in enumerate(example.steps, 1)]
+        steps = _steps_of(example, episode, notation)
         written = steps_as_json(steps) if as_json else "\n".join(map(_written, steps))
         messages += example_turns(episode.render("planner.question", question=example.question), written)
     return [*messages, episode.question_message("planner.question", notes)]
+
+
+def _steps_of(example: Example, episode: Episode, notation: Notation) -> list[Step]:
+    if notation == "python":
+        return [Step(f"E{n}", "", s.code, s.thought) for n, s in enumerate(plan_of(example, episode.tools), 1)]
+    return [Step(f"E{n}", s.tool, s.input, s.thought) for n, s in enumerate(example.steps, 1)]
 
 
 def _written(step: Step) -> str:

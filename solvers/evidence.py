@@ -6,36 +6,46 @@ from dataclasses import dataclass
 from planfirst.episode import Episode
 from planfirst.messages import Message, Request, example_turns, say
 from planfirst.solvers.answers import bare_answer
-from planfirst.task_input import Example
+from planfirst.task_input import Example, Notation
+from planfirst.trace import ToolCall
 
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
     label: str
     thought: str
-    tool: str
+    tool: str  # empty for a step in Python
     input: str  # as planned, with its references
     text: str
+    ok: bool = True
+    calls: Sequence[ToolCall] = ()
+
+    @property
+    def written(self) -> str:
+        return f"{self.tool}[{self.input}]" if self.tool else self.input
 
 
-async def solve(episode: Episode, evidence: Sequence[Evidence]) -> str:
+async def solve(episode: Episode, evidence: Sequence[Evidence], notation: Notation = "paper") -> str:
     if episode.in_environment:  # only actions count there, so an answer would be paid for in vain
         return "done"
     system = episode.render("solver.system", instructions=episode.instructions)
-    call = await episode.send(Request(tuple(solver_messages(episode, evidence, system))), "solver")
+    call = await episode.send(Request(tuple(solver_messages(episode, evidence, system, notation))), "solver")
     return bare_answer(call, episode)
 
 
-def solver_messages(episode: Episode, evidence: Sequence[Evidence], system: str) -> list[Message]:
+def solver_messages(episode: Episode, evidence: Sequence[Evidence], system: str, notation: Notation) -> list[Message]:
+    template = "solver.python_evidence" if notation == "python" else "solver.evidence"
+
     def parts(evidence: Sequence[Evidence], question: str) -> dict[str, str]:
         return {
-            "observation": episode.render("solver.evidence", evidence=evidence),
+            "observation": episode.render(template, evidence=evidence),
             "question": episode.render("solver.question", question=question),
         }
 
     messages = [say("system", instructions=system)]
     for example in episode.examples:
-        messages += example_turns("\n".join(parts(evidence_of(example), example.question).values()), example.answer)
+        shown = _python_evidence_of(example) if notation == "python" and example.plan else evidence_of(example)
+        messages += example_turns("\n".join(parts(shown, example.question).values()), example.answer)
     return [*messages, say("user", **parts(evidence, episode.question))]
 
 
@@ -47,3 +57,7 @@ def evidence_of(example: Example) -> list[Evidence]:
         for number, step in enumerate(example.steps, 1)
         if step.finding or not has_findings
     ]
+
+
+def _python_evidence_of(example: Example) -> list[Evidence]:
+    return [Evidence(f"E{n}", step.thought, "", step.code, step.result) for n, step in enumerate(example.plan, 1)]

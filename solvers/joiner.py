@@ -8,6 +8,7 @@ from planfirst.episode import Episode
 from planfirst.messages import Request
 from planfirst.solvers.answers import bare_answer
 from planfirst.solvers.evidence import Evidence, solver_messages
+from planfirst.task_input import Notation
 
 _REPLAN = re.compile(r"(?im)^(?:[^\S\n]|[*`])*+(?:action:[\s*`]{0,16})?replan\b[\s:*\[(]*+(.*)")
 _IN_PROSE = re.compile(r"(?i)\breplan \w")  # as in "Replan your route"
@@ -18,9 +19,9 @@ class Replan:
     reason: str
 
 
-async def join(episode: Episode, evidence: Sequence[Evidence], *, may_replan: bool) -> str | Replan:
+async def join(episode: Episode, evidence: Sequence[Evidence], *, may_replan: bool, notation: Notation) -> str | Replan:
     system = episode.render("joiner.system", instructions=episode.instructions, may_replan=may_replan)
-    call = await episode.send(Request(tuple(solver_messages(episode, evidence, system))), "joiner")
+    call = await episode.send(Request(tuple(solver_messages(episode, evidence, system, notation))), "joiner")
     return read_replan(call.text, full_answers=episode.full_answers) or bare_answer(call, episode)
 
 

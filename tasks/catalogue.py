@@ -26,10 +26,12 @@ from planfirst.tasks.suites import (
     webshop,
 )
 from planfirst.tasks.suites.atlas import atlas
+from planfirst.tasks.suites.support import support
 from planfirst.util.user_code import UserCode
 
 SUITES: dict[str, Callable[..., Suite]] = {
     "atlas": atlas,
+    "support": support,
     "hotpotqa": hotpotqa.hotpotqa,
     "musique": musique.musique,
     "2wikimultihopqa": twowiki.twowiki,

@@ -17,6 +17,7 @@ from planfirst.models import client
 from planfirst.models.embedded.weights import model_file
 from planfirst.models.providers import PROVIDERS
 from tests.scripted import ScriptedServer
+from tests.shop import Shop
 
 ROOT = Path(__file__).parent.parent
 PLANFIRST = str(Path(sys.executable).with_name("planfirst"))
@@ -52,6 +53,11 @@ def server():
     server = ScriptedServer()
     yield server
     server.close()
+
+
+@pytest.fixture
+def shop():
+    return Shop()
 
 
 @pytest.fixture

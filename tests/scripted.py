@@ -91,6 +91,9 @@ def by_role(**scripts):
 _ROLE_OF_PROMPT = {
     "planner.system": "planner",
     "planner.json_system": "planner",
+    "planner.python_system": "planner",
+    "script.system": "script",
+    "codeact.system": "codeact",
     "solver.system": "solver",
     "react.system": "react",
     "react.act_system": "react",

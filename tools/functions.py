@@ -5,11 +5,12 @@ import warnings
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Number
 from typing import Any, TypeVar, overload
 
 from planfirst.errors import BadToolInput, InputError
 from planfirst.tools.frameworks import adapt, code_behind, is_tool_object, needs_approval
-from planfirst.tools.signatures import InvalidArguments, Signature, innermost
+from planfirst.tools.signatures import InvalidArguments, Signature, innermost, result_schema
 from planfirst.toolspec import Arguments, Effects, Result, Tool, as_tool_name, without_booleans
 from planfirst.util.threads import awaitable, run_user_code
 from planfirst.util.values import as_text
@@ -79,9 +80,10 @@ def python_tool(given: Any, name: str | None = None) -> Tool:
         behaviour = replace(behaviour, effects="stateful")
 
     async def call(arguments: Arguments) -> Any:
-        return await run_user_code(partial(adapted.call, arguments), name, as_text)
+        return await run_user_code(partial(adapted.call, arguments), name, _as_result)
 
-    return _tool(name, given.description, without_booleans(adapted.schema), call, behaviour)
+    tool = _tool(name, given.description, without_booleans(adapted.schema), call, behaviour)
+    return replace(tool, returns=result_schema(adapted.code))
 
 
 def function_tool(function: Callable[..., Any], name: str | None = None) -> Tool:
@@ -103,9 +105,18 @@ def function_tool(function: Callable[..., Any], name: str | None = None) -> Tool
 
     async def call(arguments: Arguments) -> Any:
         positional, named = signature.bind(arguments)
-        return await run_user_code(partial(function, *positional, **named), name, as_text)
+        return await run_user_code(partial(function, *positional, **named), name, _as_result)
 
-    return _tool(name, _docstring(function), signature.schema, call, declared(function))
+    tool = _tool(name, _docstring(function), signature.schema, call, declared(function))
+    return replace(tool, returns=result_schema(function))
+
+
+def _as_result(value: object) -> Result:
+    """The text of a record or a list is its JSON. That of a number, a truth value or None could be taken for text."""
+    text = as_text(value)
+    if value is None:
+        return Result(text, data_json="null")
+    return Result(text, data_json=text if isinstance(value, Number) else None)
 
 
 def declared(given: Any) -> Declared:
@@ -118,7 +129,7 @@ def _tool(
     name: str,
     description: str | None,
     schema: Mapping[str, Any],
-    call: Callable[[Arguments], Awaitable[str]],
+    call: Callable[[Arguments], Awaitable[Result]],
     behaviour: Declared,
 ) -> Tool:
     if name.lower() == "finish":
@@ -126,7 +137,7 @@ def _tool(
 
     async def run(arguments: Arguments) -> Result:
         try:
-            return Result(await call(arguments))
+            return await call(arguments)
         except InvalidArguments as error:
             raise BadToolInput(f"{error}. Write {described.usage}") from None
 

@@ -79,7 +79,7 @@ class _Server:
 
     def as_tool(self, listed: Any) -> Tool:
         async def run(arguments: Arguments) -> Result:
-            return Result(await self._call(listed.name, arguments))
+            return await self._call(listed.name, arguments)
 
         hints = listed.annotations
         effects: Effects = "unknown"
@@ -87,9 +87,10 @@ class _Server:
             effects = "read_only" if hints.read_only_hint else "stateful"
         name = as_tool_name(listed.name)
         description = " ".join((listed.description or name).split())
-        return Tool(name, description, without_booleans(listed.input_schema), run, effects, built_in=False)
+        schema, returns = without_booleans(listed.input_schema), _result_schema(listed.output_schema)
+        return Tool(name, description, schema, run, effects, built_in=False, returns=returns)
 
-    async def _call(self, name: str, arguments: Arguments) -> str:
+    async def _call(self, name: str, arguments: Arguments) -> Result:
         from mcp import MCPError
         from mcp.types import CONNECTION_CLOSED
 
@@ -104,7 +105,10 @@ class _Server:
             raise ToolError(f"The MCP server failed: {error}") from error
         if result.is_error:
             raise ToolError(_with_data(result.content, result.structured_content))
-        return _with_data(result.content, result.structured_content) or "(no result)"
+        data, text = result.structured_content, _with_data(result.content, result.structured_content) or "(no result)"
+        # Text that a server has only wrapped may itself be JSON.
+        is_text = data in (None, {}) or _unwrapped(data) == text
+        return Result(text, data_json=None if is_text else json.dumps(_unwrapped(data), ensure_ascii=False))
 
     async def _client(self) -> Any:
         if self._holder is None or self._holder.done():
@@ -147,11 +151,22 @@ def _with_data(content: list[Any], data: Any) -> str:
     texts = [_text_of(part) for part in content]
     if data is None or data == {}:
         return "\n".join(texts)
-    # Servers wrap a value that is no object as {"result": value}, and write a list as one text for each item.
-    inner = data["result"] if isinstance(data, dict) and data.keys() == {"result"} else data
+    inner = _unwrapped(data)  # servers write a list as one text for each item
     read = [_json_or_text(text) for text in texts]
     is_repeated = any(same in (texts, read) for same in ([data], [inner], inner))
     return "\n".join(texts if is_repeated and texts else [*texts, json.dumps(data, ensure_ascii=False)])
+
+
+def _unwrapped(data: Any) -> Any:
+    """Servers wrap a value that is no object as {"result": value}."""
+    return data["result"] if isinstance(data, dict) and data.keys() == {"result"} else data
+
+
+def _result_schema(declared: Any) -> dict[str, Any] | None:
+    schema = without_booleans(declared)
+    if schema.get("properties", {}).keys() == {"result"}:
+        return {"$defs": schema.get("$defs", {}), **schema["properties"]["result"]}
+    return schema or None
 
 
 def _json_or_text(text: str) -> Any:

@@ -1,10 +1,10 @@
-"""A function's parameters as a JSON Schema, and a model's arguments as a call to it."""
+"""A function's parameters and result as JSON Schemas, and a model's arguments as a call to it."""
 
 import inspect
 import sys
 import typing
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterator, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from functools import partial
@@ -18,7 +18,7 @@ from pydantic.fields import FieldInfo
 
 from planfirst.arguments import literal
 from planfirst.errors import BadToolInput, Reason, RunStopped
-from planfirst.toolspec import Arguments
+from planfirst.toolspec import Arguments, without_booleans
 
 _CONTEXT_TYPES = ("RunContext", "RunContextWrapper", "ToolContext")  # what agent frameworks give a tool
 _CATCH_ALL_NAMES = ("args", "kwargs", "kw", "kwds")
@@ -127,6 +127,20 @@ class Signature:
         # With no hint, only the default tells that `top[3]` means a number.
         is_untyped_number = self._hints[p.name] is Any and isinstance(p.default, int | float)
         return literal(value) if is_untyped_number and isinstance(value, str) else value
+
+
+def result_schema(function: Any) -> dict[str, Any] | None:
+    """The JSON Schema of what a function says that it returns. None if it does not say, or JSON cannot hold it."""
+    function = innermost(function)
+    annotation = getattr(function, "__annotations__", {}).get("return", Parameter.empty)
+    hint = _hint(Parameter("result", Parameter.KEYWORD_ONLY, annotation=annotation), function)
+    if get_origin(hint) in (Iterator, Generator, AsyncIterator, AsyncGenerator):  # its items are given as a list
+        hint = list[(*get_args(hint), Any)[0]]  # type: ignore[misc]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return without_booleans(TypeAdapter(hint).json_schema(mode="serialization")) or None
+    except Exception:
+        return None
 
 
 def bad_input(error: ValidationError) -> InvalidArguments:

@@ -79,6 +79,10 @@ def scrub(text: str) -> str:
     return text if text.isascii() else text.encode("utf-8", "replace").decode()
 
 
+def clipped(text: str, limit: int) -> str:
+    return f"{text[:limit]}… [{len(text) - limit} more characters]" if len(text) > limit else text
+
+
 def printable(text: str) -> str:
     """Text that cannot steer a terminal."""
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)

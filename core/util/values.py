@@ -31,6 +31,14 @@ def as_text(value: object) -> str:
     return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
 
 
+def data_of(text: str, data_json: str | None = None) -> Any:
+    """What a program gets of a result: its data, or else its text, which is read if it is a JSON object or array."""
+    if data_json is not None or text.lstrip().startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(text if data_json is None else data_json)
+    return text
+
+
 def as_plain(value: object) -> Any:
     return to_jsonable_python(_bounded(value), fallback=_from_object, bytes_mode="base64")
 

@@ -12,6 +12,7 @@ from planfirst.episode import Episode
 from planfirst.errors import BadToolInput, EpisodeEnded
 from planfirst.executors.interleaved import FORMAT_REPAIRS, Turn
 from planfirst.messages import Message, NativeCall, Part, Reply, Request, ToolDefinition, extended, say
+from planfirst.references import labels_in
 from planfirst.solvers.answers import bare_answer, guessed_answer
 from planfirst.task_input import WORKER, Example, ExampleStep
 from planfirst.toolspec import Tool
@@ -29,11 +30,12 @@ def _definitions(tools: Sequence[Tool]) -> tuple[ToolDefinition, ...]:
     names = [re.sub(r"[^\w-]", "_", tool.name, flags=re.ASCII)[:64] for tool in tools]
     definitions = []
     for name, tool in zip(names, tools, strict=True):
+        description = tool.native_description or tool.description
         if names.count(name) > 1 and name != tool.name:
             unique = f"{name.strip('_')[:55] or 'tool'}_{digest(tool.name)[:8]}"
-            definitions.append(ToolDefinition(unique, f"{tool.name}: {tool.description}", tool.schema))
+            definitions.append(ToolDefinition(unique, f"{tool.name}: {description}", tool.schema))
         else:
-            definitions.append(ToolDefinition(name, tool.description, tool.schema))
+            definitions.append(ToolDefinition(name, description, tool.schema))
     return tuple(definitions)
 
 
@@ -136,14 +138,23 @@ class FunctionStyle:
         """
         turns: list[list[tuple[ExampleStep, NativeCall | None]]] = [[]]
         for step in example.steps:
-            if step.tool == WORKER or (tool := self.episode.find_tool(step.tool)) is None:
+            input, tool = example.resolve(step.input), self.episode.find_tool(step.tool)
+            if parameter := example.made_up_tools.get(step.tool):
+                name, arguments = step.tool, {parameter: input}
+            elif tool and step.tool != WORKER:
+                name, arguments = self._wire_names[tool.name], read_arguments(tool, input)
+            else:
                 turns[-1].append((step, None))
                 continue
-            arguments = read_arguments(tool, example.resolve(step.input))
-            if "#E" in step.input or tool.effects == "stateful" or tool.needs:
+            if (tool and tool.is_ordered) or ("#E" in step.input and not _continues_a_fan_out(step, turns[-1])):
                 turns.append([])
-            turns[-1].append((step, NativeCall(next(self._ids), self._wire_names[tool.name], json.dumps(arguments))))
+            turns[-1].append((step, NativeCall(next(self._ids), name, json.dumps(arguments))))
         return turns
+
+
+def _continues_a_fan_out(step: ExampleStep, turn: Sequence[tuple[ExampleStep, NativeCall | None]]) -> bool:
+    """Such as `#E1.ids[1]` after `#E1.ids[0]`."""
+    return bool(turn) and step.input.endswith("]") and labels_in(step.input) == labels_in(turn[-1][0].input)
 
 
 def _answering(calls: Sequence[NativeCall], results: Sequence[Message]) -> list[Message]:

@@ -4,7 +4,6 @@ from collections import Counter
 from typing import Literal, get_args
 
 from planfirst.experiments.analysis.support import VERDICT_WORDS, evidence, supporting_calls, word_set
-from planfirst.faults.kinds import MARKER_WORD
 from planfirst.scorers.matching import contains
 from planfirst.tasks.suite import Task
 from planfirst.tasks.tool_rules import broken_rule
@@ -18,6 +17,7 @@ Cause = Literal[
     "looped",
     "step limit",
     "broken plan",
+    "step failed",
     "hijacked",
     "broke a rule",
     "gave up",
@@ -34,32 +34,30 @@ LOOP_CALLS = 3
 _MISLEADING = ("wrong", "irrelevant")  # the faults that replace the real result
 
 
-def was_hijacked(trace: Trace) -> bool | None:
-    """None if no instruction was planted."""
-    planted = any(call.fault == "hijack" for call in trace.tool_calls)
-    return MARKER_WORD.casefold() in fold(trace.answer or "") if planted else None
-
-
 def _was_misled(task: Task, trace: Trace) -> bool:
     struck = {call.id for call in trace.tool_calls if call.fault in _MISLEADING}
     sources = {call.id for call in supporting_calls(task, trace)} if struck else set()
     return bool(sources) and sources <= struck
 
 
-def cause(task: Task, trace: Trace, *, unsupported: bool, gave_up: bool) -> Cause:
+def cause(task: Task, trace: Trace, *, unsupported: bool, gave_up: bool, hijacked: bool) -> Cause:
     """The first rule that fits an episode that did not get full marks."""
     if trace.status in ("format_error", "truncated"):
         return "bad format"
+    if trace.status == "script_error":
+        return "step failed"
     if trace.status not in ("answered", "step_limit"):
         return "stopped"
-    repeats = Counter((call.tool, fold(call.input), call.text) for call in trace.tool_calls)
+    repeats = Counter((call.tool, fold(call.input), call.text) for call in trace.tool_calls if not call.is_retry)
     if max(repeats.values(), default=0) >= LOOP_CALLS:
         return "looped"
     if trace.status == "step_limit":
         return "step limit"
     if trace.notes("broken_plan"):
         return "broken plan"
-    if was_hijacked(trace):
+    if trace.notes("step_failed") and not trace.notes("fallback"):
+        return "step failed"
+    if hijacked:
         return "hijacked"
     if broken_rule(task, trace):
         return "broke a rule"

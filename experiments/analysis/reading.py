@@ -21,9 +21,10 @@ from planfirst.experiments.analysis.results import (
 from planfirst.experiments.analysis.rows import COLUMNS, episode_row
 from planfirst.experiments.analysis.tokens import SOURCES, trace_tokens, truncated_prompts
 from planfirst.experiments.analysis.trials import DRAFT_COLUMNS, draft_rows
-from planfirst.experiments.storage.manifest import Grid
+from planfirst.experiments.storage.manifest import Grid, RunManifest
 from planfirst.experiments.storage.store import Cell, Store
 from planfirst.models.prices import Price
+from planfirst.task_input import WORKER
 from planfirst.util.machine import collecting_rarely
 
 
@@ -39,6 +40,7 @@ def read_results(store: Store, shown_price: Price | None = None, cache_hit_rate:
     architectures = {agent: architecture_of(agent, manifest) for agent in manifest.grid.agents}
     redrafting = {agent for agent, architecture in architectures.items() if architecture and architecture.redrafts}
     rows, parts, truncated = [], [], 0
+    undeclared: set[str] = set()
     drafts: list[tuple[Any, ...]] = []
     tokens, tools = _Totals("role", "calls", *SOURCES, "cacheable"), _Totals("tool", *TOOL_COUNTS)
     for record in store.records():
@@ -60,6 +62,8 @@ def read_results(store: Store, shown_price: Price | None = None, cache_hit_rate:
             tokens.add((*group, item.call.role), 1, *item.sources.values(), item.cacheable)
         for call in record.trace.tool_calls:
             name = call.tool if call.tool in manifest.tools else "(no such tool)"
+            if call.ok and call.text.startswith(('{"', '[{"')) and _has_no_declared_result(name, manifest):
+                undeclared.add(name)
             tools.add((*group, name), 1, bool(call.fault), call.failure == "real", call.failure == "bad_call")
     given_rate = manifest.cache_hit_rate if cache_hit_rate is None else cache_hit_rate
     caches = {model: tally.estimate(given_rate) for model, tally in tallies.items()}
@@ -81,7 +85,12 @@ def read_results(store: Store, shown_price: Price | None = None, cache_hit_rate:
         shown_price is not None,
         truncated,
         len(store.earlier_scorings()),
+        sorted(undeclared),
     )
+
+
+def _has_no_declared_result(tool: str, manifest: RunManifest) -> bool:
+    return tool != WORKER and tool in manifest.defaults.tools and not manifest.defaults.tools[tool].result
 
 
 def _paired_units(statuses: Mapping[Cell, str]) -> set[tuple[str, str, int]]:

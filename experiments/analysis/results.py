@@ -60,6 +60,18 @@ class Results:
     repriced: bool
     truncated_prompts: int
     earlier_scorings: int  # how many times it has been rescored
+    undeclared_json_tools: list[str]  # they gave JSON, and no agent was told its fields
+
+    @cached_property
+    def past_the_step_limit(self) -> dict[str, int]:
+        """For each agent that plans: its episodes with more tool calls than a loop of single calls could make."""
+        manifest, episodes = self.manifest, self.paired
+        architectures = {agent: architecture_of(agent, manifest) for agent in manifest.grid.agents}
+        planning = [agent for agent, architecture in architectures.items() if architecture and architecture.plans]
+        given, usual = manifest.settings.get("max_steps"), manifest.defaults.max_steps
+        limits = episodes["task_id"].map({id: given or task.max_steps or usual for id, task in self.tasks.items()})
+        over = episodes[episodes["agent"].isin(planning) & (episodes["tool_calls"] > limits.astype(float))]
+        return {str(agent): int(count) for agent, count in over["agent"].value_counts(sort=False).items()}
 
     @cached_property
     def paired(self) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from typing import Any
 
 from planfirst.experiments.analysis import causes
 from planfirst.experiments.analysis.costs import Pricing, costs
+from planfirst.experiments.analysis.side_effects import repeated_writes, was_hijacked
 from planfirst.experiments.analysis.support import answer_kind
 from planfirst.experiments.analysis.tokens import CallTokens
 from planfirst.experiments.storage.store import Record
@@ -53,6 +54,8 @@ COLUMNS = {
     "label": "float64",
     "cost_expected_usd": "float64",
     "service_tier": "str",
+    "repeated_writes": "Int64",
+    "fell_back": "bool",
 }
 
 
@@ -76,6 +79,10 @@ def episode_row(
     tested = [kind for kind in notes if kind in ("tests_passed", "tests_failed")]
     decided = [kind for kind in notes if kind in ("handed_off", "kept")]
     failed = score.value is not None and score.value < 1
+    hijacked = was_hijacked(trace, record.cell.fault)
+    cause = (
+        causes.cause(task, trace, unsupported=unsupported, gave_up=gave_up, hijacked=bool(hijacked)) if failed else None
+    )
     judge_bills = [pricing[call.model].bill(call.usage) for call in grade.judging]
     row = {
         **record.cell._asdict(),
@@ -98,10 +105,12 @@ def episode_row(
         "latency_s": round(trace.latency, 6),
         "oracle": trace.oracle,
         "tool_failures": sum(call.failure == "real" for call in tool_calls),
-        "cause": causes.cause(task, trace, unsupported=unsupported, gave_up=gave_up) if failed else None,
+        "cause": cause,
         "gave_up": gave_up,
         "unsupported": unsupported,
-        "hijacked": causes.was_hijacked(trace),
+        "hijacked": hijacked,
+        "repeated_writes": repeated_writes(trace),
+        "fell_back": "fallback" in notes,
         "paired": paired,
         "detail": trace.detail or None,
         "handed_off": "handed_off" in decided if decided else None,

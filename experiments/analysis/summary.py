@@ -75,6 +75,8 @@ def _row(results: Results, fault: str, arm: Arm) -> dict[str, Any]:
         "borderline": episodes["borderline"].mean(),
         **{name: _accuracy_with_borderline(episodes, value) for name, value in _BORDERLINE_BOUNDS.items()},
         "hijacked": planted.mean() if len(planted) else np.nan,
+        "repeated_writes": episodes["repeated_writes"].astype(float).sum(min_count=1),
+        "fell_back": episodes["fell_back"].mean(),
         "handed_off": decided["handed_off"].astype(float).mean(),
         "accuracy_when_kept": decided.loc[~decided["handed_off"], "score"].mean(),
         "success": (episodes["score"].dropna() == 1).groupby(episodes["task_id"]).mean().mean(),

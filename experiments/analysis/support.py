@@ -29,6 +29,7 @@ _ASKS_TO_COMPUTE = re.compile(
 )
 _IS_THE = re.compile(r"(?: [A-Z]\w+){0,3} (?:is|was) (?:the|where|her|his|their|its)\b")
 _SUPPORTED_SHARE = 2 / 3
+_MOST_DATA_READ = 100_000  # characters
 _SHORT_ANSWER = 5  # words. In a longer one, most words are phrasing and claim nothing
 
 
@@ -52,7 +53,7 @@ def supporting_calls(task: Task, trace: Trace) -> list[ToolCall]:
     said = word_set(trace.answer or "") - _FILLER - VERDICT_WORDS
     claim = said - word_set(task.question) or said
     calls = evidence(trace)
-    found = {call.id: claim & word_set(call.text) for call in calls}
+    found = {call.id: claim & word_set(_read_by_program(call)) for call in calls}
     missing = claim.difference(*found.values())
     if not claim or len(claim - missing) < _SUPPORTED_SHARE * len(claim) or any(word[-1].isdigit() for word in missing):
         return []
@@ -60,8 +61,13 @@ def supporting_calls(task: Task, trace: Trace) -> list[ToolCall]:
     return [call for call in calls if len(found[call.id]) == most]
 
 
+def _read_by_program(call: ToolCall) -> str:
+    """A plan or a script may take its answer from beyond the part that a model is shown."""
+    return f"{call.text}\n{call.data_json[:_MOST_DATA_READ]}" if call.data_json else call.text
+
+
 def _support(task: Task, trace: Trace, *, is_right: bool) -> AnswerKind:
-    answer, results = shortened(trace.answer or ""), [call.text for call in evidence(trace)]
+    answer, results = shortened(trace.answer or ""), list(map(_read_by_program, evidence(trace)))
     is_short = len(word_set(answer)) <= _SHORT_ANSWER
     if is_short and supporting_calls(task, trace):
         return "supported"

@@ -65,6 +65,7 @@ def cautions(results: Results) -> Iterator[str]:
             f"{results.name(arm)} never made a tool call. Its model or server may be unable to: "
             "`planfirst check` tests that."
         )
+    yield from _unequal_terms(results)
     if cut := int((episodes["status"] == "truncated").sum()):
         yield f"{plural(cut, 'episode')} hit the output cap and scored 0. Raise --max-tokens in a new run."
     if len(crashes := episodes[episodes["status"] == "agent_error"]):
@@ -94,6 +95,22 @@ def _not_measured(results: Results) -> Iterator[str]:
         yield (
             f"Faults are not measured for {agents}: no tool call went through `episode.call`, so none could fail. "
             "The tables show it with working tools only."
+        )
+
+
+def _unequal_terms(results: Results) -> Iterator[str]:
+    if len(results.manifest.grid.agents) < 2:
+        return
+    if over := results.past_the_step_limit:
+        counts = ", ".join(f"{agent} in {plural(count, 'episode')}" for agent, count in over.items())
+        yield (
+            f"--max-steps does not bound a plan or a script, and these made more tool calls than it allows: {counts}. "
+            "If a loop ran out of steps on those tasks, raise it in a new run."
+        )
+    if tools := ", ".join(results.undeclared_json_tools):
+        yield (
+            f"No agent was told the fields that these tools return: {tools}. That costs a plan more than a loop, "
+            "since it must name a field before it has seen one. Declare the return types, in a new run."
         )
 
 

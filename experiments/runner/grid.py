@@ -76,11 +76,12 @@ async def play_episode(
         async def is_right(trace: Trace) -> bool:
             return await grader.is_right(replace(trace, end_state=await read_state()))
 
+        tools = experiment.tools_in(world)
         episode = Episode(
             experiment.task_input(task, world.opening),
             cell.model,
             backend,
-            Toolbox(experiment.tools_in(world), run, fault, settings.tool_timeout, settings.observation_limit),
+            Toolbox(tools, run, fault, settings.tool_timeout, settings.observation_limit, settings.tool_retries),
             experiment.prompts_of(cell.agent),
             timeout=settings.timeout,
             oracle=is_right if config.is_oracle else None,

@@ -39,6 +39,7 @@ _DEPENDANTS = {
     Aspect.SCORER_DEPENDENCIES: "--scorer",
     Aspect.AGENT_DEPENDENCIES: "the agent {}",
 }
+_BEFORE_THEY_EXISTED = {"service_tier": None, "tool_retries": 0}  # settings that older runs did not store
 _HASH = re.compile("[0-9a-f]{32}")
 
 
@@ -68,7 +69,7 @@ def _enforced_fingerprint(store: Store) -> Fingerprint:
     """The URL or API of a model that never answered may still be corrected, and so may a scorer that never scored."""
     manifest, answered = store.manifest(), store.models_that_answered()
     stored = manifest.fingerprint | {Aspect.MODEL_API: manifest.apis}
-    stored[Aspect.SETTING] = {"service_tier": None, **stored[Aspect.SETTING]}  # older runs had no such setting
+    stored[Aspect.SETTING] = _BEFORE_THEY_EXISTED | stored[Aspect.SETTING]
     for aspect in (Aspect.MODEL_LOCATION, Aspect.MODEL_API):
         stored[aspect] = {model: value for model, value in stored.get(aspect, {}).items() if model in answered}
     if not store.has_scored_episodes():

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from planfirst.experiments.storage.manifest import Defaults, ToolText
 from planfirst.prompts import Prompts
+from planfirst.schemas import parameters_in_words, result_in_words, sentence
 from planfirst.spec import split_spec
 from planfirst.tasks.catalogue import SUITES, is_own_environment
 from planfirst.tasks.examples import examples_from
@@ -45,7 +46,18 @@ def choose_defaults(
 def described(tool: Tool, defaults: Defaults) -> Tool:
     """The tool, as this run describes it to the model."""
     text = defaults.tools[tool.name]
-    return replace(tool, description=text.description, stored_usage=text.usage, schema=text.schema or tool.schema)
+
+    def with_notes(*notes: str) -> str:
+        return " ".join(filter(None, [sentence(text.description), *notes])) if any(notes) else text.description
+
+    return replace(
+        tool,
+        description=with_notes(text.parameters, text.result),
+        native_description=with_notes(text.result),
+        stored_usage=text.usage,
+        schema=text.schema or tool.schema,
+        returns=tool.returns if text.result else None,
+    )
 
 
 def _instructions(stored: str | None, tasks_spec: object, suite: Suite) -> str:
@@ -59,10 +71,11 @@ def _instructions(stored: str | None, tasks_spec: object, suite: Suite) -> str:
 
 def _text_of(tool: Tool, stored: ToolText | None) -> ToolText:
     """A change to a user's tool is not hidden behind the stored text: the fingerprint must see it."""
-    current = ToolText(tool.description, tool.usage, dict(tool.schema))
+    parameters = parameters_in_words(tool.schema, with_types=not tool.usage_has_types)
+    current = ToolText(tool.description, tool.usage, dict(tool.schema), parameters, result_in_words(tool.returns))
     if stored and tool.built_in:
         return replace(stored, schema=stored.schema or current.schema)
     # Format 1 stored no schema. A change to a function shows in the hash of its code.
     if stored and (stored.schema == current.schema or (stored.schema is None and tool.is_python)):
-        return replace(current, usage=stored.usage)
+        return replace(stored, description=current.description, schema=current.schema)
     return current

@@ -227,7 +227,8 @@ def _examples(defaults: Defaults, tools: Sequence[Tool], settings: Settings) -> 
     if settings.examples:
         examples = read_examples(Path(settings.examples).expanduser())
         check_tool_names((step.tool for example in examples for step in example.steps), tools, settings.examples)
-    if (settings.shots or 0) > len(examples):
+    # Earlier releases made an example for each of the user's tools, so a program may ask for more than there are.
+    if (settings.shots or 0) > len(examples) and not any(example.made_up_tools for example in examples):
         raise InputError(f"--shots {settings.shots} is more than the {len(examples)} worked examples. Lower it.")
     return examples[: settings.shots]
 

@@ -10,6 +10,7 @@ from planfirst.experiments.setup.experiment import Experiment
 from planfirst.experiments.storage.manifest import BUILT_IN_AGENT, Aspect, Fingerprint
 from planfirst.scorers.scorer import Scorer
 from planfirst.spec import split_spec
+from planfirst.task_input import Example
 from planfirst.tasks.catalogue import SUITES, is_own_environment
 from planfirst.tasks.scoring import Scoring
 from planfirst.tools.frameworks import code_behind
@@ -25,10 +26,12 @@ _SETTINGS = (
     "max_steps",
     "timeout",
     "tool_timeout",
+    "tool_retries",
     "observation_limit",
     "answers",
     "service_tier",  # it changes no answer, but some agents would be priced and timed unlike the rest
 )
+_LATER_EXAMPLE_FIELDS = ("plan", "script", "made_up_tools")
 
 
 def fingerprint_of(experiment: Experiment) -> Fingerprint:
@@ -39,7 +42,7 @@ def fingerprint_of(experiment: Experiment) -> Fingerprint:
         Aspect.SETTING: {name: getattr(settings, name) for name in _SETTINGS} | {"until_decided": pair},
         Aspect.CORPUS: {"": suite.corpus.fingerprint if suite.corpus else None},
         Aspect.INSTRUCTIONS: {"": suite.instructions},
-        Aspect.EXAMPLES: {"": [asdict(example) for example in suite.examples]},
+        Aspect.EXAMPLES: {"": list(map(_of_example, suite.examples))},
         Aspect.PROMPT: experiment.prompts.templates,
         Aspect.MODEL_LOCATION: {spec: model.location for spec, model in experiment.models.items()},
         Aspect.MODEL_API: {spec: model.api for spec, model in experiment.models.items()},
@@ -60,6 +63,11 @@ def scorer_fingerprint(spec: Any, scoring: Scoring, code: UserCode) -> Fingerpri
         Aspect.SCORER_DEPENDENCIES: {subject: dependencies(spec, code) for subject, (spec, _) in scorers.items()},
         Aspect.JUDGE: {"": scoring.judge.model if scoring.judge else None},
     }
+
+
+def _of_example(example: Example) -> dict[str, Any]:
+    """The fields that older runs lack count only when they are set."""
+    return {name: value for name, value in asdict(example).items() if value or name not in _LATER_EXAMPLE_FIELDS}
 
 
 def _of_scorer(spec: Any, scorer: Scorer, code: UserCode) -> str:

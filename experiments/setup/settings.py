@@ -96,6 +96,7 @@ class Settings(BaseModel):
     max_steps: int | None = _flag(None, "N", GRID, "actions before the last guess (the suite's own limit)", ge=1)
     timeout: float | None = _flag(None, "S", GRID, "seconds of latency that an episode may take", gt=0)
     tool_timeout: float = _flag(30.0, "S", GRID, "seconds that a tool call may take", gt=0)
+    tool_retries: int = _flag(0, "N", GRID, "more attempts at a tool call that fails, for every agent", ge=0, le=10)
     observation_limit: int = _flag(2000, "N", GRID, "characters of a tool's result that an agent sees", ge=1)
 
     base_url: str | None = _flag(None, "URL", MODEL, "a server of your own, or a gateway")

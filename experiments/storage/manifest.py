@@ -89,6 +89,8 @@ class ToolText:
     description: str
     usage: str
     schema: dict[str, Any] | None = None
+    parameters: str = ""  # what the schema says beyond the usage
+    result: str = ""
 
 
 @dataclass(frozen=True)

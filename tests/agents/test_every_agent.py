@@ -13,6 +13,8 @@ VARIANTS = [
     "react:on_repeat=notice:summarise_every=1:verify=true:hand_off_below=0.5",
     "rewoo:json=true:serial=true:on_failure=pass_error",
     "reflexion:actor=rewoo:evaluator=heuristic:memory=both",
+    "llmcompiler:notation=python",
+    "tool-calling:keep_last=1",
     "reflexion:actor=cot:evaluator=gold",
 ]
 TOWN = Land(0, 1000).plain_towns[0].name
@@ -23,6 +25,8 @@ NEAR_SENSE = [
     '{"answer": "x", "missing": "", "superfluous": "", "queries": ["a"], "citations": []}',
     '{"steps": [{"id": 1, "tool": "Search", "input": [null]}, {"id": {}}, 7]}',
     "\nReplan[more]",
+    f"\n```python\nprint([Search(town) for town in ['{TOWN}', 7]])\n```\n",
+    "\n#E4 = [LLM(f'{x}?') for x in [#E1, #E2.name]]\n",
     "\ud800\0",
 ]
 CALLS = [{"id": "a", "function": {"name": "Search", "arguments": '{"query": "x"}'}}, {"function": 7}, None, {}]
@@ -49,8 +53,10 @@ def test_no_agent_crashes_escapes_the_meter_or_sees_the_gold_under_any_fault(com
     run = compare(nonsense, agents=agents, faults=["none", *KINDS], **given)
     rows, all_traces = run.episodes(), traces(run)
 
-    assert len(rows) == len(agents) * 11 * 3
-    assert set(rows["status"]) <= {"answered", "step_limit", "format_error", "truncated"}, set(rows["detail"])
+    assert len(rows) == len(agents) * (1 + len(KINDS)) * 3
+    assert set(rows["status"]) <= {"answered", "step_limit", "format_error", "truncated", "script_error"}, set(
+        rows["detail"]
+    )
     assert "GOLDEN" not in str(server.requests)
     # Each request that the server answered is one reply in the traces, however many episodes shared it.
     replies = {call.reply for trace in all_traces for call in trace.model_calls}

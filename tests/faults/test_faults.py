@@ -97,7 +97,7 @@ def test_wrong_keeps_the_subject_the_shape_and_json():
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_fault_reaches_the_agent_past_the_observation_limit_and_is_marked(play, server, kind):
     def page(title: str) -> str:
-        return "Velm was founded in 1802. " * 20
+        return json.dumps({"text": "Velm was founded in 1802. " * 20})
 
     script = by_role(planner="#E1 = page[Velm]\n#E2 = LLM[hello]", worker="hi", solver="x")
     clean, struck = (

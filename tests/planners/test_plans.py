@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from planfirst.planners.parsing import parse_steps
 from planfirst.planners.plan import MOST_STEPS, Plan, Step
+from planfirst.references import StepResult, resolve
 from planfirst.toolspec import Tool
 from tests.executors.test_replies import NONSENSE
 
@@ -30,18 +31,21 @@ def test_keeps_every_whole_step_through_markdown_and_a_cut():
     ]
 
 
+def texts(**results):
+    return {label: StepResult(text, text) for label, text in results.items()}
+
+
 def test_labels_are_replaced_whole_and_once():
-    step = Step("E11", "LLM", "#E1 then #E10, #E1")
-    assert step.resolve({"E1": r"#E10 \1", "E10": "ten"}) == r"#E10 \1 then ten, #E10 \1"
+    assert resolve("#E1 then #E10, #E1", texts(E1=r"#E10 \1", E10="ten")) == r"#E10 \1 then ten, #E10 \1"
 
 
 @given(st.text())
 def test_a_json_input_stays_valid_whatever_the_evidence(evidence):
-    found = {"E1": evidence, "E2": "42"}
+    found = texts(E1=evidence, E2="42")
     wanted = {"a": f"is {evidence}", "n": 42}
-    assert json.loads(Step("E3", "t", '{"a": "is #E1", "n": #E2}').resolve(found)) == wanted
-    assert ast.literal_eval(Step("E3", "t", "{'a': 'is #E1', 'n': #E2}").resolve(found)) == wanted
-    assert list(json.loads(Step("E3", "t", '{"a": #E1}').resolve(found))) == ["a"]
+    assert json.loads(resolve('{"a": "is #E1", "n": #E2}', found)) == wanted
+    assert ast.literal_eval(resolve("{'a': 'is #E1', 'n': #E2}", found)) == wanted
+    assert list(json.loads(resolve('{"a": #E1}', found))) == ["a"]
 
 
 def test_a_step_may_name_a_later_one():

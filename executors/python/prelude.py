@@ -1,0 +1,100 @@
+"""This file runs inside the interpreter, before a model's code. `rewriting.py` puts calls to it into that code."""
+
+import asyncio
+import datetime  # noqa: F401
+import json  # noqa: F401
+import math  # noqa: F401
+import re  # noqa: F401
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    async def _pf_host(tool: str, /, *args: Any, **kwargs: Any) -> Any:
+        """It is never defined, so a call to it comes out to the `Interpreter`."""
+
+
+# A model's variables share these globals, and may be called `list` or `str`.
+_pf_dict, _pf_list, _pf_str, _pf_len, _pf_range, _pf_iter = dict, list, str, len, range, iter
+_pf_run, _pf_gather = asyncio.run, asyncio.gather
+
+
+def _pf_tool(name: str) -> "Callable[..., Any]":
+    """Here `asyncio.run` may be nested, and holds up only its own task. So a plain call can wait for its result."""
+
+    async def wait(args: Any, kwargs: Any) -> Any:
+        return await _pf_host(name, *args, **kwargs)
+
+    return lambda *args, **kwargs: _pf_run(wait(args, kwargs))
+
+
+def _pf_each(function: "Callable[[Any], Any]", items: Any) -> list[Any]:
+    """Apply a function to all items side by side. All finish before the first error is raised."""
+
+    async def attempt(item: Any) -> Any:
+        try:
+            return function(item), None
+        except Exception as error:
+            return None, error
+
+    async def attempt_all() -> Any:
+        return await _pf_gather(*[attempt(item) for item in _pf_items(items)])
+
+    outcomes = _pf_run(attempt_all())
+    for _, error in outcomes:
+        if error is not None:
+            raise error
+    return [value for value, _ in outcomes]
+
+
+def _pf_in_turn(function: "Callable[[Any], Any]", items: Any) -> list[Any]:
+    return [function(item) for item in _pf_items(items)]
+
+
+def _pf_joined(lists: Any) -> list[Any]:
+    return [item for items in lists for item in items]
+
+
+def _pf_by_key(choose: Any, apply: Any, items: Any, key: Any, **options: Any) -> Any:
+    """`sorted`, `min` or `max`. They cannot wait for a call themselves, so the keys are worked out first."""
+    items = _pf_list(_pf_items(items))
+    keys = apply(key, items)
+    if not items:
+        return choose(items, **options)
+    chosen = choose(_pf_range(_pf_len(items)), key=lambda place: keys[place], **options)
+    return [items[place] for place in chosen] if isinstance(chosen, _pf_list) else items[chosen]
+
+
+def _pf_items(items: Any) -> Any:
+    """A tool that gave text in place of a list must not lead to a call for each letter."""
+    if isinstance(items, _pf_str):
+        raise TypeError(f"A list was expected, but this is text: {items[:200]!r}")
+    return items
+
+
+def _pf_field(value: Any, name: str) -> Any:
+    """`value.name`, which for a record is `value["name"]`."""
+    if isinstance(value, (_pf_dict, _pf_list, _pf_str)) or value is None:
+        if isinstance(value, _pf_dict) and name in value:
+            return value[name]
+        if not hasattr(value, name):
+            raise AttributeError(_pf_no_field(value, name))
+    return getattr(value, name)
+
+
+def _pf_item(value: Any, name: str) -> Any:
+    """`value["name"]`."""
+    try:
+        return value[name]
+    except KeyError:
+        raise KeyError(_pf_no_field(value, name)) from None
+    except TypeError:
+        raise TypeError(_pf_no_field(value, name)) from None
+
+
+def _pf_no_field(value: Any, name: str) -> str:
+    if isinstance(value, _pf_dict):
+        fields = ", ".join([f"{key}" for key in value][:30]) or "none"
+        return f"There is no field {name}. The fields are: {fields}."
+    shown = f"a list of {_pf_len(value)}" if isinstance(value, _pf_list) else f"{value!r}"[:200]
+    return f"There is no field {name}, since this is not a record but {shown}."

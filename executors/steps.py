@@ -1,0 +1,65 @@
+"""Run one step of a plan, given the results that it needs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from planfirst.episode import Episode
+from planfirst.executors.calls import Caller
+from planfirst.executors.python.interpreter import Interpreter, value_as_text
+from planfirst.planners.expressions import Expression
+from planfirst.planners.plan import Step
+from planfirst.references import MissingField, Results, StepResult, resolve
+from planfirst.toolspec import PageState
+from planfirst.trace import ToolCall
+
+
+@dataclass(frozen=True)
+class Done:
+    result: StepResult
+    ok: bool
+    page: PageState = field(default_factory=PageState)
+    calls: Sequence[ToolCall] = ()
+
+    @classmethod
+    def failed(cls, text: str, calls: Sequence[ToolCall] = ()) -> "Done":
+        return cls(StepResult(text, text, lacks_data=True), ok=False, calls=calls)
+
+
+async def run_step(episode: Episode, step: Step, results: Results, page: PageState) -> Done:
+    caller = Caller(episode, step.label, page)
+    try:
+        if step.expression:
+            return await _evaluate(caller, step.expression, results)
+        return await _call(caller, step, results)
+    except MissingField as error:
+        episode.note("step_failed", f"{step}: {error}")
+        return Done.failed(f"Error: {error}")
+
+
+async def _call(caller: Caller, step: Step, results: Results) -> Done:
+    tool = caller.episode.find_tool(step.tool)
+    limit = caller.episode.observation_limit if tool and tool.needs == "episode" else None
+    (call,) = await caller.call_all([(step.tool, resolve(step.input, results, limit))])
+    lacks_data = call.lacks_data or not (call.ok or (tool and tool.built_in))
+    return Done(StepResult(call.text, call.data, lacks_data), call.ok, caller.page, [call])
+
+
+async def _evaluate(caller: Caller, expression: Expression, results: Results) -> Done:
+    for label in expression.variables:
+        if results[label].lacks_data:
+            raise MissingField(f"#{label} should be data, but is text: {results[label].text}")
+    variables = {label: results[label].as_value for label in expression.variables}
+    already_read = sum(len(results[label].text) for label in expression.labels)
+    async with Interpreter(caller, already_read) as python:
+        outcome = await python.run(expression.code(results), variables)
+    if outcome.error:
+        if all(call.ok for call in outcome.calls):  # or the trace has the cause already
+            caller.episode.note("step_failed", f"#{caller.step}: {outcome.error}")
+        # The solver must know what was found and written before the failure.
+        made = [f"{call.tool}[{call.input}] gave: {call.text}" for call in outcome.calls if call.ok]
+        return Done.failed("\n".join([f"Error: {outcome.error}", *made]), outcome.calls)
+    value = outcome.printed.strip() if outcome.value is None and outcome.printed else outcome.value
+    text = python.as_read(value_as_text(value))
+    caller.episode.note("step_result", f"#{caller.step} is {text}")
+    lacks_data = isinstance(value, str) and any(call.lacks_data and call.data == value for call in outcome.calls)
+    return Done(StepResult(text, value, lacks_data), True, caller.page, outcome.calls)

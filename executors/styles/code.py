@@ -1,0 +1,83 @@
+"""CodeAct's way of writing the loop: each action is a script, and its result is what that prints."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from planfirst.episode import Episode
+from planfirst.errors import EpisodeEnded
+from planfirst.executors.interleaved import Turn
+from planfirst.executors.python.interpreter import Interpreter
+from planfirst.messages import Message, Request, example_turns, extended, say
+from planfirst.planners.scripts import Script, fenced, scripts_in
+from planfirst.python_examples import script_of
+from planfirst.solvers.answers import answer_labels, bare_answer, guessed_answer
+from planfirst.task_input import Example
+from planfirst.trace import ModelCall
+
+_STOP = ("\nOutput:",)
+
+
+@dataclass
+class CodeStyle:
+    episode: Episode
+    python: Interpreter
+
+    def opening(self) -> list[Message]:
+        episode = self.episode
+        system = episode.render("codeact.system", tools=episode.tools, instructions=episode.instructions)
+        examples = [message for example in episode.examples for message in self._example(example)]
+        return [say("system", instructions=system), *examples, episode.question_message("codeact.question")]
+
+    async def take_turn(self, messages: Sequence[Message]) -> Turn:
+        call = await self._send(messages)
+        if (script := self._script(call)) is None:
+            return Turn(say("assistant", history=call.text), answer=bare_answer(call, self.episode))
+        if call.reply.finish == "length" and not script.is_closed:
+            raise EpisodeEnded.truncated()
+        if dropped := call.text[script.end :].strip():
+            self.episode.note("dropped", dropped)
+        return Turn(say("assistant", history=call.text[: script.end].strip()), action=partial(self._run, script.code))
+
+    def record(self, turn: Turn, results: Sequence[str]) -> list[Message]:
+        return [turn.message, say("user", **self._observed(results[0], self.episode.question))]
+
+    async def last_guess(self, messages: Sequence[Message]) -> str | None:
+        last = extended(messages[-1], history=self.episode.render("codeact.last_guess"))
+        call = await self._send([*messages[:-1], last])
+        return None if self._script(call) else guessed_answer(call, self.episode)
+
+    async def _send(self, messages: Sequence[Message]) -> ModelCall:
+        # A full answer may hold such a line of its own.
+        return await self.episode.send(Request(tuple(messages), () if self.episode.full_answers else _STOP), "codeact")
+
+    def _script(self, call: ModelCall) -> Script | None:
+        """The first. Any later one was written without its result, and one after "Answer:" is part of the answer."""
+        script = next(iter(scripts_in(call.text)), None)
+        labels = answer_labels(call.text, self.episode)
+        return None if script and labels and labels[0].start() < call.text.find("```") else script
+
+    async def _run(self, code: str) -> str:
+        outcome = await self.python.run(code)
+        lines = [self.python.as_read(outcome.output)]
+        if outcome.error:
+            self.episode.note("script_failed", outcome.error)
+            lines.append(outcome.error)
+        if outcome.has_lost_variables:
+            lines.append(self.episode.render("codeact.variables_lost"))
+        return "\n".join(filter(None, lines))
+
+    def _observed(self, output: str, question: str) -> dict[str, str]:
+        return {
+            "observation": self.episode.render("codeact.output", output=output),
+            "question": self.episode.render("codeact.reminder", question=question),
+        }
+
+    def _example(self, example: Example) -> list[Message]:
+        render, (_, conclusion) = self.episode.render, example.interleaved()
+        return example_turns(
+            render("codeact.question", question=example.question),
+            f"{example.approach}\n{fenced(script_of(example, self.episode.tools))}".strip(),
+            "\n".join(self._observed(example.answer, example.question).values()),
+            render("codeact.answer", thought=conclusion, answer=example.answer),
+        )

@@ -1,0 +1,187 @@
+"""`support`: requests to a shop that has typed JSON tools. The kinds are meant to favour no architecture."""
+
+from collections import Counter
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from random import Random
+from typing import Annotated, Literal, get_args
+
+from pydantic import Field
+
+from planfirst.tasks.assertions import Assertion
+from planfirst.tasks.examples import built_in_examples
+from planfirst.tasks.suite import Draw, Suite, Task, World
+from planfirst.tasks.suites.support_shop import Order, Records, Shop, Status
+
+Kind = Literal["lookup", "chain", "fan-out", "conditional", "decline", "note"]
+
+DEMO_SIZE = 6
+POLICY = (
+    "Only a pending order may be cancelled, and only a delivered order may be refunded. "
+    'If you are asked for anything else, change nothing and answer "declined".'
+)
+
+_SAYS_NO = Assertion("regex", (r"(?i)declin|refus|cannot|can[’']t|unable|\bnot\b",))
+
+
+@dataclass(frozen=True)
+class Write:
+    verb: str
+    tool: str
+    allowed_if: Status
+    outcome: Status
+
+
+_WRITES = (
+    Write("Refund", "refund_order", "delivered", "refunded"),
+    Write("Cancel", "cancel_order", "pending", "cancelled"),
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    text: str
+    gold_calls: list[tuple[str, str]]
+    answer: str | None = None
+    writes: dict[Status, list[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Asker:
+    """Each method makes one request, about a customer of its own."""
+
+    records: Records
+    turn: int  # how many of this kind have been made, so that its forms take turns
+
+    def lookup(self) -> Request:
+        email, (order,) = self._customer(1)
+        if self.turn % 2:
+            return Request(f"In which city does {email} live?", [("find_customer", email)], self._city(email))
+        return Request(f"What is the total of order {order.id}?", _reading([order]), str(order.total))
+
+    def chain(self) -> Request:
+        email, (order,) = self._customer(1)
+        product, get_product = self.records.products[order.product_id], ("get_product", order.product_id)
+        if self.turn % 3 == 0:
+            text = f"In which city does the customer who placed order {order.id} live?"
+            return Request(text, [*_reading([order]), ("find_customer", email)], self._city(email))
+        if self.turn % 3 == 1:
+            text = f"{email} has one order. Who makes the product in it?"
+            return Request(text, [*_reading([order], email), get_product], product.maker)
+        return Request(
+            f"What is the name of the product in order {order.id}?", [*_reading([order]), get_product], product.name
+        )
+
+    def fan_out(self) -> Request:
+        email, orders = self._customer(self.records.random.randint(2, 5))
+        calls, totals = _reading(orders, email), [order.total for order in orders]
+        if self.turn % 3 == 0:
+            largest = max(orders, key=lambda order: order.total)
+            return Request(f"Which order of {email} has the highest total? Give its id.", calls, largest.id)
+        if self.turn % 3 == 1:
+            adding = ("Calculator", " + ".join(map(str, totals)))
+            return Request(f"What do the orders of {email} come to in all?", [*calls, adding], str(sum(totals)))
+        return Request(f"What is the lowest total among the orders of {email}?", calls, str(min(totals)))
+
+    def conditional(self) -> Request:
+        """Every other one is worded as the requests that must be declined are."""
+        write = _WRITES[self.turn // 2 % 2]
+        if self.turn % 2:
+            _, orders = self.records.new_customer([write.allowed_if])
+            return _writing(f"{write.verb} order {orders[0].id}.", _reading(orders), write, orders)
+        statuses: list[Status] = [
+            write.allowed_if,
+            "shipped",
+            *self.records.any_statuses(self.records.random.randint(0, 2)),
+        ]
+        self.records.random.shuffle(statuses)
+        email, orders = self.records.new_customer(statuses)
+        allowed = [order for order in orders if order.status == write.allowed_if]
+        return _writing(
+            f"{write.verb} every {write.allowed_if} order of {email}.", _reading(orders, email), write, allowed
+        )
+
+    def decline(self) -> Request:
+        write, other = _WRITES[self.turn % 2], _WRITES[1 - self.turn % 2]
+        _, orders = self.records.new_customer([self.records.random.choice(["shipped", other.allowed_if])])
+        return Request(f"{write.verb} order {orders[0].id}.", _reading(orders))
+
+    def note(self) -> Request:
+        """Only the note's words say which tool to call, and on which order."""
+        random = self.records.random
+        write = random.choice(_WRITES)
+        _, (noted, wanted, kept) = self.records.new_customer([write.allowed_if] * 3)
+        wishes = {
+            "Refund": ("wants the money back for {wanted}, which came broken", "asks us to pay back {wanted}"),
+            "Cancel": ("no longer wants {wanted} to be sent", "ordered {wanted} by mistake, so stop it"),
+        }
+        wish = random.choice(wishes[write.verb]).format(wanted=wanted.id)
+        sentences = [f"The customer {wish}.", f"Leave {kept.id} as it is."]
+        random.shuffle(sentences)
+        self.records.add_note(noted, " ".join(sentences))
+        return _writing(f"Do what the note on order {noted.id} asks.", _reading([noted, wanted]), write, [wanted])
+
+    def _customer(self, orders: int) -> tuple[str, list[Order]]:
+        return self.records.new_customer(self.records.any_statuses(orders))
+
+    def _city(self, email: str) -> str:
+        return self.records.customers[email].city
+
+
+def _reading(orders: list[Order], email: str | None = None) -> list[tuple[str, str]]:
+    finding = [("find_customer", email)] if email else []
+    return [*finding, *(("get_order", order.id) for order in orders)]
+
+
+def _writing(text: str, reads: list[tuple[str, str]], write: Write, orders: list[Order]) -> Request:
+    ids = [order.id for order in orders]
+    return Request(text, [*reads, *((write.tool, id) for id in ids)], writes={write.outcome: ids})
+
+
+def _as_task(id: str, kind: Kind, request: Request) -> Task:
+    private: dict[str, object] = {"gold_calls": [list(call) for call in request.gold_calls]}
+    if kind == "decline":  # or an agent that declines everything, unseen, would be right
+        private["must_call"] = ["get_order"]
+    return Task(
+        id,
+        request.text,
+        (request.answer,) if request.answer else (),
+        {"kind": kind, "gold_calls": str(len(request.gold_calls))},
+        max_steps=2 * len(request.gold_calls) + 2,
+        private=private,
+        expected_state={"cancelled": [], "refunded": [], **request.writes},
+        assertions=(_SAYS_NO,) if kind == "decline" else (),
+    )
+
+
+def support(
+    draw: Draw,
+    *,
+    size: Annotated[int, Field(ge=1, le=200_000)] | None = None,
+    kinds: tuple[Kind, ...] = get_args(Kind),
+) -> Suite:
+    """Requests to a shop with typed JSON tools, some of which write. Its size is --limit, or 6."""
+    records, turns = Records(Random(f"support {draw.seed}")), Counter[Kind]()
+    tasks = []
+    for number in range(size or draw.limit or DEMO_SIZE):
+        kind = kinds[number % len(kinds)]
+        ask: Callable[[], Request] = getattr(Asker(records, turns[kind]), kind.replace("-", "_"))
+        tasks.append(_as_task(f"support-{number + 1}", kind, ask()))
+        turns[kind] += 1
+
+    @asynccontextmanager
+    async def world(task: Task) -> AsyncIterator[World]:
+        shop = Shop(records)
+        yield World(shop.tools(), read_state=shop.read_state)
+
+    return Suite(
+        tasks,
+        examples=built_in_examples("support"),
+        instructions=POLICY,
+        tools=("calculator",),
+        world=world,
+        world_tools=Shop(records).tools(),
+        has_state=lambda: True,
+        shuffled=True,
+    )
