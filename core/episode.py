@@ -83,7 +83,7 @@ class Episode:
         given = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
         messages = _with_instructions([_as_message(message) for message in given], self.instructions)
         stops = (stop,) if isinstance(stop, str) else tuple(stop)
-        return await self.send(Request(tuple(messages), stops, temperature), role)
+        return await self.send(Request(tuple(messages), stops, temperature, may_grow=not isinstance(prompt, str)), role)
 
     async def send(
         self, request: Request, role: str, on_line: TimedLineListener | None = None, *, clock: Clock | None = None

@@ -110,6 +110,7 @@ class Request:
     tools: tuple[ToolDefinition, ...] = ()
     schema: str = ""  # the JSON Schema that the reply must follow, as JSON
     stream: bool = False
+    may_grow: bool = False  # a later call may repeat this prompt and add to it, so it is worth caching whole
 
     @cached_property
     def tools_json(self) -> str:

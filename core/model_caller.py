@@ -72,5 +72,15 @@ class ModelCaller:
         except EpisodeEnded:
             self._pending.pop(call.id, None)
             raise
-        tokens = self._backend.part_tokens(call.model, call.request)
-        return ModelCall(call.id, call.after, call.start, call.role, call.model, call.request.messages, tokens, reply)
+        request, tokens = call.request, self._backend.part_tokens(call.model, call.request)
+        return ModelCall(
+            call.id,
+            call.after,
+            call.start,
+            call.role,
+            call.model,
+            request.messages,
+            tokens,
+            reply,
+            may_grow=request.may_grow,
+        )

@@ -54,6 +54,7 @@ class ModelCall:
     part_tokens: tuple[int, ...]  # our own count: native tool definitions, then each part of each message
     reply: Reply
     type: Literal["model"] = "model"
+    may_grow: bool = False  # as in its `Request`
 
     @property
     def text(self) -> str:

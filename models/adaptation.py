@@ -23,6 +23,7 @@ _SPELLINGS: dict[Option, str] = {
     "stream": r"stream",
     "system": r"system.{0,20}(role|message|prompt)s?|role.{0,60}system|developer instructions?",
 }
+_EFFORT = r"effort|reasoning.?effort|thinking"
 _AFFECT_ANSWERS = ("temperature", "response_format", "thinking", "earlier_reasoning", "system")
 _CAP_NAMED = re.compile(
     r"max_(completion_|output_|new_)?tokens|maxoutputtokens|in the (completion|output)|output tokens"
@@ -43,11 +44,11 @@ class Adapter:
         self._request = request
         sampling = model.sampling
         given: dict[str, object] = {
+            "temperature": sampling.temperature or None,  # 0 is our default, which reasoning models refuse
             "reasoning_effort": sampling.reasoning_effort,
             "service_tier": sampling.service_tier,
+            **sampling.extra_body,
         }
-        # A temperature of 0 is our default, which reasoning models refuse.
-        given |= {"temperature": sampling.temperature or None, **sampling.extra_body}
         self._given = [name for name, value in given.items() if value is not None]
 
     def options(self, quirks: ServerQuirks) -> tuple[str, ...]:
@@ -82,6 +83,8 @@ class Adapter:
             return with_smaller_cap(quirks, error)
         if self._can_rename_cap(quirks) and _names(quirks.cap_field, error):
             return quirks.without(quirks.cap_field)
+        if "temperature" in self._given and _names("temperature", error):  # dropping `thinking` would hide the clash
+            return None
         named = (name for name in self._droppable(quirks) if _names(_SPELLINGS[name], error))
         return quirks.without(name) if (name := next(named, None)) else None
 
@@ -103,7 +106,7 @@ class Adapter:
         if self._request.tools and _NO_TOOLS.search(error):
             return "This model or its server makes no native tool calls. Leave tool-calling out of --agents."
         for name in self._given:
-            if _names("effort|reasoning.?effort" if name == "reasoning_effort" else re.escape(name), error):
+            if _names(_EFFORT if name == "reasoning_effort" else re.escape(name), error):
                 return f"You set `{name}`, so it is not dropped. Give a value that the server lists, or remove it."
         if _CAP_NAMED.search(error):
             return "Change --max-tokens."

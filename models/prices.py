@@ -10,10 +10,12 @@ from typing import Any
 
 from planfirst.errors import InputError
 from planfirst.messages import Usage
+from planfirst.models.caching import cache_rules
 from planfirst.models.providers import EXAMPLE_MODEL, names_no_provider, split_model
 from planfirst.spec import split_spec
 
 _GIVEN = "--price"  # the source of a price that the user gave
+_WRITE_PREMIUM = 1.25  # what the models that take cache marks charge for a write, beside plain input
 
 # What a call costs in each service tier, beside the standard one, where no price is listed for the tier.
 TIER_FACTORS = {"flex": 0.5, "priority": 2.0, "fast": 2.0, "ultrafast": 3.0}
@@ -89,33 +91,38 @@ def billed(usage: Usage, price: Price | None) -> float | None:
     return price.bill(usage) if price else None
 
 
-def given_price(text: str) -> Price:
-    """`IN,OUT[,CACHED]`, in dollars a million tokens, at the standard service tier."""
+def given_price(text: str, spec: str = "") -> Price:
+    """`IN,OUT[,CACHED[,WRITE]]`, in dollars a million tokens, at the standard service tier."""
     try:
-        input, output, *cached = numbers = [float(part.strip().removeprefix("$")) for part in text.split(",")]
-        if len(cached) > 1 or not all(0 <= number < math.inf for number in numbers):
+        input, output, *cache = numbers = [float(part.strip().removeprefix("$")) for part in text.split(",")]
+        if len(cache) > 2 or not all(0 <= number < math.inf for number in numbers):
             raise ValueError(text)
     except ValueError:
-        raise InputError(f"--price {text} is not IN,OUT[,CACHED] in dollars a million, such as 0.15,0.6.") from None
-    tiers = (Rates(input, output, cached[0] if cached else input, input),)
+        raise InputError(
+            f"--price {text} is not IN,OUT[,CACHED[,WRITE]] in dollars a million, such as 0.15,0.6."
+        ) from None
+    usual_write = input * _WRITE_PREMIUM if cache_rules(split_spec(spec)[0]).mark else input
+    tiers = (Rates(input, output, cache[0] if cache else input, cache[1] if len(cache) > 1 else usual_write),)
     return Price(_GIVEN, tiers, _usual_service_tiers(tiers))
 
 
 def prices_of(specs: Sequence[str], given: str | None) -> dict[str, Price | None]:
     """Among several models, a price that names none never replaces a listed one: a budget could then be passed."""
     parts = (part.rpartition("=") for part in re.split(r"\s*;\s*", given or "") if part)
-    named = {model: given_price(rates) for model, _, rates in parts}
+    named = {model: rates for model, _, rates in parts}
+    for rates in named.values():
+        given_price(rates)  # a mistake is refused even in a price that is not used
     bare = named.pop("", None)
     names = {spec: split_spec(spec)[0] for spec in specs}
     for model in named.keys() - {*specs, *names.values()}:
         warnings.warn(f"There is a --price for {model}, which this command does not run.", stacklevel=1)
     named = {spec: named[name] for spec, name in names.items() if name in named} | named
     if bare and len(specs) == 1:
-        return {specs[0]: named.get(specs[0], bare)}
-    prices = {spec: named.get(spec) or listed_price(spec) for spec in specs}
+        return {specs[0]: given_price(named.get(specs[0], bare), specs[0])}
+    prices = {spec: given_price(named[spec], spec) if spec in named else listed_price(spec) for spec in specs}
     if bare and specs and all(prices.values()):
         raise InputError(f"Each model has a price already, so say which one is meant: --price {specs[0]}=IN,OUT.")
-    return {spec: price or bare for spec, price in prices.items()}
+    return {spec: price or (given_price(bare, spec) if bare else None) for spec, price in prices.items()}
 
 
 def listed_price(spec: str) -> Price | None:

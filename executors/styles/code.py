@@ -49,7 +49,8 @@ class CodeStyle:
 
     async def _send(self, messages: Sequence[Message]) -> ModelCall:
         # A full answer may hold such a line of its own.
-        return await self.episode.send(Request(tuple(messages), () if self.episode.full_answers else _STOP), "codeact")
+        stop = () if self.episode.full_answers else _STOP
+        return await self.episode.send(Request(tuple(messages), stop, may_grow=True), "codeact")
 
     def _script(self, call: ModelCall) -> Script | None:
         """The first. Any later one was written without its result, and one after "Answer:" is part of the answer."""

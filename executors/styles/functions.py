@@ -74,7 +74,7 @@ class FunctionStyle:
         return None if call.reply.native_calls else guessed_answer(call, self.episode)
 
     async def _send(self, messages: Sequence[Message]) -> ModelCall:
-        return await self.episode.send(Request(tuple(messages), tools=self._tools), "functions")
+        return await self.episode.send(Request(tuple(messages), tools=self._tools, may_grow=True), "functions")
 
     async def _ask_until_readable(self, messages: Sequence[Message], repairs_left: int = FORMAT_REPAIRS) -> ModelCall:
         call = await self._send(messages)

@@ -50,7 +50,7 @@ class InlineStyle:
 
     async def _send(self, messages: Sequence[Message]) -> ModelCall:
         stop = _AFTER_CALL if self.episode.full_answers else (_ARROW,)
-        call = await self.episode.send(Request(tuple(messages), stop), "inline")
+        call = await self.episode.send(Request(tuple(messages), stop, may_grow=True), "inline")
         if self._was_stopped_in_brackets(call) and not self._first_call(call.text):
             self.episode.note("asked_again", "A stop string cut the answer short.")
             return await self.episode.send(Request(tuple(messages)), "inline")

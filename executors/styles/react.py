@@ -43,7 +43,7 @@ class ReActStyle:
             self.episode.note("steered", given)
             act_on_it = say("user", history=self.episode.render("react.steered"))
             messages = [*messages, say("assistant", history=f"Thought: {given}"), act_on_it]
-        call, action = await self._ask_for_action(Request(tuple(messages), _STOP))
+        call, action = await self._ask_for_action(Request(tuple(messages), _STOP, may_grow=True))
         if dropped := call.text[action.end :].strip(" \n*`.。"):
             self.episode.note("dropped", dropped)
         said = f"Thought: {given}\n{call.text[action.start : action.end]}" if given else call.text[: action.end]

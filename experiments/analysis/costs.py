@@ -22,9 +22,12 @@ class Pricing:
     is_what_if: bool = False  # the price is not this model's own, so its charges and service tiers do not count
     own_hits_count: bool = True  # the cache that is priced is the one that served the run
     has_cache: bool = True  # False if the model caches only when asked, and was not
+    service_tier: str = ""  # the first that served it. Agents are compared in one, whichever served each call
 
-    def of(self, usage: Usage) -> Price | None:
-        return self.price.at(usage.service_tier) if self.price and not self.is_what_if else self.price
+    @property
+    def compared(self) -> Price | None:
+        """The price that agents are compared at."""
+        return self.price and self.price.at(self.service_tier)
 
     def bill(self, usage: Usage) -> float | None:
         return billed(replace(usage, charged=None, service_tier="") if self.is_what_if else usage, self.price)
@@ -32,16 +35,21 @@ class Pricing:
     def cacheable(self, tokens: int) -> int:
         return tokens if tokens >= self.cache.shortest_prefix else 0
 
+    def writable(self, item: CallTokens) -> int:
+        """The tokens that a call would write to an empty cache. Claude writes only as far as our last mark."""
+        is_whole = self.cache.mark != "cache_control" or item.call.may_grow
+        return self.cacheable(item.call.reply.usage.input if is_whole else item.cacheable)
+
 
 @dataclass(frozen=True)
 class CacheEstimate:
     """How well one model's cache is expected to work. It is the same for all agents, so that order favours none."""
 
     hit_rate: float  # of the cacheable input
-    write_rate: float  # of the rest of a prompt that is long enough: the share that is billed as written
+    write_rate: float  # of the rest that is writable: the share that is billed as written
     source: RateSource
     calls: int = 0  # that it was measured on
-    markup: float = 1.0  # of what the server charged, to what the price gives
+    markup: float = 1.0  # of what was billed, to what the compared price gives
 
 
 @dataclass(slots=True)
@@ -50,7 +58,7 @@ class CostParts:
 
     uncached: float = 0.0
     saving: float = 0.0  # if all that is cacheable were read from the cache
-    write_premium: float = 0.0  # if every prompt that is long enough were written to it
+    write_premium: float = 0.0  # if all that is writable were written to it
     premium_on_cacheable: float = 0.0
 
     def expected(self, cache: CacheEstimate) -> float:
@@ -63,13 +71,13 @@ def cost_parts(traced: Sequence[CallTokens], pricing: Mapping[str, Pricing]) -> 
     by_model: dict[str, CostParts] = defaultdict(CostParts)
     for item in traced:
         usage, priced, parts = item.call.reply.usage, pricing[item.call.model], by_model[item.call.model]
-        if (price := priced.of(usage)) is None:
+        if (price := priced.compared) is None:
             return None
         rates, cacheable = price.rates(usage.input), priced.cacheable(item.cacheable)
         premium = max(0, rates.cache_write - rates.input) / 1e6
         parts.uncached += price.cost(usage.input, usage.output)
         parts.saving += cacheable * (rates.input - rates.cached) / 1e6
-        parts.write_premium += priced.cacheable(usage.input) * premium
+        parts.write_premium += priced.writable(item) * premium
         parts.premium_on_cacheable += cacheable * premium
     return by_model
 
@@ -86,7 +94,7 @@ def costs(traced: Sequence[CallTokens], pricing: Mapping[str, Pricing]) -> dict[
     longest_read: dict[str, int] = {}
     for item in traced:
         call, usage, priced = item.call, item.call.reply.usage, pricing[item.call.model]
-        if (price := priced.of(usage)) is None:
+        if (price := priced.compared) is None:
             return {"cost_usd": bill, "cost_uncached_usd": None, "cost_warm_usd": None}
         uncached += price.cost(usage.input, usage.output)
         read = priced.cacheable(item.cacheable)

@@ -36,6 +36,7 @@ def read_results(store: Store, shown_price: Price | None = None, cache_hit_rate:
     pricing = {model: pricing_of(model, manifest, quirks.get(model), shown_price) for model in manifest.prices}
     tallies = {model: CacheTally(priced) for model, priced in pricing.items()}
     tasks = {task.id: task for task in store.tasks()}
+    first_tasks = set(list(tasks)[: manifest.concurrency])
     paired = _paired_units(store.statuses())
     architectures = {agent: architecture_of(agent, manifest) for agent in manifest.grid.agents}
     redrafting = {agent for agent, architecture in architectures.items() if architecture and architecture.redrafts}
@@ -51,8 +52,8 @@ def read_results(store: Store, shown_price: Price | None = None, cache_hit_rate:
         rows.append(episode_row(record, task, traced, pricing, paired=is_paired, scored_by_world=by_world))
         parts.append(cost_parts(traced, pricing))
         truncated += truncated_prompts(record.trace.model_calls)
-        for item in traced:
-            tallies[item.call.model].add(item)
+        for model, tally in tallies.items():
+            tally.add([item for item in traced if item.call.model == model], opens_the_run=cell.task_id in first_tasks)
         if not is_paired:
             continue
         group = (cell.agent, cell.model, cell.fault)

@@ -17,7 +17,7 @@ def draft_rows(record: Record, pricing: Mapping[str, Pricing]) -> Iterator[tuple
     ends: list[float] = [draft.id for draft in drafts[:-1]]
     scores = [*record.grade.earlier_drafts, record.grade.final.value]
     for trial, (end, score) in enumerate(zip([*ends, float("inf")], scores, strict=True), 1):
-        used = [(pricing[call.model].of(call.reply.usage), call.reply.usage) for call in calls if call.id < end]
+        used = [(pricing[call.model].compared, call.reply.usage) for call in calls if call.id < end]
         cost = sum(price.cost(usage.input, usage.output) if price else float("nan") for price, usage in used)
         yield *record.cell, trial, score, sum(usage.input + usage.output for _, usage in used), cost
 

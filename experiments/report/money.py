@@ -36,15 +36,15 @@ def _how_priced(results: Results, model: str) -> Iterator[str]:
     if any(rates.cached != rates.input for rates in price.tiers):
         yield f"{subject} {_cache_in_words(cache, pricing)}."
     if abs(cache.markup - 1) >= 0.01:
-        yield f"{subject} is scaled by {cache.markup:.2f}, to match what the server said it charged."
+        yield f"{subject} is scaled by {cache.markup:.2f}, to match what was billed."
     for tier in quirks.service_tiers if quirks and not pricing.is_what_if else ():
         if (at_tier := price.at(tier)) != price:
-            yield f"Calls to {model} that were served in the {tier} tier are priced at {at_tier}."
+            yield f"Calls to {model} that were served in the {tier} tier are billed at {at_tier}."
 
 
 def _cache_in_words(cache: CacheEstimate, pricing: Pricing) -> str:
     if cache.source == "no cache":
-        return "has no prompt cache: this model caches only when asked, and could not be asked through this API"
+        return "has no prompt cache: this model caches only when asked, and that was not asked for in this run"
     source = {
         "given": "from --cache-hit-rate",
         "run": f"measured over all agents, on {plural(cache.calls, 'call')}",

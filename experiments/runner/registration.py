@@ -38,6 +38,7 @@ def register_run(experiment: Experiment, store: Store) -> list[Task]:
         started=before.started if before else datetime.now(UTC).isoformat(timespec="seconds"),
         versions={"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}},
         settings=settings_to_store(settings),
+        concurrency=before.concurrency if before else settings.concurrency,
         fingerprint=fingerprint,
         defaults=experiment.defaults,
         grid=_grid(experiment, before.grid if before else Grid([], [], [], 1), done),

@@ -70,7 +70,7 @@ def storable(value: Any) -> str | None:
 def _prices_given_before(manifest: RunManifest) -> list[str]:
     """Each names its model, so that none passes to a model that is added."""
     return [
-        f"{model}={rates.input},{rates.output},{rates.cached}"
+        f"{model}={rates.input},{rates.output},{rates.cached},{rates.cache_write}"
         for model, price in manifest.prices.items()
         if price and price.was_given
         for rates in price.tiers

@@ -117,7 +117,7 @@ class Settings(BaseModel):
     keep_going: bool = _flag(False, "", MONEY, "go on even if the first episodes all fail for one reason")
     budget: float | None = _flag(None, "DOLLARS", MONEY, "the most that the whole run may spend", gt=0)
     price: Annotated[str | None, BeforeValidator(_as_prices)] = _flag(
-        None, "IN,OUT[,CACHED]", MONEY, "dollars a million tokens; among several models, MODEL=IN,OUT for each"
+        None, "IN,OUT[,CACHED[,WRITE]]", MONEY, "dollars a million tokens; among several models, MODEL=IN,OUT for each"
     )
     price_as: str | None = _flag(None, "MODEL", MONEY, "show costs at another model's rates")
     concurrency: int = _flag(8, "N", MONEY, "model calls in flight", ge=1)

@@ -134,6 +134,7 @@ class RunManifest:
     requirements: Requirements
     slice_by: str | None
     cache_hit_rate: float | None = None  # that the user gave
+    concurrency: int = 8  # of the first command: so many calls may have met an empty prompt cache
 
     @property
     def apis(self) -> dict[str, ApiName]:

@@ -40,7 +40,8 @@ class AnthropicMessages(HttpApi):
         effort = request.sampling.reasoning_effort
         output: dict[str, Any] = {"effort": effort} if effort not in (None, "none") else {}
         if request.schema:
-            output["format"] = {"type": "json_schema", "schema": request.schema}
+            # Anthropic refuses some bounds, such as maxItems. Its SDK moves them into the description.
+            output["format"] = {"type": "json_schema", "schema": anthropic.transform_schema(request.schema)}
         tools = [{"name": t.name, "description": t.description, "input_schema": t.parameters} for t in request.tools]
         return request.completed(
             {

@@ -71,12 +71,12 @@ def _without_system_message(messages: tuple[Message, ...]) -> tuple[Message, ...
 
 
 def _cache_marks(request: Request, mark: CacheMark | None) -> dict[int, dict[str, Any]]:
-    """One rule for all agents: the fixed prefix is cached, and so is the whole prompt, for a next turn to read."""
+    """One rule for all agents: the fixed prefix is cached, and so is a whole prompt that a next turn may read."""
     if mark is None:
         return {}
     fixed = request.fixed_messages
     if mark == "cache_control":
-        ends = [len(fixed) - 1, len(request.messages) - 1]
+        ends = [len(fixed) - 1, len(request.messages) - 1] if request.may_grow else [len(fixed) - 1]
     else:  # OpenAI marks the whole prompt itself, and takes no mark on what the model wrote
         ends = [position for position, message in enumerate(fixed) if message.speaker != "assistant"][-1:]
     return {end: {mark: _MARKS[mark]} for end in ends if end >= 0 and request.messages[end].text.strip()}

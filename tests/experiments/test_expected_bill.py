@@ -135,11 +135,41 @@ def test_an_unknown_models_cache_is_labelled_as_assumed(compare):
 def test_the_hit_rate_is_pooled_so_that_the_luckier_agent_is_not_the_cheaper(compare):
     lucky, unlucky = asking(2000), asking(2000, 1)
     script = billing_words(lambda body: int("word" not in last(body)))
-    run = compare(script, tasks=many_tasks(4), agents=[lucky, unlucky], price="1,0,0")
+    run = compare(script, tasks=many_tasks(24), agents=[lucky, unlucky], price="1,0,0")
     summary = run.summary()
     assert list(summary["usd_per_1000"]) == pytest.approx([0, 2], abs=0.01)
     assert list(summary["usd_per_1000_expected"]) == pytest.approx([1, 1], rel=0.01)
-    assert "reads 50% of the cacheable input from the cache (measured over all agents, on 8 calls)" in notes(run)
+    assert "reads 50% of the cacheable input from the cache (measured over all agents, on 32 calls)" in notes(run)
+
+
+@pytest.mark.parametrize(("tasks", "rate"), [(12, "50% of the cacheable input from the cache (assumed"), (40, "100%")])
+def test_the_cold_start_of_a_run_is_not_taken_for_its_hit_rate(compare, tasks, rate):
+    asked = {}
+    script = billing_words(lambda body: int(asked.setdefault(body["messages"][1]["content"], len(asked)) >= 2))
+    run = compare(script, tasks=many_tasks(tasks), agents=[asking(2000)], price="1,0,0", concurrency=4)
+    assert f"reads {rate}" in notes(run)
+
+
+def test_the_tier_that_happened_to_serve_an_agent_does_not_make_it_cheaper(compare):
+    def script(body):
+        return in_tier("flex" if "word" in last(body) else "default", tokens(1000, 1))
+
+    run = compare(script, agents=[asking(1), asking(1, 1)], price="1,0", service_tier="flex")
+    assert list(run.episodes()["cost_usd"]) == pytest.approx([0.001, 0.0005])
+    assert list(run.episodes()["cost_expected_usd"]) == pytest.approx([0.00075] * 2)
+
+
+@pytest.mark.parametrize(("price", "bill"), [("1,0,0.1", 0.0025), ("1,0,0.1,2", 0.004)])
+def test_a_given_price_has_the_premium_for_cache_writes(compare, price, bill):
+    script = in_turn(completion("x", usage=tokens(2000, 1, prompt_tokens_details={"cache_write_tokens": 2000})))
+    run = compare(script, agents="direct", model="openai/gpt-5.6", api="responses", price=price)
+    assert run.episodes()["cost_usd"][0] == pytest.approx(bill)
+
+
+def test_a_prompt_that_is_never_repeated_pays_claude_no_premium(compare):
+    run = compare(billing_words(), agents=[asking(10, 3000)])
+    row = planfirst.load(run.folder, price_as="anthropic/claude-sonnet-4-6").episodes().iloc[0]
+    assert row["cost_expected_usd"] == row["cost_uncached_usd"]
 
 
 def test_the_verdict_uses_the_expected_bill_and_says_what_would_reverse_it(compare):

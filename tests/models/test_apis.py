@@ -240,8 +240,9 @@ def test_claude_is_asked_to_cache_by_one_rule_for_all_agents(compare, server):
     prefixes = set()
     for sent, body in zip(server.sent, server.requests, strict=True):
         blocks = [*sent["system"], *(block for turn in sent["messages"] for block in turn["content"])]
-        end_of_prefix, end_of_prompt = marked(blocks, "cache_control")
-        assert end_of_prompt == json.dumps(blocks[-1])
+        end_of_prefix, *end_of_prompt = marked(blocks, "cache_control")
+        is_a_loop = role_of(body) in ("react", "functions")
+        assert end_of_prompt == ([json.dumps(blocks[-1])] if is_a_loop else [])
         prefixes.add((role_of(body), end_of_prefix))
     assert sorted(role for role, _ in prefixes) == ["direct", "functions", "planner", "react", "solver"]
 
@@ -269,3 +270,29 @@ def test_a_server_that_refuses_cache_marks_is_not_sent_them(compare, server):
 def test_anthropics_compatibility_layer_is_warned_of():
     with pytest.warns(UserWarning, match="no prompt cache.*--api messages"):
         read_models(["anthropic/claude-haiku-4-5"], read_settings({"api": "chat"}))
+
+
+def test_bounds_that_anthropic_refuses_are_moved_out_of_a_schema(compare, server):
+    compare(in_turn("x"), agents="revise", tasks="atlas", limit=1, model="anthropic/m", api="messages")
+    schema = server.sent[0]["output_config"]["format"]["schema"]
+    assert "maxItems" in json.dumps(schema)
+    assert '"maxItems"' not in json.dumps(schema)
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint", "named"),
+    [
+        (
+            "temperature=0.5:reasoning_effort=low",
+            "`temperature` may only be 1 when thinking is enabled.",
+            "temperature",
+        ),
+        ("reasoning_effort=none", "thinking.type: disabled is not supported for this model.", "reasoning_effort"),
+    ],
+)
+def test_a_clash_with_thinking_names_the_setting_that_the_user_gave(compare, options, complaint, named):
+    def script(body):
+        return error(400, complaint)
+
+    run = compare(script, agents="direct", model=f"anthropic/m:{options}", api="messages")
+    assert f"You set `{named}`" in run.stopped
