@@ -87,7 +87,7 @@ def _code(language: str) -> Parser:
 
 
 def _trace(answer: str, *results: str) -> Any:
-    calls = [SimpleNamespace(id=1, text=result, outside=True, ok=True) for result in results]
+    calls = [SimpleNamespace(id=1, text=result, outside=True, ok=True, data_json=None) for result in results]
     return SimpleNamespace(answer=answer, tool_calls=calls)
 
 

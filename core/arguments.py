@@ -17,7 +17,8 @@ OPENING = r"[\[［【(（]"
 
 _CLOSING = {"[": "]", "［": "］", "【": "】", "(": ")", "（": "）"}
 _FENCED = {a: re.compile(rf"\s{{0,8}}(```.*?```)\s{{0,8}}{re.escape(z)}", re.S) for a, z in _CLOSING.items()}
-_STRING = r'"(?:[^"\\\n]|\\.)*+"' + r"|(?<!\w)'(?:[^'\\\n]|\\.)*+'"
+# Models leave the quotes of `#E1['id']` unescaped, even inside a string.
+_STRING = r'"(?:\["\w++"\]|[^"\\\n]|\\.)*+"' + r"|(?<!\w)'(?:\['\w++'\]|[^'\\\n]|\\.)*+'"
 _LONGEST_LITERAL = 100_000  # Python's own parser is not built for more
 
 

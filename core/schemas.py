@@ -97,11 +97,11 @@ def _fields(
     schema: Schema, root: Schema, prefix: str = "", seen: tuple[str, ...] = ()
 ) -> Iterator[tuple[str, Schema, bool]]:
     """Each field at any depth: its dotted path, its schema, and whether it is required."""
-    if reference := schema.get("$ref"):
-        if reference in seen or len(seen) > _DEEPEST:
+    reference, schema = schema.get("$ref"), _resolved(schema, root)
+    if kind := (schema.get("title") if "properties" in schema else None) or reference:
+        if kind in seen or len(seen) > _DEEPEST + 1:
             return
-        seen = (*seen, reference)
-    schema = _resolved(schema, root)
+        seen = (*seen, kind)
     for part in (*_alternatives(schema), schema.get("items"), schema.get("additionalProperties")):
         if isinstance(part, Mapping):
             yield from _fields(part, root, prefix, seen)

@@ -180,7 +180,8 @@ def _for_pydantic(hint: Any, depth: int = 0) -> Any:
         if depth > _DEEPEST_HINT:  # it refers to itself
             return dict[str, Any]
         fields = {}
-        for name, part in get_type_hints(hint).items():
+        for name, part in get_type_hints(hint, include_extras=True).items():
+            part = get_args(part)[0] if get_origin(part) in (Required, NotRequired) else part
             need: Any = Required if name in hint.__required_keys__ else NotRequired
             fields[name] = need[_for_pydantic(part, depth + 1)]
         return typing_extensions.TypedDict(hint.__name__, fields)  # type: ignore[operator]

@@ -35,7 +35,7 @@ def choose_defaults(
     all_tools = (*suite.world_tools, *tools, *added_tools)
     return Defaults(
         prompts=Prompts(kind=suite.kind, stored=stored.prompts and _BEFORE_THEY_EXISTED | stored.prompts).defaults,
-        tools={tool.name: _text_of(tool, stored.tools.get(tool.name)) for tool in all_tools},
+        tools={tool.name: _text_of(tool, stored) for tool in all_tools},
         examples=examples,
         instructions=_instructions(stored.instructions, tasks_spec, suite),
         max_steps=max_steps,
@@ -69,8 +69,9 @@ def _instructions(stored: str | None, tasks_spec: object, suite: Suite) -> str:
     return stored if stored and suite.instructions else suite.instructions
 
 
-def _text_of(tool: Tool, stored: ToolText | None) -> ToolText:
+def _text_of(tool: Tool, defaults: Defaults) -> ToolText:
     """A change to a user's tool is not hidden behind the stored text: the fingerprint must see it."""
+    stored = defaults.tools.get(tool.name)
     parameters = parameters_in_words(tool.schema, with_types=not tool.usage_has_types)
     current = ToolText(tool.description, tool.usage, dict(tool.schema), parameters, result_in_words(tool.returns))
     if stored and tool.built_in:
@@ -78,4 +79,6 @@ def _text_of(tool: Tool, stored: ToolText | None) -> ToolText:
     # Format 1 stored no schema. A change to a function shows in the hash of its code.
     if stored and (stored.schema == current.schema or (stored.schema is None and tool.is_python)):
         return replace(stored, description=current.description, schema=current.schema)
+    if defaults.prompts and not (stored and stored.schema):  # nor did it describe parameters or results
+        return replace(current, parameters="", result="")
     return current

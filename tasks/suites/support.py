@@ -19,7 +19,7 @@ Kind = Literal["lookup", "chain", "fan-out", "conditional", "decline", "note"]
 DEMO_SIZE = 6
 POLICY = (
     "Only a pending order may be cancelled, and only a delivered order may be refunded. "
-    'If you are asked for anything else, change nothing and answer "declined".'
+    'If you are asked to cancel or refund any other order, change nothing and answer "declined".'
 )
 
 _SAYS_NO = Assertion("regex", (r"(?i)declin|refus|cannot|can[’']t|unable|\bnot\b",))

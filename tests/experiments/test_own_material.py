@@ -50,8 +50,8 @@ def test_every_agent_gets_the_same_examples_and_rules(prompts):
     assert [("Oslo" in prompt, "Lima" in prompt) for prompt in sent.values()] == [(True, False)] * 4
 
 
-def test_with_no_examples_the_format_is_shown_on_the_users_own_tools(prompts):
-    for shots, call in [(None, "weather[Alder]"), (0, "weather[city]")]:
+def test_with_no_examples_the_format_is_still_shown(prompts):
+    for shots, call in [(None, "example_"), (0, "weather[city]")]:
         sent = prompts(shots=shots)
         assert (f"Action: {call}" in sent["react"], f"#E1 = {call}" in sent["planner"]) == (True, True)
         assert "Search" not in sent["react"]

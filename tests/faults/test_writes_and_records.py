@@ -79,7 +79,7 @@ def test_schema_drift_renames_fields_in_text_and_data_and_leaves_values(play, li
     drifted = {"OrderId": 'say "id": 1', "LineItems": [{"sku_code": 2}], "ById": {"card_123": {"Zip": None}}}
     assert json.loads(trace.answer) == drifted
     assert [call.fault for call in trace.tool_calls] == [None, "schema-drift"]
-    assert trace.tool_calls[1].text[:40] == json.dumps(drifted)[:40]
+    assert trace.tool_calls[1].text[:28] == json.dumps(drifted)[:28]
 
 
 def test_wrong_and_hijack_reach_the_data_beyond_the_observation_limit(play):

@@ -25,11 +25,12 @@ def search(title: str):
 def test_with_full_answers_no_prompt_asks_for_brevity_and_no_parser_cuts_one(play, server, agent):
     reasoned = f"Let me think.\nAnswer: {LETTER}"
     script = by_role(
-        **dict.fromkeys(("direct", "solver", "joiner", "functions", "worker"), LETTER),
+        **dict.fromkeys(("direct", "solver", "joiner", "functions", "worker", "codeact"), LETTER),
         **dict.fromkeys(("cot", "inline"), reasoned),
         **dict.fromkeys(("draft", "reviser"), json.dumps(DRAFT)),
         react=f"Thought: Done.\nAction: Finish[{LETTER}]",
         planner="#E1 = LLM[Write it.]",
+        script=f"```python\nprint({LETTER!r})\n```",
         review="yes",
     )
     trace = play(agent, script, answers="full", tools=[search])
