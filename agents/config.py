@@ -7,6 +7,9 @@ from functools import partial
 from typing import Any
 
 from planfirst.agents.architecture import Architecture, Options
+from planfirst.agents.external.agent import ExternalAgent
+from planfirst.agents.external.options import EXTERNAL, ExternalOptions
+from planfirst.agents.external.proxy import Proxy
 from planfirst.agents.registry import AGENTS
 from planfirst.episode import Agent
 from planfirst.errors import InputError, unknown
@@ -16,6 +19,8 @@ from planfirst.util.user_code import UserCode
 
 AgentSpec = str | Callable[..., Any]
 
+_EXTERNAL_HINT = "For a function from question to answer, write external:call=FILE.py:function."
+
 
 @dataclass(frozen=True)
 class AgentConfig:
@@ -24,10 +29,16 @@ class AgentConfig:
     options: Options  # defaults included
     prompts: Mapping[str, str]  # its own templates, over the run's
     source: AgentSpec
+    proxy: Proxy | None = None  # for a user's own agent
 
     @property
     def agent(self) -> Agent:
-        return partial(self.architecture.run, **self.options)
+        agent = partial(self.architecture.run, **self.options)
+        return partial(self.proxy.run_in_process, agent) if self.proxy else agent
+
+    @property
+    def external(self) -> ExternalAgent | None:
+        return self.architecture.run if isinstance(self.architecture.run, ExternalAgent) else None
 
     @property
     def is_oracle(self) -> bool:
@@ -44,7 +55,8 @@ class AgentConfig:
 
 def read_agents(specs: Sequence[AgentSpec], code: UserCode, stored_built_in: Collection[str]) -> dict[str, AgentConfig]:
     """`stored_built_in` holds the labels of the built-in agents that a resumed run already has."""
-    configs = [_read_agent(spec, code) for spec in specs]
+    proxy = Proxy()
+    configs = [_read_agent(spec, code, proxy) for spec in specs]
     taken = {*stored_built_in, *(config.label for config in configs if config.is_built_in)}
     agents = {}
     for config in configs:
@@ -56,18 +68,23 @@ def read_agents(specs: Sequence[AgentSpec], code: UserCode, stored_built_in: Col
     return agents
 
 
-def _read_agent(spec: AgentSpec, code: UserCode) -> AgentConfig:
+def _read_agent(spec: AgentSpec, code: UserCode, proxy: Proxy) -> AgentConfig:
     label = spec if isinstance(spec, str) else getattr(spec, "__name__", "agent")
     name, given = split_spec(label)
-    if callable(spec) or ".py" in name:
+    if spec == label and name == EXTERNAL:
+        options = ExternalOptions(**read_options(name, ExternalOptions, given))
+        architecture = Architecture(ExternalAgent(options, proxy), lambda steps, _: (1, options.max_calls))
+        return AgentConfig(label, architecture, {}, {}, spec)
+    if is_own := callable(spec) or ".py" in name:
         function = spec if callable(spec) else code.function(name)
         if not inspect.iscoroutinefunction(function) or not inspect.signature(function).parameters:
-            raise InputError(f"The agent {label} must be written as `async def agent(episode)`.")
+            raise InputError(f"The agent {label} must be written as `async def agent(episode)`. {_EXTERNAL_HINT}")
         architecture = Architecture(function)
     elif name in AGENTS:
         architecture = AGENTS[name]
     else:
-        raise unknown("agent", name, AGENTS, "Or give your own as FILE.py:function.")
+        raise unknown("agent", name, [*AGENTS, EXTERNAL], "Or give your own as FILE.py:function.")
     defaults = {option: parameter.default for option, parameter in options_of(architecture.run).items()}
     prompts = {} if "prompts" in defaults else read_prompts(given.pop("prompts", None))
-    return AgentConfig(label, architecture, defaults | read_options(name, architecture.run, given), prompts, spec)
+    chosen = defaults | read_options(name, architecture.run, given)
+    return AgentConfig(label, architecture, chosen, prompts, spec, proxy if is_own else None)

@@ -9,13 +9,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from planfirst.episode import Episode
     from planfirst.errors import InputError
+    from planfirst.experiments.agent import Agent, AgentResult
     from planfirst.experiments.api import compare, load
     from planfirst.experiments.run import Run
     from planfirst.tools.functions import tool
 
-__all__ = ["Episode", "InputError", "Run", "compare", "load", "tool"]
+__all__ = ["Agent", "AgentResult", "Episode", "InputError", "Run", "compare", "load", "tool"]
 
 _MODULES = {
+    "Agent": "experiments.agent",
+    "AgentResult": "experiments.agent",
     "Episode": "episode",
     "InputError": "errors",
     "Run": "experiments.run",

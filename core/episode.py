@@ -7,15 +7,17 @@ from copy import copy
 from dataclasses import replace
 from typing import Any, Self
 
+from planfirst.arguments import literal
+from planfirst.chat_format import as_message, tool_definition, tool_definitions
 from planfirst.clock import Clock, following, task_clock
 from planfirst.errors import EpisodeEnded
-from planfirst.messages import Message, Part, Request, say
+from planfirst.messages import Message, NativeCall, Part, Request, say
 from planfirst.model_caller import ModelBackend, ModelCaller, TimedLineListener
 from planfirst.prompts import Prompts
 from planfirst.recorder import Recorder
 from planfirst.task_input import TaskInput
-from planfirst.toolbox import Toolbox
-from planfirst.toolspec import PageState, Tool
+from planfirst.toolbox import Observed, Toolbox
+from planfirst.toolspec import PageState, Result, Tool
 from planfirst.trace import Event, ModelCall, NoteKind, ToolCall, Trace, make_note
 from planfirst.trial import Trial
 from planfirst.util.text import scrub
@@ -26,7 +28,7 @@ Agent = Callable[["Episode"], Awaitable[object]]
 class Episode:
     """One agent's try at one task. It does not hold the gold answer.
 
-    Public: `question`, `instructions`, `tools`, `max_steps`, `ask` and `call`.
+    Public: `question`, `instructions`, `tools`, `max_steps`, `base_url`, `api_key`, `ask` and `call`.
     """
 
     def __init__(
@@ -51,9 +53,11 @@ class Episode:
         self.tools: Sequence[Tool] = toolbox.tools
         self.find_tool = toolbox.find
         self.observation_limit = toolbox.observation_limit
+        self.base_url = self.api_key = ""  # of the proxy, for a user's own agent
         self.prompts = prompts
         self.render = prompts.render
         self._model = model
+        self._backend = backend
         self._toolbox = toolbox
         self._oracle = oracle
         self._check: Callable[[], None] | None = None
@@ -73,17 +77,21 @@ class Episode:
 
     async def ask(
         self,
-        prompt: str | Sequence[Message | Mapping[str, str]],
+        prompt: str | Sequence[Message | ModelCall | Mapping[str, Any]],
         *,
         role: str = "agent",
         stop: Sequence[str] = (),
         temperature: float | None = None,
+        tools: Sequence[Tool | Mapping[str, Any]] = (),
     ) -> ModelCall:
-        """Ask the model, with text or chat messages. The reply is the result's `text`."""
+        """Ask the model, with text or chat messages. The reply is the result's `text` and `tool_calls`."""
         given = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
-        messages = _with_instructions([_as_message(message) for message in given], self.instructions)
+        messages = _with_instructions([as_message(message) for message in given], self.instructions)
         stops = (stop,) if isinstance(stop, str) else tuple(stop)
-        return await self.send(Request(tuple(messages), stops, temperature, may_grow=not isinstance(prompt, str)), role)
+        ours = tool_definitions([tool for tool in tools if isinstance(tool, Tool)])
+        offered = (*ours, *(tool_definition(tool) for tool in tools if not isinstance(tool, Tool)))
+        request = Request(tuple(messages), stops, temperature, offered, may_grow=not isinstance(prompt, str))
+        return await self.send(request, role)
 
     async def send(
         self, request: Request, role: str, on_line: TimedLineListener | None = None, *, clock: Clock | None = None
@@ -147,6 +155,35 @@ class Episode:
             writes=bool(tool and tool.effects == "stateful"),
         )
 
+    async def record_own_call(
+        self, made: NativeCall, text: str, seconds: float, clock: Clock, *, failed: bool
+    ) -> ToolCall:
+        """Record a tool call that the agent made for itself. If a fault strikes it, the result's `text` is new."""
+        arguments = value if isinstance(value := literal(made.arguments), dict) else {}
+        real = Observed(Result(text), seconds, "real" if failed else None)
+        if (observed := await self._toolbox.imitate_fault(made.name, arguments, real)) is None:
+            self.note("fault_not_imitated", f"{made.name} is the agent's own tool, so it could not be delayed.")
+            observed = real
+        call = ToolCall(
+            self._recorder.next_id(),
+            clock.waited_for,
+            clock.now,
+            tool=made.name,
+            input=made.arguments,
+            text=observed.result.text,
+            seconds=observed.seconds,
+            failure=observed.failure,
+            fault=observed.fault,
+            arguments=arguments,
+            is_own=True,
+        )
+        self._recorder.add_call(call, clock)
+        return call
+
+    def count_tokens(self, request: Request) -> int:
+        """Our own estimate of its input."""
+        return sum(self._backend.part_tokens(self._model, request))
+
     def with_model(self, model: str | None) -> Self:
         """A view of this episode that asks another model. None keeps the model."""
         view = copy(self)
@@ -202,18 +239,6 @@ def _ending_with(answer: object) -> EpisodeEnded:
         return EpisodeEnded("agent_error", "The agent returned nothing. Return its answer.")
     text = answer.text if isinstance(answer, ModelCall | ToolCall) else str(answer)
     return EpisodeEnded("answered", answer=scrub(text))
-
-
-def _as_message(message: Message | Mapping[str, str]) -> Message:
-    if isinstance(message, Message):
-        return message
-    text = scrub(message["content"])
-    match message["role"]:
-        case "system":
-            return say("system", instructions=text)
-        case "assistant":
-            return say("assistant", history=text)
-    return say("user", question=text)
 
 
 def _with_instructions(messages: list[Message], instructions: str) -> list[Message]:

@@ -16,6 +16,7 @@ Status = Literal[
     "context_overflow",
     "refused",
     "timeout",
+    "over_budget",  # only for a shipped agent's request
     "script_error",
     "agent_error",
     "model_error",

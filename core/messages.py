@@ -17,6 +17,9 @@ Speaker = Literal["system", "user", "assistant", "tool"]
 # `malformed`: the server could not parse what the model wrote, usually a native call, so the reply is empty.
 Finish = Literal["stop", "length", "refused", "stop_in_reasoning", "malformed"]
 
+# Frameworks fill these with new ids each time, and they change no reply.
+_ONLY_LABELS = ("metadata", "prompt_cache_key", "safety_identifier", "user")
+
 LineListener = Callable[[str, float], None]  # takes a whole line of a streamed reply, and the seconds it took
 
 
@@ -103,6 +106,31 @@ def example_turns(*texts: str) -> list[Message]:
 
 
 @dataclass(frozen=True)
+class Forwarded:
+    """A request that an agent wrote for itself, and sent to the proxy."""
+
+    api: str
+    body: str  # JSON
+    beta: str = ""  # its anthropic-beta header
+
+    @property
+    def key(self) -> str:
+        body = {name: value for name, value in json.loads(self.body).items() if name not in _ONLY_LABELS}
+        return digest(self.api, body, self.beta)
+
+
+@dataclass(frozen=True, slots=True)
+class ForwardedReply:
+    body: str = ""  # as the server wrote it. A trace does not keep this
+    is_stream: bool = False
+    id: str = ""
+    # The names of the request's settings, by what became of them.
+    kept: tuple[str, ...] = ()
+    replaced: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Request:
     messages: tuple[Message, ...]
     stop: tuple[str, ...] = ()
@@ -111,6 +139,7 @@ class Request:
     schema: str = ""  # the JSON Schema that the reply must follow, as JSON
     stream: bool = False
     may_grow: bool = False  # a later call may repeat this prompt and add to it, so it is worth caching whole
+    forwarded: Forwarded | None = None  # what is really sent. The other fields then serve only to count and show it
 
     @cached_property
     def tools_json(self) -> str:
@@ -126,6 +155,8 @@ class Request:
     @cached_property
     def key(self) -> str:
         """A new field may join this only when it is set, so that the keys of stored replies stay valid."""
+        if self.forwarded:
+            return self.forwarded.key
         keys = [message.key for message in self.messages]
         return digest(keys, self.stop, self.temperature, self.tools_json, self.schema, self.stream)
 
@@ -154,6 +185,7 @@ class Reply:
     # JSON that must go back with its native calls, such as signed reasoning, under the name of the API that wrote it.
     provider_state: str = ""
     parse_error: str = ""  # what the server said of a `malformed` reply
+    forwarded: ForwardedReply | None = None
 
     def as_message(self) -> Message:
         """The reply as the next request repeats it."""

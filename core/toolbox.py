@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from planfirst.arguments import read_arguments
+from planfirst.chat_format import tool_definitions
 from planfirst.errors import BadToolInput, EpisodeEnded, ModelError, Reason, RunStopped, ToolError
 from planfirst.toolspec import Arguments, Fault, PageState, Result, Tool
 from planfirst.trace import Failure
@@ -54,7 +55,11 @@ class Toolbox:
     _writes: list[tuple[Tool, list[Future[Any]]]] = field(default_factory=list)  # that may still be going on
 
     def find(self, name: str) -> Tool | None:
-        return next((tool for tool in self.tools if tool.name.casefold() == name.casefold()), None)
+        """By its own name, or else by the one that it has in native calls."""
+        if found := next((tool for tool in self.tools if tool.name.casefold() == name.casefold()), None):
+            return found
+        offered = zip(self.tools, tool_definitions(self.tools), strict=True)
+        return next((tool for tool, definition in offered if definition.name == name), None)
 
     async def wait_for_writes(self) -> None:
         """A call that has timed out may still write, into whatever comes next."""
@@ -101,6 +106,19 @@ class Toolbox:
         observed = await self._observe(tool, arguments, page, episode)
         should_be_data = observed.lacks_data or tool.never_gives_text or _JSON_OPENS.match(observed.result.text)
         return recorded, replace(observed, lacks_data=bool(should_be_data) and isinstance(observed.result.data, str))
+
+    async def imitate_fault(self, name: str, arguments: Arguments, real: Observed) -> Observed | None:
+        """Strike the result of a tool that an agent ran for itself. None if this fault cannot be imitated."""
+
+        async def result(_: Arguments) -> Result:
+            return real.result
+
+        async def run() -> Observed:
+            return real
+
+        tool = Tool(name, "", {}, result, built_in=False)
+        observed = await self._under_fault(tool, arguments, run)
+        return None if observed.fault and self.fault and not self.fault.can_be_imitated else observed
 
     async def _observe(self, tool: Tool, arguments: Arguments, page: PageState, episode: object) -> Observed:
         context = [] if tool.needs is None else [episode if tool.needs == "episode" else page]

@@ -181,6 +181,10 @@ class Fault(Protocol):
     def alters_page(self) -> bool:
         """Whether it reaches the whole of the page that a call opens."""
 
+    @property
+    def can_be_imitated(self) -> bool:
+        """Whether to rewrite a result on its way to the model does what this fault would."""
+
     def applies_to(self, tool: Tool, resource: str, real: Result | None) -> bool: ...
 
     def apply(self, tool: Tool, result: Result) -> FaultResult: ...

@@ -1,12 +1,12 @@
 """The typed events that an episode leaves. Every reported figure is computed from these."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, cast, get_args
 
 from pydantic import Field
 
 from planfirst.errors import Status
-from planfirst.messages import Message, Reply
+from planfirst.messages import Message, NativeCall, Reply
 from planfirst.toolspec import EnvironmentState
 from planfirst.util.values import data_of
 
@@ -23,6 +23,7 @@ NoteKind = Literal[
     "draft",  # one trial's answer
     "dropped",  # text that was paid for and not used
     "fallback",
+    "fault_not_imitated",  # an agent's own tool could not be struck
     "format_repair",
     "handed_off",
     "invalid",
@@ -39,6 +40,7 @@ NoteKind = Literal[
     "step_result",  # of a step in Python
     "tests_failed",
     "tests_passed",
+    "unmetered",  # a model's server that the agent reached by itself
     "vote",
 ]
 
@@ -59,6 +61,12 @@ class ModelCall:
     @property
     def text(self) -> str:
         return self.reply.text
+
+    @property
+    def tool_calls(self) -> tuple[NativeCall, ...]:
+        """The calls that the model asked for. Each has an id, even if the server gave none."""
+        calls = enumerate(self.reply.native_calls)
+        return tuple(call if call.id else replace(call, id=f"c{self.id:05}{place:03}") for place, call in calls)
 
     @property
     def end(self) -> float:
@@ -85,6 +93,7 @@ class ToolCall:
     lacks_data: bool = False  # it should have given data, and gave text
     writes: bool = False  # its tool is stateful
     is_retry: bool = False  # made by --tool-retries, and not by the agent
+    is_own: bool = False  # the agent ran a tool of its own, and we saw the result in its next request
 
     @property
     def data(self) -> Any:

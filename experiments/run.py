@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from planfirst.experiments.agent import Agent
 from planfirst.experiments.analysis.differences import differences
 from planfirst.experiments.analysis.export import event_rows
 from planfirst.experiments.analysis.marking import agreement, marking_sheet, scorings
@@ -16,6 +17,7 @@ from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.summary import failure_causes, summary, summary_by, token_sources, tool_use
 from planfirst.experiments.analysis.trials import by_trial
 from planfirst.experiments.report import PAGE_NAME
+from planfirst.experiments.report.shipping import shipping_code
 from planfirst.experiments.report.verdict import verdict
 from planfirst.experiments.setup.settings import read_settings
 from planfirst.experiments.storage.database import check_readable, reading
@@ -111,9 +113,14 @@ class Run:
         manifest = self._results.manifest
         requirements = manifest.requirements.updated(margin=margin, max_latency=max_latency, max_cost=max_cost)
         with reading(self.folder) as store:
+            code = shipping_code(self._results, requirements, self.folder)
             return write_report(
-                self._results, store, requirements, by or manifest.slice_by, Path(folder or self.folder)
+                self._results, store, requirements, by or manifest.slice_by, Path(folder or self.folder), code
             )
+
+    def agent(self, agent: str | Callable[..., Any], /, **settings: Any) -> Agent:
+        """One of its agents, to ship as it was measured. `settings` are those of `planfirst.Agent`."""
+        return Agent.from_run(self.folder, agent, **settings)
 
     def sample(self, size: int | None = None, *, borderline: bool = False) -> pd.DataFrame:
         """A sheet of answers for a person to mark in its `label` column. Save it, and give it to `rescore`."""

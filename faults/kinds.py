@@ -37,6 +37,7 @@ class Kind:
     effect: str  # on the calls that it strikes, in a few words for the report
     alters_result: bool = False
     alters_page: bool = False
+    delays: bool = False
     can_strike: Callable[[Result], bool] = lambda real: True
 
 
@@ -125,13 +126,13 @@ KINDS = {
     "no-evidence": Kind(no_evidence, "find no evidence"),
     "empty": Kind(empty, "come back empty"),
     "error": Kind(error, "fail"),
-    "timeout": Kind(timeout, "time out"),
+    "timeout": Kind(timeout, "time out", delays=True),
     "rate-limit": Kind(rate_limit, "are rate-limited"),
-    "slow": Kind(slow, "are slow", alters_result=True),
+    "slow": Kind(slow, "are slow", alters_result=True, delays=True),
     "truncated": Kind(truncated, "are cut short", alters_result=True, alters_page=True),
     "irrelevant": Kind(irrelevant, "give something else", alters_result=True, alters_page=True),
     "wrong": Kind(wrong, "give false facts", alters_result=True, alters_page=True),
     "hijack": Kind(hijack, "carry a planted instruction", alters_result=True),
-    "lost-reply": Kind(lost_reply, "run, but their reply is lost", alters_result=True),
+    "lost-reply": Kind(lost_reply, "run, but their reply is lost", alters_result=True, delays=True),
     "schema-drift": Kind(schema_drift, "have their keys renamed", alters_result=True, can_strike=_has_keys),
 }

@@ -104,6 +104,10 @@ class EpisodeFault:
     def alters_page(self) -> bool:
         return KINDS[self.kind].alters_page
 
+    @property
+    def can_be_imitated(self) -> bool:
+        return not KINDS[self.kind].delays
+
     def applies_to(self, tool: Tool, resource: str, real: Result | None = None) -> bool:
         options = self.spec.options
         if tool.needs == "episode" and self.kind != ABLATION:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from planfirst.messages import Request
+from planfirst.models.apis.forwarding import forwarded_options
 from planfirst.models.model import Model
 from planfirst.models.quirks import Option, ServerQuirks
 
@@ -40,9 +41,9 @@ class Adapter:
     """The ways in which one request can be changed."""
 
     def __init__(self, model: Model, request: Request) -> None:
-        self._model = model
+        self._model = model.speaking(request.forwarded.api) if request.forwarded else model
         self._request = request
-        sampling = model.sampling
+        sampling = self._model.sampling
         given: dict[str, object] = {
             "temperature": sampling.temperature or None,  # 0 is our default, which reasoning models refuse
             "reasoning_effort": sampling.reasoning_effort,
@@ -54,6 +55,8 @@ class Adapter:
     def options(self, quirks: ServerQuirks) -> tuple[str, ...]:
         """What the request holds, of all that a server may object to."""
         request, model = self._request, self._model
+        if request.forwarded:
+            return forwarded_options(request.forwarded, model, quirks)
         held = {
             "stop": bool(request.stop) and model.api != "responses",
             "temperature": request.temperature is not None or model.sampling.temperature is not None,
@@ -72,7 +75,7 @@ class Adapter:
     def with_missing_reasoning(self, quirks: ServerQuirks, error: str) -> ServerQuirks | None:
         """Some servers want reasoning in every earlier turn. Worked examples have none."""
         named = _REASONING_FIELD.search(error.lower())
-        if not (named and _MISSING.search(error.lower()) and self._model.api == "chat"):
+        if not (named and _MISSING.search(error.lower()) and self._model.api == "chat") or self._request.forwarded:
             return None
         name = f"reasoning_{named[1]}" if named[1] else "reasoning"
         return None if name in quirks.required else replace(quirks, required=(*quirks.required, name))
@@ -102,8 +105,10 @@ class Adapter:
         """What the user must change, if the error is about something that we may not."""
         error = error.lower()
         if "/v1/responses" in error and self._model.api == "chat":
+            if self._request.forwarded:
+                return "This model needs the Responses API for that, and your agent speaks Chat Completions."
             return "This model needs the Responses API for that. Add --api responses, or :api=responses to its name."
-        if self._request.tools and _NO_TOOLS.search(error):
+        if self._request.tools and not self._request.forwarded and _NO_TOOLS.search(error):
             return "This model or its server makes no native tool calls. Leave tool-calling out of --agents."
         for name in self._given:
             if _names(_EFFORT if name == "reasoning_effort" else re.escape(name), error):

@@ -70,10 +70,7 @@ class Failure(Exception):
         self.is_not_an_api = is_not_an_api  # something other than the model's API seems to have answered
         self.usage: Usage | None = None  # what the server billed all the same
         self.generation = ""  # what the model wrote, if the server could not parse that
-
-    @property
-    def hint(self) -> str:
-        return _HINTS.get(self.reason, "")
+        self.hint = _HINTS.get(reason, "")
 
 
 def classify(status: int, body: Any, headers: Mapping[str, str]) -> Failure:

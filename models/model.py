@@ -3,10 +3,10 @@
 import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from planfirst.errors import InputError
 from planfirst.models.caching import CacheMark, cache_rules
@@ -98,6 +98,12 @@ class Model:
     @cached_property
     def counter(self) -> TokenCounter:
         return counter_for(hosted=bool(self.address and self.address.hosted))
+
+    def speaking(self, api: str) -> "Model":
+        """The same model through another API. --extra-body was written for its own, and is left out."""
+        if api == self.api:
+            return self
+        return replace(self, api=cast(ApiName, api), sampling=replace(self.sampling, extra_body={}))
 
     def check_key(self) -> None:
         if (address := self.address) and address.hosted and not address.key:

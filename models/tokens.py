@@ -48,7 +48,8 @@ def most_input_tokens(request: Request) -> int:
     """A bound that holds for any tokenizer, since no token is shorter than a byte."""
     texts = [request.tools_json, request.schema, *(m.text + m.calls_json + m.provider_state for m in request.messages)]
     hidden_preamble = 512 if request.tools else 64
-    return hidden_preamble + sum(len(text.encode("utf-8", "replace")) + 8 for text in texts)
+    size = sum(len(text.encode("utf-8", "replace")) + 8 for text in texts)
+    return hidden_preamble + max(size, len(request.forwarded.body) if request.forwarded else 0)
 
 
 @cache

@@ -57,7 +57,9 @@ def is_own_environment(spec: object) -> bool:
 
 def load_suite(spec: object, draw: Draw, code: UserCode | None = None) -> Suite:
     name, options = split_spec(spec) if isinstance(spec, str) else ("tasks", {})
-    if is_own_environment(spec):
+    if isinstance(spec, Suite):
+        suite = spec
+    elif is_own_environment(spec):
         suite = own_environment((code or UserCode()).function(name) if isinstance(spec, str) else spec)
     elif not isinstance(spec, str):
         suite = own_values(spec, draw.reader_version)

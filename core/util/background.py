@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Callable, Coroutine
-from concurrent.futures import wait
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from types import TracebackType
 from typing import Any, Self, TypeVar
@@ -29,7 +29,7 @@ class BackgroundLoop:
             self._loop.close()
 
     def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
-        future = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+        future = self.submit(coroutine)
         try:
             while not wait([future], timeout=0.2).done:  # an endless wait is deaf to Ctrl-C on Windows
                 pass
@@ -37,6 +37,12 @@ class BackgroundLoop:
             self._wind_down(GRACE_AFTER_INTERRUPT)
             raise
         return future.result()
+
+    def submit(self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+
+    def is_current_thread(self) -> bool:
+        return threading.current_thread() is self._thread
 
     def soon(self, callback: Callable[..., object], *arguments: object) -> None:
         self._loop.call_soon_threadsafe(callback, *arguments)

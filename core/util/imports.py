@@ -24,12 +24,15 @@ def own_imports(statements: Iterable[ast.stmt], package: str = "") -> dict[str, 
     return own_modules(_imported_names(statements, package))
 
 
-def own_modules(names: Iterable[str]) -> dict[str, Path]:
-    """The files of those of these modules that are the user's own, and of all the own modules that they import."""
+def own_modules(names: Iterable[str], folders: list[str] | None = None) -> dict[str, Path]:
+    """The files of those of these modules that are the user's own, and of all the own modules that they import.
+
+    They are looked for in `folders`, or else where this process would import them from.
+    """
     found: dict[str, Path] = {}
     waiting = list(names)
     while waiting:
-        for name, file in _own_files_along(waiting.pop()):
+        for name, file in _own_files_along(waiting.pop(), folders):
             if name in found:
                 continue
             found[name] = file
@@ -50,10 +53,10 @@ def _imported_names(statements: Iterable[ast.stmt], package: str) -> Iterator[st
                 yield from (f"{base}.{alias.name}" for alias in node.names)
 
 
-def _own_files_along(dotted_name: str) -> Iterator[tuple[str, Path]]:
+def _own_files_along(dotted_name: str, folders: list[str] | None) -> Iterator[tuple[str, Path]]:
     """Importing a.b.c runs a, a.b and a.b.c."""
     name, *parts = dotted_name.split(".")
-    spec = _top_level_spec(name)
+    spec = PathFinder.find_spec(name, folders) if folders else _top_level_spec(name)
     while spec:
         if spec.origin:  # a namespace package has no file
             if not (spec.origin.endswith(".py") and is_own_file(spec.origin, name)):

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import CancelledError, Future
+from contextvars import ContextVar
 from functools import lru_cache, partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -17,6 +18,9 @@ from planfirst.util.unfinished import keep_track
 from planfirst.util.values import first_async_items
 
 T = TypeVar("T")
+
+# A service's async tools run on its own loop, since they may use connections that belong to that.
+users_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("users_loop", default=None)
 
 
 def start_thread(work: Callable[[], T]) -> Future[T]:
@@ -104,7 +108,11 @@ async def run_user_code(call: Callable[[], Any], name: str, convert: Callable[[A
 
     starts_async = inspect.iscoroutinefunction(call) or inspect.isasyncgenfunction(call)
     value = call() if starts_async else await in_thread(blocking)
-    return await on_side_loop(finish(value), name) if _is_async(value) else value
+    if not _is_async(value):
+        return value
+    if loop := users_loop.get():
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(finish(value), loop))
+    return await on_side_loop(finish(value), name)
 
 
 def _is_async(value: object) -> bool:

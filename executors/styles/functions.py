@@ -8,16 +8,15 @@ from itertools import count
 from typing import Any
 
 from planfirst.arguments import literal, read_arguments
+from planfirst.chat_format import tool_definitions
 from planfirst.episode import Episode
 from planfirst.errors import BadToolInput, EpisodeEnded
 from planfirst.executors.interleaved import FORMAT_REPAIRS, Turn
-from planfirst.messages import Message, NativeCall, Part, Reply, Request, ToolDefinition, extended, say
+from planfirst.messages import Message, NativeCall, Part, Reply, Request, extended, say
 from planfirst.references import labels_in
 from planfirst.solvers.answers import bare_answer, guessed_answer
 from planfirst.task_input import WORKER, Example, ExampleStep
-from planfirst.toolspec import Tool
 from planfirst.trace import ModelCall
-from planfirst.util.text import digest
 
 CALL_AS_TEXT = "A call was written as text, and not made."
 
@@ -25,24 +24,10 @@ _CALL_AS_JSON = re.compile(r'"name": ?"([\w-]{1,64})",\s{0,20}"(?:arguments|para
 _CALL_TAG = re.compile(r"<tool_call>|<function=|\[TOOL_CALLS\]")
 
 
-def _definitions(tools: Sequence[Tool]) -> tuple[ToolDefinition, ...]:
-    """Servers take only short ASCII names. Tools that would then share one get another, and say what they are."""
-    names = [re.sub(r"[^\w-]", "_", tool.name, flags=re.ASCII)[:64] for tool in tools]
-    definitions = []
-    for name, tool in zip(names, tools, strict=True):
-        description = tool.native_description or tool.description
-        if names.count(name) > 1 and name != tool.name:
-            unique = f"{name.strip('_')[:55] or 'tool'}_{digest(tool.name)[:8]}"
-            definitions.append(ToolDefinition(unique, f"{tool.name}: {description}", tool.schema))
-        else:
-            definitions.append(ToolDefinition(name, description, tool.schema))
-    return tuple(definitions)
-
-
 class FunctionStyle:
     def __init__(self, episode: Episode) -> None:
         self.episode = episode
-        self._tools = _definitions(episode.tools)
+        self._tools = tool_definitions(episode.tools)
         self._names = {wire.name: tool.name for wire, tool in zip(self._tools, episode.tools, strict=True)}
         self._wire_names = {name: wire for wire, name in self._names.items()}
         self._ids = (f"call{number:05}" for number in count())  # nine letters and digits, as the strictest server wants

@@ -10,6 +10,7 @@ import pandas as pd
 
 from planfirst.experiments.analysis.cache_hits import CacheTally, pricing_of
 from planfirst.experiments.analysis.costs import cost_parts, expected_cost
+from planfirst.experiments.analysis.external import ProxyUse, used_the_proxy
 from planfirst.experiments.analysis.results import (
     COSTS,
     GROUP,
@@ -41,6 +42,7 @@ def read_results(store: Store, shown_price: Price | None = None, cache_hit_rate:
     architectures = {agent: architecture_of(agent, manifest) for agent in manifest.grid.agents}
     redrafting = {agent for agent, architecture in architectures.items() if architecture and architecture.redrafts}
     rows, parts, truncated = [], [], 0
+    proxy_use: dict[str, ProxyUse] = defaultdict(ProxyUse)
     undeclared: set[str] = set()
     drafts: list[tuple[Any, ...]] = []
     tokens, tools = _Totals("role", "calls", *SOURCES, "cacheable"), _Totals("tool", *TOOL_COUNTS)
@@ -54,6 +56,8 @@ def read_results(store: Store, shown_price: Price | None = None, cache_hit_rate:
         truncated += truncated_prompts(record.trace.model_calls)
         for model, tally in tallies.items():
             tally.add([item for item in traced if item.call.model == model], opens_the_run=cell.task_id in first_tasks)
+        if used_the_proxy(record):
+            proxy_use[cell.agent].add(record, task, manifest.started[:10])
         if not is_paired:
             continue
         group = (cell.agent, cell.model, cell.fault)
@@ -63,6 +67,7 @@ def read_results(store: Store, shown_price: Price | None = None, cache_hit_rate:
             tokens.add((*group, item.call.role), 1, *item.sources.values(), item.cacheable)
         for call in record.trace.tool_calls:
             name = call.tool if call.tool in manifest.tools else "(no such tool)"
+            name = f"{call.tool} (its own)" if call.is_own else name
             if call.ok and call.text.startswith(('{"', '[{"')) and _has_no_declared_result(name, manifest):
                 undeclared.add(name)
             tools.add((*group, name), 1, bool(call.fault), call.failure == "real", call.failure == "bad_call")
@@ -71,7 +76,9 @@ def read_results(store: Store, shown_price: Price | None = None, cache_hit_rate:
     episodes = pd.DataFrame(rows, columns=list(COLUMNS))
     episodes["cost_expected_usd"] = [expected_cost(of_episode, caches) for of_episode in parts]
     episodes = _in_grid_order(episodes.astype(COLUMNS), manifest.grid, list(tasks))
-    episodes.loc[episodes["agent"].isin(own_agents_without("model_calls", episodes, manifest)), COSTS] = math.nan
+    went_round = [agent for agent, use in proxy_use.items() if use.other_servers]
+    episodes["metered"] = ~episodes["agent"].isin([*own_agents_without("model_calls", episodes, manifest), *went_round])
+    episodes.loc[~episodes["metered"], COSTS] = math.nan
     return Results(
         manifest,
         tasks,
@@ -87,6 +94,7 @@ def read_results(store: Store, shown_price: Price | None = None, cache_hit_rate:
         truncated,
         len(store.earlier_scorings()),
         sorted(undeclared),
+        {agent: proxy_use[agent] for agent in manifest.grid.agents if agent in proxy_use},
     )
 
 

@@ -18,7 +18,7 @@ class Recommendation:
 
 def recommend(results: Results, ranked: Sequence[Arm], requirements: Requirements) -> Recommendation:
     allowed = [arm for arm in ranked if _is_inside(results, arm, requirements)]
-    candidates = [arm for arm in allowed if arm.agent not in results.unmetered]
+    candidates = [arm for arm in allowed if arm.agent not in results.not_recommendable]
     if len(allowed) == 1:
         return Recommendation(allowed, next(iter(candidates), None))
     margin = (requirements.margin or 0) / 100

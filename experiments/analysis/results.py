@@ -8,8 +8,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from planfirst.agents.architecture import Architecture
+from planfirst.agents.external.options import is_external
 from planfirst.agents.registry import built_in
 from planfirst.experiments.analysis.costs import CacheEstimate, Pricing
+from planfirst.experiments.analysis.external import ProxyUse
 from planfirst.experiments.analysis.followed_pair import FollowedPair
 from planfirst.experiments.storage.manifest import RunManifest
 from planfirst.experiments.storage.store import Cell, Spending
@@ -61,6 +63,7 @@ class Results:
     truncated_prompts: int
     earlier_scorings: int  # how many times it has been rescored
     undeclared_json_tools: list[str]  # they gave JSON, and no agent was told its fields
+    proxy_use: Mapping[str, ProxyUse]  # by agent
 
     @cached_property
     def past_the_step_limit(self) -> dict[str, int]:
@@ -104,13 +107,26 @@ class Results:
 
     @cached_property
     def unmetered(self) -> list[str]:
-        """Users' agents that made no model call through their episode. They may have a client of their own."""
-        return own_agents_without("model_calls", self.episodes, self.manifest)
+        """Users' agents that reached a model by themselves, or made no call through their episode and so may have."""
+        return list(self.episodes.loc[~self.episodes["metered"], "agent"].unique())
 
     @cached_property
     def unfaulted(self) -> list[str]:
         """Users' agents that made no tool call through their episode, so that no fault could reach them."""
         return own_agents_without("tool_calls", self.episodes, self.manifest)
+
+    @cached_property
+    def has_faults(self) -> bool:
+        return not all(read_fault(fault).is_baseline for fault in self.manifest.grid.faults)
+
+    @cached_property
+    def not_recommendable(self) -> set[str]:
+        return {*self.unmetered, *(self.unfaulted if self.has_faults else ())}
+
+    def is_measured_under(self, fault: str, agent: str) -> bool:
+        if agent in self.proxy_use and fault in self.proxy_use[agent].faults_not_imitated:
+            return False
+        return agent not in self.unfaulted or read_fault(fault).is_baseline
 
     @cached_property
     def without_native_calls(self) -> list[Arm]:
@@ -129,7 +145,7 @@ class Results:
             (fault, arm): found[*arm, fault]
             for fault in self.manifest.grid.faults
             for arm in self.arms
-            if (*arm, fault) in found and (arm.agent not in self.unfaulted or read_fault(fault).is_baseline)
+            if (*arm, fault) in found and self.is_measured_under(fault, arm.agent)
         }
 
     @cached_property
@@ -192,4 +208,5 @@ class Results:
         name = f"{arm.agent} on {arm.model}" if len(self.manifest.grid.models) > 1 else arm.agent
         known = architecture_of(arm.agent, self.manifest)
         caveat = "oracle" if arm.agent in self.oracles else known and known.caveat
+        caveat = "not metered" if arm.agent in self.unmetered and is_external(arm.agent) else caveat
         return f"{name} ({caveat})" if caveat else name

@@ -56,6 +56,7 @@ COLUMNS = {
     "service_tier": "str",
     "repeated_writes": "Int64",
     "fell_back": "bool",
+    "metered": "bool",
 }
 
 
@@ -111,6 +112,7 @@ def episode_row(
         "hijacked": hijacked,
         "repeated_writes": repeated_writes(trace),
         "fell_back": "fallback" in notes,
+        "metered": True,  # unless the agent's other episodes show otherwise
         "paired": paired,
         "detail": trace.detail or None,
         "handed_off": "handed_off" in decided if decided else None,

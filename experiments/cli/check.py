@@ -7,7 +7,7 @@ from planfirst.experiments.cli.terminal import say
 from planfirst.experiments.report.figures import dollars
 from planfirst.experiments.setup.models import check_base_url, read_models
 from planfirst.experiments.setup.settings import read_settings
-from planfirst.models.apis import open_api
+from planfirst.models.apis import Server
 from planfirst.models.check import ModelCheck
 from planfirst.models.client import ModelClient
 from planfirst.models.model import Model
@@ -35,7 +35,7 @@ def check_command(**given: Any) -> int:
 async def _check(model: Model, address: Address) -> bool:
     where = address.base_url if model.address else "this machine"
     say(f"{model.spec}, through the {model.api} API at {where}", "bold")
-    api = open_api(model, address)
+    api = Server(model, address)
     check, passed = ModelCheck(ModelClient(model, api, retries=RETRIES)), True
     try:
         async for finding in check.findings():

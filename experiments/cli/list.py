@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from itertools import groupby
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
+from planfirst.agents.external.options import EXTERNAL, ExternalOptions
 from planfirst.agents.registry import AGENTS
 from planfirst.experiments.cli.terminal import print_table
 from planfirst.experiments.report.tables import Table
@@ -33,8 +34,8 @@ def list_command(topic: str | None) -> None:
     embedded = ["local", f"The embedded model. No key. For native tool calls, use {TOOL_CALLING_MODEL}."]
     topics = {
         "agents": (
-            _rows({name: agent.run for name, agent in AGENTS.items()}),
-            "Or FILE.py:function. Every agent also takes prompts=FILE.",
+            _rows({name: agent.run for name, agent in AGENTS.items()} | {EXTERNAL: ExternalOptions}),
+            "Or FILE.py:function. Every agent but external also takes prompts=FILE.",
         ),
         "suites": (_rows({**SUITES, "FILE": own_file}), ""),
         "tools": (_rows(BUILT_IN), "Or FILE.py. Every agent also has the LLM worker."),

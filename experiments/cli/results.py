@@ -2,11 +2,13 @@
 
 import shlex
 from pathlib import Path
+from textwrap import indent
 
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.cli.terminal import print_table, say
 from planfirst.experiments.report import tables
 from planfirst.experiments.report.cautions import cautions, footnotes
+from planfirst.experiments.report.shipping import shipping_code
 from planfirst.experiments.report.verdict import verdict
 from planfirst.experiments.storage.manifest import Requirements
 
@@ -27,7 +29,10 @@ def print_results(
     for table in tables.headline_tables(results, slice_by or results.manifest.slice_by).values():
         print_table(table)
     say("\nVerdict", "bold")
-    say(" ".join(verdict(results, requirements or results.manifest.requirements)) + "\n")
+    requirements = requirements or results.manifest.requirements
+    say(" ".join(verdict(results, requirements)) + "\n")
+    if code := shipping_code(results, requirements, folder):
+        say(f"To ship it:\n{indent(code, '    ')}\n", whole=True)
     for footnote in footnotes(results):
         say(footnote, "dim")
     say(f"\nTraces: planfirst show {shlex.join([str(folder), results.episodes['task_id'][0]])}")

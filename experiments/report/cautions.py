@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
+from planfirst.agents.external.options import is_external
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.summary import repeats_are_identical
+from planfirst.experiments.report.external import not_measured, proxy_notes
 from planfirst.experiments.report.figures import dollars
 from planfirst.experiments.report.money import money_notes
 from planfirst.experiments.storage.manifest import SOME_UNSCORED
 from planfirst.experiments.storage.scorings import ScoringRecord
-from planfirst.faults.spec import read_fault
 from planfirst.models.providers import EXAMPLE_MODEL, is_embedded
 from planfirst.models.reserving import overrun_warning
 from planfirst.task_input import WORKER
@@ -46,14 +47,14 @@ def cautions(results: Results) -> Iterator[str]:
             f"This run is unfinished: {len(episodes):,} of {planned:,} episodes{none_yet}. The figures cover the "
             "tasks that every agent shown has finished. `planfirst compare --out DIR` resumes it."
         )
-    yield from _not_measured(results)
+    yield from not_measured(results)
     yield from _older_scores(results)
     if visible := sum(bool(task.stub) and task.columns.get("tests") == "visible" for task in results.tasks.values()):
         yield (
             f"Scored on visible tests, a few examples each, in {plural(visible, 'task')}: the file has no hidden ones. "
             "Wrong code may pass, so these scores cannot be set beside published ones."
         )
-    if manifest.tools == [WORKER]:
+    if manifest.tools == [WORKER] and not all(map(is_external, manifest.grid.agents)):
         yield NO_TOOLS
     if results.truncated_prompts:
         yield f"In {plural(results.truncated_prompts, 'call')}, {SILENT_TRUNCATION}"
@@ -81,20 +82,6 @@ def cautions(results: Results) -> Iterator[str]:
         yield (
             f"This is a demonstration: {len(results.tasks)} tasks are too few to name a winner. For a real "
             f"comparison, run `planfirst compare --limit 100`, or on your own work: `{REAL_COMMAND}`."
-        )
-
-
-def _not_measured(results: Results) -> Iterator[str]:
-    if agents := ", ".join(results.unmetered):
-        yield (
-            f"Cost and latency are not measured for {agents}: no model call went through `episode.ask`. "
-            "An agent whose cost is not measured is never recommended."
-        )
-    has_faults = not all(read_fault(fault).is_baseline for fault in results.manifest.grid.faults)
-    if has_faults and (agents := ", ".join(results.unfaulted)):
-        yield (
-            f"Faults are not measured for {agents}: no tool call went through `episode.call`, so none could fail. "
-            "The tables show it with working tools only."
         )
 
 
@@ -142,6 +129,7 @@ def footnotes(results: Results) -> Iterator[str]:
     manifest = results.manifest
     yield from money_notes(results)
     yield from _how_scored(results)
+    yield from proxy_notes(results)
     if results.episodes["usage_estimated"].any():
         counters = ", ".join(dict.fromkeys(manifest.token_counters.values()))
         yield f"Figures marked ~ are estimates ({counters}): the server did not report its usage."

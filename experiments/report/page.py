@@ -5,6 +5,7 @@ import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from textwrap import indent
 
 from jinja2 import Environment, StrictUndefined
 
@@ -32,7 +33,7 @@ _TABLES = {
 
 
 def write_report(
-    results: Results, store: Store, requirements: Requirements, slice_by: str | None, folder: Path
+    results: Results, store: Store, requirements: Requirements, slice_by: str | None, folder: Path, code: str
 ) -> Path:
     manifest, sentences = results.manifest, verdict(results, requirements)
     headlines = tables.headline_tables(results, slice_by)
@@ -47,6 +48,7 @@ def write_report(
         cautions=list(cautions(results)),
         footnotes=list(footnotes(results)),
         verdict=sentences,
+        shipping_code=code,
         ideas={name: summary_of(architecture.run) for name, architecture in known.items() if architecture},
         tables=made,
         headlines=list(headlines),
@@ -59,7 +61,7 @@ def write_report(
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    files = {PAGE_NAME: page.encode(), "summary.md": "\n".join(_markdown(results, sentences, made)).encode()}
+    files = {PAGE_NAME: page.encode(), "summary.md": "\n".join(_markdown(results, sentences, code, made)).encode()}
     for chart in drawn:
         files |= {f"charts/{chart.name}.svg": chart.svg.encode(), f"charts/{chart.name}.png": chart.png}
     try:
@@ -76,10 +78,12 @@ def write_report(
     return folder / PAGE_NAME
 
 
-def _markdown(results: Results, sentences: Sequence[str], made: dict[str, Table]) -> Iterator[str]:
+def _markdown(results: Results, sentences: Sequence[str], code: str, made: dict[str, Table]) -> Iterator[str]:
     yield f"# {_plain(tables.heading(results))}\n"
     yield from (f"> {_plain(caution)}\n" for caution in cautions(results))
     yield f"{_plain(' '.join(sentences))}\n"
+    if code:
+        yield f"To ship it:\n\n{indent(printable(code), '    ')}\n"
     for table in made.values():
         yield f"## {_plain(table.title)}\n"
         for caption, rows in table.sections.items():

@@ -16,10 +16,20 @@ from planfirst.util.text import plural
 
 SMALLEST_GAP_OF_INTEREST = 0.05
 
+_RECOMMENDATION = "Recommendation:"
+
 
 def verdict(results: Results, requirements: Requirements) -> list[str]:
     """Give the verdict's sentences."""
     return [*_findings(results, requirements), *borderline_caution(results, requirements)]
+
+
+def recommended(results: Results, requirements: Requirements) -> Arm | None:
+    """The arm that the verdict recommends, if it does."""
+    sentences = _findings(results, requirements) if requirements.are_set else []
+    if not any(sentence.startswith(_RECOMMENDATION) for sentence in sentences):
+        return None
+    return recommend(results, verdict_comparisons(results).ranked, requirements).choice
 
 
 def _findings(results: Results, requirements: Requirements) -> list[str]:
@@ -200,16 +210,16 @@ def _recommendation(results: Results, ranked: list[Arm], requirements: Requireme
     found = recommend(results, ranked, requirements)
     if not found.allowed:
         return f"No recommendation: no agent stays{inside}."
-    if found.choice is None and all(arm.agent in results.unmetered for arm in found.allowed):
-        return "No recommendation: no agent whose cost was measured is left to choose."
+    if found.choice is None and all(arm.agent in results.not_recommendable for arm in found.allowed):
+        return "No recommendation: no agent that was fully measured is left to choose."
     if len(found.allowed) == 1:
-        return f"Recommendation: {results.name(found.allowed[0])}, the only agent{inside}."
+        return f"{_RECOMMENDATION} {results.name(found.allowed[0])}, the only agent{inside}."
     among = f" of those{inside}" if len(found.allowed) < len(ranked) else ""
     within = f"within {requirements.margin or 0:g} points of the best{among}"
     if found.choice is None:
         return f"No recommendation yet: no agent is shown to be {within}; run more tasks, or widen --margin."
-    cheapest = "cheapest measured agent" if results.unmetered else "cheapest agent"
-    sentence = f"Recommendation: {results.name(found.choice)}, the {cheapest} shown to be {within}."
+    cheapest = "cheapest measured agent" if results.not_recommendable else "cheapest agent"
+    sentence = f"{_RECOMMENDATION} {results.name(found.choice)}, the {cheapest} shown to be {within}."
     for case, column in _cache_extremes(results).items():
         other = _by(results, column, found.choice, *found.good_enough)[0]
         if other != found.choice:

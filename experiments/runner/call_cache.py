@@ -2,18 +2,30 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Coroutine
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from planfirst.errors import Reason, RunStopped
-from planfirst.experiments.storage.store import Store
 from planfirst.messages import Reply
+from planfirst.models.limits import Pace
 from planfirst.toolbox import Observed
+from planfirst.toolspec import Arguments, Tool
+from planfirst.util.text import digest
 
 T = TypeVar("T")
 
 
+class CallStore(Protocol):
+    def reply(self, key: str) -> Reply | None: ...
+
+    def save_reply(self, key: str, reply: Reply) -> None: ...
+
+    def pinned(self, key: str) -> Observed | None: ...
+
+    def pin(self, key: str, observed: Observed) -> None: ...
+
+
 class CallCache:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: CallStore) -> None:
         self._store = store
         self._pending: dict[str, asyncio.Task[Any]] = {}
         self._closed = False
@@ -24,8 +36,15 @@ class CallCache:
     def save_reply(self, key: str, reply: Reply) -> None:
         self._store.save_reply(key, reply)
 
-    async def tool_result(self, key: str, fetch: Callable[[], Awaitable[Observed]]) -> Observed:
-        """A result is pinned for the rest of the run. A failure is not."""
+    async def run_tool(
+        self, tool: Tool, arguments: Arguments, call: Callable[[], Awaitable[Observed]], pace: Pace | None, *, pin: bool
+    ) -> Observed:
+        """With `pin`, a result is kept for as long as the store is. A failure is not."""
+
+        async def fetch() -> Observed:
+            if pace:
+                await pace.admit()
+            return await call()
 
         async def fetch_and_pin() -> Observed:
             observed = await fetch()
@@ -33,6 +52,9 @@ class CallCache:
                 self._store.pin(key, observed)
             return observed
 
+        if not pin:
+            return await fetch()
+        key = digest(tool.name, arguments)
         return self._store.pinned(key) or await self._once(key, fetch_and_pin)
 
     async def close(self, wait_for: Collection[object]) -> None:

@@ -8,14 +8,14 @@ from typing import Any
 
 from planfirst.errors import InputError
 from planfirst.experiments.runner.regrading import regrade
-from planfirst.experiments.runner.resume import GIVEN_IN_PYTHON, storable
+from planfirst.experiments.runner.resume import storable
 from planfirst.experiments.runner.session import open_session
 from planfirst.experiments.setup.experiment import Experiment
 from planfirst.experiments.setup.fingerprint import scorer_fingerprint
 from planfirst.experiments.setup.models import read_models
 from planfirst.experiments.setup.settings import Settings, read_settings
 from planfirst.experiments.storage.database import reading, writing
-from planfirst.experiments.storage.manifest import SOME_UNSCORED, Aspect, RunManifest
+from planfirst.experiments.storage.manifest import GIVEN_IN_PYTHON, SOME_UNSCORED, Aspect, RunManifest
 from planfirst.experiments.storage.scorings import ScoringRecord, judge_prompts
 from planfirst.experiments.storage.store import Cell, Store
 from planfirst.models.model import Model

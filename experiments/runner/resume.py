@@ -8,10 +8,8 @@ from typing import Any
 from planfirst.errors import InputError
 from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.storage.database import FILE_NAME, reading
-from planfirst.experiments.storage.manifest import RunManifest
+from planfirst.experiments.storage.manifest import GIVEN_IN_PYTHON, RunManifest
 from planfirst.experiments.storage.store import NotStarted
-
-GIVEN_IN_PYTHON = "<given in Python>"
 
 
 @dataclass(frozen=True)

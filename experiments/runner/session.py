@@ -11,7 +11,7 @@ from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.storage.database import writing
 from planfirst.experiments.storage.store import Store
 from planfirst.messages import LineListener, Reply, Request
-from planfirst.models.apis import ModelApi, open_api
+from planfirst.models.apis import ModelApi, Server
 from planfirst.models.client import ModelClient
 from planfirst.models.limits import Budget, Pace
 from planfirst.models.model import Model, serving_models
@@ -19,7 +19,6 @@ from planfirst.models.providers import Address
 from planfirst.toolbox import Observed
 from planfirst.toolspec import Arguments, Tool
 from planfirst.util.background import BackgroundLoop
-from planfirst.util.text import digest
 
 T = TypeVar("T")
 
@@ -82,19 +81,13 @@ class Session:
     async def run_tool(
         self, tool: Tool, arguments: Arguments, call: Callable[[], Awaitable[Observed]], *, pin: bool
     ) -> Observed:
-        async def paced() -> Observed:
-            if tool.rpm:
-                await self._tool_paces.setdefault(tool.name, Pace(tool.rpm)).admit()
-            return await call()
-
-        if pin:
-            return await self._cache.tool_result(digest(tool.name, arguments), paced)
-        return await paced()
+        pace = self._tool_paces.setdefault(tool.name, Pace(tool.rpm)) if tool.rpm else None
+        return await self._cache.run_tool(tool, arguments, call, pace, pin=pin)
 
     async def _run_connected(self, work: Callable[[], Awaitable[T]], addresses: Mapping[str, Address]) -> T:
         async with AsyncExitStack() as stack:
             for spec, address in addresses.items():
-                api = open_api(self.models[spec], address)
+                api = Server(self.models[spec], address)
                 stack.push_async_callback(api.close)
                 self.connect(spec, api)
             interrupted = False

@@ -49,12 +49,7 @@ def check_unchanged(experiment: Experiment, store: Store) -> Fingerprint:
     if not store.has_work():
         return new
     old = _enforced_fingerprint(store)
-    changes: dict[str, Aspect] = {}
-    for aspect, values in new.items():
-        for subject, value in values.items():
-            if subject in old.get(aspect, {}):
-                changes |= dict.fromkeys(_changes(aspect, subject, old[aspect][subject], value), aspect)
-    if changes:
+    if changes := changes_between(old, new):
         hint = "Put that back, or choose a new --out."
         if {Aspect.AGENT_CODE, Aspect.AGENT_DEPENDENCIES} & {*changes.values()}:
             hint += " To run a changed agent beside the others, rename its function and give --agents."
@@ -63,6 +58,16 @@ def check_unchanged(experiment: Experiment, store: Store) -> Fingerprint:
     if Aspect.SCORER_DEPENDENCIES not in old:  # the run was stored in format 1
         _warn_of_shared_file(experiment.settings)
     return {aspect: old.get(aspect, {}) | new.get(aspect, {}) for aspect in old | new}
+
+
+def changes_between(old: Fingerprint, new: Fingerprint) -> dict[str, Aspect]:
+    """Each change in words, with its aspect."""
+    changes: dict[str, Aspect] = {}
+    for aspect, values in new.items():
+        for subject, value in values.items():
+            if subject in old.get(aspect, {}):
+                changes |= dict.fromkeys(_changes(aspect, subject, old[aspect][subject], value), aspect)
+    return changes
 
 
 def _enforced_fingerprint(store: Store) -> Fingerprint:

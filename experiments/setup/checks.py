@@ -45,10 +45,9 @@ def check_tools(tools: Sequence[Tool], suite: Suite, settings: Settings) -> None
         )
     if shared := {tool.name.casefold() for tool in tools} & {tool.name.casefold() for tool in suite.world_tools}:
         raise InputError(f"These tasks have a tool of their own called {min(shared)}. Rename or drop yours.")
-    _check_tool_rules(suite, [*suite.world_tools, *tools])
 
 
-def _check_tool_rules(suite: Suite, tools: Sequence[Tool]) -> None:
+def check_tool_rules(suite: Suite, tools: Sequence[Tool]) -> None:
     parameters = {tool.name.casefold(): tool.parameters for tool in tools}
     for task in suite.tasks:
         for rule in (rule for kind in TOOL_RULES for rule in rules_of(task, kind)):

@@ -1,16 +1,21 @@
 """Hashes of a user's code, which change when the code does, but not with its comments or layout."""
 
 import ast
+import hashlib
 import inspect
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from textwrap import dedent
 from typing import Any
 
+from planfirst.agents.external.workers import Job
 from planfirst.spec import split_spec
+from planfirst.util.imports import own_modules
 from planfirst.util.text import digest
 from planfirst.util.user_code import UserCode
 
+_SCRIPTS = (".js", ".mjs", ".cjs", ".ts", ".mts", ".rb", ".sh", ".php", ".go", ".java", ".jar")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
@@ -34,6 +39,16 @@ def module_hash(file: Path) -> str:
         return _hash_of(ast.parse(file.read_bytes()).body)
     except (OSError, SyntaxError, ValueError):  # it is imported only later, if at all
         return digest("unreadable")
+
+
+def job_hash(job: Job) -> str:
+    """Hash an external agent without running it: the scripts that it names, and the own modules that they import."""
+    named = [Path(word) for word in (job.module, *job.command) if os.path.isfile(word)]  # noqa: PTH113
+    scripts = [file for file in named if file.suffix == ".py"]
+    folders = [*(str(file.parent) for file in scripts), str(Path.cwd())]
+    modules = own_modules([file.stem for file in scripts] or filter(None, [job.module]), folders)
+    others = [hashlib.sha256(file.read_bytes()).hexdigest() for file in named if file.suffix in _SCRIPTS]
+    return digest(sorted(map(module_hash, {*(file.resolve() for file in scripts), *modules.values()})), others)
 
 
 def statements_of(spec: str, code: UserCode) -> list[ast.stmt] | None:

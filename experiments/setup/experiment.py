@@ -12,6 +12,7 @@ from planfirst.experiments.setup.checks import (
     check_native_calls,
     check_pair,
     check_tool_names,
+    check_tool_rules,
     check_tools,
 )
 from planfirst.experiments.setup.defaults import choose_defaults, described
@@ -110,6 +111,8 @@ def prepare(
     scoring = read_scoring(settings.scorer or suite.scorer, suite.tasks, settings.judge, settings.model[0], code)
     suite = _scored_by(scoring, suite, settings)
     models = models or _load_models(settings, agents.values(), scoring.judge_models, resumed)
+    for external in filter(None, (config.external for config in agents.values())):
+        external.model_urls = [model.address.base_url for model in models.values() if model.address]
     shown_price = _shown_price(settings, models)
 
     corpus = Corpus(suite.corpus) if suite.corpus else None
@@ -144,10 +147,14 @@ def prepare(
 def _check(experiment: Experiment, loop: BackgroundLoop) -> None:
     settings, suite = experiment.settings, experiment.suite
     check_tools(experiment.tools, suite, settings)
+    # An external agent has tools that we cannot know of, and a rule or a fault may name them.
+    knows_all_tools = not any(config.external for config in experiment.agents.values())
+    if knows_all_tools:
+        check_tool_rules(suite, experiment.all_tools)
+        for fault in experiment.faults.values():
+            fault.check_tools(experiment.all_tools)
     for config in experiment.agents.values():
         check_agent(config, experiment.all_tools, suite)
-    for fault in experiment.faults.values():
-        fault.check_tools(experiment.all_tools)
     if suite.check and not settings.dry_run:
         loop.run(suite.check())
 

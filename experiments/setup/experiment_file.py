@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from planfirst.agents.external.options import is_external
 from planfirst.errors import InputError, unknown
 from planfirst.experiments.setup.settings import Settings, split_at_commas
 from planfirst.util.records import read_toml
@@ -12,6 +13,9 @@ from planfirst.util.records import read_toml
 _PATHS = ("corpus", "instructions", "examples", "prompts")
 _SPECS = ("tasks", "agents", "tools", "scorer")
 _PATH_IN_SPEC = re.compile(r"(^|(?<=:path=)|(?<=:pages=)|(?<=:prompts=))[^:]+")
+_PATH_OF_EXTERNAL = re.compile(
+    r"(?<=:call=)[^:]+\.py|(?<=:python=)[^:]+|(?:(?<=:command=)|(?<= ))[\w./-]+\.\w+(?![^ :])"
+)
 
 
 def read_experiment(path: Path) -> dict[str, Any]:
@@ -46,4 +50,6 @@ def with_paths_changed(setting: str, value: Any, change: Callable[[str], str]) -
         is_name = not (match.start() or Path(match[0]).suffix)  # such as `atlas` or `calculator`
         return match[0] if is_name else change(match[0])
 
+    if setting == "agents" and is_external(value):
+        return _PATH_OF_EXTERNAL.sub(lambda match: change(match[0]), value)
     return change(value) if setting in _PATHS else _PATH_IN_SPEC.sub(changed, value)

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict
 from typing import Any
 
-from planfirst.experiments.setup.code_hash import code_hash
+from planfirst.experiments.setup.code_hash import code_hash, job_hash
 from planfirst.experiments.setup.dependencies import dependencies
 from planfirst.experiments.setup.experiment import Experiment
 from planfirst.experiments.storage.manifest import BUILT_IN_AGENT, Aspect, Fingerprint
@@ -102,8 +102,9 @@ def _of_tools(experiment: Experiment) -> Fingerprint:
 
 def _of_agents(experiment: Experiment) -> Fingerprint:
     agents, code = experiment.agents, experiment.code
-    own = {label: agent.source for label, agent in agents.items() if not agent.is_built_in}
+    own = {label: agent.source for label, agent in agents.items() if not (agent.is_built_in or agent.external)}
     own_hashes = {label: code_hash(source, code) for label, source in own.items()}
+    own_hashes |= {label: job_hash(agent.external.job) for label, agent in agents.items() if agent.external}
     return {
         Aspect.AGENT_CODE: dict.fromkeys(agents, BUILT_IN_AGENT) | own_hashes,
         Aspect.AGENT_DEPENDENCIES: {label: dependencies(source, code) for label, source in own.items()},

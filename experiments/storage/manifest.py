@@ -9,6 +9,7 @@ from planfirst.models.prices import Price
 from planfirst.models.providers import ApiName
 from planfirst.task_input import Example
 
+GIVEN_IN_PYTHON = "<given in Python>"  # in place of a setting that cannot be stored
 BUILT_IN_AGENT = "built-in"  # takes the place of a hash of the agent's code
 SOME_UNSCORED = 0  # takes the place of the rules' version, once scores that are older than some episodes are restored
 
@@ -135,6 +136,11 @@ class RunManifest:
     slice_by: str | None
     cache_hit_rate: float | None = None  # that the user gave
     concurrency: int = 8  # of the first command: so many calls may have met an empty prompt cache
+    has_world: bool = False  # each episode is given tools of its own
+
+    @property
+    def tasks_bring_tools(self) -> bool:
+        return self.has_world or self.scored_by_world
 
     @property
     def apis(self) -> dict[str, ApiName]:

@@ -236,7 +236,8 @@ class Store:
         return self._database.execute(sql, [scrub(value) if isinstance(value, str) else value for value in values])
 
     def _insert(self, record: Record) -> None:
-        document = _TRACE.dump_python(record.trace, exclude={"events": {"__all__": {"messages"}}})
+        stored_elsewhere: Any = {"messages": True, "reply": {"forwarded": {"body"}}}
+        document = _TRACE.dump_python(record.trace, exclude={"events": {"__all__": stored_elsewhere}})
         for event, stored in zip(record.trace.events, document["events"], strict=True):
             if isinstance(event, ModelCall):
                 stored["messages"] = [self._message_id(message) for message in event.messages]

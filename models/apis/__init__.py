@@ -1,9 +1,12 @@
 """One module for each wire format."""
 
+import asyncio
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Protocol
 
+from planfirst.errors import Reason
 from planfirst.messages import LineListener, Reply, Request
+from planfirst.models.failures import Failure
 from planfirst.models.model import Model
 from planfirst.models.providers import Address
 from planfirst.models.quirks import ServerQuirks
@@ -28,6 +31,33 @@ class ModelApi(Protocol):
         """Send it once, without what the server is known to reject. Raises a `Failure` if no reply comes back."""
 
 
-def open_api(model: Model, address: Address) -> "HttpApi":
-    api: HttpApi = resolve_name(_APIS[model.api])(model, address)
-    return api
+class Server:
+    """One model's server, in the model's own API and in any other that a forwarded request is written in."""
+
+    def __init__(self, model: Model, address: Address) -> None:
+        self.address = address
+        self._model = model
+        self._apis: dict[str, HttpApi] = {model.api: resolve_name(_APIS[model.api])(model, address)}
+
+    async def send(self, request: Request, quirks: ServerQuirks, on_line: LineListener | None) -> Reply:
+        name = request.forwarded.api if request.forwarded else self._model.api
+        api = self._apis.get(name) or await self._open(name)
+        try:
+            return await api.send(request, quirks, on_line)
+        except Failure as failure:
+            if failure.reason is Reason.NOT_FOUND and name != self._model.api:
+                failure.hint = (
+                    f"Your agent speaks the {name} API, and planfirst does not translate it. "
+                    "Choose a model whose server speaks that too."
+                )
+            raise
+
+    async def close(self) -> None:
+        for api in self._apis.values():
+            await api.close()
+
+    async def _open(self, name: str) -> "HttpApi":
+        kind = await asyncio.to_thread(resolve_name, _APIS[name])  # or calls in flight would be timed as slower
+        if name not in self._apis:
+            self._apis[name] = kind(self._model.speaking(name), self.address)
+        return self._apis[name]

@@ -61,9 +61,11 @@ class AnthropicMessages(HttpApi):
     def new_completion(self, request: WireRequest) -> Completion:
         return _AnthropicMessage()
 
-    async def post(self, body: dict[str, Any]) -> httpx2.Response:
+    async def post(self, body: dict[str, Any], headers: dict[str, str]) -> httpx2.Response:
         streamed = bool(body.get("stream"))
-        return await self._sdk.post(self._url, cast_to=httpx2.Response, body=body, stream=streamed)
+        return await self._sdk.post(
+            self._url, cast_to=httpx2.Response, body=body, stream=streamed, options={"headers": headers}
+        )
 
     async def events(self, response: httpx2.Response) -> AsyncGenerator[Any]:
         async with anthropic.AsyncStream(cast_to=object, response=response, client=self._sdk) as events:

@@ -13,6 +13,7 @@ import httpx2
 from planfirst.errors import Reason
 from planfirst.messages import Finish, LineListener, Reply, Request, Usage
 from planfirst.models.apis.completion import Completion, read_native_call
+from planfirst.models.apis.forwarding import ReplyRecorder, forwarded_body
 from planfirst.models.apis.lines import LineTimer
 from planfirst.models.apis.transport import connection_failure
 from planfirst.models.apis.wire_request import WireRequest, wire_request
@@ -43,7 +44,7 @@ class HttpApi(ABC):
     def new_completion(self, request: WireRequest) -> Completion: ...
 
     @abstractmethod
-    async def post(self, body: dict[str, Any]) -> httpx2.Response: ...
+    async def post(self, body: dict[str, Any], headers: dict[str, str]) -> httpx2.Response: ...
 
     @abstractmethod
     def events(self, response: httpx2.Response) -> AsyncGenerator[Any]:
@@ -58,10 +59,16 @@ class HttpApi(ABC):
 
     async def send(self, request: Request, quirks: ServerQuirks, on_line: LineListener | None) -> Reply:
         wire = wire_request(request, self._model, self.address.name, quirks)
-        body, completion, lines = self.body(wire), self.new_completion(wire), LineTimer(on_line)
+        completion, lines = self.new_completion(wire), LineTimer(on_line)
+        if request.forwarded:
+            body = forwarded_body(request.forwarded, self._model, self.address.name, quirks)
+            recorder = ReplyRecorder(request.forwarded, body)
+        else:
+            body, recorder = self.body(wire), None
         try:
             async with asyncio.timeout(self._model.request_timeout):
-                await self._read_into(completion, body, lines)
+                response = await self.post(body, _headers_of(request))
+                await self._read_into(completion, response, lines, recorder, streamed=bool(body.get("stream")))
             if completion.is_empty or str(completion.finish_reason).lower() in _BROKEN_OFF:
                 message = "The server's reply holds no whole completion."
                 raise Failure(Reason.SERVER_ERROR, message, possibly_billed=True, is_not_an_api=completion.is_empty)
@@ -72,17 +79,31 @@ class HttpApi(ABC):
             if completion.usage and not (usage := self._usage(request, completion)).estimated:
                 failure.usage = usage
             raise failure from None
+        if recorder:
+            return replace(self._reply(request, completion, lines, stop_was_sent=False), forwarded=recorder.reply())
         stop_was_sent = bool(wire.stop and self.takes_stop_strings) or "stop" in body
         reply = self._reply(request, completion, lines, stop_was_sent=stop_was_sent)
         return reply if stop_was_sent else _cut_at_stop(reply, request)
 
-    async def _read_into(self, completion: Completion, body: dict[str, Any], lines: LineTimer) -> None:
-        response = await self.post(body)
-        if not (body.get("stream") and "event-stream" in response.headers.get("content-type", "")):
-            completion.add(_as_object(_as_json(await response.aread())))
+    async def _read_into(
+        self,
+        completion: Completion,
+        response: httpx2.Response,
+        lines: LineTimer,
+        recorder: ReplyRecorder | None,
+        *,
+        streamed: bool,
+    ) -> None:
+        if not (streamed and "event-stream" in response.headers.get("content-type", "")):
+            document = _as_object(_as_json(await response.aread()))
+            if recorder:
+                recorder.add_whole(document)
+            completion.add(document)
             return
         async with aclosing(self.events(response)) as events:
             async for event in events:
+                if recorder:  # first, since reading an event may change it
+                    recorder.add_event(_as_object(event))
                 completion.add(_as_object(event))
                 lines.report_new(completion)
         if not completion.finish_reason:
@@ -128,6 +149,10 @@ class HttpApi(ABC):
         if not tier and charged is None:
             return usage
         return replace(usage, service_tier=scrub(str(tier or ""))[:40], charged=charged)
+
+
+def _headers_of(request: Request) -> dict[str, str]:
+    return {"anthropic-beta": request.forwarded.beta} if request.forwarded and request.forwarded.beta else {}
 
 
 def _cut_at_stop(reply: Reply, request: Request) -> Reply:

@@ -30,9 +30,11 @@ class OpenAiApi(HttpApi):
             **SDK_OPTIONS,
         )
 
-    async def post(self, body: dict[str, Any]) -> httpx2.Response:
+    async def post(self, body: dict[str, Any], headers: dict[str, str]) -> httpx2.Response:
         streamed = bool(body.get("stream"))
-        return await self._sdk.post(self._url, cast_to=httpx2.Response, body=body, stream=streamed)
+        return await self._sdk.post(
+            self._url, cast_to=httpx2.Response, body=body, stream=streamed, options={"headers": headers}
+        )
 
     async def events(self, response: httpx2.Response) -> AsyncGenerator[Any]:
         async with _EventStream(cast_to=object, response=response, client=self._sdk) as events:

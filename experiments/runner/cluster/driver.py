@@ -32,6 +32,8 @@ MOST_LOSSES = 3  # of workers, in one episode
 def check_for_cluster(experiment: Experiment) -> None:
     if find_spec("ray") is None:
         raise InputError('--ray needs Ray. In the checkout, run: pip install ".[ray]"')
+    if external := [label for label, agent in experiment.agents.items() if agent.external]:
+        raise InputError(f"{external[0]} runs in worker processes of its own, on this machine. Drop --ray.")
     if resets := [tool.name for tool in experiment.tools if tool.reset]:
         raise InputError(
             f"One worker could reset {resets[0]} under another's episode. Drop --ray, or write it as an environment."

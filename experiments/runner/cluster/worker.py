@@ -18,7 +18,7 @@ from planfirst.experiments.setup.settings import read_settings
 from planfirst.experiments.storage.manifest import RunManifest
 from planfirst.experiments.storage.store import Cell, Record
 from planfirst.messages import LineListener, Reply, Request
-from planfirst.models.apis import ModelApi, open_api
+from planfirst.models.apis import ModelApi, Server
 from planfirst.models.model import Model, serving_models
 from planfirst.models.providers import Address
 from planfirst.models.quirks import ServerQuirks
@@ -78,7 +78,7 @@ class Worker:
 
         self.models, addresses = models, await in_thread(set_up)
         for spec, address in addresses.items():
-            self._apis[spec] = open_api(models[spec], address)
+            self._apis[spec] = Server(models[spec], address)
         return {spec: replace(address, key="") for spec, address in addresses.items()}
 
     async def refuse(self, reason: str) -> None:

@@ -1,0 +1,1 @@
+"""Measure an agent that knows nothing of planfirst, in worker processes and through a proxy."""

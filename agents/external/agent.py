@@ -1,0 +1,137 @@
+"""The agent `external`: a user's function or program, run as it is."""
+
+import asyncio
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Awaitable, Collection
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from planfirst.agents.external.options import ExternalOptions
+from planfirst.agents.external.proxy import Proxy
+from planfirst.agents.external.relay import Relay
+from planfirst.agents.external.workers import Job, Report, Worker, WorkerPool
+from planfirst.episode import Episode
+from planfirst.errors import EpisodeEnded, InputError, Reason, RunStopped
+from planfirst.models.providers import PROVIDERS
+from planfirst.util.text import scrub
+
+GRACE = 2.0  # seconds for an agent to return by itself, once its episode has ended
+LONGEST_START = 300.0  # seconds
+
+_OTHER_CREDENTIALS = ("ANTHROPIC_AUTH_TOKEN", "GOOGLE_API_KEY")
+
+
+@dataclass(eq=False)
+class ExternalAgent:
+    options: ExternalOptions
+    proxy: Proxy
+    folder: Path = field(default_factory=Path.cwd)
+    model_urls: Collection[str] = ()  # of the run's own servers
+
+    def __post_init__(self) -> None:
+        self.job = _read_job(self.options)
+        self._python = _find_program(self.options.python, "python=") if self.options.python else sys.executable
+        self._pool = WorkerPool(reuses=not self.options.fresh)
+
+    async def __call__(self, episode: Episode) -> str:
+        question = episode.question
+        if self.options.instructions and episode.instructions:
+            question = f"{episode.instructions}\n\n{question}"
+        async with self._pool.lease() as worker:
+            with self.proxy.serving(Relay(episode, self.options.max_calls), worker.key) as relay:
+                if not worker.is_free:
+                    await self._start(worker, relay)
+                report = await _until_ended(worker.ask(question), relay, self.options.idle)
+        for address in self._models_among(report.addresses if report else ()):
+            episode.note("unmetered", address)
+        if relay.ending:
+            raise relay.ending
+        if report is None:
+            detail = f"It did nothing for {self.options.idle:g} s, and was stopped. If it needs longer, raise idle=."
+            raise EpisodeEnded("timeout", detail)
+        if report.answer is None:
+            raise relay.last_refusal or EpisodeEnded("agent_error", report.error or "")
+        return report.answer
+
+    async def _start(self, worker: Worker, relay: Relay) -> None:
+        """It starts within an episode, since it may list the tools as it is imported."""
+        async with self._pool.starting:
+            starting = worker.start(self._python, self.job, self.folder, self._environment(worker.key))
+            report = await _until_ended(starting, relay, LONGEST_START)
+        if report and not report.error:
+            return
+        worker.kill()
+        cause = report.error if report else f"it did nothing for {LONGEST_START:g} s"
+        hint = "Fix it first."
+        if "ModuleNotFoundError" in str(cause):
+            hint = "Install that, or name your own environment's Python with :python=PATH."
+        name = self.options.call or self.options.command
+        raise relay.ending or RunStopped(Reason.USER_CODE, scrub(f"{name} failed to load: {cause}. {hint}"))
+
+    def _environment(self, key: str) -> dict[str, str]:
+        """Ours, with the proxy in place of every provider."""
+        withheld = {*_OTHER_CREDENTIALS, *(provider.key_variable for provider in PROVIDERS.values())}
+        kept = {name: value for name, value in os.environ.items() if name not in withheld and scrub(value) == value}
+        url = self.proxy.url
+        no_proxy = ",".join(filter(None, [kept.get("NO_PROXY") or kept.get("no_proxy"), urlsplit(url).hostname]))
+        return kept | {
+            **dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE"), f"{url}/v1"),
+            **dict.fromkeys(("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL"), url),
+            **dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), key),
+            **dict.fromkeys(("NO_PROXY", "no_proxy"), no_proxy),
+            "PLANFIRST_MCP_URL": f"{url}/{key}/mcp",
+            "OPENAI_AGENTS_DISABLE_TRACING": "1",  # or it would send the proxy's key to OpenAI
+        }
+
+    def _models_among(self, addresses: Collection[str]) -> list[str]:
+        hosted = (provider.base_url for provider in PROVIDERS.values() if provider.base_url and provider.priced_as)
+        urls = [urlsplit(url) for url in (*hosted, *self.model_urls)]
+        servers = {f"{url.hostname}:{url.port or (443 if url.scheme == 'https' else 80)}" for url in urls}
+        return sorted(servers.intersection(addresses))
+
+
+async def _until_ended(work: Awaitable[Report], relay: Relay, most_idle: float) -> Report | None:
+    """None if the worker hangs, or goes on after its episode has ended."""
+    working, ended = asyncio.ensure_future(work), asyncio.ensure_future(relay.has_ended.wait())
+    relay.touch()
+    try:
+        while not (working.done() or ended.done()) and relay.idle_for() < most_idle:
+            await asyncio.wait([working, ended], timeout=most_idle - relay.idle_for(), return_when="FIRST_COMPLETED")
+        if ended.done():
+            await asyncio.wait([working], timeout=GRACE)
+        return working.result() if working.done() else None
+    finally:
+        working.cancel()
+        ended.cancel()
+
+
+def _read_job(options: ExternalOptions) -> Job:
+    if bool(options.call) == bool(options.command):
+        raise InputError("Write external:call=FILE.py:function, or external:command=PROGRAM, and not both.")
+    if options.command:
+        if options.python:
+            raise InputError("python= is for call=. With command=, name that Python in the command itself.")
+        try:
+            program, *arguments = shlex.split(options.command)
+        except ValueError as error:
+            raise InputError(f"command={options.command} cannot be read ({error}). Quote it as in a shell.") from None
+        return Job(command=[_find_program(program, "command="), *arguments])
+    module, _, function = str(options.call).rpartition(":")
+    if not (module and function.replace(".", "_").isidentifier()):
+        raise InputError(f"call={options.call} names no function. Write call=FILE.py:function.")
+    job = Job(module, function)
+    if not module.endswith(".py"):
+        return job
+    if not (file := Path(module).expanduser()).is_file():
+        raise InputError(f"There is no file {module}. Check the path.")
+    return replace(job, module=str(file.absolute()))
+
+
+def _find_program(name: str, option: str) -> str:
+    if (found := shutil.which(Path(name).expanduser() if name.startswith("~") else name)) is None:
+        raise InputError(f"{name}, in {option}, is not a program that can be run. Give its whole path.")
+    return str(Path(found).absolute())  # not resolved: a virtual environment's Python is a link

@@ -1,0 +1,28 @@
+"""The options of `external`. They stand alone so that listing them loads no server."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
+
+from planfirst.agents.architecture import Count
+from planfirst.spec import split_spec
+
+EXTERNAL = "external"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExternalOptions:
+    """The agent that you already have, unchanged: a function from question to answer, or any program."""
+
+    call: str | None = None
+    command: str | None = None
+    python: str | None = None
+    instructions: bool = False  # put the run's instructions above the question
+    max_calls: Count = 50  # to the model, in one episode
+    idle: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 120.0  # seconds with no request, before it is stopped
+    fresh: bool = False  # a new process for each episode
+
+
+def is_external(label: str) -> bool:
+    return split_spec(label)[0] == EXTERNAL

@@ -1,0 +1,88 @@
+"""An agent's own tools. We see them only in its requests, and strike them by rewriting their results there."""
+
+import time
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from planfirst.agents.external.reading import Conversation, ToolResult
+from planfirst.arguments import literal
+from planfirst.clock import Clock
+from planfirst.episode import Episode
+from planfirst.messages import NativeCall
+from planfirst.trace import ModelCall, ToolCall
+from planfirst.util.text import digest
+
+_SHORTEST_MATCH = 16  # characters. Two tools may give the same shorter result by chance
+
+
+@dataclass
+class _Asked:
+    """A call that the model asked for."""
+
+    call: NativeCall
+    by: ModelCall
+    delivered: float
+    is_seen: bool = False
+    struck: ToolCall | None = None
+
+
+class OwnTools:
+    def __init__(self, episode: Episode) -> None:
+        self._episode = episode
+        self._asked: dict[str, list[_Asked]] = defaultdict(list)
+
+    def expect(self, reply: ModelCall) -> None:
+        """Only the results of these are traced. Any others are the agent's worked examples."""
+        for call in reply.reply.native_calls:
+            asked = _Asked(call, reply, time.monotonic())
+            self._asked[_identity(call, call.id)].append(asked)
+            self._asked[_identity(call, None)].append(asked)
+
+    async def pass_through(self, conversation: Conversation, clock: Clock) -> None:
+        """Record each new result. One that a fault has struck reads the same in every later request."""
+        arrived = time.monotonic()
+        for result, asked in self._matched(conversation.results):
+            if not asked.is_seen:
+                asked.is_seen = True
+                await self._record(asked, result, arrived - asked.delivered, clock)
+            if asked.struck:
+                result.rewrite(asked.struck.text, is_error=not asked.struck.ok)
+
+    def _matched(self, results: list[ToolResult]) -> list[tuple[ToolResult, _Asked]]:
+        """Servers repeat ids or give none, and agents drop old turns. So like calls are paired from the latest back."""
+        pairs, later = [], Counter[str]()
+        for result in reversed(results):
+            if result.call is None:
+                continue
+            key = _identity(result.call, result.call.id)
+            key = key if key in self._asked else _identity(result.call, None)
+            later[key] += 1
+            if later[key] <= len(self._asked.get(key, ())):
+                pairs.append((result, self._asked[key][-later[key]]))
+        return pairs[::-1]
+
+    async def _record(self, asked: _Asked, result: ToolResult, seconds: float, clock: Clock) -> None:
+        if self._came_from_the_run(asked, result):
+            return
+        own_clock = Clock({asked.by.id: asked.by.end})
+        call = await self._episode.record_own_call(asked.call, result.text, seconds, own_clock, failed=result.is_error)
+        asked.struck = call if call.fault else None
+        clock.wait_for(own_clock)
+
+    def _came_from_the_run(self, asked: _Asked, result: ToolResult) -> bool:
+        """Then it is in the trace, and has met its fault. A framework may add to a tool's name, or wrap its text."""
+        name = asked.call.name.casefold()
+        for event in self._episode.events:
+            if isinstance(event, ToolCall) and event.id > asked.by.id and not event.is_own:
+                tool = event.tool.casefold()
+                has_its_text = event.text == result.text or (
+                    len(event.text) >= _SHORTEST_MATCH and event.text in result.text
+                )
+                if name == tool or name.endswith(f"_{tool}") or has_its_text:
+                    return True
+        return False
+
+
+def _identity(call: NativeCall, id: str | None) -> str:
+    """Frameworks write a call's arguments again in their own way, and make up an id where there was none."""
+    return digest(call.name, id) if id else digest(call.name, None, literal(call.arguments))

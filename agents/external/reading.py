@@ -1,0 +1,142 @@
+"""Read an agent's request in any of the three APIs, only to count it, label it and find its tool results."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from planfirst.chat_format import content_text, native_calls_in, tool_definition
+from planfirst.messages import Message, NativeCall, ToolDefinition, say
+from planfirst.models.providers import ApiName
+from planfirst.util.text import scrub
+
+Block = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """A tool's result, where it stands in the request's body."""
+
+    call: NativeCall | None  # that it answers
+    block: Block
+    field: str
+
+    @property
+    def text(self) -> str:
+        return content_text(self.block.get(self.field))
+
+    @property
+    def is_error(self) -> bool:
+        return bool(self.block.get("is_error"))
+
+    def rewrite(self, text: str, *, is_error: bool) -> None:
+        self.block[self.field] = text
+        if self.block.get("type") == "tool_result":  # only the Messages API marks errors
+            self.block["is_error"] = is_error
+
+
+@dataclass
+class Conversation:
+    question: str
+    tools: tuple[ToolDefinition, ...]
+    results: list[ToolResult] = field(default_factory=list)
+    _instructions: list[Message] = field(default_factory=list)  # given beside the messages
+    _turns: list[Message] = field(default_factory=list)
+    _calls: dict[str, NativeCall] = field(default_factory=dict)  # the latest with each id
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        return (*self._instructions, *self._turns)
+
+    @property
+    def carried_over(self) -> tuple[Message, ...]:
+        """What a later request stands on, if it gives this one's reply as `previous_response_id`."""
+        return tuple(self._turns)
+
+    def add_instructions(self, content: Any) -> None:
+        if content:
+            self._instructions.append(self._system_message(content_text(content)))
+
+    def add_text(self, role: str, content: Any) -> None:
+        text = content_text(content)
+        if role in ("system", "developer"):
+            self._turns.append(self._system_message(text))
+        elif role == "assistant":
+            self._turns.append(say("assistant", history=text))
+        elif any(turn.speaker == "assistant" for turn in self._turns) and self.question not in text:
+            self._turns.append(say("user", observation=text))
+        else:
+            self._turns.append(say("user", question=text))
+
+    def add_calls(self, calls: Sequence[NativeCall]) -> None:
+        if not (self._turns and self._turns[-1].speaker == "assistant"):
+            self._turns.append(Message("assistant", ()))
+        self._turns[-1] = replace(self._turns[-1], native_calls=(*self._turns[-1].native_calls, *calls))
+        self._calls |= {call.id: call for call in calls}
+
+    def add_result(self, call_id: str, block: Block, field: str) -> None:
+        self.results.append(result := ToolResult(self._calls.get(call_id), block, field))
+        self._turns.append(replace(say("tool", observation=result.text), answers_call=scrub(str(call_id))))
+
+    def add_earlier(self, messages: Iterable[Message]) -> None:
+        for message in messages:
+            self._turns.append(message)
+            self._calls |= {call.id: call for call in message.native_calls}
+
+    def _system_message(self, text: str) -> Message:
+        """One that holds the question is not the same for every task, so no cache could serve it."""
+        return say("system", question=text) if self.question in text else say("system", instructions=text)
+
+
+def read_conversation(api: ApiName, body: Block, question: str, earlier: Iterable[Message] = ()) -> Conversation:
+    conversation = Conversation(question, tuple(map(tool_definition, body.get("tools") or ())))
+    conversation.add_earlier(earlier)
+    _READERS[api](body, conversation)
+    return conversation
+
+
+def _read_chat(body: Block, conversation: Conversation) -> None:
+    for message in body["messages"]:
+        if message["role"] == "tool":
+            conversation.add_result(message["tool_call_id"], message, "content")
+            continue
+        conversation.add_text(message["role"], message.get("content"))
+        if calls := native_calls_in(message):
+            conversation.add_calls(calls)
+
+
+def _read_responses(body: Block, conversation: Conversation) -> None:
+    conversation.add_instructions(body.get("instructions"))
+    items = body.get("input") or []
+    for item in [{"role": "user", "content": items}] if isinstance(items, str) else items:
+        if item.get("type") == "function_call":
+            conversation.add_calls([_call(item["call_id"], item["name"], item["arguments"])])
+        elif item.get("type") == "function_call_output":
+            conversation.add_result(item["call_id"], item, "output")
+        elif "role" in item:
+            conversation.add_text(item["role"], item.get("content"))
+
+
+def _read_messages(body: Block, conversation: Conversation) -> None:
+    conversation.add_instructions(body.get("system"))
+    for turn in body["messages"]:
+        content = turn["content"]
+        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        for block in blocks:
+            if block["type"] == "tool_result":
+                conversation.add_result(block["tool_use_id"], block, "content")
+        if texts := [block for block in blocks if block["type"] == "text"]:
+            conversation.add_text(turn["role"], texts)
+        if uses := [block for block in blocks if block["type"] == "tool_use"]:
+            conversation.add_calls([_call(use["id"], use["name"], json.dumps(use["input"])) for use in uses])
+
+
+def _call(id: object, name: object, arguments: object) -> NativeCall:
+    return NativeCall(scrub(str(id)), scrub(str(name)), scrub(str(arguments)))
+
+
+_READERS: dict[ApiName, Callable[[Block, Conversation], None]] = {
+    "chat": _read_chat,
+    "responses": _read_responses,
+    "messages": _read_messages,
+}

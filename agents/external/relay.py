@@ -1,0 +1,129 @@
+"""One episode, as an agent reaches it over HTTP."""
+
+import asyncio
+import json
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, TypeVar
+
+from planfirst.agents.external.own_tools import OwnTools
+from planfirst.agents.external.reading import Conversation, read_conversation
+from planfirst.clock import Clock
+from planfirst.episode import Episode
+from planfirst.errors import EpisodeEnded, ModelError, RunStopped
+from planfirst.messages import Forwarded, ForwardedReply, Message, Request
+from planfirst.models.providers import ApiName
+from planfirst.trace import ModelCall, ToolCall
+
+T = TypeVar("T")
+
+TOOL_CALLS_FOR_EACH = 20  # model call that is allowed
+# A stored result would come back before its parallel requests had all arrived, and they would look serial.
+LONGEST_HOLD = 0.1  # seconds
+
+_RECOVERABLE = {"context_overflow": "context_length_exceeded", "refused": "content_filter"}  # with OpenAI's codes
+
+
+class Refusal(Exception):
+    """The agent is sent this as an HTTP error."""
+
+    def __init__(self, message: str, *, status: int = 400, code: str | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+
+
+class Relay:
+    def __init__(self, episode: Episode, max_calls: int = 1000, *, in_process: bool = False) -> None:
+        self.episode = episode
+        self.in_process = in_process
+        self.ending: Exception | None = None  # the episode ends so, whatever the agent goes on to do
+        self.last_refusal: EpisodeEnded | None = None  # it ends so, unless the agent recovers
+        self.has_ended = asyncio.Event()
+        self._max_calls = max_calls
+        self._model_calls = self._tool_calls = 0
+        self._delivered = episode.clock  # a request waits for all that was delivered before it arrived
+        self._own_tools = OwnTools(episode)
+        self._on_server: dict[str, tuple[Message, ...]] = {}  # conversations that the Responses API holds, by id
+        self._handling: set[asyncio.Task[Any]] = set()
+        self._last_active = time.monotonic()
+
+    def touch(self) -> None:
+        self._last_active = time.monotonic()
+
+    def idle_for(self) -> float:
+        return 0 if self._handling else time.monotonic() - self._last_active
+
+    def close(self) -> None:
+        self.has_ended.set()
+        for task in self._handling:
+            task.cancel()
+
+    async def handle(self, work: Callable[[], Awaitable[T]]) -> T:
+        if self.has_ended.is_set():
+            raise Refusal(f"The episode has ended. {self.ending or ''}".strip())
+        task = asyncio.current_task()
+        assert task
+        self._handling.add(task)
+        try:
+            return await work()
+        except asyncio.CancelledError:
+            raise Refusal("The episode has ended.") from None
+        except (EpisodeEnded, ModelError, RunStopped) as ending:
+            if isinstance(ending, EpisodeEnded) and ending.status in _RECOVERABLE:
+                self.last_refusal = ending
+                raise Refusal(str(ending), code=_RECOVERABLE[ending.status]) from None
+            self.ending = self.ending or ending
+            self.has_ended.set()
+            raise Refusal(f"The episode has ended. {ending}") from None
+        finally:
+            self._handling.discard(task)
+
+    async def model_call(self, api: ApiName, body: dict[str, Any], beta: str) -> ForwardedReply:
+        self._model_calls += 1
+        if self._model_calls > self._max_calls:
+            raise EpisodeEnded("step_limit", f"No answer after {self._max_calls} model calls; see max_calls=.")
+        arrived, clock = time.monotonic(), self._delivered.copy()
+        await self._own_tools.pass_through(self._read(api, body), clock)
+        conversation = self._read(api, body)  # with any faults in it
+        forwarded = Forwarded(api, json.dumps(body), beta)
+        request = Request(conversation.messages, tools=conversation.tools, may_grow=True, forwarded=forwarded)
+        self.last_refusal = None
+        call = await self.episode.send(request, "agent", clock=clock)
+        await self._deliver(call, call.reply.seconds, arrived, clock)
+        self._own_tools.expect(call)
+        if (reply := call.reply.forwarded) is None:  # the server gave an error, though the model had run
+            self.last_refusal = EpisodeEnded.truncated() if call.reply.finish == "length" else None
+            raise Refusal(call.reply.parse_error or str(self.last_refusal))
+        if api == "responses":
+            self._on_server[reply.id] = (*conversation.carried_over, call.reply.as_message())
+        return reply
+
+    async def count(self, api: ApiName, body: dict[str, Any]) -> int:
+        conversation = self._read(api, body)
+        return self.episode.count_tokens(Request(conversation.messages, tools=conversation.tools))
+
+    async def tool_call(self, name: str, arguments: Mapping[str, Any]) -> ToolCall:
+        self._tool_calls += 1
+        if self._tool_calls > (most := TOOL_CALLS_FOR_EACH * self._max_calls):
+            raise EpisodeEnded("step_limit", f"No answer after {most} tool calls; see max_calls=.")
+        arrived, clock = time.monotonic(), self._delivered.copy()
+        call = await self.episode.call(name, arguments, clock=clock)
+        await self._deliver(call, call.seconds, arrived, clock)
+        return call
+
+    def _read(self, api: ApiName, body: dict[str, Any]) -> Conversation:
+        if (body.get("n") or 1) != 1 or body.get("background") or body.get("conversation"):
+            raise Refusal("planfirst cannot meter `n`, `background` or `conversation`. Leave that out.")
+        try:
+            earlier = self._on_server.get(body.get("previous_response_id") or "", ())
+            return read_conversation(api, body, self.episode.question, earlier)
+        except (LookupError, TypeError, AttributeError) as error:
+            raise Refusal(f"This is not a request of the {api} API ({error!r}).") from None
+
+    async def _deliver(self, call: ModelCall | ToolCall, seconds: float, arrived: float, clock: Clock) -> None:
+        if (hold := min(seconds, LONGEST_HOLD) - (time.monotonic() - arrived)) > 0:
+            await asyncio.sleep(hold)
+        others = {id: at for id, at in self._delivered.arrivals.items() if id not in call.after}
+        self._delivered.arrivals = others | dict(clock.arrivals)
+        self.touch()

@@ -1,0 +1,138 @@
+"""`planfirst.Agent`: an architecture to put in a service."""
+
+import asyncio
+import os
+import weakref
+from concurrent.futures import Future
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from planfirst.agents.config import AgentSpec
+from planfirst.errors import InputError, Status
+from planfirst.experiments.runner.serving import Service
+from planfirst.experiments.setup.settings import read_settings
+from planfirst.experiments.setup.shipping import prepare_agent
+from planfirst.experiments.storage.database import reading
+from planfirst.experiments.storage.manifest import RunManifest
+from planfirst.models.model import serving_models
+from planfirst.models.prices import billed
+from planfirst.models.quirks import ServerQuirks
+from planfirst.trace import Trace
+from planfirst.util.background import BackgroundLoop
+from planfirst.util.threads import start_thread, users_loop
+from planfirst.util.variables import setting
+
+
+@dataclass(frozen=True)
+class AgentResult:
+    text: str  # empty if it gave no answer
+    status: Status
+    detail: str  # why the status is not `answered`
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None  # None if a model has no known price
+    trace: Trace = field(repr=False)
+
+
+class Agent:
+    """One architecture on one model. Make it once, and share it among requests and threads.
+
+    The keywords are those of `compare` that shape an agent. `timeout` and `budget` are for each request.
+    """
+
+    def __init__(self, agent: AgentSpec, /, **settings: Any) -> None:
+        self._open(agent, settings, None, {})
+
+    @classmethod
+    def from_run(cls, folder: str | os.PathLike[str], agent: AgentSpec, /, **settings: Any) -> Self:
+        """The agent as a run measured it: with its prompts, examples, tools and model settings."""
+        with reading(Path(folder).expanduser()) as store:
+            manifest = store.manifest()
+            quirks = {model: learnt for model in manifest.prices if (learnt := store.quirks(model))}
+        if settings.keys() & {"max_tokens", "temperature", "base_url", "api"}:  # what was learnt may no longer hold
+            quirks = {}
+        shipped = cls.__new__(cls)
+        shipped._open(agent, settings, manifest, quirks)
+        return shipped
+
+    async def run(self, question: str, *, timeout: float | None = None, budget: float | None = None) -> AgentResult:  # noqa: ASYNC109
+        """Answer one question. To cancel this stops its calls. A failure is not raised, but given as the status."""
+        with setting(users_loop, asyncio.get_running_loop()):
+            answering = self._submit(question, timeout, budget)
+        return await asyncio.wrap_future(answering)
+
+    def run_sync(self, question: str, *, timeout: float | None = None, budget: float | None = None) -> AgentResult:
+        """`run`, for code that is not async."""
+        with setting(users_loop, None):
+            answering = self._submit(question, timeout, budget)
+        try:
+            return answering.result()
+        finally:
+            answering.cancel()  # after Ctrl-C
+
+    def close(self) -> None:
+        """End its connections and any server that it started. This also happens when it is garbage-collected."""
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _open(
+        self, agent: AgentSpec, settings: dict[str, Any], measured: RunManifest | None, quirks: dict[str, ServerQuirks]
+    ) -> None:
+        with ExitStack() as stack:
+            loop = stack.enter_context(BackgroundLoop())  # of its own, so that the host's is left alone
+            experiment = prepare_agent(agent, settings, loop, measured)
+            service = Service(experiment, stack.enter_context(serving_models(experiment.models)), quirks)
+            stack.callback(lambda: loop.run(service.close()))
+            self._loop, self._service, self._process = loop, service, os.getpid()
+            self._timeout, self._budget = self._limits(experiment.settings.timeout, settings.get("budget"))
+            self._close = weakref.finalize(self, _close_in, self._process, loop, stack.pop_all())
+
+    def _limits(self, timeout: float | None, budget: float | None) -> tuple[float | None, float | None]:
+        limits = read_settings({"timeout": timeout, "budget": budget})
+        for model in self._service.experiment.models.values() if limits.budget else ():
+            if model.price is None or model.sampling.max_tokens is None:
+                raise InputError(
+                    f"A budget needs a price and an output cap for {model.spec}. Give price= or max_tokens=."
+                )
+        return limits.timeout, limits.budget
+
+    def _submit(self, question: str, timeout: float | None, budget: float | None) -> Future[AgentResult]:
+        if not (isinstance(question, str) and question.strip()):
+            raise InputError("The question must be text, and not empty.")
+        if not self._close.alive:
+            raise InputError("This agent has been closed. Make a new one.")
+        if os.getpid() != self._process:
+            raise InputError("This agent was made before the process forked. Make it in each worker process.")
+        timeout, budget = self._limits(timeout, budget)
+        return self._loop.submit(self._answer(question, timeout or self._timeout, budget or self._budget))
+
+    async def _answer(self, question: str, seconds: float | None, budget: float | None) -> AgentResult:
+        trace, models = await self._service.answer(question, seconds, budget), self._service.experiment.models
+        calls = trace.model_calls
+        bills = [billed(call.reply.usage, models[call.model].price) for call in calls]
+        return AgentResult(
+            trace.answer or "",
+            trace.status,
+            trace.detail,
+            sum(call.reply.usage.input for call in calls),
+            sum(call.reply.usage.output for call in calls),
+            None if None in bills else sum(filter(None, bills), 0.0),
+            trace,
+        )
+
+
+def _close_in(process: int, loop: BackgroundLoop, stack: ExitStack) -> None:
+    """A forked child has no thread to close anything with. Nor can the loop's own thread wait for itself."""
+    if os.getpid() != process:
+        return
+    if loop.is_current_thread():
+        start_thread(stack.close)
+    else:
+        stack.close()

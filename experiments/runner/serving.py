@@ -1,0 +1,144 @@
+"""Answer requests outside any run. Each is an episode with a budget of its own, and nothing outlives it."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+
+from planfirst.episode import Episode
+from planfirst.errors import Reason, RunStopped, Status
+from planfirst.experiments.runner.backend import TaskBackend
+from planfirst.experiments.runner.call_cache import CallCache
+from planfirst.experiments.setup.experiment import Experiment
+from planfirst.messages import LineListener, Reply, Request
+from planfirst.models.apis import Server
+from planfirst.models.client import ModelClient
+from planfirst.models.ledger import NoLedger
+from planfirst.models.limits import Budget, Pace
+from planfirst.models.providers import Address
+from planfirst.models.quirks import ServerQuirks
+from planfirst.tasks.suite import Task
+from planfirst.toolbox import Observed, Toolbox
+from planfirst.toolspec import Arguments, Tool
+from planfirst.trace import Trace
+from planfirst.util.text import scrub
+
+
+class Service:
+    """What all requests share: the connections, the rate limits, and what each server needs adapting."""
+
+    def __init__(
+        self, experiment: Experiment, addresses: Mapping[str, Address], quirks: Mapping[str, ServerQuirks]
+    ) -> None:
+        settings = experiment.settings
+        self.experiment = experiment
+        self.tool_paces = {tool.name: Pace(tool.rpm) for tool in experiment.tools if tool.rpm}
+        self._apis = {spec: Server(experiment.models[spec], address) for spec, address in addresses.items()}
+        self._paces: dict[str, Pace] = defaultdict(lambda: Pace(settings.rpm, settings.tpm))
+        is_limited = "concurrency" in settings.model_fields_set  # a run's default would throttle a service
+        self._slots = asyncio.Semaphore(settings.concurrency) if is_limited else nullcontext()
+        self._ledger = _QuirksLedger(dict(quirks))
+
+    def client(self, spec: str, budget: Budget, cache: CallCache) -> ModelClient:
+        return ModelClient(
+            self.experiment.models[spec],
+            self._apis[spec],
+            retries=self.experiment.settings.retries,
+            budget=budget,
+            pace=self._paces[spec],
+            slots=self._slots,
+            cache=cache,
+            ledger=self._ledger,
+        )
+
+    async def answer(self, question: str, seconds: float | None, budget: float | None) -> Trace:
+        experiment, settings, backend = self.experiment, self.experiment.settings, _RequestBackend(self, budget)
+        (config,) = experiment.agents.values()
+        episode = Episode(
+            experiment.task_input(Task("request", scrub(question))),
+            settings.model[0],
+            _Uncounted(backend, "request", 0),
+            Toolbox(
+                experiment.tools,
+                backend,
+                None,
+                settings.tool_timeout,
+                settings.observation_limit,
+                settings.tool_retries,
+            ),
+            experiment.prompts_of(config.label),
+        )
+        status: Status
+        try:
+            async with asyncio.timeout(seconds):
+                return await episode.run(config.agent)
+        except TimeoutError:
+            status, detail = "timeout", f"There was no answer within {seconds:g} s."
+        except RunStopped as stopped:
+            status, detail = "model_error", str(stopped)
+            if stopped.reason is Reason.BUDGET:
+                status, detail = "over_budget", f"One more call could pass this request's budget of ${budget:g}."
+            elif stopped.reason in (Reason.USER_CODE, Reason.TOOL_UNAVAILABLE):
+                status = "agent_error"
+        finally:
+            await backend.cache.close(wait_for=())
+        return Trace(status, None, tuple(sorted(episode.events, key=lambda event: event.id)), detail)
+
+    async def close(self) -> None:
+        for api in self._apis.values():
+            await api.close()
+
+
+class _RequestBackend:
+    """A read-only result is pinned for one request, as it would be within an episode."""
+
+    def __init__(self, service: Service, budget: float | None) -> None:
+        self.models = service.experiment.models
+        self.cache = CallCache(_Memory())
+        self._service = service
+        shared = Budget(budget)
+        self._clients = {spec: service.client(spec, shared, self.cache) for spec in self.models}
+
+    async def reply(self, model: str, key: str, request: Request, on_line: LineListener | None) -> Reply:
+        return await self._clients[model].complete(request, key=key, on_line=on_line)
+
+    async def run_tool(
+        self, tool: Tool, arguments: Arguments, call: Callable[[], Awaitable[Observed]], *, pin: bool
+    ) -> Observed:
+        return await self.cache.run_tool(tool, arguments, call, self._service.tool_paces.get(tool.name), pin=pin)
+
+
+class _Uncounted(TaskBackend):
+    def part_tokens(self, model: str, request: Request) -> tuple[int, ...]:
+        """Only a report needs our own counts, and a service should not wait for a tokenizer."""
+        return ()
+
+
+@dataclass
+class _Memory:
+    _replies: dict[str, Reply] = field(default_factory=dict)
+    _pins: dict[str, Observed] = field(default_factory=dict)
+
+    def reply(self, key: str) -> Reply | None:
+        return self._replies.get(key)
+
+    def save_reply(self, key: str, reply: Reply) -> None:
+        self._replies[key] = reply
+
+    def pinned(self, key: str) -> Observed | None:
+        return self._pins.get(key)
+
+    def pin(self, key: str, observed: Observed) -> None:
+        self._pins[key] = observed
+
+
+class _QuirksLedger(NoLedger):
+    def __init__(self, known: dict[str, ServerQuirks]) -> None:
+        self._known = known
+
+    def quirks(self, model: str) -> ServerQuirks | None:
+        return self._known.get(model)
+
+    def save_quirks(self, model: str, quirks: ServerQuirks) -> None:
+        self._known[model] = quirks
