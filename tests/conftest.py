@@ -1,6 +1,7 @@
 import json
 import os
 import sys
+import time
 import warnings
 from itertools import count
 from pathlib import Path
@@ -72,6 +73,13 @@ def small_model():
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("PLANFIRST_OFFLINE")
         return model_file(SMALL)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def many_tasks(count, answer="x"):

@@ -19,6 +19,11 @@ from tests.scripted import last, role_of
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MODEL = "openai/gpt-6-luna"
 BLOCK = re.compile(r"(?ms)^```(sh|python|toml)\n(.*?)^```")
+MY_AGENT = """
+from openai import OpenAI
+def answer(question):
+    return OpenAI().responses.create(model="m", input=question).output_text
+"""
 
 
 def weather(city: str) -> str:
@@ -35,6 +40,7 @@ def script(body):
 def workspace(server, monkeypatch):
     """What the manual takes its reader to have. Every model is the scripted one."""
     shutil.copytree(ROOT / "examples/documents", ".", dirs_exist_ok=True)
+    Path("my_agent.py").write_text(MY_AGENT)
     server.script = script
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
 

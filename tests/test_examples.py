@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import planfirst
+from planfirst.experiments.setup.experiment_file import read_experiment
 from tests.conftest import ROOT
 from tests.scripted import atlas_reader, by_role, last, role_of
 
@@ -70,3 +71,14 @@ def test_own_agent(run_example):
     own = run.summary().iloc[2]
     assert (own["agent"].endswith("two_searches.py:agent"), own["model_calls"], own["tool_calls"]) == (True, 2, 2)
     assert 0 < own["struck"] < 1
+
+
+def test_external_finds_its_agents_beside_the_experiment_file(run_example):
+    settings = read_experiment(Path("examples/external/experiment.toml"))
+    assert settings["agents"][0] == "external:call=examples/external/with_langgraph.py:answer"
+    assert list(planfirst.compare(**settings | {"model": "openai/m", "agents": "rewoo"}, dry_run=True)["episodes"]) == [
+        16
+    ]
+    Path("examples/t.toml").write_text('agents = "external:command=python external/shop.py -v 1.5:idle=9"')
+    (agent,) = read_experiment(Path("examples/t.toml"))["agents"]
+    assert agent == "external:command=python examples/external/shop.py -v 1.5:idle=9"

@@ -13,6 +13,10 @@ def _text(content):
     return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
 
 
+def _blocks(content):
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
 def _call(id, name, arguments):
     return {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
@@ -28,9 +32,10 @@ def _halves(text):
 class Responses:
     @staticmethod
     def as_chat(body):
-        messages = []
-        for item in body["input"]:
-            if item["type"] == "message":
+        messages = [{"role": "system", "content": body["instructions"]}] if body.get("instructions") else []
+        items = body["input"]
+        for item in [{"role": "user", "content": items}] if isinstance(items, str) else items:
+            if "role" in item:
                 messages.append({"role": item["role"], "content": _text(item["content"])})
             elif item["type"] == "function_call_output":
                 messages.append({"role": "tool", "content": _text(item["output"]), "tool_call_id": item["call_id"]})
@@ -98,9 +103,9 @@ class Responses:
 class Messages:
     @staticmethod
     def as_chat(body):
-        messages = [{"role": "system", "content": block["text"]} for block in body.get("system", ())]
+        messages = [{"role": "system", "content": block["text"]} for block in _blocks(body.get("system", ()))]
         for turn in body["messages"]:
-            blocks = turn["content"]
+            blocks = _blocks(turn["content"])
             if turn["role"] == "assistant":
                 messages.append({"role": "assistant", "content": _text(blocks) or None})
             for block in blocks:

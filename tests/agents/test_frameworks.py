@@ -1,0 +1,101 @@
+"""The four agents in examples/external, unchanged, each in its own framework."""
+
+import asyncio
+import json
+import re
+import shutil
+import signal
+import subprocess
+import time
+from collections import Counter, defaultdict
+
+import pytest
+
+import planfirst
+from tests.conftest import PLANFIRST, ROOT, notes, write_tasks
+from tests.scripted import Raw, calls, completion, text_of, tokens
+
+FRAMEWORKS = ["with_langgraph", "with_agents_sdk", "with_pydantic_ai", "with_anthropic"]
+ITEMS = ["kettle", "lamp", "tent", "radio", "skillet", "hammock", "blender", "umbrella"]
+
+
+@pytest.fixture(params=FRAMEWORKS)
+def agent(request):
+    shutil.copytree(ROOT / "examples/external", ".", dirs_exist_ok=True)
+    write_tasks(*((f"What is the item in order A{n + 10}?", ITEMS[n % 8]) for n in range(24)))
+    return f"external:call={request.param}.py:answer"
+
+
+class Clerk:
+    """Gets the order, then its carrier, and is right only if the order held the item. It keeps a ledger by order."""
+
+    def __init__(self):
+        self.billed = defaultdict(Counter)
+
+    def __call__(self, body):
+        texts = [text_of(message) for message in body["messages"]]
+        start = max(n for n, m in enumerate(body["messages"]) if m["role"] == "user" and "order A" in texts[n])
+        order = re.search(r"A\d+", texts[start])[0]
+        results = [text_of(message) for message in body["messages"][start:] if message["role"] == "tool"]
+        input, output = len(str(body["messages"])) // 3, int(order[1:]) + len(results)
+        self.billed[order].update(input_tokens=input, output_tokens=output)
+        usage = tokens(input, output, total_tokens=input + output)
+        if len(results) < 2:
+            call = [("get_order", {"order_id": order}), ("get_carrier", {"carrier_id": "K1"})][len(results)]
+            reply = calls(call, usage=usage)
+        else:
+            reply = completion(
+                next((f"It is a {item}." for item in ITEMS if item in results[0]), "Unknown."), usage=usage
+            )
+        reply.body["choices"][0]["index"] = 0
+        return Raw(reply.body | {"id": "c", "object": "chat.completion", "created": 1, "model": "scripted"})
+
+
+def test_it_is_metered_budgeted_and_struck_like_ours(agent, compare, server):
+    given = {"tasks": "tasks.jsonl", "tools": "shop.py", "price": "0,100", "max_tokens": 40, "out": "run"}
+    server.delay, clerk = 0.05, Clerk()
+
+    run = compare(clerk, agents=agent, budget=0.1, **given)
+    assert "budget" in run.stopped
+    assert 0.09 < server.billed("completion_tokens") / 1e4 <= 0.1
+
+    rows = compare(agents=agent, budget=9, **given).episodes()
+    assert (len(rows), rows["score"].min(), set(rows["tool_calls"]), rows["metered"].all()) == (24, 1, {2}, True)
+    for row in rows.to_dict("records"):
+        billed = clerk.billed[f"A{int(row['task_id'][1:]) + 9}"]
+        assert {name: row[name] for name in billed} == billed
+    assert len(server.requests) == 24 * 3
+    assert {body["model"] for body in server.requests} == {"scripted"}
+
+    run = compare(agents=[agent, "tool-calling"], budget=9, **given | {"faults": "none,error@0.5"})
+    struck = run.episodes().query("fault != 'none'").pivot(index="task_id", columns="agent")
+    for column in ("faults_seen", "score"):
+        assert list(struck[column][agent]) == list(struck[column]["tool-calling"])
+    assert set(struck["faults_seen"][agent]) == {0, 1, 2}
+    assert re.search("replaced by the run's: [^;]*model", notes(run))
+    assert "cannot be reused" not in notes(run)
+
+
+def test_a_killed_run_resumes_without_paying_twice(agent, server):
+    clerk, held = Clerk(), []
+
+    async def script(body):
+        # The first 20 are answered. Each episode under way then waits, in the middle of its work.
+        if len(answering) >= 20 and not is_killed:
+            held.append(body)
+            await asyncio.Event().wait()
+        answering.append(body)
+        return clerk(body)
+
+    answering, is_killed, server.script = [], False, script
+    flags = ["--tasks", "tasks.jsonl", "--model", "scripted", "--base-url", server.url, "--faults", "none"]
+    command = [PLANFIRST, "compare", *flags, "--agents", agent, "--limit", "12", "--concurrency", "2", "--out", "run"]
+    with subprocess.Popen(command) as process:
+        while len(held) < 2:
+            assert process.poll() is None
+            time.sleep(0.05)
+        process.send_signal(signal.SIGKILL)
+    is_killed = True
+    rows = planfirst.compare(out="run", report=False).episodes()
+    assert (len(rows), rows["score"].min()) == (12, 1)
+    assert len({json.dumps(body) for body in answering}) == len(answering) == 12 * 3
