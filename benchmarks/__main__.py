@@ -5,7 +5,7 @@ uv run --extra ray python -m benchmarks [NAME...]
 
 import sys
 
-from benchmarks import calibration, linear, measures, scoring
+from benchmarks import calibration, linear, measures, scoring, serving
 
 MEASURES = {
     "cpu": measures.cpu_a_call,
@@ -19,6 +19,8 @@ MEASURES = {
     "start": measures.start,
     "corpus": measures.corpus,
     "ray": measures.ray,
+    "proxy": serving.proxy,
+    "service": serving.service,
     "linear": linear.figures,
     "scoring": scoring.figures,
 }
