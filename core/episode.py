@@ -161,23 +161,27 @@ class Episode:
         """Record a tool call that the agent made for itself. If a fault strikes it, the result's `text` is new."""
         arguments = value if isinstance(value := literal(made.arguments), dict) else {}
         real = Observed(Result(text), seconds, "real" if failed else None)
-        if (observed := await self._toolbox.imitate_fault(made.name, arguments, real)) is None:
-            self.note("fault_not_imitated", f"{made.name} is the agent's own tool, so it could not be delayed.")
-            observed = real
-        call = ToolCall(
-            self._recorder.next_id(),
-            clock.waited_for,
-            clock.now,
-            tool=made.name,
-            input=made.arguments,
-            text=observed.result.text,
-            seconds=observed.seconds,
-            failure=observed.failure,
-            fault=observed.fault,
-            arguments=arguments,
-            is_own=True,
-        )
-        self._recorder.add_call(call, clock)
+        for attempt in range(1 + self._toolbox.retries):
+            if (observed := await self._toolbox.imitate_fault(made.name, arguments, real)) is None:
+                self.note("fault_not_imitated", f"{made.name} is the agent's own tool, so it could not be delayed.")
+                observed = real
+            call = ToolCall(
+                self._recorder.next_id(),
+                clock.waited_for,
+                clock.now,
+                tool=made.name,
+                input=made.arguments,
+                text=observed.result.text,
+                seconds=observed.seconds,
+                failure=observed.failure,
+                fault=observed.fault,
+                arguments=arguments,
+                is_retry=attempt > 0,
+                is_own=True,
+            )
+            self._recorder.add_call(call, clock)
+            if call.failure != "injected":  # only a failure of our making can be tried again
+                break
         return call
 
     def count_tokens(self, request: Request) -> int:

@@ -29,6 +29,7 @@ NoteKind = Literal[
     "invalid",
     "kept",  # not handed off
     "no_tests",
+    "not_served",  # the proxy refused a request that it cannot meter
     "plan_cut_off",
     "plan_repair",
     "restart",

@@ -82,6 +82,8 @@ class Adapter:
 
     def without_what_is_named(self, quirks: ServerQuirks, error: str) -> ServerQuirks | None:
         error = error.lower()
+        if self._is_about_own_thinking(error):
+            return None
         if _CAP_NAMED.search(error) and _CAP_TOO_LARGE.search(error):
             return with_smaller_cap(quirks, error)
         if self._can_rename_cap(quirks) and _names(quirks.cap_field, error):
@@ -104,6 +106,8 @@ class Adapter:
     def hint_if_final(self, error: str) -> str | None:
         """What the user must change, if the error is about something that we may not."""
         error = error.lower()
+        if self._is_about_own_thinking(error):
+            return "Raise --max-tokens above your agent's thinking budget."
         if "/v1/responses" in error and self._model.api == "chat":
             if self._request.forwarded:
                 return "This model needs the Responses API for that, and your agent speaks Chat Completions."
@@ -116,6 +120,9 @@ class Adapter:
         if _CAP_NAMED.search(error):
             return "Change --max-tokens."
         return None
+
+    def _is_about_own_thinking(self, error: str) -> bool:
+        return bool(self._request.forwarded and "budget_tokens" in error and _CAP_NAMED.search(error))
 
     def _droppable(self, quirks: ServerQuirks) -> list[Option]:
         options = self.options(quirks)

@@ -127,6 +127,8 @@ class ModelClient:
         if adapted := adapter.with_missing_reasoning(quirks, error):
             return adapted
         if call.guesses is None and adapter.options(quirks) in self.quirks.accepted:  # so the prompt is the cause
+            if call.request.forwarded:  # the agent wrote it, and may recover
+                raise EpisodeEnded("agent_error", f"The server rejected its request: {rejection}") from None
             raise self._give_up(rejection) from None
         call.rejection = rejection if call.guesses is None else call.rejection
         if adapted := adapter.without_what_is_named(quirks, error):
@@ -194,7 +196,7 @@ class ModelClient:
                 reply = await self._api.send(call.request, quirks, call.pass_line if call.on_line else None)
             except Failure as failure:
                 if failure.usage:
-                    spent = self._settle(attempt, failure.usage, quirks.cap)
+                    spent = self._settle(attempt, failure.usage, most_input, quirks.cap)
                 elif not failure.possibly_billed:
                     spent = 0
                     self._ledger.drop_attempt(attempt)
@@ -204,7 +206,7 @@ class ModelClient:
             # While this call was out, another may have settled the model's settings otherwise.
             is_stale = is_outdated(quirks, call.adapter.options(quirks), self.quirks)
             with self._ledger.transaction():
-                spent = self._settle(attempt, reply.usage, quirks.cap)
+                spent = self._settle(attempt, reply.usage, most_input, quirks.cap)
                 if not (is_stale or self._unfair_change(call, quirks)):
                     self._keep(call, quirks, reply)
                     return reply
@@ -222,10 +224,10 @@ class ModelClient:
             raise RunStopped(Reason.NO_OUTPUT_CAP, message)
         return dollars
 
-    def _settle(self, attempt: int, usage: Usage, cap: int | None) -> float:
+    def _settle(self, attempt: int, usage: Usage, most_input: int, cap: int | None) -> float:
         dollars = billed(usage, self.model.price)
         self._ledger.settle_attempt(attempt, usage, dollars)
-        if learnt := billing_learnt(self.model, self.quirks, usage, cap):
+        if learnt := billing_learnt(self.model, self.quirks, usage, most_input, cap):
             if learnt.longest_overrun and not self.quirks.longest_overrun:
                 warnings.warn(overrun_warning(self.model.spec, learnt), stacklevel=1)
             self._remember(learnt)

@@ -31,6 +31,8 @@ class ServerQuirks:
     # The rest change no request, so equality ignores them.
     accepted: tuple[tuple[str, ...], ...] = field(default=(), compare=False)  # the sets of options that have worked
     longest_overrun: int = field(default=0, compare=False)  # the most output tokens in a reply that passed the cap
+    # The most input tokens that were billed beyond what a request held, as for a file that it named.
+    most_unseen_input: int = field(default=0, compare=False)
     service_tiers: tuple[str, ...] = field(default=(), compare=False)  # that its replies have named
     highest_markup: float = field(default=1.0, compare=False)  # of what it charged, to what its price gives
     shortest_cache_hit: int | None = field(default=None, compare=False)  # tokens

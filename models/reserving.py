@@ -20,15 +20,20 @@ def most_cost(model: Model, known: ServerQuirks, most_input: int, cap: int | Non
     # An account may default to priority, and is given the standard tier when that is busy.
     if model.service_tier in (None, "auto") and (known.service_tiers or not known.accepted):
         tiers.add("priority")
+    most_input += known.most_unseen_input
     most_output = max(cap or 0, known.longest_overrun)
     return known.highest_markup * max(price.at(tier).most(most_input, most_output) for tier in tiers)
 
 
-def billing_learnt(model: Model, known: ServerQuirks, usage: Usage, cap: int | None) -> ServerQuirks | None:
+def billing_learnt(
+    model: Model, known: ServerQuirks, usage: Usage, most_input: int, cap: int | None
+) -> ServerQuirks | None:
     """What is known after one more reply. None if it taught nothing."""
     learnt: dict[str, Any] = {}
     if cap and usage.output > max(cap * _OVERRUN, cap + 4, known.longest_overrun) and not usage.estimated:
         learnt["longest_overrun"] = usage.output
+    if usage.input - most_input > known.most_unseen_input:
+        learnt["most_unseen_input"] = usage.input - most_input
     if usage.service_tier and usage.service_tier not in known.service_tiers:
         learnt["service_tiers"] = (*known.service_tiers, usage.service_tier)
     listed = model.price.bill(usage) if usage.charged and model.price else 0

@@ -91,7 +91,12 @@ class ExternalAgent:
         hosted = (provider.base_url for provider in PROVIDERS.values() if provider.base_url and provider.priced_as)
         urls = [urlsplit(url) for url in (*hosted, *self.model_urls)]
         servers = {f"{url.hostname}:{url.port or (443 if url.scheme == 'https' else 80)}" for url in urls}
-        return sorted(servers.intersection(addresses))
+        return sorted({*map(_by_number, servers)} & {*map(_by_number, addresses)})
+
+
+def _by_number(address: str) -> str:
+    host, _, port = address.rpartition(":")
+    return f"127.0.0.1:{port}" if host in ("localhost", "::1") else address
 
 
 async def _until_ended(work: Awaitable[Report], relay: Relay, most_idle: float) -> Report | None:

@@ -1,5 +1,6 @@
 """An agent's own tools. We see them only in its requests, and strike them by rewriting their results there."""
 
+import json
 import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -35,8 +36,8 @@ class OwnTools:
         """Only the results of these are traced. Any others are the agent's worked examples."""
         for call in reply.reply.native_calls:
             asked = _Asked(call, reply, time.monotonic())
-            self._asked[_identity(call, call.id)].append(asked)
-            self._asked[_identity(call, None)].append(asked)
+            for key in {_identity(call, call.id), _identity(call, None)}:
+                self._asked[key].append(asked)
 
     async def pass_through(self, conversation: Conversation, clock: Clock) -> None:
         """Record each new result. One that a fault has struck reads the same in every later request."""
@@ -71,16 +72,27 @@ class OwnTools:
 
     def _came_from_the_run(self, asked: _Asked, result: ToolResult) -> bool:
         """Then it is in the trace, and has met its fault. A framework may add to a tool's name, or wrap its text."""
-        name = asked.call.name.casefold()
         for event in self._episode.events:
-            if isinstance(event, ToolCall) and event.id > asked.by.id and not event.is_own:
-                tool = event.tool.casefold()
-                has_its_text = event.text == result.text or (
-                    len(event.text) >= _SHORTEST_MATCH and event.text in result.text
-                )
-                if name == tool or name.endswith(f"_{tool}") or has_its_text:
-                    return True
+            if not isinstance(event, ToolCall) or event.id < asked.by.id or event.is_own:
+                continue
+            if _is_named(event, asked.call) or _holds(result.text, event.text):
+                return True
+            # The model did not ask for this one, so a tool of the agent's own has called it.
+            if event.fault and not any(_is_named(event, call) for call in asked.by.reply.native_calls):
+                return True
         return False
+
+
+def _is_named(made: ToolCall, asked: NativeCall) -> bool:
+    name, tool = asked.name.casefold(), made.tool.casefold()
+    return name == tool or name.endswith(f"_{tool}")
+
+
+def _holds(wrapped: str, text: str) -> bool:
+    if len(text) < _SHORTEST_MATCH:
+        return wrapped == text
+    escaped = (json.dumps(text), json.dumps(text, ensure_ascii=False), repr(text))
+    return text in wrapped or any(quoted[1:-1] in wrapped for quoted in escaped)
 
 
 def _identity(call: NativeCall, id: str | None) -> str:

@@ -16,6 +16,7 @@ from planfirst.agents.external.relay import Refusal, Relay
 from planfirst.episode import Agent, Episode
 from planfirst.models.providers import ApiName
 from planfirst.util.background import start_loop
+from planfirst.util.text import scrub
 
 LONGEST_BLOCK = 10.0  # seconds for which an agent in this process may keep the run from answering it
 
@@ -57,12 +58,12 @@ class Proxy:
         with self.serving(Relay(episode, in_process=True), key) as relay:
             episode.base_url, episode.api_key = f"{self.url}/v1", key
             try:
-                answer = await agent(episode)
+                answer, failure = await agent(episode), None
             except Exception as error:
-                raise relay.ending or relay.last_refusal or error from None
-            if relay.ending:
-                raise relay.ending
-            return answer
+                answer, failure = None, relay.last_refusal or error
+        if ending := relay.ending or failure:
+            raise ending
+        return answer
 
     def _start(self) -> None:
         app = web.Application(client_max_size=_LARGEST_REQUEST, middlewares=[_refusals_as_errors])
@@ -97,7 +98,8 @@ class Proxy:
     async def _model_call(self, api: ApiName, request: web.Request) -> web.Response:
         relay, body = self._relay_of(request), await _json_of(request)
         beta = ",".join(request.headers.getall("anthropic-beta", ()))
-        reply = await self._on_the_run(relay, partial(relay.model_call, api, body, beta))
+        call = partial(relay.model_call, api, body, beta, lambda: request.transport is None)
+        reply = await self._on_the_run(relay, call)
         return web.Response(
             text=reply.body, content_type="text/event-stream" if reply.is_stream else "application/json"
         )
@@ -114,12 +116,14 @@ class Proxy:
         return web.json_response(answer) if answer else web.Response(status=202)
 
     async def _not_served(self, request: web.Request) -> web.Response:
-        self._relay_of(request)
-        raise Refusal(
+        relay = self._relay_of(request)
+        message = (
             f"planfirst's proxy serves Chat Completions, Responses and Messages, and not {request.path}. "
-            "Give the client that needs it a base URL and a key of its own.",
-            status=404,
+            "Give the client that needs it a base URL and a key of its own."
         )
+        if request.method == "POST":  # a client may look for a list of models, and does as well without
+            await self._on_the_run(relay, partial(relay.refuse, scrub(request.path[:100]), message, 404))
+        raise Refusal(message, status=404)
 
     def _relay_of(self, request: web.Request) -> Relay:
         bearer = request.headers.get("Authorization", "").removeprefix("Bearer ")

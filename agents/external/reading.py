@@ -42,7 +42,6 @@ class Conversation:
     results: list[ToolResult] = field(default_factory=list)
     _instructions: list[Message] = field(default_factory=list)  # given beside the messages
     _turns: list[Message] = field(default_factory=list)
-    _calls: dict[str, NativeCall] = field(default_factory=dict)  # the latest with each id
 
     @property
     def messages(self) -> tuple[Message, ...]:
@@ -72,16 +71,24 @@ class Conversation:
         if not (self._turns and self._turns[-1].speaker == "assistant"):
             self._turns.append(Message("assistant", ()))
         self._turns[-1] = replace(self._turns[-1], native_calls=(*self._turns[-1].native_calls, *calls))
-        self._calls |= {call.id: call for call in calls}
 
     def add_result(self, call_id: str, block: Block, field: str) -> None:
-        self.results.append(result := ToolResult(self._calls.get(call_id), block, field))
-        self._turns.append(replace(say("tool", observation=result.text), answers_call=scrub(str(call_id))))
+        call_id = scrub(str(call_id or ""))
+        self.results.append(result := ToolResult(self._next_call_with(call_id), block, field))
+        self._turns.append(replace(say("tool", observation=result.text), answers_call=call_id))
 
     def add_earlier(self, messages: Iterable[Message]) -> None:
-        for message in messages:
-            self._turns.append(message)
-            self._calls |= {call.id: call for call in message.native_calls}
+        self._turns += messages
+
+    def _next_call_with(self, call_id: str) -> NativeCall | None:
+        """Some servers give parallel calls the same id, or none. Their results then come in their order."""
+        answered = 0
+        for turn in reversed(self._turns):
+            if calls := [call for call in turn.native_calls if call.id == call_id]:
+                return calls[min(answered, len(calls) - 1)]
+            if turn.speaker == "tool" and turn.answers_call == call_id:
+                answered += 1
+        return None
 
     def _system_message(self, text: str) -> Message:
         """One that holds the question is not the same for every task, so no cache could serve it."""
@@ -132,7 +139,7 @@ def _read_messages(body: Block, conversation: Conversation) -> None:
 
 
 def _call(id: object, name: object, arguments: object) -> NativeCall:
-    return NativeCall(scrub(str(id)), scrub(str(name)), scrub(str(arguments)))
+    return NativeCall(scrub(str(id or "")), scrub(str(name)), scrub(str(arguments)))
 
 
 _READERS: dict[ApiName, Callable[[Block, Conversation], None]] = {

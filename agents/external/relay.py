@@ -4,13 +4,14 @@ import asyncio
 import json
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any, NoReturn, TypeVar
 
 from planfirst.agents.external.own_tools import OwnTools
 from planfirst.agents.external.reading import Conversation, read_conversation
 from planfirst.clock import Clock
 from planfirst.episode import Episode
-from planfirst.errors import EpisodeEnded, ModelError, RunStopped
+from planfirst.errors import EpisodeEnded, ModelError, Reason, RunStopped
 from planfirst.messages import Forwarded, ForwardedReply, Message, Request
 from planfirst.models.providers import ApiName
 from planfirst.trace import ModelCall, ToolCall
@@ -21,7 +22,12 @@ TOOL_CALLS_FOR_EACH = 20  # model call that is allowed
 # A stored result would come back before its parallel requests had all arrived, and they would look serial.
 LONGEST_HOLD = 0.1  # seconds
 
-_RECOVERABLE = {"context_overflow": "context_length_exceeded", "refused": "content_filter"}  # with OpenAI's codes
+# With OpenAI's codes.
+_RECOVERABLE = {"context_overflow": "context_length_exceeded", "refused": "content_filter", "agent_error": None}
+_STOPPED_WAITING = (
+    "The agent stopped waiting for a model call, which may have been queued behind other episodes. "
+    "Raise its client's time-out, or lower --concurrency."
+)
 
 
 class Refusal(Exception):
@@ -31,6 +37,13 @@ class Refusal(Exception):
         super().__init__(message)
         self.status = status
         self.code = code
+
+
+@dataclass(eq=False)
+class _Undelivered:
+    key: str
+    reply: asyncio.Task[ForwardedReply]
+    client_has_left: Callable[[], bool]
 
 
 class Relay:
@@ -47,6 +60,8 @@ class Relay:
         self._on_server: dict[str, tuple[Message, ...]] = {}  # conversations that the Responses API holds, by id
         self._handling: set[asyncio.Task[Any]] = set()
         self._last_active = time.monotonic()
+        self._undelivered: list[_Undelivered] = []
+        self._is_owed_a_reply = False  # none has been delivered since its last request
 
     def touch(self) -> None:
         self._last_active = time.monotonic()
@@ -55,8 +70,10 @@ class Relay:
         return 0 if self._handling else time.monotonic() - self._last_active
 
     def close(self) -> None:
+        if self._is_owed_a_reply and any(call.client_has_left() for call in self._undelivered):
+            self.ending = self.ending or ModelError(Reason.TIMEOUT, _STOPPED_WAITING)
         self.has_ended.set()
-        for task in self._handling:
+        for task in (*self._handling, *(call.reply for call in self._undelivered)):
             task.cancel()
 
     async def handle(self, work: Callable[[], Awaitable[T]]) -> T:
@@ -79,7 +96,32 @@ class Relay:
         finally:
             self._handling.discard(task)
 
-    async def model_call(self, api: ApiName, body: dict[str, Any], beta: str) -> ForwardedReply:
+    async def model_call(
+        self, api: ApiName, body: dict[str, Any], beta: str, client_has_left: Callable[[], bool]
+    ) -> ForwardedReply:
+        """A client that timed out and asks again gets the reply that is already paid for."""
+        key = Forwarded(api, json.dumps(body), beta).key
+        call = next((call for call in self._undelivered if call.key == key and call.client_has_left()), None)
+        if call is None:
+            call = _Undelivered(key, asyncio.create_task(self._forward(api, body, beta)), client_has_left)
+            self._undelivered.append(call)
+        call.client_has_left, self._is_owed_a_reply = client_has_left, True
+        try:
+            return await asyncio.shield(call.reply)
+        finally:
+            if call.reply.done() and not client_has_left():
+                self._undelivered.remove(call)
+                self._is_owed_a_reply = False
+
+    async def refuse(self, what: str, message: str, status: int = 400) -> NoReturn:
+        """The agent may hide the error, so the trace keeps it."""
+        self.episode.note("not_served", what)
+        raise Refusal(message, status=status)
+
+    async def _forward(self, api: ApiName, body: dict[str, Any], beta: str) -> ForwardedReply:
+        for name in ("n", "background", "conversation"):
+            if body.get(name) and (name, body[name]) != ("n", 1):
+                await self.refuse(f"`{name}`", f"planfirst cannot meter `{name}`. Leave that out.")
         self._model_calls += 1
         if self._model_calls > self._max_calls:
             raise EpisodeEnded("step_limit", f"No answer after {self._max_calls} model calls; see max_calls=.")
@@ -113,8 +155,6 @@ class Relay:
         return call
 
     def _read(self, api: ApiName, body: dict[str, Any]) -> Conversation:
-        if (body.get("n") or 1) != 1 or body.get("background") or body.get("conversation"):
-            raise Refusal("planfirst cannot meter `n`, `background` or `conversation`. Leave that out.")
         try:
             earlier = self._on_server.get(body.get("previous_response_id") or "", ())
             return read_conversation(api, body, self.episode.question, earlier)

@@ -51,6 +51,25 @@ def _pf_in_turn(function: "Callable[[Any], Any]", items: Any) -> list[Any]:
     return [function(item) for item in _pf_items(items)]
 
 
+def _pf_until(is_enough: "Callable[[Any], Any]") -> "Callable[..., list[Any]]":
+    """As `_pf_in_turn`, for a function that gives lists. It stops after the first that holds such a value."""
+
+    def apply(function: "Callable[[Any], Any]", items: Any) -> list[Any]:
+        lists = []
+        for item in _pf_items(items):
+            lists.append(function(item))
+            if [value for value in lists[-1] if is_enough(value)]:
+                break
+        return lists
+
+    return apply
+
+
+_pf_until_found = _pf_until(lambda value: True)
+_pf_until_true = _pf_until(lambda value: value)
+_pf_until_false = _pf_until(lambda value: not value)
+
+
 def _pf_joined(lists: Any) -> list[Any]:
     return [item for items in lists for item in items]
 

@@ -10,6 +10,8 @@ from planfirst.util.syntax import names_in, parse_python
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 _BY_KEY = ("sorted", "min", "max")
+# These stop reading a generator once they know their result, so no later write may be made.
+_STOPS_EARLY = {"next": "_pf_until_found", "any": "_pf_until_true", "all": "_pf_until_false"}
 
 
 class Rewriter(ast.NodeTransformer):
@@ -86,8 +88,12 @@ class Rewriter(ast.NodeTransformer):
                 self.generic_visit(node)
                 node.func = ast.Attribute(node.func, method, ast.Load())
                 return node
-            case ast.Call(ast.Name("next"), [ast.GeneratorExp() as generator, *_]):  # which is a list here
-                node.args[0] = _call("_pf_iter", generator)
+            case ast.Call(ast.Name(name), [ast.GeneratorExp() as generator, *_]) if name in _STOPS_EARLY:
+                node.args = node.args[1:]
+                self.generic_visit(node)
+                items = self._visit_comprehension(generator, _STOPS_EARLY[name])
+                node.args.insert(0, _call("_pf_iter", items))  # a generator is a list here
+                return node
         self.generic_visit(node)
         return self._with_calls_outside_builtins(node)
 
@@ -102,30 +108,30 @@ class Rewriter(ast.NodeTransformer):
                 return ast.Call(_name("_pf_by_key"), arguments, node.keywords)
         return node
 
-    def _applier(self, code: ast.AST) -> str:
-        return "_pf_in_turn" if names_in(code) & self._ordered else "_pf_each"
+    def _applier(self, code: ast.AST, in_turn: str = "_pf_in_turn") -> str:
+        return in_turn if names_in(code) & self._ordered else "_pf_each"
 
-    def _visit_comprehension(self, node: Comprehension) -> ast.AST:
+    def _visit_comprehension(self, node: Comprehension, in_turn: str = "_pf_in_turn") -> ast.expr:
         self.generic_visit(node)
         element = ast.Tuple([node.key, node.value], ast.Load()) if isinstance(node, ast.DictComp) else node.elt
-        if (items := self._side_by_side(element, node.generators)) is None:
+        if (items := self._side_by_side(element, node.generators, in_turn)) is None:
             return node
         if isinstance(node, ast.DictComp):
             return _call("_pf_dict", items)
         return ast.Set([ast.Starred(items, ast.Load())]) if isinstance(node, ast.SetComp) else items
 
-    def _side_by_side(self, element: ast.expr, loops: list[ast.comprehension]) -> ast.expr | None:
+    def _side_by_side(self, element: ast.expr, loops: list[ast.comprehension], in_turn: str) -> ast.expr | None:
         """`[f(x) for x in xs if g(x)]` as a function of one `x`, applied to all of `xs`. None if it calls no tool."""
         first, *others = loops
         for_one = ast.comprehension(first.target, ast.List([_name("_pf_one")], ast.Load()), first.ifs, 0)
         body = ast.ListComp(element, [for_one, *others])
         if not names_in(body) & self._calling:
             return None
-        if others and (inner := self._side_by_side(element, others)):
+        if others and (inner := self._side_by_side(element, others, in_turn)):
             for_each = ast.comprehension(ast.Name("_pf_inner", ast.Store()), inner, [], 0)
             body = ast.ListComp(_name("_pf_inner"), [for_one, for_each])
         function = ast.Lambda(ast.arguments([], [ast.arg("_pf_one")], None, [], [], None, []), body)
-        return _call("_pf_joined", _call(self._applier(body), function, first.iter))
+        return _call("_pf_joined", _call(self._applier(body, in_turn), function, first.iter))
 
     visit_ListComp = visit_SetComp = visit_DictComp = visit_GeneratorExp = _visit_comprehension
 

@@ -1,9 +1,11 @@
 """What the traces show of agents that call their model through the proxy."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from planfirst.experiments.storage.store import Record
+from planfirst.faults.spec import read_fault
 from planfirst.tasks.suite import Task
 from planfirst.util.text import digest
 
@@ -16,19 +18,32 @@ class ProxyUse:
     settings: dict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
     other_servers: set[str] = field(default_factory=set)  # of models, that it reached by itself
     faults_not_imitated: set[str] = field(default_factory=set)
-    has_own_tools: bool = False
+    not_served: set[str] = field(default_factory=set)  # what it asked the proxy for in vain
+    own_tools: set[str] = field(default_factory=set)  # that it called, in lower case
+    calls_the_runs_tools: bool = False
+    unseen_results: int = 0  # of calls that its model asked for
+    replies_cut_by_the_run: int = 0
     requests_vary: bool = False
     _openings: dict[tuple[str, str], set[str]] = field(default_factory=dict)  # by task and model
 
     def add(self, record: Record, task: Task, run_date: str) -> None:
         trace, cell = record.trace, record.cell
         self.other_servers |= {note.text for note in trace.notes("unmetered")}
-        self.has_own_tools |= any(call.is_own for call in trace.tool_calls)
+        self.not_served |= {note.text for note in trace.notes("not_served")}
+        self.own_tools |= {call.tool.casefold() for call in trace.tool_calls if call.is_own}
+        self.calls_the_runs_tools |= any(not call.is_own for call in trace.tool_calls)
+        if trace.status == "answered":
+            asked = sum(len(call.tool_calls) for call in trace.model_calls)
+            self.unseen_results += max(0, asked - sum(not call.is_retry for call in trace.tool_calls))
         if trace.notes("fault_not_imitated"):
             self.faults_not_imitated.add(cell.fault)
-        for call in trace.model_calls:
-            for how in ("kept", "replaced", "added") if call.reply.forwarded else ():
-                self.settings[how] |= dict.fromkeys(getattr(call.reply.forwarded, how))
+        for reply in (call.reply for call in trace.model_calls):
+            if reply.forwarded is None:
+                continue
+            for how in ("kept", "replaced", "added"):
+                self.settings[how] |= dict.fromkeys(getattr(reply.forwarded, how))
+            if reply.finish == "length" and "max_tokens" not in reply.forwarded.kept:
+                self.replies_cut_by_the_run += 1
         # Until a tool has answered, no fault can have changed a request.
         first_result = min((call.id for call in trace.tool_calls), default=len(trace.events))
         if opening := [call for call in trace.model_calls if not call.after and call.id < first_result]:
@@ -37,6 +52,14 @@ class ProxyUse:
             has_date = any(run_date in message.text for message in opening[0].messages)
             self.requests_vary |= has_date and run_date not in task.question
 
+    def lacks_the_tools_of(self, fault: str, runs_tools: Collection[str]) -> bool:
+        """Whether the fault names tools, and this agent has none of them."""
+        named = {name.casefold() for name in read_fault(fault).options.tools}
+        offered = {name.casefold() for name in runs_tools} if self.calls_the_runs_tools else set()
+        return bool(named) and named.isdisjoint(self.own_tools | offered)
+
 
 def used_the_proxy(record: Record) -> bool:
-    return any(call.reply.forwarded for call in record.trace.model_calls) or bool(record.trace.notes("unmetered"))
+    trace = record.trace
+    has_notes = bool(trace.notes("unmetered") or trace.notes("not_served"))
+    return has_notes or any(call.reply.forwarded for call in trace.model_calls)

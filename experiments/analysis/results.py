@@ -121,12 +121,21 @@ class Results:
 
     @cached_property
     def not_recommendable(self) -> set[str]:
-        return {*self.unmetered, *(self.unfaulted if self.has_faults else ())}
+        faults = [fault for fault in self.manifest.grid.faults if not read_fault(fault).is_baseline]
+        out_of_reach = [
+            agent
+            for agent in self.manifest.grid.agents
+            if faults and not any(self.is_measured_under(fault, agent) for fault in faults)
+        ]
+        return {*self.unmetered, *out_of_reach, *(agent for agent, use in self.proxy_use.items() if use.not_served)}
 
     def is_measured_under(self, fault: str, agent: str) -> bool:
-        if agent in self.proxy_use and fault in self.proxy_use[agent].faults_not_imitated:
+        if read_fault(fault).is_baseline:
+            return True
+        use = self.proxy_use.get(agent)
+        if use and (fault in use.faults_not_imitated or use.lacks_the_tools_of(fault, self.manifest.tools)):
             return False
-        return agent not in self.unfaulted or read_fault(fault).is_baseline
+        return agent not in self.unfaulted
 
     @cached_property
     def without_native_calls(self) -> list[Arm]:

@@ -61,6 +61,11 @@ def cautions(results: Results) -> Iterator[str]:
     for model, quirks in results.quirks.items():
         if quirks.longest_overrun:
             yield overrun_warning(model, quirks)
+        if quirks.most_unseen_input and manifest.settings.get("budget"):
+            yield (
+                f"{model} was billed for up to {quirks.most_unseen_input:,} input tokens that a request did not hold, "
+                "as for a file or an image that it names. A budget reserves for the most so far, and more can pass it."
+            )
     for arm in results.without_native_calls:
         yield (
             f"{results.name(arm)} never made a tool call. Its model or server may be unable to: "

@@ -14,9 +14,7 @@ def shipping_code(results: Results, requirements: Requirements, folder: Path) ->
     if arm is None or manifest.is_own_agent(arm.agent):
         return ""
     arguments, maker = [_quoted(arm.agent)], f"load({_quoted(_as_typed(folder))}).agent"
-    if manifest.tasks_bring_tools:  # they cannot be shipped
-        maker = "Agent"
-    if manifest.tasks_bring_tools or len(manifest.grid.models) > 1:
+    if len(manifest.grid.models) > 1:
         arguments.append(f"model={_quoted(arm.model)}")
     if manifest.tasks_bring_tools or GIVEN_IN_PYTHON in manifest.settings["tools"]:
         arguments.append("tools=your_tools")

@@ -23,6 +23,7 @@ SHORT_REPLY, LONG_REPLY = 1, 200  # tokens
 TOKENIZER_SPREAD = 1.5  # another model's tokenizer may count this much more, or less
 NO_CAP = 32_000
 SAMPLED_TASKS = 20
+EXTERNAL_PROMPT = 1000  # tokens. A guess, since to run such an agent might spend money or write
 
 
 class _FirstRequest:
@@ -95,15 +96,24 @@ def _judging(experiment: Experiment, spec: str, tasks: Sequence[Task], shown: bo
     }
 
 
-async def _episode(experiment: Experiment, agent: str, spec: str, task: Task, shown: bool) -> dict[str, float]:
-    config, model, settings = experiment.agents[agent], experiment.models[spec], experiment.settings
-    backend, task_input = _FirstRequest(), experiment.task_input(task)
+async def _first_prompt_tokens(experiment: Experiment, agent: str, spec: str, task: Task) -> int:
+    config, counter = experiment.agents[agent], experiment.models[spec].counter
+    if config.external:
+        return EXTERNAL_PROMPT + counter.count(task.question)
+    backend = _FirstRequest()
     toolbox = Toolbox(
         [replace(tool, reset=None, environment_state=None) for tool in experiment.all_tools], backend, None, 1, 1
     )
     with suppress(RunStopped):
-        await Episode(task_input, spec, backend, toolbox, experiment.prompts_of(agent)).run(config.agent)
-    prompt = model.counter.request(backend.request)
+        await Episode(experiment.task_input(task), spec, backend, toolbox, experiment.prompts_of(agent)).run(
+            config.agent
+        )
+    return counter.request(backend.request)
+
+
+async def _episode(experiment: Experiment, agent: str, spec: str, task: Task, shown: bool) -> dict[str, float]:
+    config, model, settings = experiment.agents[agent], experiment.models[spec], experiment.settings
+    task_input, prompt = experiment.task_input(task), await _first_prompt_tokens(experiment, agent, spec, task)
     fewest, most = config.architecture.calls(task_input.max_steps, config.options)
 
     cap = model.sampling.max_tokens or NO_CAP

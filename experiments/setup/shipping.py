@@ -61,10 +61,9 @@ def _as_measured(agent: AgentSpec, given: Mapping[str, Any], manifest: RunManife
     label, grid = agent if isinstance(agent, str) else getattr(agent, "__name__", "agent"), manifest.grid
     if label not in grid.agents and f"{label} (own)" not in grid.agents:
         raise unknown("agent in this run:", label, grid.agents, "For another, use planfirst.Agent.")
-    if manifest.tasks_bring_tools:
+    if manifest.tasks_bring_tools and not given.get("tools"):
         raise InputError(
-            "This run's tools belong to its tasks, and cannot be shipped. "
-            f"Give the agent your real ones: planfirst.Agent({label!r}, tools=[...], model=...)."
+            "This run's tools belong to its tasks, and cannot be shipped. Give your real ones, with tools=."
         )
     if len(grid.models) > 1 and not given.get("model"):
         raise InputError(f"This run has several models. Add model=, with one of: {', '.join(grid.models)}.")
@@ -72,7 +71,8 @@ def _as_measured(agent: AgentSpec, given: Mapping[str, Any], manifest: RunManife
     if GIVEN_IN_PYTHON in manifest.settings["tools"] and "tools" not in given:
         raise InputError("This run was given its tools in Python. Give them again, with tools=[...].")
     stored["model"] = grid.models[0]
-    if manifest.tasks_spec and split_spec(manifest.tasks_spec)[0] in SUITES:  # it has documents and tools of its own
+    is_built_in = manifest.tasks_spec and split_spec(manifest.tasks_spec)[0] in SUITES
+    if is_built_in and not manifest.tasks_bring_tools:  # it has documents and tools of its own
         return stored | {name: manifest.settings[name] for name in ("tasks", "seed", "limit")}
     return stored | {"tasks": Suite([_NO_TASK], instructions=manifest.defaults.instructions or "")}
 

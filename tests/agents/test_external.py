@@ -434,8 +434,9 @@ def test_parallel_calls_take_as_long_when_they_are_replayed(compare, server):
 
 
 def test_a_dry_run_sends_nothing(compare, server):
-    forecast = compare(agents=external(), dry_run=True, price="1,1")
+    forecast = compare(agents=external(f"open('ran', 'w')\n{ASKS}"), dry_run=True, price="1,1")
     assert (forecast["calls_high"][0], forecast["tokens_low"][0] > 1, server.requests) == (50, True, [])
+    assert not Path("ran").exists()
 
 
 def test_instructions_are_given_only_on_request(compare, server):
@@ -493,3 +494,120 @@ def test_ask_takes_tools_and_a_history_with_calls(play, api, as_dictionaries):
 
     trace = play(agent, script, tools=[find], api=api)
     assert (trace.answer, len(trace.tool_calls)) == ("Velm was founded in 1802.", 2)
+
+
+@pytest.mark.parametrize("fault", ["error:tools=Search", "slow"])
+def test_a_fault_that_misses_its_tools_does_not_make_it_look_robust(compare, fault):
+    def script(body):
+        return "x" if len(body["messages"]) > 1 else calls(("find", {}))
+
+    agents = [external(HAS_A_TOOL), "direct"]
+    run = compare(script, tasks=many_tasks(30), agents=agents, faults=["none", fault], concurrency=1)
+    assert list(run.summary().query("fault != 'none'")["agent"]) == ["direct"]
+    assert "No fault of this run could reach external" in notes(run)
+    assert "Recommendation: direct" in run.verdict(margin=50)
+
+
+@pytest.mark.parametrize(("retries", "status"), [(5, "answered"), (0, "model_error")])
+def test_a_client_that_times_out_pays_once_and_is_not_blamed(play, server, retries, status):
+    async def agent(episode):
+        client = openai.AsyncOpenAI(base_url=episode.base_url, api_key=episode.api_key, max_retries=retries)
+        try:
+            reply = await client.chat.completions.create(
+                model="any", messages=[{"role": "user", "content": "x"}], timeout=0.5
+            )
+        except openai.APITimeoutError:
+            await asyncio.sleep(0.2)
+            return "Sorry."
+        return reply.choices[0].message.content
+
+    server.delay = 1.5
+    trace = play(agent, in_turn("1802"))
+    assert (trace.status, len(trace.model_calls), len(server.requests)) == (status, 1, 1)
+
+
+def test_a_refusal_that_it_hides_is_in_the_report(compare):
+    code = """
+        def answer(q):
+            try:
+                post("embeddings", input=q)
+            except Exception:
+                return chat(q)["content"]
+    """
+    run = compare(in_turn("x"), tasks=many_tasks(30), agents=[external(code), "direct"], concurrency=1)
+    assert "asked for: /v1/embeddings" in notes(run)
+    assert "Recommendation: direct" in run.verdict(margin=50)
+
+
+def test_tool_retries_reach_its_own_tools(compare):
+    given = {"tools": [find], "faults": "error@0.6:transient=true", "tool_retries": 3, "shots": 0}
+    ours, theirs = traces(compare(looks_up(4), agents=["tool-calling", external(HAS_A_TOOL)], **given))
+    attempts = [(call.ok, call.is_retry) for call in theirs.tool_calls]
+    assert attempts == [(call.ok, call.is_retry) for call in ours.tool_calls]
+    assert (True, True) in attempts
+
+
+def test_a_request_that_it_wrote_badly_is_its_own_error(play):
+    def script(body):
+        return error(400, "A tool message must follow a call.") if last(body) == "bad" else "1802"
+
+    fails = "def answer(q):\n    chat(q)\n    return chat('bad')"
+    recovers = """
+        def answer(q):
+            first = chat(q)
+            try:
+                chat("bad")
+            except Exception:
+                return first["content"]
+    """
+    trace = play(external(fails), script)
+    assert (trace.status, "must follow a call" in trace.detail) == ("agent_error", True)
+    assert play(external(recovers), script).answer == "1802"
+
+
+@pytest.mark.parametrize("wrapped", ["json.dumps(result)", "result['content'][0]['text'].upper()"])
+def test_a_wrapper_of_the_runs_tool_is_struck_once(play, shop, wrapped):
+    agent = external(f"""
+        def wrapper(call):
+            base, params = os.environ["PLANFIRST_MCP_URL"][:-4], dict(name="get_order", arguments=dict(id="O1"))
+            result = post("mcp", base, id=1, method="tools/call", params=params)["result"]
+            return {wrapped}
+        def answer(question):
+            return loop(question, wrapper)
+    """)
+    trace = play(agent, looks_up(), tools=shop.tools, faults="wrong")
+    assert [(call.tool, call.fault) for call in trace.tool_calls] == [("get_order", "wrong")]
+
+
+@pytest.mark.parametrize("id", ["", "same"])
+def test_parallel_calls_that_no_id_tells_apart_keep_their_own_results(play, id):
+    asked = calls(*(("find", {"name": name}) for name in "abc"))
+    for call in asked.body["choices"][0]["message"]["tool_calls"]:
+        call["id"] = id
+    agent = external("def answer(q):\n    return loop(q, lambda call: call['function']['arguments'])")
+    trace = play(agent, in_turn(asked, "x"))
+    assert [call.text for call in trace.tool_calls] == [call.input for call in trace.tool_calls]
+    assert [call.arguments["name"] for call in trace.tool_calls] == ["a", "b", "c"]
+
+
+def test_the_report_says_what_it_could_not_see_and_what_the_run_cut(compare):
+    def script(body):
+        return calls(("final_result", {})) if "1" in last(body) else completion("18", "length")
+
+    agent = external("def answer(q):\n    return 'x' if '0' in q else chat(q)['content'] or 'x'")
+    said = notes(compare(script, tasks=many_tasks(3), agents=agent))
+    for words in ("no model call in 1 episode", "1 tool call whose result never", "cap cut 1 call", "is not timed"):
+        assert words in said
+
+
+def test_a_budget_holds_once_it_has_seen_input_that_a_request_only_names(compare, server):
+    script = in_turn(completion("x", usage=tokens(100_000, 1)))
+    run = compare(script, tasks=many_tasks(20), agents=external(), price="1,1", budget=0.35)
+    assert server.billed("prompt_tokens") == 300_000
+    assert "input tokens that a request did not hold" in notes(run)
+
+
+def test_a_thinking_budget_above_the_runs_cap_is_named(compare, server):
+    agent = external("def answer(q):\n    post('messages', messages=[], thinking=dict(budget_tokens=9000))")
+    run = compare(in_turn(error(400, "`max_tokens` must be greater than `thinking.budget_tokens`")), agents=agent)
+    assert ("Raise --max-tokens" in run.stopped, len(server.requests)) == (True, 1)

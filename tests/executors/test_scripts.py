@@ -64,6 +64,21 @@ def test_what_a_script_prints_is_the_answer(run, code, answer, calls):
     assert (trace.status, trace.answer, rounds(trace)) == ("answered", answer, calls), trace.detail
 
 
+@pytest.mark.parametrize(
+    ("code", "writes"),
+    [
+        ("next(refund(i) for i in ids if get_order(i).total < 10)", ["O2"]),
+        ("next((refund(i) for i in ids if i == 'O9'), 'none')", []),
+        ("any('O2' in refund(i) for i in ids)", ["O1", "O2"]),
+        ("all('O1' in refund(i) for i in ids)", ["O1", "O2"]),
+        ("any(refund(i) for _ in [1, 2] for i in ids)", ["O1"]),
+    ],
+)
+def test_a_generator_makes_no_write_that_python_would_not(run, shop, code, writes):
+    assert run(fenced(f"{IDS}print({code})")).status == "answered"
+    assert shop.writes == writes
+
+
 def test_a_script_is_repaired_once_and_is_shown_the_fields(run, server):
     wrong, right = (fenced(f"print(get_order('O1').{field})") for field in ("price", "total"))
     assert run(wrong, right).answer == "20"

@@ -229,3 +229,13 @@ def test_the_example_service_answers(ship):
             assert (await client.post("/ask", data="what?")).status == 400
 
     asyncio.run(main())
+
+
+def test_an_agent_from_a_simulated_world_keeps_its_settings_with_real_tools(compare, server, shop):
+    run = compare(lambda body: "Action: Finish[x]", tasks="support", limit=1, agents="react", temperature=0.3)
+    with pytest.warns(UserWarning, match="not quite the one"):
+        agent = run.agent("react", tools=shop.tools)
+    with agent:
+        assert agent.run_sync("Is it here?").text == "x"
+    system = server.requests[-1]["messages"][0]["content"]
+    assert (server.requests[-1]["temperature"], "Only a pending" in system, "add_note" in system) == (0.3, True, True)
