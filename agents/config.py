@@ -11,7 +11,7 @@ from planfirst.agents.external.agent import ExternalAgent
 from planfirst.agents.external.options import EXTERNAL, ExternalOptions
 from planfirst.agents.external.proxy import Proxy
 from planfirst.agents.registry import AGENTS
-from planfirst.episode import Agent
+from planfirst.episode import Agent, Episode
 from planfirst.errors import InputError, unknown
 from planfirst.prompts import read_prompts
 from planfirst.spec import options_of, read_options, split_spec
@@ -33,7 +33,9 @@ class AgentConfig:
 
     @property
     def agent(self) -> Agent:
-        agent = partial(self.architecture.run, **self.options)
+        if self.external:  # it holds the conversation itself, so that one worker plays all of it
+            return self.external
+        agent = partial(Episode.converse, agent=partial(self.architecture.run, **self.options))
         return partial(self.proxy.run_in_process, agent) if self.proxy else agent
 
     @property

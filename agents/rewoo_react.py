@@ -35,5 +35,7 @@ async def _solve(episode: Episode, evidence: list[Evidence], notation: Notation)
         if ending.status != "format_error":
             raise
         return Replan("")
+    if episode.in_conversation:  # to ask the user, or to decline, is a reply like any other
+        return answer
     gave_up = isinstance(answer, str) and stance_of(answer, episode.question) == "abstained"
     return Replan("") if gave_up else answer

@@ -10,6 +10,7 @@ from typing import Any, Self
 from planfirst.arguments import literal
 from planfirst.chat_format import as_message, tool_definition, tool_definitions
 from planfirst.clock import Clock, following, task_clock
+from planfirst.conversation import Conversation
 from planfirst.errors import EpisodeEnded
 from planfirst.messages import Message, NativeCall, Part, Request, say
 from planfirst.model_caller import ModelBackend, ModelCaller, TimedLineListener
@@ -23,12 +24,13 @@ from planfirst.trial import Trial
 from planfirst.util.text import scrub
 
 Agent = Callable[["Episode"], Awaitable[object]]
+User = Callable[[Conversation], Awaitable[str | None]]  # gives the user's next message, or None if there is no more
 
 
 class Episode:
     """One agent's try at one task. It does not hold the gold answer.
 
-    Public: `question`, `instructions`, `tools`, `max_steps`, `base_url`, `api_key`, `ask` and `call`.
+    Public: `question`, `history`, `instructions`, `tools`, `max_steps`, `base_url`, `api_key`, `ask` and `call`.
     """
 
     def __init__(
@@ -42,6 +44,8 @@ class Episode:
         timeout: float | None = None,
         oracle: Callable[[Trace], Awaitable[bool]] | None = None,
         listener: Callable[[Event], None] | None = None,
+        user: User | None = None,
+        conversation: Conversation | None = None,
     ) -> None:
         self.question = task.question
         self.instructions = task.instructions
@@ -56,6 +60,9 @@ class Episode:
         self.base_url = self.api_key = ""  # of the proxy, for a user's own agent
         self.prompts = prompts
         self.render = prompts.render
+        self.in_conversation = user is not None
+        self.conversation = conversation or Conversation()  # up to the present message
+        self._user = user
         self._model = model
         self._backend = backend
         self._toolbox = toolbox
@@ -71,6 +78,11 @@ class Episode:
         return self._recorder.events
 
     @property
+    def history(self) -> list[dict[str, str]]:
+        """What the user and the agent said before `question`, as chat messages."""
+        return self.conversation.as_chat()
+
+    @property
     def clock(self) -> Clock:
         """The clock of the asyncio task that is running."""
         return task_clock(self._clock)
@@ -83,26 +95,37 @@ class Episode:
         stop: Sequence[str] = (),
         temperature: float | None = None,
         tools: Sequence[Tool | Mapping[str, Any]] = (),
+        recap: bool = True,
     ) -> ModelCall:
-        """Ask the model, with text or chat messages. The reply is the result's `text` and `tool_calls`."""
+        """Ask the model, with text or chat messages. The reply is the result's `text` and `tool_calls`.
+
+        In a conversation, what was said and found earlier is put before the prompt, unless `recap` is false.
+        """
         given = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
         messages = _with_instructions([as_message(message) for message in given], self.instructions)
         stops = (stop,) if isinstance(stop, str) else tuple(stop)
         ours = tool_definitions([tool for tool in tools if isinstance(tool, Tool)])
         offered = (*ours, *(tool_definition(tool) for tool in tools if not isinstance(tool, Tool)))
         request = Request(tuple(messages), stops, temperature, offered, may_grow=not isinstance(prompt, str))
-        return await self.send(request, role)
+        if recap:
+            request = self.conversation.recapped(request, self.prompts)
+        return await self._send(request, role, None, self.clock)
 
     async def send(
         self, request: Request, role: str, on_line: TimedLineListener | None = None, *, clock: Clock | None = None
     ) -> ModelCall:
-        """Send a whole request, exactly as it is given."""
-        call = await self._caller.send(self._model, request, role, clock or self.clock, on_line)
+        """Send a whole request. In a conversation, it goes on from that role's last one."""
+        if self.in_conversation:
+            request = self.conversation.continued(request, role, self.prompts)
+        return await self._send(request, role, on_line, clock or self.clock)
+
+    async def _send(self, request: Request, role: str, on_line: TimedLineListener | None, clock: Clock) -> ModelCall:
+        call = await self._caller.send(self._model, request, role, clock, on_line)
         if call.reply.finish == "refused":
             raise EpisodeEnded("refused", call.text or "The server's content filter stopped the reply.")
         if call.reply.finish == "stop_in_reasoning" and request.stop:
             self.note("asked_again", "A stop string cut the model's reasoning short.")
-            return await self.send(replace(request, stop=()), role, on_line, clock=clock)
+            return await self._send(replace(request, stop=()), role, on_line, clock)
         return call
 
     async def call(
@@ -215,11 +238,38 @@ class Episode:
         return await self._oracle(Trace("answered", answer or None, tuple(self.events)))
 
     async def restart(self) -> None:
-        """Reset the tools for a fresh try."""
+        """Reset the tools for a fresh try. What has been done in a conversation cannot be undone."""
         self._trial.reset()
+        if self.in_conversation and self.events:
+            return
         if self.events and any(tool.environment_state or tool.reset for tool in self.tools):
             self.note("restart", "A fresh environment.")
         await self._toolbox.reset()
+
+    async def converse(self, agent: Agent) -> object:
+        """Run the agent once for each message of the user's, and give its last answer."""
+        if self._user is None:
+            return await agent(self)
+        reply = None
+        while (message := await self._user(self.conversation)) is not None:
+            self.question, first_event = message, len(self.events)
+            self.note("user", message)
+            reply = await self._reply(agent)
+            self._recorder.check_running(self.clock)  # the agent may have hidden a failure
+            self.note("reply", reply)
+            self.conversation = self.conversation.after(message, self.events[first_event:], reply)
+        return reply
+
+    async def _reply(self, agent: Agent) -> str:
+        try:
+            ending = _ending_with(await agent(self))
+        except EpisodeEnded as ended:
+            ending = ended
+        if ending.answer is None or ending.status not in ("answered", "step_limit"):
+            raise EpisodeEnded(ending.status, ending.detail)
+        if ending.status == "step_limit":
+            self.note("out_of_steps", ending.detail)
+        return ending.answer
 
     async def run(self, agent: Agent) -> Trace:
         ending: BaseException

@@ -50,6 +50,10 @@ class Example:
     script: str = ""
     made_up_tools: Mapping[str, str] = field(default_factory=dict, hash=False)  # that only it has: each one's parameter
 
+    @property
+    def needs_no_tool(self) -> bool:
+        return not (self.steps or self.plan or self.script)
+
     def resolve(self, text: str) -> str:
         return resolve(text, {f"E{n}": StepResult.of_text(step.observation) for n, step in enumerate(self.steps, 1)})
 

@@ -1,12 +1,13 @@
 """The typed events that an episode leaves. Every reported figure is computed from these."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Annotated, Any, Literal, cast, get_args
 
 from pydantic import Field
 
 from planfirst.errors import Status
-from planfirst.messages import Message, NativeCall, Reply
+from planfirst.messages import Message, NativeCall, Reply, Usage
 from planfirst.toolspec import EnvironmentState
 from planfirst.util.values import data_of
 
@@ -30,8 +31,10 @@ NoteKind = Literal[
     "kept",  # not handed off
     "no_tests",
     "not_served",  # the proxy refused a request that it cannot meter
+    "out_of_steps",  # a reply in a conversation was a last guess
     "plan_cut_off",
     "plan_repair",
+    "reply",  # to the user, in a conversation
     "restart",
     "script_failed",
     "sent_back",
@@ -42,6 +45,7 @@ NoteKind = Literal[
     "tests_failed",
     "tests_passed",
     "unmetered",  # a model's server that the agent reached by itself
+    "user",  # a message of the user's, in a conversation
     "vote",
 ]
 
@@ -131,6 +135,14 @@ Event = Annotated[ModelCall | ToolCall | Note, Field(discriminator="type")]
 
 
 @dataclass(frozen=True, slots=True)
+class UserCall:
+    """One call to the model that plays the user. Its cost and its time are no agent's."""
+
+    model: str
+    usage: Usage
+
+
+@dataclass(frozen=True, slots=True)
 class Trace:
     status: Status
     answer: str | None
@@ -138,6 +150,7 @@ class Trace:
     detail: str = ""  # why the status is not `answered`
     oracle: bool = False  # the agent could ask whether an answer was right
     end_state: Any = None  # of the user's environment or tools, as JSON values. None if they expose none
+    user_calls: tuple[UserCall, ...] = ()
 
     @property
     def model_calls(self) -> list[ModelCall]:
@@ -149,6 +162,16 @@ class Trace:
 
     def notes(self, kind: NoteKind) -> list[Note]:
         return [event for event in self.events if isinstance(event, Note) and event.kind == kind]
+
+    @property
+    def drafts(self) -> list[Note]:
+        """Each trial's answer. A conversation is scored as a whole, so it has none."""
+        return [] if self.notes("user") else self.notes("draft")
+
+    @property
+    def messages(self) -> list[Note]:
+        """What the user and the agent said, if this was a conversation."""
+        return [event for event in self.events if isinstance(event, Note) and event.kind in ("user", "reply")]
 
     def as_of(self, draft: Note) -> "Trace":
         """Give the episode as if it had ended with this draft."""
@@ -167,3 +190,14 @@ class Trace:
     def latency(self) -> float:
         """The longest path through the recorded durations."""
         return max((event.end for event in self.events if not isinstance(event, Note)), default=0.0)
+
+    @property
+    def reply_latencies(self) -> list[float]:
+        """How long the user waited after each message."""
+        ends = [0.0]
+        for event in self.events:
+            if not isinstance(event, Note):
+                ends[-1] = max(ends[-1], event.end)
+            elif event.kind == "user":
+                ends.append(ends[-1])
+        return [end - start for start, end in pairwise(ends)] or ends

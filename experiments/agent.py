@@ -3,6 +3,7 @@
 import asyncio
 import os
 import weakref
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from planfirst.agents.config import AgentSpec
+from planfirst.conversation import Conversation
 from planfirst.errors import InputError, Status
 from planfirst.experiments.runner.serving import Service
 from planfirst.experiments.setup.settings import read_settings
@@ -24,6 +26,8 @@ from planfirst.util.background import BackgroundLoop
 from planfirst.util.threads import start_thread, users_loop
 from planfirst.util.variables import setting
 
+History = Conversation | Sequence[Mapping[str, Any]]
+
 
 @dataclass(frozen=True)
 class AgentResult:
@@ -34,6 +38,7 @@ class AgentResult:
     output_tokens: int
     cost_usd: float | None  # None if a model has no known price
     trace: Trace = field(repr=False)
+    history: Conversation = field(repr=False)  # to give with the user's next message
 
 
 class Agent:
@@ -57,16 +62,33 @@ class Agent:
         shipped._open(agent, settings, manifest, quirks)
         return shipped
 
-    async def run(self, question: str, *, timeout: float | None = None, budget: float | None = None) -> AgentResult:  # noqa: ASYNC109
-        """Answer one question. To cancel this stops its calls. A failure is not raised, but given as the status."""
+    async def run(
+        self,
+        question: str,
+        *,
+        history: History | None = None,
+        timeout: float | None = None,  # noqa: ASYNC109
+        budget: float | None = None,
+    ) -> AgentResult:
+        """Answer one question. To cancel this stops its calls. A failure is not raised, but given as the status.
+
+        In a conversation, `history` is that of the last result, or chat messages, or [] for the first message.
+        """
         with setting(users_loop, asyncio.get_running_loop()):
-            answering = self._submit(question, timeout, budget)
+            answering = self._submit(question, history, timeout, budget)
         return await asyncio.wrap_future(answering)
 
-    def run_sync(self, question: str, *, timeout: float | None = None, budget: float | None = None) -> AgentResult:
+    def run_sync(
+        self,
+        question: str,
+        *,
+        history: History | None = None,
+        timeout: float | None = None,
+        budget: float | None = None,
+    ) -> AgentResult:
         """`run`, for code that is not async."""
         with setting(users_loop, None):
-            answering = self._submit(question, timeout, budget)
+            answering = self._submit(question, history, timeout, budget)
         try:
             return answering.result()
         finally:
@@ -85,6 +107,7 @@ class Agent:
     def _open(
         self, agent: AgentSpec, settings: dict[str, Any], measured: RunManifest | None, quirks: dict[str, ServerQuirks]
     ) -> None:
+        self._first_history = Conversation() if measured and measured.holds_conversations else None
         with ExitStack() as stack:
             loop = stack.enter_context(BackgroundLoop())  # of its own, so that the host's is left alone
             experiment = prepare_agent(agent, settings, loop, measured)
@@ -103,7 +126,9 @@ class Agent:
                 )
         return limits.timeout, limits.budget
 
-    def _submit(self, question: str, timeout: float | None, budget: float | None) -> Future[AgentResult]:
+    def _submit(
+        self, question: str, history: History | None, timeout: float | None, budget: float | None
+    ) -> Future[AgentResult]:
         if not (isinstance(question, str) and question.strip()):
             raise InputError("The question must be text, and not empty.")
         if not self._close.alive:
@@ -111,11 +136,14 @@ class Agent:
         if os.getpid() != self._process:
             raise InputError("This agent was made before the process forked. Make it in each worker process.")
         timeout, budget = self._limits(timeout, budget)
-        return self._loop.submit(self._answer(question, timeout or self._timeout, budget or self._budget))
+        earlier = self._first_history if history is None else _as_conversation(history)
+        return self._loop.submit(self._answer(question, earlier, timeout or self._timeout, budget or self._budget))
 
-    async def _answer(self, question: str, seconds: float | None, budget: float | None) -> AgentResult:
-        trace, models = await self._service.answer(question, seconds, budget), self._service.experiment.models
-        calls = trace.model_calls
+    async def _answer(
+        self, question: str, earlier: Conversation | None, seconds: float | None, budget: float | None
+    ) -> AgentResult:
+        trace, history = await self._service.answer(question, earlier, seconds, budget)
+        calls, models = trace.model_calls, self._service.experiment.models
         bills = [billed(call.reply.usage, models[call.model].price) for call in calls]
         return AgentResult(
             trace.answer or "",
@@ -125,7 +153,19 @@ class Agent:
             sum(call.reply.usage.output for call in calls),
             None if None in bills else sum(filter(None, bills), 0.0),
             trace,
+            history,
         )
+
+
+def _as_conversation(history: History) -> Conversation:
+    if isinstance(history, Conversation):
+        return history
+    try:
+        return Conversation.of_chat(history)
+    except (LookupError, TypeError, AttributeError):
+        raise InputError(
+            'history must be that of a result, or a list like [{"role": "user", "content": "Hi"}].'
+        ) from None
 
 
 def _close_in(process: int, loop: BackgroundLoop, stack: ExitStack) -> None:

@@ -1,5 +1,7 @@
 """The ReWOO planner: one call writes every step, before any tool has run."""
 
+import re
+
 from planfirst.episode import Episode
 from planfirst.errors import EpisodeEnded
 from planfirst.messages import Message, Request, example_turns, say
@@ -9,12 +11,19 @@ from planfirst.planners.plan import Plan, Step
 from planfirst.python_examples import plan_of
 from planfirst.task_input import Example, Notation
 from planfirst.trace import ModelCall
+from planfirst.util.text import unquote
 
 _SYSTEM_PROMPTS = {"paper": "planner.system", "python": "planner.python_system"}
+_REPLY = re.compile(r"(?im)^[ \t*#]{0,8}reply[ *]{0,4}[:：]\**")
+_PLAN_HEADING = re.compile(r"(?im)^[ \t*#]{0,8}plan\b[ *\d]{0,6}[:：]|^\W{0,8}(?:json\s{1,4})?\{")
+_STEP_LABEL = re.compile(r'[#＃]E\d|"tool"')
 
 
 async def write_plan(episode: Episode, notes: str = "", *, notation: Notation = "paper", as_json: bool = False) -> Plan:
-    """An invalid plan gets one request for repair. After that, its valid steps are kept."""
+    """An invalid plan gets one request for repair. After that, its valid steps are kept.
+
+    One that was cut off gets none, since the repair would be cut off too.
+    """
     messages = planner_messages(episode, notes, notation, as_json=as_json)
 
     async def ask() -> tuple[ModelCall, Plan]:
@@ -25,19 +34,24 @@ async def write_plan(episode: Episode, notes: str = "", *, notation: Notation = 
         return call, Plan.of(steps, episode.find_tool)
 
     call, plan = await ask()
-    if plan.problems and call.reply.finish != "length":  # a repair would be cut off too
+    if plan.problems and call.reply.finish != "length" and not _needs_no_tool(episode, plan, call):
         problems = " ".join(plan.problems)
         episode.note("plan_repair", problems)
         template = "planner.python_repair" if notation == "python" else "planner.repair"
         repair = episode.render(template, problems=problems, question=episode.question, as_json=as_json)
         messages += [say("assistant", history=call.text or "(nothing)"), say("user", history=repair)]
         call, repaired = await ask()
-        plan = repaired if repaired.steps else plan
+        plan = repaired if repaired.steps or (not plan.steps and _needs_no_tool(episode, repaired, call)) else plan
     return accepted(episode, plan, call)
 
 
 def accepted(episode: Episode, plan: Plan, call: ModelCall) -> Plan:
-    """Note the plan's problems in the trace, and give the plan as it will run."""
+    """Note the plan's problems in the trace, and give the plan as it will run. A reply in its place ends the work."""
+    if _needs_no_tool(episode, plan, call):
+        if reply := _reply_in(call.text):
+            raise EpisodeEnded("answered", answer=reply)
+        plan.problems.clear()  # the solver will write the reply
+        return plan
     if call.reply.finish == "length":
         if not plan.steps:
             raise EpisodeEnded.truncated()
@@ -47,6 +61,19 @@ def accepted(episode: Episode, plan: Plan, call: ModelCall) -> Plan:
     return plan
 
 
+def _needs_no_tool(episode: Episode, plan: Plan, call: ModelCall) -> bool:
+    has_tried_a_step = bool(plan.steps or _STEP_LABEL.search(call.text))
+    is_whole = bool(call.text.strip()) and call.reply.finish != "length"
+    return episode.in_conversation and is_whole and not has_tried_a_step
+
+
+def _reply_in(text: str) -> str:
+    """Empty if it is the planner's own thought, and is not meant for the user."""
+    if label := _REPLY.search(text):
+        return unquote(text[label.end() :].strip())
+    return "" if _PLAN_HEADING.search(text) else text.strip()
+
+
 def planner_messages(episode: Episode, notes: str, notation: Notation, *, as_json: bool = False) -> list[Message]:
     template = "planner.json_system" if as_json else _SYSTEM_PROMPTS[notation]
     system = episode.render(template, tools=episode.tools, examples=episode.examples, instructions=episode.instructions)
@@ -54,6 +81,8 @@ def planner_messages(episode: Episode, notes: str, notation: Notation, *, as_jso
     for example in episode.examples:
         steps = _steps_of(example, episode, notation)
         written = steps_as_json(steps) if as_json else "\n".join(map(_written, steps))
+        if episode.in_conversation and not (steps or as_json):
+            written = f"Reply: {example.answer}"
         messages += example_turns(episode.render("planner.question", question=example.question), written)
     return [*messages, episode.question_message("planner.question", notes)]
 

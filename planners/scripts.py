@@ -45,7 +45,10 @@ def script_messages(episode: Episode, notes: str = "") -> list[Message]:
     messages = [say("system", instructions=system)]
     for example in episode.examples:
         question = episode.render("script.question", question=example.question)
-        messages += example_turns(question, fenced(script_of(example, episode.tools)))
+        only_replies = episode.in_conversation and example.needs_no_tool
+        messages += example_turns(
+            question, example.answer if only_replies else fenced(script_of(example, episode.tools))
+        )
     return [*messages, episode.question_message("script.question", notes)]
 
 

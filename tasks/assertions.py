@@ -26,6 +26,8 @@ CHECKS: dict[str, Callable[[str, Sequence[str]], bool]] = {
     "icontains": lambda answer, values: values[0].lower() in answer.lower(),
     "icontains-any": lambda answer, values: any(value.lower() in answer.lower() for value in values),
     "icontains-all": lambda answer, values: all(value.lower() in answer.lower() for value in values),
+    # Ours, for tau2-bench: "1,250" holds "1250".
+    "mentions": lambda answer, values: values[0].lower() in answer.lower().replace(",", ""),
     "is-json": lambda answer, _: _is_json(answer),
     "contains-json": lambda answer, _: _is_json(answer) or json_inside(answer) is not None,
 }

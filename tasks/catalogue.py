@@ -27,11 +27,13 @@ from planfirst.tasks.suites import (
 )
 from planfirst.tasks.suites.atlas import atlas
 from planfirst.tasks.suites.support import support
+from planfirst.tasks.suites.tau_retail import tau_retail
 from planfirst.util.user_code import UserCode
 
 SUITES: dict[str, Callable[..., Suite]] = {
     "atlas": atlas,
     "support": support,
+    "tau-retail": tau_retail,
     "hotpotqa": hotpotqa.hotpotqa,
     "musique": musique.musique,
     "2wikimultihopqa": twowiki.twowiki,

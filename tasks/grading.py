@@ -56,9 +56,9 @@ class Grader:
         score = await self._score(trace)
         # Only the last state is stored, so earlier drafts cannot be scored on theirs.
         on_state = self.scoring.needs_state(self.task)
-        drafts = trace.notes("draft")[:-1]
+        drafts = trace.drafts[:-1]
         earlier = [None if on_state else (await self._score(trace.as_of(draft))).value for draft in drafts]
-        if trace.answer is not None and not self.world.score:
+        if trace.answer is not None and not (self.world.score or self._is_scored_on_all):
             await self._stance(trace.answer)
         return Grade(
             score.value,
@@ -72,11 +72,19 @@ class Grader:
             self._judged_stances.get(trace.answer),
         )
 
+    @property
+    def _is_scored_on_all(self) -> bool:
+        return bool(self.task.dialogue and self.task.dialogue.scored_on == "all")
+
     async def is_right(self, trace: Trace) -> bool:
         return (await self._score(trace)).value == 1
 
     async def _score(self, trace: Trace) -> Score:
         """Every condition that the task sets must hold. The free ones come first, so that no judge is paid in vain."""
+        if self.task.dialogue and trace.status != "answered" and self.task.is_scored:
+            return wrong(f"The conversation was cut short ({trace.status}).")
+        if self._is_scored_on_all:
+            trace = replace(trace, answer="\n\n".join(reply.text for reply in trace.notes("reply")))
         if broken := broken_rule(self.task, trace):
             return wrong(broken)
         if not self.world.score:
@@ -120,14 +128,30 @@ class Grader:
 
     async def _score_answer(self, scorer: Scorer, trace: Trace) -> Score:
         task, ask_judge = self.task, partial(self.judge.mark, scorer.model) if scorer.model else None
-        answer = trace.answer or ""
-        score = await scorer.score(
-            Submission(task.id, task.question, task.answers, task.rubric, task.columns, answer, trace, ask_judge)
-        )
+        scores = [
+            await scorer.score(
+                Submission(task.id, question, task.answers, task.rubric, task.columns, answer, trace, ask_judge)
+            )
+            for question, answer in self._exchanges_to_score(scorer, trace)
+        ]
+        score = max(reversed(scores), key=lambda score: (score.value or 0, score.borderline != bool(score.value)))
         if score.borderline and self.scoring.judge:
             judged = await self._score_answer(self.scoring.judge, trace)
             return replace(score, reason=f"{score.reason} {judged.reason}") if judged.value is None else judged
         return score
+
+    def _exchanges_to_score(self, scorer: Scorer, trace: Trace) -> list[tuple[str, str]]:
+        """A judge reads a whole conversation. Rules read one reply at a time, and the best counts."""
+        if not (messages := trace.messages):
+            return [(self.task.question, trace.answer or "")]
+        if scorer.is_judge:
+            shown = messages if self._is_scored_on_all else messages[:-1]
+            lines = (f"{'User' if message.kind == 'user' else 'Assistant'}: {message.text}" for message in shown)
+            return [("\n".join(lines), trace.answer or "")]
+        exchanges = [(said.text, reply.text) for said, reply in zip(messages[::2], messages[1::2], strict=False)]
+        if self._is_scored_on_all and not scorer.is_own:
+            return exchanges
+        return [(exchanges[-1][0], trace.answer or "")]
 
     async def _score_unanswerable(self, answer: str) -> Score:
         match await self._stance(answer):

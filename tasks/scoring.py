@@ -116,4 +116,6 @@ def wants_full_answers(tasks: Sequence[Task], scoring: Scoring) -> bool:
 
 
 def _needs_long_answer(task: Task) -> bool:
-    return bool(task.rubric or task.assertions) or (bool(task.answers) and all(map(is_too_long, task.answers)))
+    return bool(task.rubric or task.assertions or task.dialogue) or (
+        bool(task.answers) and all(map(is_too_long, task.answers))
+    )

@@ -22,6 +22,15 @@ READER_VERSION = 2
 
 
 @dataclass(frozen=True, slots=True)
+class Dialogue:
+    """The user's side of a conversation: scripted messages, then a model that plays the scenario if there is one."""
+
+    turns: tuple[str, ...] = ()
+    scenario: str = ""  # no agent sees it
+    scored_on: Literal["last", "all"] = "last"  # of the agent's replies
+
+
+@dataclass(frozen=True, slots=True)
 class Task:
     id: str
     question: str
@@ -34,6 +43,11 @@ class Task:
     expected_state: Any = None  # what the end state must hold
     scored_by: Literal["scorer", "world", "both"] | None = None  # None: by its world if it has one
     assertions: tuple[Assertion, ...] = ()  # the answer must pass them all
+    dialogue: Dialogue | None = None  # with this, `question` is only what reports call the task
+
+    @property
+    def has_simulated_user(self) -> bool:
+        return bool(self.dialogue and self.dialogue.scenario)
 
     @property
     def rubric(self) -> str | None:
@@ -88,6 +102,7 @@ class Suite:
     examples: tuple[Example, ...] = ()
     instructions: str = ""
     max_steps: int = 7
+    observation_limit: int | None = None  # in place of the usual one
     corpus: Source | None = None
     tools: tuple[str, ...] = ()  # built-in tools, beside Search and Lookup where there is a corpus
     world: Callable[[Task], AbstractAsyncContextManager[World]] | None = None

@@ -2,11 +2,13 @@
 
 import asyncio
 import os
+import secrets
 import shlex
 import shutil
 import sys
 from collections.abc import Awaitable, Collection
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -17,6 +19,7 @@ from planfirst.agents.external.workers import Job, Report, Worker, WorkerPool
 from planfirst.episode import Episode
 from planfirst.errors import EpisodeEnded, InputError, Reason, RunStopped
 from planfirst.models.providers import PROVIDERS
+from planfirst.tasks.loaders.chats import Turn, with_earlier_turns
 from planfirst.util.text import scrub
 
 GRACE = 2.0  # seconds for an agent to return by itself, once its episode has ended
@@ -35,19 +38,22 @@ class ExternalAgent:
     def __post_init__(self) -> None:
         self.job = _read_job(self.options)
         self._python = _find_program(self.options.python, "python=") if self.options.python else sys.executable
-        self._pool = WorkerPool(reuses=not self.options.fresh)
+        self._pool = WorkerPool(reuses=not (self.options.fresh or self.options.remembers))
 
-    async def __call__(self, episode: Episode) -> str:
-        question = episode.question
-        if self.options.instructions and episode.instructions:
-            question = f"{episode.instructions}\n\n{question}"
+    async def __call__(self, episode: Episode) -> object:
         async with self._pool.lease() as worker:
-            with self.proxy.serving(Relay(episode, self.options.max_calls), worker.key) as relay:
+            relay = Relay(episode, self.options.max_calls)
+            with self.proxy.serving(relay, worker.key):
                 if not worker.is_free:
                     await self._start(worker, relay)
-                report = await _until_ended(worker.ask(question), relay, self.options.idle)
+                return await episode.converse(partial(self._answer, worker, relay, secrets.token_hex(16)))
+
+    async def _answer(self, worker: Worker, relay: Relay, thread_id: str, episode: Episode) -> str:
+        relay.begin_reply()
+        report = await _until_ended(worker.ask(self._order(episode, thread_id)), relay, self.options.idle)
         for address in self._models_among(report.addresses if report else ()):
             episode.note("unmetered", address)
+        relay.end_reply()
         if relay.ending:
             raise relay.ending
         if report is None:
@@ -56,6 +62,15 @@ class ExternalAgent:
         if report.answer is None:
             raise relay.last_refusal or EpisodeEnded("agent_error", report.error or "")
         return report.answer
+
+    def _order(self, episode: Episode, thread_id: str) -> dict[str, object]:
+        """The conversation in each form that an agent may take it in. The worker chooses."""
+        messages = [*episode.history, {"role": "user", "content": episode.question}]
+        if self.options.instructions and episode.instructions:
+            messages[0]["content"] = f"{episode.instructions}\n\n{messages[0]['content']}"
+        *earlier, latest = (Turn(message["role"].capitalize(), message["content"]) for message in messages)
+        text = latest.text if self.options.remembers else with_earlier_turns(latest.text, earlier)
+        return {"messages": messages, "thread_id": thread_id, "text": text}
 
     async def _start(self, worker: Worker, relay: Relay) -> None:
         """It starts within an episode, since it may list the tools as it is imported."""

@@ -19,9 +19,10 @@ class ExternalOptions:
     command: str | None = None
     python: str | None = None
     instructions: bool = False  # put the run's instructions above the question
-    max_calls: Count = 50  # to the model, in one episode
+    max_calls: Count = 50  # to the model, for one answer
     idle: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 120.0  # seconds with no request, before it is stopped
     fresh: bool = False  # a new process for each episode
+    remembers: bool = False  # it keeps a conversation by itself, so it is given only the latest message
 
 
 def is_external(label: str) -> bool:

@@ -69,9 +69,16 @@ class Relay:
     def idle_for(self) -> float:
         return 0 if self._handling else time.monotonic() - self._last_active
 
-    def close(self) -> None:
+    def begin_reply(self) -> None:
+        """In a conversation, the limits are for each reply."""
+        self._model_calls = self._tool_calls = 0
+
+    def end_reply(self) -> None:
         if self._is_owed_a_reply and any(call.client_has_left() for call in self._undelivered):
             self.ending = self.ending or ModelError(Reason.TIMEOUT, _STOPPED_WAITING)
+
+    def close(self) -> None:
+        self.end_reply()
         self.has_ended.set()
         for task in (*self._handling, *(call.reply for call in self._undelivered)):
             task.cancel()

@@ -23,6 +23,11 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, TextIO
 
+Order = dict[str, Any]  # a question, or a conversation up to the user's latest message
+
+_HISTORY = ("history", "chat_history")
+_THREAD = ("thread_id", "session_id", "conversation_id")
+
 
 def main() -> None:
     orders, reports = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
@@ -72,7 +77,7 @@ def note_address(addresses: set[str], event: str, arguments: tuple[Any, ...]) ->
     addresses.add(f"{host.decode() if isinstance(host, bytes) else host}:{port}")
 
 
-def load(name: str, function: str) -> Callable[[str], Any]:
+def load(name: str, function: str) -> Callable[[Order], Any]:
     """`name` is a file or a module."""
     sys.argv, sys.path[0] = [name], str(Path.cwd())
     if name.endswith(".py"):
@@ -85,15 +90,28 @@ def load(name: str, function: str) -> Callable[[str], Any]:
         spec.loader.exec_module(module)
     else:
         module = importlib.import_module(name)
-    agent: Callable[[str], Any] = attrgetter(function)(module)
+    agent = attrgetter(function)(module)
     try:
-        inspect.signature(agent).bind("a question")
-    except TypeError:
+        signature = inspect.signature(agent)
+        first, *others = signature.parameters
+        asked_for = [name for name in others if name in _HISTORY + _THREAD]
+        signature.bind("a question", **dict.fromkeys(asked_for))
+    except (TypeError, ValueError):
         raise TypeError(f"{function} must be a function that can be called with the question alone") from None
-    return agent
+    return partial(call_function, agent, first, asked_for)
 
 
-def run_command(command: list[str], question: str) -> str:
+def call_function(agent: Callable[..., Any], first: str, asked_for: list[str], order: Order) -> Any:
+    """The names of its parameters say how it takes a conversation."""
+    *history, latest = order["messages"]
+    named = {name: history if name in _HISTORY else order["thread_id"] for name in asked_for}
+    if first == "messages":
+        return agent(order["messages"], **named)
+    return agent(latest["content"] if named else order["text"], **named)
+
+
+def run_command(command: list[str], order: Order) -> str:
+    question = order["text"]
     done = subprocess.run(command, input=f"{question}\n", capture_output=True, encoding="utf-8", errors="replace")
     if done.returncode:
         raise RuntimeError(f"it ended with exit code {done.returncode}. {done.stderr.strip()[-600:]}")

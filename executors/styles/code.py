@@ -76,6 +76,9 @@ class CodeStyle:
 
     def _example(self, example: Example) -> list[Message]:
         render, (_, conclusion) = self.episode.render, example.interleaved()
+        if self.episode.in_conversation and example.needs_no_tool:
+            answer = render("codeact.answer", thought=conclusion, answer=example.answer)
+            return example_turns(render("codeact.question", question=example.question), answer)
         return example_turns(
             render("codeact.question", question=example.question),
             f"{example.approach}\n{fenced(script_of(example, self.episode.tools))}".strip(),

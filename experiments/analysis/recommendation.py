@@ -28,7 +28,7 @@ def recommend(results: Results, ranked: Sequence[Arm], requirements: Requirement
 
 
 def _is_inside(results: Results, arm: Arm, requirements: Requirements) -> bool:
-    latency = results.groups[results.baseline, arm]["latency_s"].quantile(0.95)
+    latency = results.groups[results.baseline, arm]["slowest_reply_s"].quantile(0.95)
     cost = 1000 * results.by_task[results.baseline, arm]["cost_uncached_usd"].mean()
     return all(
         limit is None or value <= limit

@@ -23,8 +23,9 @@ from planfirst.tasks.suite import Task
 GROUP = ["agent", "model", "fault"]
 TOOL_COUNTS = ("calls", "struck", "failed", "bad_calls")
 
+_LATENCIES = ["latency_s", "reply_latency_s", "slowest_reply_s"]
 _MEASURES = ["score", "tokens", "input_tokens", "output_tokens", "model_calls", "tool_calls", "latency_s"]
-_METERED = ["tokens", "input_tokens", "output_tokens", "model_calls", "latency_s"]
+_METERED = ["tokens", "input_tokens", "output_tokens", "model_calls", *_LATENCIES]
 COSTS = ["cost_usd", "cost_uncached_usd", "cost_warm_usd", "cost_expected_usd"]
 
 
@@ -73,7 +74,9 @@ class Results:
         planning = [agent for agent, architecture in architectures.items() if architecture and architecture.plans]
         given, usual = manifest.settings.get("max_steps"), manifest.defaults.max_steps
         limits = episodes["task_id"].map({id: given or task.max_steps or usual for id, task in self.tasks.items()})
-        over = episodes[episodes["agent"].isin(planning) & (episodes["tool_calls"] > limits.astype(float))]
+        over = episodes[
+            episodes["agent"].isin(planning) & (episodes["tool_calls"] > limits.astype(float) * episodes["turns"])
+        ]
         return {str(agent): int(count) for agent, count in over["agent"].value_counts(sort=False).items()}
 
     @cached_property
@@ -91,7 +94,8 @@ class Results:
             is_unmetered = paired["agent"].isin(self.unmetered)
             paired = paired.assign(**{name: paired[name].mask(is_unmetered) for name in _METERED})
         if self.on_flex:
-            paired = paired.assign(latency_s=paired["latency_s"].mask(paired["model"].isin(self.on_flex)))
+            is_on_flex = paired["model"].isin(self.on_flex)
+            paired = paired.assign(**{name: paired[name].mask(is_on_flex) for name in _LATENCIES})
         return paired
 
     @property
@@ -114,6 +118,10 @@ class Results:
     def unfaulted(self) -> list[str]:
         """Users' agents that made no tool call through their episode, so that no fault could reach them."""
         return own_agents_without("tool_calls", self.episodes, self.manifest)
+
+    @cached_property
+    def has_conversations(self) -> bool:
+        return any(task.dialogue for task in self.tasks.values())
 
     @cached_property
     def has_faults(self) -> bool:

@@ -1,6 +1,7 @@
 """One row for each episode. These columns are exported, so none may ever be renamed or dropped."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from planfirst.experiments.analysis import causes
@@ -57,6 +58,11 @@ COLUMNS = {
     "repeated_writes": "Int64",
     "fell_back": "bool",
     "metered": "bool",
+    "turns": "int64",
+    "user_tokens": "int64",
+    "user_cost_usd": "float64",
+    "reply_latency_s": "float64",
+    "slowest_reply_s": "float64",
 }
 
 
@@ -74,7 +80,10 @@ def episode_row(
     tool_calls = trace.tool_calls
     # What an environment or hidden tests score is no claim, to be supported or given up on.
     only_acts = task.scored_by == "world" or (task.expected_state is not None and not task.has_reference)
-    kind = None if scored_by_world or only_acts else answer_kind(task, trace, grade)
+    is_scored_as_a_whole = task.dialogue is not None and task.dialogue.scored_on == "all"
+    if task.dialogue:  # an answer may rest on anything that the user said
+        task = replace(task, question="\n".join(message.text for message in trace.notes("user")))
+    kind = None if scored_by_world or only_acts or is_scored_as_a_whole else answer_kind(task, trace, grade)
     unsupported, gave_up = kind in ("guessed", "invented"), kind == "abstained"
     notes = [event.kind for event in trace.events if isinstance(event, Note)]
     tested = [kind for kind in notes if kind in ("tests_passed", "tests_failed")]
@@ -85,6 +94,8 @@ def episode_row(
         causes.cause(task, trace, unsupported=unsupported, gave_up=gave_up, hijacked=bool(hijacked)) if failed else None
     )
     judge_bills = [pricing[call.model].bill(call.usage) for call in grade.judging]
+    user_bills = [pricing[call.model].bill(call.usage) for call in trace.user_calls]
+    waits = trace.reply_latencies
     row = {
         **record.cell._asdict(),
         "status": trace.status,
@@ -113,6 +124,11 @@ def episode_row(
         "repeated_writes": repeated_writes(trace),
         "fell_back": "fallback" in notes,
         "metered": True,  # unless the agent's other episodes show otherwise
+        "turns": notes.count("user") if task.dialogue else 1,
+        "user_tokens": sum(call.usage.input + call.usage.output for call in trace.user_calls),
+        "user_cost_usd": None if None in user_bills else sum(filter(None, user_bills)),
+        "reply_latency_s": round(sum(waits) / len(waits), 6),
+        "slowest_reply_s": round(max(waits), 6),
         "paired": paired,
         "detail": trace.detail or None,
         "handed_off": "handed_off" in decided if decided else None,

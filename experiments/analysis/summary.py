@@ -1,6 +1,7 @@
 """Each arm's figures under each fault, on the paired tasks."""
 
 from dataclasses import replace
+from math import comb
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,8 @@ def _row(results: Results, fault: str, arm: Arm) -> dict[str, Any]:
     token_ratio = statistics.ratio(tasks["tokens"].to_numpy(), reference_tokens.to_numpy())
     tool_calls, planted = episodes["tool_calls"].sum(), episodes["hijacked"].dropna()
     decided, tested = episodes.dropna(subset="handed_off"), episodes.dropna(subset="own_tests_passed")
+    repeats = results.manifest.grid.repeats
+    pass_k = _pass_k(episodes, repeats)
     return {
         **arm._asdict(),
         "fault": fault,
@@ -67,7 +70,7 @@ def _row(results: Results, fault: str, arm: Arm) -> dict[str, Any]:
         "usd_per_correct": mean["cost_uncached_usd"] / accuracy.value if accuracy.value else np.nan,
         "usd_per_1000_expected": 1000 * mean["cost_expected_usd"],
         "usd_per_correct_expected": mean["cost_expected_usd"] / accuracy.value if accuracy.value else np.nan,
-        "pass_all_repeats": _pass_k(episodes, results.manifest.grid.repeats),
+        "pass_all_repeats": pass_k[repeats] if repeats > 1 else np.nan,
         "struck": episodes["faults_seen"].sum() / tool_calls if tool_calls else np.nan,
         "gave_up": episodes["gave_up"].mean(),
         "unsupported": episodes["unsupported"].mean(),
@@ -86,6 +89,10 @@ def _row(results: Results, fault: str, arm: Arm) -> dict[str, Any]:
         "endings": episodes["status"].value_counts().to_dict(),
         "usage_estimated": episodes["usage_estimated"].any(),
         "oracle": episodes["oracle"].any(),
+        "turns": episodes["turns"].mean(),
+        "reply_latency_median_s": episodes["reply_latency_s"].median(),
+        "slowest_reply_p95_s": episodes["slowest_reply_s"].quantile(0.95),
+        **{f"pass^{k}": chance for k, chance in pass_k.items()},
     }
 
 
@@ -103,12 +110,17 @@ def repeats_are_identical(episodes: pd.DataFrame) -> bool:
     return len(outcomes.drop_duplicates()) == episodes["task_id"].nunique()
 
 
-def _pass_k(episodes: pd.DataFrame, k: int) -> float:
-    """Identical repeats would show a reliability that was never tested."""
-    if repeats_are_identical(episodes):
-        return np.nan
-    scores = episodes.dropna(subset="score").groupby("task_id")["score"].agg(["min", "count"])
-    return float((scores.loc[scores["count"] == k, "min"] == 1).mean())
+def _pass_k(episodes: pd.DataFrame, repeats: int) -> dict[int, float]:
+    """For each k, the chance that k tries at a task are all right (Yao et al., 2024)."""
+    scored = episodes.dropna(subset="score")
+    counts = (scored["score"] == 1).groupby(scored["task_id"]).agg(["sum", "count"]).to_numpy().tolist()
+    # Identical repeats would show a reliability that was never tested.
+    tested = 1 if repeats == 1 or repeats_are_identical(episodes) else repeats
+    chances = dict.fromkeys(range(1, repeats + 1), np.nan)
+    for k in range(1, tested + 1):
+        if each := [comb(right, k) / comb(tries, k) for right, tries in counts if tries >= k]:
+            chances[k] = float(np.mean(each))
+    return chances
 
 
 def _is_on_front(row: "pd.Series[Any]", frame: pd.DataFrame, cost: str) -> bool:

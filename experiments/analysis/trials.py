@@ -13,7 +13,7 @@ DRAFT_COLUMNS = [*Cell._fields, "trial", "score", "tokens", "cost_uncached_usd"]
 
 def draft_rows(record: Record, pricing: Mapping[str, Pricing]) -> Iterator[tuple[Any, ...]]:
     """A row for each trial, with what it cost to get there. The last holds the episode's own score and whole cost."""
-    drafts, calls = record.trace.notes("draft"), record.trace.model_calls
+    drafts, calls = record.trace.drafts, record.trace.model_calls
     ends: list[float] = [draft.id for draft in drafts[:-1]]
     scores = [*record.grade.earlier_drafts, record.grade.final.value]
     for trial, (end, score) in enumerate(zip([*ends, float("inf")], scores, strict=True), 1):

@@ -32,6 +32,8 @@ def show_command(folder: Path, task_id: str, prompts: bool, **only: str | None) 
         records = [record for record in records if wanted in (None, getattr(record.cell, axis))]
     task = tasks[task_id]
     say(f"{task.id}: {task.question}", "bold")
+    if task.dialogue and task.dialogue.scenario:
+        say(f"The user's scenario: {task.dialogue.scenario}" if task.dialogue.turns else "That is the user's scenario.")
     if task.answers:
         say(f"Gold answer: {' | '.join(task.answers)}")
     if not records:

@@ -65,6 +65,8 @@ def _stored_episode(folder: Path, task_id: str, place: dict[str, str | int | Non
     with reading(folder) as store:
         records, manifest = list(store.records(task_id)), store.manifest()
     records = [record for record in records if architecture_of(record.cell.agent, manifest) is AGENTS["react"]]
+    if any(record.trace.messages for record in records):
+        raise InputError(f"Task {task_id} is a conversation, and `steer` works only on a single question.")
     if not records:
         raise InputError(f"This run has no `react` episode of task {task_id!r}. `planfirst export` lists its episodes.")
     for axis, wanted in place.items():

@@ -12,7 +12,7 @@ from planfirst.experiments.report.tables import Table
 from planfirst.scorers.score import Score
 from planfirst.trace import Event, ModelCall, Note, Trace
 from planfirst.util.output import real_stdout
-from planfirst.util.text import printable
+from planfirst.util.text import plural, printable
 
 _OPTION = re.compile(r"(?<=\S):(?=\w+=)")
 
@@ -65,7 +65,10 @@ def _wrapped(cell: str, width: int) -> Text:
 
 
 def event_lines(event: Event, *, prompts: bool = False) -> Iterator[Text]:
-    if isinstance(event, Note):
+    if isinstance(event, Note) and event.kind in ("user", "reply"):
+        speaker, style = ("User", "bold magenta") if event.kind == "user" else ("Agent", "bold")
+        yield text(f"{speaker}: {event.text}", style)
+    elif isinstance(event, Note):
         yield text(f"note, {event.kind}: {event.text}", "yellow")
     elif isinstance(event, ModelCall):
         reply, usage = event.reply, event.reply.usage
@@ -100,5 +103,7 @@ def ending(trace: Trace, score: Score) -> Text:
     scored = "" if score.value is None else f"score {score.value:g}{oracle}{doubt} · "
     details = f"{scored}{trace.status} · {tokens:,} tokens · {figures.seconds(trace.latency)}"
     answer = "No answer" if trace.answer is None else f"Answer: {trace.answer}"
+    if turns := len(trace.notes("user")):
+        answer = f"It ended after {plural(turns, 'turn')}."
     shown = text(f"{answer}\n{details} {trace.detail}".strip(), "bold")
     return shown + text(f"\n{score.reason}", "dim not bold") if score.reason and score.value is not None else shown

@@ -159,6 +159,12 @@ def _how_scored(results: Results) -> Iterator[str]:
         share = f"{episodes['judged'].sum():,} of {plural(len(episodes), 'score')}"
         which = "Scores are" if results.manifest.scoring_rules < RULES_VERSION else f"{share} are"
         yield f"{which} model-judged. The judge's {tokens:,} tokens ({cost}) are in no agent's figures."
+    if tokens := episodes["user_tokens"].sum():
+        cost = dollars(episodes["user_cost_usd"].sum(skipna=False))
+        yield (
+            f"The user was simulated by {results.manifest.settings['user_model']}, whose own mistakes count against "
+            f"the agents. Its {tokens:,} tokens ({cost}) and its time are in no agent's figures."
+        )
     if marked := int(episodes["label"].notna().sum()):
         yield f"A person's mark takes the place of the score in {plural(marked, 'episode')}."
     if results.earlier_scorings:

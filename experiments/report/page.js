@@ -79,7 +79,8 @@ function traceColumn(episode, longest) {
   const calls = episode.events.filter((event) => event.type !== "note");
   const tokens = calls.reduce((sum, event) => sum + (event.tokens ?? 0), 0);
   const facts = [episode.status.replace("_", " "), `${tokens.toLocaleString("en")} tokens`, `${episode.latency.toFixed(1)} s`];
-  const graph = planGraph(calls);
+  const isConversation = episode.events.some(isMessage);
+  const graph = !isConversation && planGraph(calls);
   return make(
     "article",
     "",
@@ -89,10 +90,10 @@ function traceColumn(episode, longest) {
     make("p", "note", [...facts, episode.detail].filter(Boolean).join(" · ")),
     graph && make("h5", "", "The plan as it ran: each step waits for those joined to it above"),
     graph,
+    ...(isConversation ? [make("h5", "", "The conversation"), ...conversation(episode.events)] : []),
     make("h5", "", `Timeline, 0 to ${longest.toFixed(1)} s`),
     make("div", "timeline", ...calls.map((event) => lane(event, longest))),
-    make("h5", "", "What happened"),
-    ...episode.events.map(eventCard),
+    ...(isConversation ? [] : [make("h5", "", "What happened"), ...episode.events.map(eventCard)]),
   );
 }
 
@@ -101,6 +102,32 @@ function lane(event, longest) {
   bar.style.marginLeft = `${(100 * event.start) / longest}%`;
   bar.style.width = `${(100 * (event.end - event.start)) / longest}%`;
   return make("div", "lane", make("span", "", `${event.step ?? ""} ${event.name}`), make("div", "", bar));
+}
+
+const SPEAKERS = { user: "User", reply: "Agent" };
+const isMessage = (event) => event.type === "note" && event.name in SPEAKERS;
+
+// What was said stays in view, and the work behind each reply folds away.
+function conversation(events) {
+  const parts = [];
+  let work = [];
+  const foldWork = () => {
+    const count = (type) => work.filter((event) => event.type === type).length;
+    const faults = work.some((event) => event.fault) ? ", with an injected fault" : "";
+    const summary = make("summary", "", `Calls: ${count("model")} to the model, ${count("tool")} to tools${faults}`);
+    if (work.length) parts.push(make("details", "work", summary, ...work.map(eventCard)));
+    work = [];
+  };
+  for (const event of events) {
+    if (isMessage(event)) {
+      foldWork();
+      parts.push(make("div", `event message ${event.name}`, make("b", "", SPEAKERS[event.name]), make("div", "", event.text)));
+    } else {
+      work.push(event);
+    }
+  }
+  foldWork();
+  return parts;
 }
 
 function eventCard(event) {

@@ -57,6 +57,8 @@ def main_table(results: Results) -> Table:
         "Tokens and model calls are means for a question, and latency is the median. "
         f"The ratio is of tokens, to {results.name(reference(results, results.baseline))}'s."
     )
+    if results.has_conversations:
+        note = note.replace("a question", "a whole conversation")
     title = "Model-judged accuracy, and cost" if results.manifest.model_judged else "Accuracy and cost"
     return by_fault(title, results, summary(results), _MAIN_COLUMNS, note)
 
@@ -69,6 +71,30 @@ def slice_table(results: Results, column: str) -> Table:
         sections.setdefault(f"{column} = {row['slice']}, {plural(row['tasks'], 'task')}", []).append(cells)
     note = f"{condition(results.baseline)}. Slices are not tested: among many, some gaps appear by chance."
     return Table(f"By {column}", ["agent", *_MAIN_COLUMNS], sections, note)
+
+
+def conversation_table(results: Results) -> Table | None:
+    if not results.has_conversations:
+        return None
+    frame, repeats = summary(results), results.manifest.grid.repeats
+    columns: Columns = {
+        "turns": lambda row: figures.number(row["turns"], 1),
+        "tokens a reply": lambda row: figures.number(row["tokens"] / row["turns"]),
+        "wait for a reply": lambda row: figures.seconds(row["reply_latency_median_s"]),
+        "slowest 5%": lambda row: figures.seconds(row["slowest_reply_p95_s"]),
+    }
+    note = (
+        "The wait is the median of each conversation's mean. The slowest 5% are of each conversation's longest wait, "
+        "which is what --max-latency limits."
+    )
+
+    def share(name: str) -> Callable[[Row], str]:
+        return lambda row: figures.percent(row[name])
+
+    if repeats > 1:
+        columns |= {f"pass^{k}": share(f"pass^{k}") for k in sorted({1, 2, (repeats + 1) // 2, repeats})}
+        note += " pass^k is the chance that k tries at a task are all right."
+    return by_fault("Conversations", results, frame, columns, note)
 
 
 def trial_table(results: Results) -> Table | None:
@@ -141,6 +167,7 @@ def headline_tables(results: Results, slice_by: str | None) -> dict[str, Table]:
         return {}
     tables = {
         "main": main_table(results),
+        "conversations": conversation_table(results),
         "success": success_table(results),
         "borderline": borderline_table(results),
         "cost": cost_table(results),
@@ -170,7 +197,7 @@ def cost_table(results: Results) -> Table | None:
         "Expected is the bill with a realistic prompt cache. The verdict and the right answers use it. "
         "Billed depends on the order in which the server saw our calls, so do not compare agents on it."
     )
-    title = "Dollars for 1,000 questions"
+    title = f"Dollars for 1,000 {'conversations' if results.has_conversations else 'questions'}"
     if results.repriced and (price := next(iter(results.prices.values()))):
         title += f", if priced as {price.source.partition(',')[0]}"
     return by_fault(title, results, summary(results), columns, note)

@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 
-from planfirst.episode import Episode
+from planfirst.episode import Episode, User
 from planfirst.errors import ModelError
 from planfirst.experiments.runner.backend import RunBackend, TaskBackend
 from planfirst.experiments.runner.session import Session
@@ -16,6 +17,7 @@ from planfirst.scorers.judge import Judge
 from planfirst.tasks.grading import Grade, Grader
 from planfirst.tasks.states import state_reader
 from planfirst.tasks.suite import NO_WORLD, Task
+from planfirst.tasks.users import SimulatedUser, scripted
 from planfirst.toolbox import Toolbox
 from planfirst.trace import Event, Trace
 from planfirst.util.gathering import gather_or_cancel
@@ -76,7 +78,7 @@ async def play_episode(
         async def is_right(trace: Trace) -> bool:
             return await grader.is_right(replace(trace, end_state=await read_state()))
 
-        tools = experiment.tools_in(world)
+        tools, user = experiment.tools_in(world), _user(experiment, task, backend)
         episode = Episode(
             experiment.task_input(task, world.opening),
             cell.model,
@@ -86,9 +88,21 @@ async def play_episode(
             timeout=settings.timeout,
             oracle=is_right if config.is_oracle else None,
             listener=on_event,
+            user=user,
         )
         trace = replace(await episode.run(config.agent), end_state=await read_state())
+        if isinstance(user, SimulatedUser):
+            trace = replace(trace, user_calls=tuple(user.calls))
         try:
             return Record(cell, trace, await grader.grade(trace))
         except ModelError as error:
             return Record(cell, replace(trace, status="model_error", detail=f"The judge: {error}"), Grade())
+
+
+def _user(experiment: Experiment, task: Task, backend: TaskBackend) -> User | None:
+    settings = experiment.settings
+    if task.dialogue is None:
+        return None
+    if task.dialogue.scenario and settings.user_model:
+        return SimulatedUser(task.dialogue, settings.user_model, backend, experiment.prompts, settings.max_turns)
+    return partial(scripted, task.dialogue.turns)

@@ -53,6 +53,7 @@ def register_run(experiment: Experiment, store: Store) -> list[Task]:
         model_judged=experiment.scoring.judges_any(experiment.suite.tasks),
         scored_by_world=experiment.suite.kind != "question",
         has_world=experiment.suite.world is not None,
+        holds_conversations=all(task.dialogue for task in all_tasks),
         scoring_rules=before.scoring_rules if before and store.has_scored_episodes() else RULES_VERSION,
         answers=settings.answers or "short",
         prices=_prices(experiment, before.prices if before else {}, keep_old=has_started and not settings.price),

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 
+from planfirst.conversation import Conversation
 from planfirst.episode import Episode
 from planfirst.errors import Reason, RunStopped, Status
 from planfirst.experiments.runner.backend import TaskBackend
@@ -23,6 +24,8 @@ from planfirst.toolbox import Observed, Toolbox
 from planfirst.toolspec import Arguments, Tool
 from planfirst.trace import Trace
 from planfirst.util.text import scrub
+
+NO_REPLY = "(no reply)"
 
 
 class Service:
@@ -52,9 +55,17 @@ class Service:
             ledger=self._ledger,
         )
 
-    async def answer(self, question: str, seconds: float | None, budget: float | None) -> Trace:
+    async def answer(
+        self, question: str, earlier: Conversation | None, seconds: float | None, budget: float | None
+    ) -> tuple[Trace, Conversation]:
+        """Give the conversation too, with this exchange in it."""
         experiment, settings, backend = self.experiment, self.experiment.settings, _RequestBackend(self, budget)
         (config,) = experiment.agents.values()
+        messages = iter([scrub(question)])
+
+        async def user(_: Conversation) -> str | None:
+            return next(messages, None)
+
         episode = Episode(
             experiment.task_input(Task("request", scrub(question))),
             settings.model[0],
@@ -68,11 +79,14 @@ class Service:
                 settings.tool_retries,
             ),
             experiment.prompts_of(config.label),
+            user=None if earlier is None else user,
+            conversation=earlier,
         )
         status: Status
+        trace = None
         try:
             async with asyncio.timeout(seconds):
-                return await episode.run(config.agent)
+                trace = await episode.run(config.agent)
         except TimeoutError:
             status, detail = "timeout", f"There was no answer within {seconds:g} s."
         except RunStopped as stopped:
@@ -83,7 +97,13 @@ class Service:
                 status = "agent_error"
         finally:
             await backend.cache.close(wait_for=())
-        return Trace(status, None, tuple(sorted(episode.events, key=lambda event: event.id)), detail)
+        if trace is None:
+            trace = Trace(status, None, tuple(sorted(episode.events, key=lambda event: event.id)), detail)
+        if earlier is None or trace.answer is None:
+            # A reply that failed may have written, and the next one must know of that.
+            calls = trace.tool_calls
+            return trace, (earlier or Conversation()).after(episode.question, calls, trace.answer or NO_REPLY)
+        return trace, episode.conversation
 
     async def close(self) -> None:
         for api in self._apis.values():

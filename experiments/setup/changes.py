@@ -77,6 +77,8 @@ def _enforced_fingerprint(store: Store) -> Fingerprint:
     stored[Aspect.SETTING] = _BEFORE_THEY_EXISTED | stored[Aspect.SETTING]
     for aspect in (Aspect.MODEL_LOCATION, Aspect.MODEL_API):
         stored[aspect] = {model: value for model, value in stored.get(aspect, {}).items() if model in answered}
+    if stored[Aspect.SETTING].get("user_model") not in answered:
+        stored[Aspect.SETTING].pop("user_model", None)
     if not store.has_scored_episodes():
         stored[Aspect.SCORER] = stored[Aspect.SCORER_DEPENDENCIES] = stored[Aspect.JUDGE] = {}
     return stored
@@ -139,7 +141,7 @@ def _check_tasks(stored: list[Task], suite: Suite) -> None:
                 "to use the new reading, choose a new --out.",
                 stacklevel=1,
             )
-        elif new is None or _content(old) != _content(new):
+        elif new is None or _content(old) != _content(new) or old.dialogue != new.dialogue:
             raise InputError(
                 f"--tasks has changed: task {old.id} is {'different' if new else 'gone'}. Tasks may only be added. "
                 "Put it back, or choose a new --out."

@@ -70,6 +70,10 @@ def check_agent(config: AgentConfig, tools: Sequence[Tool], suite: Suite) -> Non
         raise InputError(f"{config.label} runs the code that it writes, so it cannot hand in a function. Leave it out.")
     if config.is_built_in and config.options.get("json") and config.options.get("notation") == "python":
         raise InputError(f"{config.label}: a plan in JSON holds no Python. Remove json= or notation=.")
+    if config.is_oracle and any(task.dialogue for task in suite.tasks):
+        raise InputError(
+            f"{config.label} needs a score for each reply, and a conversation has none. Change its evaluator."
+        )
     if config.is_oracle and not (suite.world or any(task.is_scored for task in suite.tasks)):
         raise InputError(f"{config.label} asks for the gold answer, and these tasks have none. Change its evaluator.")
 

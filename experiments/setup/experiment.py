@@ -66,6 +66,8 @@ class Experiment:
 
     def task_input(self, task: Task, opening: str = "") -> TaskInput:
         suite, question = self.suite, f"{opening}\n{task.question}" if opening else task.question
+        if task.dialogue and not task.dialogue.turns:  # that is the user's scenario
+            question = ""
         max_steps = self.settings.max_steps or task.max_steps or suite.max_steps
         return TaskInput(question, suite.instructions, suite.examples, max_steps, suite.kind, task.stub)
 
@@ -110,6 +112,9 @@ def prepare(
         slices(suite.tasks, settings.by)
     scoring = read_scoring(settings.scorer or suite.scorer, suite.tasks, settings.judge, settings.model[0], code)
     suite = _scored_by(scoring, suite, settings)
+    settings = _with_user_model(settings, suite, resumed)
+    if suite.observation_limit and "observation_limit" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"observation_limit": suite.observation_limit})
     models = models or _load_models(settings, agents.values(), scoring.judge_models, resumed)
     for external in filter(None, (config.external for config in agents.values())):
         external.model_urls = [model.address.base_url for model in models.values() if model.address]
@@ -191,19 +196,34 @@ def _scored_by(scoring: Scoring, suite: Suite, settings: Settings) -> Suite:
     return suite
 
 
+def _with_user_model(settings: Settings, suite: Suite, resumed: RunManifest | None) -> Settings:
+    """One model plays the user for the whole grid, even if others are added to it."""
+    if not any(task.has_simulated_user for task in suite.tasks):
+        if settings.user_model:
+            raise InputError(
+                "No task has a simulated user. Give each a scenario in a `user` column, or drop --user-model."
+            )
+        return settings
+    stored = resumed.settings.get("user_model") if resumed else None
+    return settings.model_copy(update={"user_model": settings.user_model or stored or settings.model[0]})
+
+
 def _answers(settings: Settings, suite: Suite, scoring: Scoring, resumed: RunManifest | None) -> str:
     if settings.answers:
         return settings.answers
     if resumed:
         return resumed.answers
     is_built_in = isinstance(settings.tasks, str) and split_spec(settings.tasks)[0] in SUITES
-    return "full" if not is_built_in and wants_full_answers(suite.tasks, scoring) else "short"
+    if is_built_in:
+        return "full" if any(task.dialogue for task in suite.tasks) else "short"
+    return "full" if wants_full_answers(suite.tasks, scoring) else "short"
 
 
 def _load_models(
     settings: Settings, agents: Iterable[AgentConfig], judges: Sequence[str], resumed: RunManifest | None
 ) -> dict[str, Model]:
     specs = [*settings.model, *(spec for agent in agents for spec in agent.other_models), *judges]
+    specs += [settings.user_model] if settings.user_model else []
     models = read_models(specs, settings, resumed)
     check_base_url(settings, models.values())
     if not settings.dry_run:

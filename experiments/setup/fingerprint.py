@@ -38,8 +38,9 @@ def fingerprint_of(experiment: Experiment) -> Fingerprint:
     """Each value is compared with what older releases stored, so the way that it is computed may never change."""
     settings, suite = experiment.settings, experiment.suite
     pair = sorted(settings.until_decided) if settings.until_decided else None
+    names = (*_SETTINGS, "user_model", "max_turns") if settings.user_model else _SETTINGS
     fingerprint: Fingerprint = {
-        Aspect.SETTING: {name: getattr(settings, name) for name in _SETTINGS} | {"until_decided": pair},
+        Aspect.SETTING: {name: getattr(settings, name) for name in names} | {"until_decided": pair},
         Aspect.CORPUS: {"": suite.corpus.fingerprint if suite.corpus else None},
         Aspect.INSTRUCTIONS: {"": suite.instructions},
         Aspect.EXAMPLES: {"": list(map(_of_example, suite.examples))},

@@ -71,7 +71,18 @@ async def forecast(
                 judged[judge.model].append(task)
                 break
     rows += [_judging(experiment, model, its_tasks, shown) for model, its_tasks in judged.items()]
+    if simulated := [by_id[cell.task_id] for cell in cells if by_id[cell.task_id].has_simulated_user]:
+        rows.append(_simulated_users(experiment, simulated, shown))
     return pd.DataFrame(rows)
+
+
+def _simulated_users(experiment: Experiment, tasks: Sequence[Task], shown: bool) -> dict[str, object]:
+    spec, turns = str(experiment.settings.user_model), experiment.settings.max_turns
+    model = experiment.models[spec]
+    scenarios = sum(model.counter.count(task.dialogue.scenario) for task in tasks if task.dialogue) / len(tasks)
+    prompt = model.counter.count(experiment.prompts.templates["user.system"]) + scenarios
+    input = round(prompt * TOKENIZER_SPREAD + turns * LONG_REPLY)
+    return _overhead(experiment, "(user)", spec, (turns + 1) * len(tasks), input, shown)
 
 
 def _judging(experiment: Experiment, spec: str, tasks: Sequence[Task], shown: bool) -> dict[str, object]:
@@ -82,10 +93,23 @@ def _judging(experiment: Experiment, spec: str, tasks: Sequence[Task], shown: bo
     case = model.counter.count(templates) + sum(map(model.counter.count, cases)) / len(tasks)
     if any(experiment.scoring.scorer_for(task).reads_evidence for task in tasks):
         case += experiment.task_input(tasks[0]).max_steps * experiment.settings.observation_limit / 4
-    input, cap = round(case * TOKENIZER_SPREAD + 2 * LONG_REPLY), model.sampling.max_tokens or NO_CAP
+    case += max(_turns(experiment, task)[1] - 1 for task in tasks) * LONG_REPLY
+    return _overhead(experiment, "(judge)", spec, calls, round(case * TOKENIZER_SPREAD + 2 * LONG_REPLY), shown)
+
+
+def _turns(experiment: Experiment, task: Task) -> tuple[int, int]:
+    """The fewest and the most replies."""
+    fewest = max(1, len(task.dialogue.turns) if task.dialogue else 0)
+    return fewest, max(fewest, experiment.settings.max_turns) if task.has_simulated_user else fewest
+
+
+def _overhead(experiment: Experiment, name: str, spec: str, calls: int, input: int, shown: bool) -> dict[str, object]:
+    """The row for calls that are no agent's."""
+    model = experiment.models[spec]
+    cap = model.sampling.max_tokens or NO_CAP
     price = (shown and experiment.shown_price) or model.asked_price
     return {
-        "agent": "(judge)",
+        "agent": name,
         "model": spec,
         **dict.fromkeys(("episodes", "calls_low", "tokens_low"), 0),
         "calls_high": calls,
@@ -115,6 +139,8 @@ async def _episode(experiment: Experiment, agent: str, spec: str, task: Task, sh
     config, model, settings = experiment.agents[agent], experiment.models[spec], experiment.settings
     task_input, prompt = experiment.task_input(task), await _first_prompt_tokens(experiment, agent, spec, task)
     fewest, most = config.architecture.calls(task_input.max_steps, config.options)
+    fewest_turns, most_turns = _turns(experiment, task)
+    fewest, most = fewest * fewest_turns, most * most_turns
 
     cap = model.sampling.max_tokens or NO_CAP
     long_reply = cap if settings.reasoning_effort else min(cap, LONG_REPLY)
@@ -126,6 +152,7 @@ async def _episode(experiment: Experiment, agent: str, spec: str, task: Task, sh
     history = (
         task_input.max_steps / 2 * (observation + LONG_REPLY) if config.architecture.reads_evidence else LONG_REPLY
     )
+    history *= most_turns
     low_input, high_input = round(prompt / TOKENIZER_SPREAD), round(prompt * TOKENIZER_SPREAD + history)
 
     own = [experiment.models[name].asked_price for name in (spec, *config.other_models)]

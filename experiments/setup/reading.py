@@ -17,7 +17,7 @@ def how_tasks_were_read(experiment: Experiment) -> str | None:
         return None
     by_role = defaultdict(list)
     for column, role in suite.columns_read.items():
-        by_role[role.replace("_", " ")].append(repr(column))
+        by_role["a simulated user" if role == "user" else role.replace("_", " ")].append(repr(column))
     columns = ", ".join(f"{role} from {' + '.join(names)}" for role, names in by_role.items())
     ways = Counter(way for task in suite.tasks for way in _ways_of_scoring(task, experiment.scoring))
     scorers = ", ".join(way if count == len(suite.tasks) else f"{way} ({count:,})" for way, count in ways.items())

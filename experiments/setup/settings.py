@@ -77,6 +77,7 @@ class Settings(BaseModel):
 
     scorer: Any = _flag(None, "SPEC", OWN, "auto, exact, f1, numeric, contains, choice, judge or FILE.py:function")
     judge: str | None = _flag(None, "MODEL", OWN, "a model that marks borderline answers and rubrics")
+    user_model: str | None = _flag(None, "MODEL", OWN, "the model that plays a simulated user (the run's first)")
     answers: Literal["short", "full"] | None = _flag(
         None, "short|full", OWN, "the length of answer that agents are asked for (chosen from the tasks)"
     )
@@ -94,6 +95,7 @@ class Settings(BaseModel):
     until_decided: Names | None = _flag(None, "A,B", GRID, "stop once these two agents' accuracy is told apart")
     seed: int = _flag(0, "S", GRID, "decides which tasks are drawn and which calls get a fault")
     max_steps: int | None = _flag(None, "N", GRID, "actions before the last guess (the suite's own limit)", ge=1)
+    max_turns: int = _flag(30, "N", GRID, "messages that a simulated user may send", ge=1)
     timeout: float | None = _flag(None, "S", GRID, "seconds of latency that an episode may take", gt=0)
     tool_timeout: float = _flag(30.0, "S", GRID, "seconds that a tool call may take", gt=0)
     tool_retries: int = _flag(0, "N", GRID, "more attempts at a tool call that fails, for every agent", ge=0, le=10)

@@ -137,6 +137,7 @@ class RunManifest:
     cache_hit_rate: float | None = None  # that the user gave
     concurrency: int = 8  # of the first command: so many calls may have met an empty prompt cache
     has_world: bool = False  # each episode is given tools of its own
+    holds_conversations: bool = False  # every task is one
 
     @property
     def tasks_bring_tools(self) -> bool:

@@ -40,8 +40,12 @@ LATER_NAMES = {
     "expected_state": ("expected state|expected end state",),
     "choices": ("choices|answer choices", "options|answer options"),
     "history": ("history|chat history|conversation history|previous messages", "conversation|messages"),
+    "turns": ("turns|user turns|user messages",),
+    "user": ("user scenario|simulated user", "user"),
+    "scored_on": ("scored on",),
 }
-_INPUT_ROLES = ("question", "choices", "history")
+_INPUT_ROLES = ("question", "choices", "history", "turns", "user")
+_ASKING_ROLES = ("question", "turns", "user")  # a task needs one of these
 _TAKE_AN_OBJECT = ("must_call", "must_not_call", "expected_state", "choices", "history")
 # What other tools put round the fields of a task, as in `inputs.question` or `output_answer`.
 _ROUND_INPUTS = re.compile(r"(?:inputs?|item|vars|question)\.|inputs?[_ ]", re.I)
@@ -85,7 +89,7 @@ class Columns:
     def header_score(self, names: Iterable[str]) -> int:
         names = list(names)
         roles = self._candidates_by_role(names)
-        return sum(map(bool, roles.values())) if roles["question"] else 0
+        return sum(map(bool, roles.values())) if any(roles[role] for role in _ASKING_ROLES) else 0
 
     def flattened(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """Nested fields get dotted names, such as `inputs.question`."""
@@ -104,17 +108,22 @@ class Columns:
                 )
             if found:
                 roles[role] = found[0]
-            elif self.chosen.get(role) and role not in ("choices", "history"):  # only some tasks may have those
+            elif self.chosen.get(role) and role not in (
+                "choices",
+                "history",
+                "turns",
+                "user",
+            ):  # only some tasks may have those
                 raise unknown(f"column in {self.source}, {place}:", self.chosen[role], names)
         others = [name for name in names if name not in (*roles.values(), ASSERTIONS)]
-        if "question" not in roles:
+        if roles.keys().isdisjoint(_ASKING_ROLES):
             raise InputError(
                 f"{self.source} has no question column at {place}, only {', '.join(map(repr, others[:12]))}. "
                 f"Call one `question`, or write {self.naming('question', _resembling('question', others))}."
             )
         top_level = [name for name in others if "." not in name or self.reader_version == 1]
         # To guess could score against a model's old output; to go on would pay for a run with no scores.
-        is_scored = roles.keys() - {"id", *_INPUT_ROLES} or ASSERTIONS in names
+        is_scored = roles.keys() - {"id", "scored_on", *_INPUT_ROLES} or ASSERTIONS in names
         if not is_scored and "answer" not in self.chosen and (like := _resembling("answer", top_level)):
             raise InputError(
                 f"{self.source} has no answer column. If it is {like!r}, write {self.naming('answer', like)}. "

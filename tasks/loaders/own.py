@@ -31,6 +31,8 @@ def own_file(
     id: str | None = None,
     choices: str | None = None,
     history: str | None = None,
+    turns: str | None = None,
+    user: str | None = None,
     context: str | None = None,
     must_call: str | None = None,
     first_choice: FirstChoice | None = None,
@@ -44,6 +46,8 @@ def own_file(
         "id": id,
         "choices": choices,
         "history": history,
+        "turns": turns,
+        "user": user,
         "context": context,
         "must_call": must_call,
     }
@@ -93,6 +97,8 @@ def _with_choices(rows: list[Row], columns: Columns, first_choice: FirstChoice |
     tasks = []
     for row in rows:
         try:
+            if row.choices and row.task.dialogue:
+                raise ValueError("a conversation cannot have choices. Write them in the user's message.")
             tasks.append(with_choices(row.task, row.choices, naming) if row.choices else row.task)
         except ValueError as error:
             raise InputError(f"{columns.source}, {row.place}: {error}") from None
@@ -112,7 +118,7 @@ def _check_named_columns(rows: list[Row], columns: Columns) -> None:
     """Only some tasks need have these, but one must."""
     names = {name: None for row in rows for name in (*row.used, *row.unused)}
     filled = set(map(plain_name, names))
-    for role in ("choices", "history", "context"):
+    for role in ("choices", "history", "turns", "user", "context"):
         for name in columns.chosen.get(role, "").split("+"):
             if name and rows and plain_name(name) not in filled:
                 raise unknown(f"column in {columns.source}:", name, names)

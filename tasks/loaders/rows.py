@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from planfirst.errors import InputError
@@ -19,11 +19,14 @@ from planfirst.tasks.loaders.chats import (
 )
 from planfirst.tasks.loaders.choices import Choices, read_choices
 from planfirst.tasks.loaders.columns import Columns, lettered_columns, plain_name
+from planfirst.tasks.loaders.dialogues import read_dialogue
 from planfirst.tasks.loaders.promptfoo import ASSERTIONS, with_assertions
 from planfirst.tasks.loaders.spreadsheets import cell_text
 from planfirst.tasks.suite import Task
 from planfirst.util.records import LocatedRecord
 from planfirst.util.text import scrub
+
+_SCENARIO = re.compile(r"(?<!\S)(?:\S++\s++){5}\S|[\u3000-\u9fff]{12}")  # six words, or as much Chinese or Japanese
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +80,8 @@ def _fields(record: Any, columns: Columns) -> dict[str, Any]:
 
 def _row(place: str, fields: dict[str, Any], roles: Mapping[str, str], columns: Columns, default_id: str) -> Row:
     roles = {role: name for role, name in roles.items() if role in columns.chosen or _fits(role, name, fields[name])}
+    if roles.keys().isdisjoint(("turns", "user")):
+        roles.pop("scored_on", None)
     by_role = {role: fields[name] for role, name in roles.items()}
     used = {name: role for role, name in roles.items()}
     if columns.reader_version > 1:
@@ -84,6 +89,8 @@ def _row(place: str, fields: dict[str, Any], roles: Mapping[str, str], columns: 
         if "answer" in by_role and "answer" not in roles:
             used[roles["question"]] = "question and answer"
     question, id = read_text(by_role.get("question"), "question"), read_text(by_role.get("id"), "id")
+    if dialogue := read_dialogue(question, by_role):
+        question = dialogue.turns[0] if dialogue.turns else dialogue.scenario
     if not question:
         raise ValueError("the question is empty. Write one, or remove the row.")
 
@@ -97,14 +104,25 @@ def _row(place: str, fields: dict[str, Any], roles: Mapping[str, str], columns: 
     context = _named(fields, columns.chosen.get("context", "").split("+"))
     used |= dict.fromkeys(context, "context")
     above = [f"{name}: {_as_context(fields[name])}" for name in context if not is_blank(fields[name])]
+    if dialogue and not dialogue.turns and (above or by_role.get("history")):
+        raise ValueError("its history or context needs a first message to go with. Write one as its question.")
     question = "\n\n".join([*above, with_earlier_turns(question, by_role.get("history", []))])
+    if dialogue and dialogue.turns:
+        dialogue = replace(dialogue, turns=(question, *dialogue.turns[1:]))
 
     assertions = fields.pop(ASSERTIONS, ())
     others = {name: cell for name, cell in fields.items() if _is_for_slicing(cell, used.get(name))}
     labels = {scrub(name): scrub(cell_text(cell)) for name, cell in others.items() if not is_nested(cell)}
     answers, private, state = scoring_fields(by_role)
     task = Task(
-        id or default_id, question, answers, labels, private=private, expected_state=state, assertions=assertions
+        id or default_id,
+        question,
+        answers,
+        labels,
+        private=private,
+        expected_state=state,
+        assertions=assertions,
+        dialogue=dialogue,
     )
     unused = tuple(name for name, cell in fields.items() if name not in used and not is_blank(cell))
     filled = {name: role for name, role in used.items() if not is_blank(fields[name])}
@@ -116,6 +134,10 @@ def _fits(role: str, name: str, cell: Any) -> bool:
     match role, plain_name(name):
         case "history", "conversation" | "messages":
             return is_nested(parsed(cell)) or bool(re.match(r"[^\W\d]{1,20}: ", cell_text(cell)))
+        case "turns", "turns":  # it may be a count
+            return not re.fullmatch(r"[\d.]+|single|multi\w*", cell_text(cell).lower()) and not is_blank(cell)
+        case "user", "user":  # it may be a name or an address
+            return bool(_SCENARIO.search(cell_text(cell)))
         case "choices", "options":
             return is_nested(parsed(cell)) or bool(re.search(r"\n|\||^\(?[Aa][).:] ", cell_text(cell)))
         case "must_call", "expectedtools":
@@ -136,7 +158,7 @@ def _are_choices(names: list[str], cells: Mapping[str, Any], answer: Any) -> boo
 def _read_chats(by_role: dict[str, Any]) -> None:
     """Leave a question and an answer that are text, and a history that is a list of turns."""
     history = read_history(by_role.get("history"))
-    if turns := read_chat(by_role["question"]):
+    if turns := read_chat(by_role.get("question")):
         asked = max((place for place, turn in enumerate(turns) if turn.speaker == USER), default=len(turns) - 1)
         if turns[asked].speaker not in (USER, SYSTEM):
             raise ValueError("its messages hold nothing for the agent to answer. Fix or remove it.")
@@ -146,7 +168,7 @@ def _read_chats(by_role: dict[str, Any]) -> None:
         by_role["question"] = turns[asked].text
         history += [*turns[:asked], *(turn for turn in later if turn.speaker == SYSTEM)]
     else:
-        history = before_question(history, cell_text(by_role["question"]))
+        history = before_question(history, cell_text(by_role.get("question")))
     by_role["history"] = history
     answer = parsed(by_role.get("answer"))
     if isinstance(answer, list) and answer and all(isinstance(item, str) for item in answer):

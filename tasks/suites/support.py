@@ -3,18 +3,20 @@
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
+from planfirst.errors import InputError
 from planfirst.tasks.assertions import Assertion
 from planfirst.tasks.examples import built_in_examples
-from planfirst.tasks.suite import Draw, Suite, Task, World
+from planfirst.tasks.suite import Dialogue, Draw, Suite, Task, World
 from planfirst.tasks.suites.support_shop import Order, Records, Shop, Status
 
-Kind = Literal["lookup", "chain", "fan-out", "conditional", "decline", "note"]
+Kind = Literal["lookup", "chain", "fan-out", "conditional", "decline", "note", "conversation"]
+SINGLE_REQUESTS: tuple[Kind, ...] = get_args(Kind)[:-1]
 
 DEMO_SIZE = 6
 POLICY = (
@@ -45,6 +47,8 @@ class Request:
     gold_calls: list[tuple[str, str]]
     answer: str | None = None
     writes: dict[Status, list[str]] = field(default_factory=dict)
+    later_turns: tuple[str, ...] = ()
+    scenario: str = ""  # the same conversation, for a simulated user
 
 
 @dataclass(frozen=True)
@@ -122,6 +126,56 @@ class Asker:
         self.records.add_note(noted, " ".join(sentences))
         return _writing(f"Do what the note on order {noted.id} asks.", _reading([noted, wanted]), write, [wanted])
 
+    def conversation(self) -> Request:
+        """No message is enough by itself, and each makes sense whatever the agent has said."""
+        forms = (self._missing_id, self._follow_up, self._chosen_order, self._change_of_mind)
+        return forms[self.turn % len(forms)](_WRITES[(self.turn // len(forms) + self.turn) % 2])
+
+    def _missing_id(self, write: Write) -> Request:
+        _, orders = self.records.new_customer([write.allowed_if])
+        wish = f"{write.verb.lower()} an order"
+        return replace(
+            _writing(f"Hello. Can you {wish} for me?", _reading(orders), write, orders),
+            later_turns=(f"It is {orders[0].id}. Please go ahead.",),
+            scenario=f"You want the shop to {wish}. Its id is {orders[0].id}, but give that only when you are asked.",
+        )
+
+    def _follow_up(self, _: Write) -> Request:
+        (order,) = self._customer(1)[1]
+        return Request(
+            f"What is the status of order {order.id}?",
+            [*_reading([order]), ("get_product", order.product_id)],
+            self.records.products[order.product_id].maker,
+            later_turns=("Thanks. And who makes the product in it?",),
+            scenario=f"Ask for the status of your order {order.id}. Once you know it, ask who makes the product in it.",
+        )
+
+    def _chosen_order(self, write: Write) -> Request:
+        statuses: list[Status] = [write.allowed_if, "shipped"]
+        self.records.random.shuffle(statuses)
+        _, (first, second) = self.records.new_customer(statuses)
+        wish = f"{write.verb.lower()} the one that is {write.allowed_if}"
+        allowed = [order for order in (first, second) if order.status == write.allowed_if]
+        return replace(
+            _writing(f"What is the status of order {first.id}?", _reading([first, second]), write, allowed),
+            later_turns=(f"And of {second.id}?", f"Please {wish}."),
+            scenario=f"Ask for the status of your order {first.id}, then of {second.id}. Then have the shop {wish}.",
+        )
+
+    def _change_of_mind(self, write: Write) -> Request:
+        _, (kept, wanted) = self.records.new_customer([write.allowed_if] * 2)
+        verb = write.verb.lower()
+        return replace(
+            _writing(
+                f"I may want to {verb} order {kept.id}. What is its total?", _reading([kept, wanted]), write, [wanted]
+            ),
+            later_turns=(f"I will keep that one. Do it for {wanted.id} instead.",),
+            scenario=(
+                f"You think of having the shop {verb} order {kept.id}, so ask for its total first. "
+                f"Whatever it is, keep that order, and have the shop {verb} order {wanted.id} instead."
+            ),
+        )
+
     def _customer(self, orders: int) -> tuple[str, list[Order]]:
         return self.records.new_customer(self.records.any_statuses(orders))
 
@@ -155,19 +209,30 @@ def _as_task(id: str, kind: Kind, request: Request) -> Task:
     )
 
 
+def _dialogue(request: Request, *, simulated: bool) -> Dialogue:
+    if simulated and request.scenario:
+        return Dialogue((request.text,), request.scenario, "all")
+    return Dialogue((request.text, *request.later_turns))
+
+
 def support(
     draw: Draw,
     *,
     size: Annotated[int, Field(ge=1, le=200_000)] | None = None,
-    kinds: tuple[Kind, ...] = get_args(Kind),
+    kinds: tuple[Kind, ...] = SINGLE_REQUESTS,
+    simulated: bool = False,
 ) -> Suite:
     """Requests to a shop with typed JSON tools, some of which write. Its size is --limit, or 6."""
+    converses = "conversation" in kinds  # then any other request is a conversation of one turn
+    if simulated and not converses:
+        raise InputError("Only a conversation has a user to simulate. Write support:kinds=conversation:simulated=true.")
     records, turns = Records(Random(f"support {draw.seed}")), Counter[Kind]()
     tasks = []
     for number in range(size or draw.limit or DEMO_SIZE):
         kind = kinds[number % len(kinds)]
         ask: Callable[[], Request] = getattr(Asker(records, turns[kind]), kind.replace("-", "_"))
-        tasks.append(_as_task(f"support-{number + 1}", kind, ask()))
+        task = _as_task(f"support-{number + 1}", kind, request := ask())
+        tasks.append(replace(task, dialogue=_dialogue(request, simulated=simulated)) if converses else task)
         turns[kind] += 1
 
     @asynccontextmanager
@@ -177,7 +242,7 @@ def support(
 
     return Suite(
         tasks,
-        examples=built_in_examples("support"),
+        examples=built_in_examples("support") + (built_in_examples("support_replies") if converses else ()),
         instructions=POLICY,
         tools=("calculator",),
         world=world,

@@ -1,0 +1,98 @@
+"""What an agent remembers from one message of the user's to the next. It works alike for every architecture.
+
+Each role, such as the planner or the loop, goes on from the messages of its own last call. Whatever has happened since
+then, it is told in words. So an architecture needs no code for conversations, and a prompt cache serves the rest.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from planfirst.chat_format import content_text
+from planfirst.messages import Message, Part, Request, extended, say
+from planfirst.prompts import Prompts
+from planfirst.trace import Event, ModelCall, ToolCall
+
+# Any other role, such as the worker or a reviewer, is asked about the work in hand and is given all that it needs.
+_WITH_MEMORY = (
+    *("planner", "solver", "joiner", "script"),
+    *("react", "functions", "inline", "codeact"),
+    *("direct", "cot", "draft", "reviser"),
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A message, or a tool's result."""
+
+    speaker: Literal["user", "assistant", "tool"]
+    text: str
+    call: str = ""  # that gave the result
+
+
+@dataclass(frozen=True)
+class Thread:
+    """One role's messages, after its instructions and examples."""
+
+    messages: tuple[Message, ...] = ()
+    entries_known: int = 0
+
+
+@dataclass(frozen=True)
+class Conversation:
+    entries: tuple[Entry, ...] = ()
+    threads: Mapping[str, Thread] = field(default_factory=dict)  # by role
+
+    @classmethod
+    def of_chat(cls, messages: Sequence[Mapping[str, Any]]) -> "Conversation":
+        """Any other message, such as a system prompt, is left out."""
+        spoken = (message for message in messages if message["role"] in ("user", "assistant"))
+        entries = (Entry(message["role"], content_text(message.get("content"))) for message in spoken)
+        return cls(tuple(entry for entry in entries if entry.text))
+
+    def as_chat(self) -> list[dict[str, str]]:
+        """What the user and the agent have said."""
+        return [{"role": entry.speaker, "content": entry.text} for entry in self.entries if entry.speaker != "tool"]
+
+    def after(self, message: str, work: Sequence[Event], reply: str) -> "Conversation":
+        entries, threads = [*self.entries, Entry("user", message)], dict(self.threads)
+        for event in sorted(work, key=lambda event: event.id):
+            if isinstance(event, ToolCall) and event.outside:
+                entries.append(Entry("tool", event.text, f"{event.tool}[{event.input}]"))
+            elif isinstance(event, ModelCall) and event.role in _WITH_MEMORY:
+                threads[event.role] = Thread(_messages_of(event), len(entries))
+        for role, thread in threads.items():
+            if thread.entries_known == len(entries) and reply in thread.messages[-1].text:  # it wrote the reply
+                threads[role] = replace(thread, entries_known=len(entries) + 1)
+        return Conversation((*entries, Entry("assistant", reply)), threads)
+
+    def continued(self, request: Request, role: str, prompts: Prompts) -> Request:
+        """A request of one of our agents, which wrote it as if for a single question."""
+        if role not in _WITH_MEMORY:
+            return request
+        system, *examples = request.fixed_messages
+        rules = prompts.render("conversation.system", role=role, as_json=bool(request.schema))
+        thread = self.threads.get(role, Thread())
+        latest = self._after_recap(request.messages[1 + len(examples) :], thread.entries_known, prompts)
+        messages = (extended(system, instructions=rules), *examples, *thread.messages, *latest)
+        return replace(request, messages=messages, may_grow=True)
+
+    def recapped(self, request: Request, prompts: Prompts) -> Request:
+        """A request of a user's own agent. Its calls may have nothing in common, so each is told everything."""
+        fixed = request.fixed_messages
+        return replace(request, messages=(*fixed, *self._after_recap(request.messages[len(fixed) :], 0, prompts)))
+
+    def _after_recap(self, messages: Sequence[Message], entries_known: int, prompts: Prompts) -> Sequence[Message]:
+        if not (news := self.entries[entries_known:]):
+            return messages
+        recap = Part("history", prompts.render("conversation.recap", entries=news))
+        if messages and messages[0].speaker == "user":
+            return [Message("user", (recap, *messages[0].parts)), *messages[1:]]
+        return [Message("user", (recap,)), *messages]
+
+
+def _messages_of(call: ModelCall) -> tuple[Message, ...]:
+    """A server refuses an empty message, and a native call that has no result."""
+    is_whole = call.text.strip() and not call.reply.native_calls
+    reply = call.reply.as_message() if is_whole else say("assistant", history=call.text.strip() or "(nothing)")
+    return (*call.messages[len(Request(call.messages).fixed_messages) :], reply)

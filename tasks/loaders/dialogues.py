@@ -1,0 +1,48 @@
+"""The cells that make a task a conversation: `turns`, `user` and `scored on`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from planfirst.tasks.loaders.cells import is_nested, parsed, read_text, read_texts
+from planfirst.tasks.loaders.chats import SYSTEM, USER, Turn, read_chat
+from planfirst.tasks.suite import Dialogue
+from planfirst.util.text import fold
+
+
+def read_dialogue(question: str, by_role: Mapping[str, Any]) -> Dialogue | None:
+    """A question beside the other cells is the user's first message."""
+    said = _read_turns(by_role.get("turns"))
+    turns = [turn.text for turn in said if turn.speaker == USER]
+    scenario = read_text(by_role.get("user"), "user's scenario")
+    if not (turns or scenario):
+        return None
+    if question and turns[:1] != [question]:
+        turns.insert(0, question)
+    if turns:
+        turns[0] = "\n\n".join([*(turn.text for turn in said if turn.speaker == SYSTEM), turns[0]])
+    if not scenario and len(read_texts(by_role.get("answer"), "answer")) == len(turns) > 1:
+        raise ValueError(
+            "it has as many answers as turns, and only one answer is scored. "
+            "Keep that of the last turn. Other ways to write it go in an `aliases` column."
+        )
+    match fold(read_text(by_role.get("scored_on"), "scored on")) or ("all" if scenario else "last"):
+        case "all":
+            return Dialogue(tuple(turns), scenario, "all")
+        case "last":
+            return Dialogue(tuple(turns), scenario, "last")
+        case other:
+            raise ValueError(f"it is scored on {other!r}. Write last, or all, for the agent's replies.")
+
+
+def _read_turns(cell: Any) -> list[Turn]:
+    """A list of texts or of chat messages, or a cell with a message on each line."""
+    value = parsed(cell)
+    if not is_nested(value):
+        if (text := read_text(value, "turns")).startswith(('["', "['", "[{", "[“")):
+            raise ValueError('the turns are not a valid list. Write them like ["Hello.", "It is order 7."].')
+        return [Turn(USER, line.strip()) for line in text.splitlines() if line.strip()]
+    if isinstance(value, list) and all(not is_nested(item) for item in value):
+        return [Turn(USER, text) for text in read_texts(value, "turn")]
+    if (chat := read_chat(value)) is None or not any(turn.speaker == USER for turn in chat):
+        raise ValueError("the turns hold no message of the user's. Give a list of texts, or of chat messages.")
+    return chat

@@ -1,0 +1,88 @@
+"""The user in a conversation: scripted messages, and a model that plays a scenario."""
+
+import re
+from dataclasses import dataclass, field
+
+from planfirst.conversation import Conversation
+from planfirst.errors import EpisodeEnded, ModelError, Reason
+from planfirst.messages import Message, Reply, Request, say
+from planfirst.model_caller import ModelBackend
+from planfirst.prompts import Prompts
+from planfirst.tasks.suite import Dialogue
+from planfirst.trace import UserCall
+
+END = "[END]"
+MOST_GOODBYES = 3  # an agent that always asks "Anything else?" could go on for ever
+
+_ENDS = re.compile(r"(?i)[*`]{0,3}\[ ?END ?\][*`.]{0,3}|(?-i:^END\.?$)", re.M)
+_OWN_LABEL = re.compile(r"(?i)^\W{0,2}(?:user|customer)\W{0,2}:\**")
+_TRIES = 2
+
+
+async def scripted(turns: tuple[str, ...], conversation: Conversation) -> str | None:
+    sent = sum(entry.speaker == "user" for entry in conversation.entries)
+    return turns[sent] if sent < len(turns) else None
+
+
+@dataclass
+class SimulatedUser:
+    """It sees only what the agent says, so two agents that say the same share its replies."""
+
+    dialogue: Dialogue
+    model: str
+    backend: ModelBackend
+    prompts: Prompts
+    max_turns: int
+    calls: list[UserCall] = field(default_factory=list)
+    _goodbyes: int = 0
+    _is_leaving: bool = False
+
+    async def __call__(self, conversation: Conversation) -> str | None:
+        if message := await scripted(self.dialogue.turns, conversation):
+            return message
+        chat = conversation.as_chat()
+        # Words beside the end mark may be a confirmation, so the agent acts on them. It may then have a question.
+        if self._is_leaving and (self._goodbyes >= MOST_GOODBYES or not re.search("[?？؟]", chat[-1]["content"])):
+            return None
+        text = await self._speak(chat)
+        message, marks = _ENDS.subn("", text)
+        self._is_leaving = bool(marks)
+        self._goodbyes += self._is_leaving
+        if not any(map(str.isalnum, message)) and self._is_leaving:
+            return None
+        if len(chat) // 2 >= self.max_turns and not self._is_leaving:
+            raise EpisodeEnded(
+                "step_limit", f"The user had not finished after {self.max_turns} turns; see --max-turns."
+            )
+        return message.strip()
+
+    async def _speak(self, chat: list[dict[str, str]]) -> str:
+        request = Request(tuple(self._messages(chat)), may_grow=True)
+        problem = ""
+        for attempt in range(_TRIES):
+            try:
+                reply = await self.backend.complete(self.model, request, attempt, None)
+            except (ModelError, EpisodeEnded) as error:
+                problem = str(error)
+                break
+            self.calls.append(UserCall(self.model, reply.usage))
+            if not (problem := _problem_with(reply, is_first=not chat)):
+                return _OWN_LABEL.sub("", reply.text.strip())
+        raise ModelError(Reason.UNREADABLE_OUTPUT, f"The simulated user, {self.model}, failed: {problem}")
+
+    def _messages(self, chat: list[dict[str, str]]) -> list[Message]:
+        """The model writes the user's part, so the two speakers change places."""
+        render = self.prompts.render
+        system = say("system", instructions=render("user.system", scenario=self.dialogue.scenario, end=END))
+        said = [say("assistant" if each["role"] == "user" else "user", history=each["content"] or "…") for each in chat]
+        return [system, say("user", history=render("user.greeting")), *said]
+
+
+def _problem_with(reply: Reply, *, is_first: bool) -> str:
+    if reply.finish == "length":
+        return "its message was cut off at the output cap. Raise --max-tokens."
+    if reply.finish == "refused" or not _OWN_LABEL.sub("", reply.text.strip()).strip():
+        return "it wrote nothing. Try another --user-model."
+    if is_first and not any(map(str.isalnum, _ENDS.sub("", reply.text))):
+        return "it left before it had said anything. Try another --user-model."
+    return ""

@@ -1,0 +1,190 @@
+"""Conversations as tasks: how they are read and scored, and the simulated user."""
+
+import asyncio
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+import planfirst
+from planfirst.tasks.catalogue import load_suite
+from planfirst.tasks.suite import Dialogue, Draw
+from tests.conftest import notes, traces
+from tests.scripted import by_role, completion, error, in_turn, last, role_of, tokens
+
+SCENARIO = "You want to know when Velm was founded. Your PIN is 4417."
+SIMULATED = [{"id": "c", "user": SCENARIO, "answer": "1802"}]
+
+
+def read(name, text):
+    Path(name.partition(":")[0]).write_text(text)
+    return load_suite(name, Draw()).tasks
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "dialogue"),
+    [
+        ("t.jsonl", '{"turns": ["a", "b"], "answer": "x"}', Dialogue(("a", "b"))),
+        ("t.csv", 'Turns,Answer,Scored on\n"a\n\nb",x,All', Dialogue(("a", "b"), "", "all")),
+        ("t.csv", 'question,turns,answer\na,"[""b""]",x', Dialogue(("a", "b"))),
+        ("t.csv", "question,turns,answer\na,b,x", Dialogue(("a", "b"))),
+        (
+            "t.yaml",
+            "- turns: [{role: user, content: a}, {role: assistant, content: z}, {role: user, content: b}]",
+            Dialogue(("a", "b")),
+        ),
+        ("t.csv", f"user,answer\n{SCENARIO},x", Dialogue((), SCENARIO, "all")),
+        ("t.csv", f"question,user,answer\nHi,{SCENARIO},x", Dialogue(("Hi",), SCENARIO, "all")),
+        (
+            "t.csv",
+            "user,answer\n你想知道这座城市是哪一年建立的。,x",
+            Dialogue((), "你想知道这座城市是哪一年建立的。", "all"),
+        ),
+        ("t.csv:user=story", "story,answer\nBe rude.,x", Dialogue((), "Be rude.", "all")),
+        ("t.csv", "question,user,turns,scored on,answer\na,Ana de la Cruz,3,Monday,x", None),
+    ],
+)
+def test_a_file_gives_a_conversation(name, text, dialogue):
+    (task,) = read(name, text)
+    assert task.dialogue == dialogue
+    assert dialogue or task.columns == {"user": "Ana de la Cruz", "turns": "3", "scored on": "Monday"}
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ({"turns": ["a", "b"], "reference": ["1", "2"]}, "as many answers as turns"),
+        ({"turns": '["a", "b"'}, "not a valid list"),
+        ({"turns": [{"role": "assistant", "content": "a"}]}, "no message of the user's"),
+        ({"turns": ["a"], "scored on": "some"}, "Write last, or all"),
+        ({"turns": ["a"], "choices": ["x", "y"], "answer": "A"}, "cannot have choices"),
+        ({"user": SCENARIO, "history": ["a"]}, "needs a first message"),
+        ({"user": "Ana", "answer": "x"}, "the question is empty"),
+    ],
+)
+def test_a_mistake_in_one_is_named(row, message):
+    with pytest.raises(planfirst.InputError, match=re.escape(message)):
+        read("t.jsonl", json.dumps(row))
+
+
+@pytest.mark.parametrize(
+    ("replies", "on_last", "on_all"),
+    [
+        (["Which town?", "It was founded in 1802."], 1, 1),
+        (["It was founded in 1802.", "You are welcome."], 0, 1),
+        (["Which town?", "In 1790."], 0, 0),
+        (["In 1802.", completion("You are", "length")], 0, 0),
+    ],
+)
+def test_it_is_scored_on_the_last_reply_or_on_all(compare, replies, on_last, on_all):
+    for scored_on, score in (("last", on_last), ("all", on_all)):
+        tasks = [{"turns": ["When was it founded?", "Velm."], "answer": "1802", "scored on": scored_on}]
+        run = compare(in_turn(*replies), agents="direct", tasks=tasks)
+        assert run.episodes()["score"][0] == score
+        assert run.rescore(scorer="contains").episodes()["score"][0] == score
+
+
+def test_a_judge_reads_the_whole_conversation(compare, server):
+    tasks = [{"turns": ["Hello.", "Goodbye."], "rubric": "It greets first."}]
+    script = by_role(direct=["Welcome!", "Farewell."], judge='{"reason": "It does.", "verdict": "correct"}')
+    assert compare(script, agents="direct", tasks=tasks, judge="scripted").episodes()["score"][0] == 1
+    assert re.search("User: Hello.\nAssistant: Welcome!\nUser: Goodbye.*Farewell", last(server.requests[-1]), re.S)
+
+
+def test_the_user_is_shared_billed_apart_untimed_and_never_seen(compare, server):
+    async def user(body):
+        await asyncio.sleep(0.5)
+        return completion("[END]" if "1802" in last(body) else "**Customer:** When?", usage=tokens(1000, 10))
+
+    script = by_role(user=user, direct=completion("1802"), cot=completion("Answer: 1802"))
+    given = {"agents": "direct,cot", "faults": "none,no-evidence", "user_model": "other", "price": "1,1"}
+    run = compare(script, tasks=SIMULATED, **given)
+    rows = run.episodes()
+    columns = ["score", "turns", "input_tokens", "user_tokens", "user_cost_usd"]
+    assert rows[columns].drop_duplicates().to_numpy().tolist() == [[1, 1, 100, 2020, pytest.approx(0.00202)]]
+    assert [body["model"] for body in server.requests if "4417" in json.dumps(body)] == ["other"] * 2
+    for trace, latency in zip(traces(run), rows["latency_s"], strict=True):
+        assert (trace.messages[0].text, trace.model_calls[0].start, latency > 0) == ("When?", 0, True)
+    assert "simulated by other" in notes(run)
+
+
+@pytest.mark.parametrize(
+    ("said", "replies", "heard"),
+    [
+        (["Refund it.", "Yes, go ahead. [END]"], ["Sure?", "Done."], ["Refund it.", "Yes, go ahead."]),
+        (["Yes. [END]", "The card.", "**[END]**."], ["To which card?", "Done."], ["Yes.", "The card."]),
+        (["Hi.", "Thanks! [end]"], ["Anything else?"], ["Hi.", "Thanks!", "Thanks!", "Thanks!"]),
+        (["At the end of May.", "END"], ["Fine."], ["At the end of May."]),
+    ],
+)
+def test_the_user_cannot_leave_before_the_agent_has_acted(play, said, replies, heard):
+    trace = play("direct", by_role(user=said, direct=replies), tasks=SIMULATED)
+    assert (trace.status, [message.text for message in trace.notes("user")]) == ("answered", heard)
+
+
+def test_a_conversation_that_never_ends_scores_nothing(compare):
+    rows = compare(by_role(user="And?", direct="1802"), agents="direct", tasks=SIMULATED, max_turns=3).episodes()
+    assert rows[["status", "turns", "score"]].to_numpy().tolist() == [["step_limit", 3, 0]]
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        ["Hi.", error(500, "Down")],
+        ["Hi.", error(400, "maximum context length is 8")],
+        ["Hi.", ""],
+        ["Hi.", completion("I wa", "length")],
+        ["[END]"],
+    ],
+)
+def test_if_the_user_fails_the_episode_is_not_scored(compare, said):
+    rows = compare(by_role(user=said, direct="1802"), agents="direct", tasks=SIMULATED, retries=0).episodes()
+    assert (rows["status"][0], rows["score"].count()) == ("model_error", 0)
+    assert "The simulated user" in rows["detail"][0]
+
+
+def test_it_resumes_in_the_middle_without_paying_again_and_keeps_its_user(compare, server):
+    given = {"agents": "direct", "tasks": SIMULATED, "out": "run"}
+    stopped = compare(by_role(user=["a", "b"], direct=["Which?", error(402, "No credit")]), **given)
+    assert stopped.stopped and stopped.episodes().empty
+    server.reset()
+    run = compare(by_role(user="[END]", direct="1802"), **given)
+    assert ([role_of(body) for body in server.requests], run.episodes()["turns"][0]) == (["direct", "user"], 2)
+    server.reset()
+    compare(**given, model="second,scripted")
+    assert {body["model"] for body in server.requests if role_of(body) == "user"} == {"scripted"}
+    with pytest.raises(planfirst.InputError, match="--user-model was"):
+        compare(**given, user_model="second")
+    with pytest.raises(planfirst.InputError, match="task c is different"):
+        compare(**given | {"tasks": [SIMULATED[0] | {"scored on": "last"}]})
+
+
+def test_latency_is_given_for_each_reply_too(compare):
+    @planfirst.tool(read_only=True)
+    def wait(what: str):
+        return "ok"
+
+    async def agent(episode):
+        for _ in episode.question:
+            await episode.call("wait", "x")
+        return "x"
+
+    tasks = [{"id": n, "turns": ["a", "bbb"], "answer": "x"} for n in range(3)]
+    run = compare(agents=[agent], tasks=tasks, tools=[wait], faults="slow:seconds=10")
+    seconds = run.episodes()[["latency_s", "reply_latency_s", "slowest_reply_s"]].iloc[0]
+    assert list(seconds) == pytest.approx([40, 20, 30], abs=2)
+
+
+def test_pass_k_is_the_chance_that_k_tries_are_all_right(compare):
+    script = in_turn("x", "x", "x", "y", "x")
+    tasks = [{"id": id, "turns": [id], "answer": "x"} for id in "ab"]
+    summary = compare(script, agents="direct", tasks=tasks, repeats=4, concurrency=1).summary().iloc[0]
+    assert [summary[f"pass^{k}"] for k in (1, 2, 3, 4)] == [0.875, 0.75, 0.625, 0.5]
+    assert summary["pass_all_repeats"] == 0.5
+
+
+def test_a_forecast_covers_the_turns_and_the_user(compare):
+    tasks = [*SIMULATED, {"id": "d", "turns": list("abc"), "answer": "x"}]
+    forecast = compare(agents="direct", tasks=tasks, dry_run=True, max_turns=5)
+    assert forecast[["agent", "calls_low", "calls_high"]].to_numpy().tolist() == [["direct", 4, 8], ["(user)", 0, 6]]
