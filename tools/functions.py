@@ -4,8 +4,9 @@ import inspect
 import warnings
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from numbers import Number
+from types import MethodType
 from typing import Any, TypeVar, overload
 
 from planfirst.errors import BadToolInput, InputError
@@ -91,7 +92,7 @@ def function_tool(function: Callable[..., Any], name: str | None = None) -> Tool
     if not name.isidentifier():
         raise InputError(f"A tool cannot be called {name!r}. Define it with `def` and another name.")
     try:
-        signature = Signature(function, name)
+        signature, returns = _types_of(function, name)
     except Exception as error:
         raise InputError(
             f"A model cannot write the arguments of {name} ({str(error).splitlines()[0]}). "
@@ -108,7 +109,20 @@ def function_tool(function: Callable[..., Any], name: str | None = None) -> Tool
         return await run_user_code(partial(function, *positional, **named), name, _as_result)
 
     tool = _tool(name, _docstring(function), signature.schema, call, declared(function))
-    return replace(tool, returns=result_schema(function))
+    return replace(tool, returns=returns)
+
+
+def _types_of(function: Callable[..., Any], name: str) -> tuple[Signature, dict[str, Any] | None]:
+    if inspect.ismethod(function) and inspect.isfunction(function.__func__):
+        return _types_of_method(function.__func__, name)
+    return Signature(function, name), result_schema(function)
+
+
+@lru_cache(maxsize=512)
+def _types_of_method(unbound: Callable[..., Any], name: str) -> tuple[Signature, dict[str, Any] | None]:
+    """Each episode's world has tools of its own, and to read their types again would take most of its start."""
+    method = MethodType(unbound, object())
+    return Signature(method, name), result_schema(method)
 
 
 def _as_result(value: object) -> Result:

@@ -23,9 +23,9 @@ from planfirst.tasks.suite import Task
 GROUP = ["agent", "model", "fault"]
 TOOL_COUNTS = ("calls", "struck", "failed", "bad_calls")
 
-_LATENCIES = ["latency_s", "reply_latency_s", "slowest_reply_s"]
+LATENCIES = ["latency_s", "reply_latency_s", "slowest_reply_s"]
 _MEASURES = ["score", "tokens", "input_tokens", "output_tokens", "model_calls", "tool_calls", "latency_s"]
-_METERED = ["tokens", "input_tokens", "output_tokens", "model_calls", *_LATENCIES]
+_METERED = ["tokens", "input_tokens", "output_tokens", "model_calls", *LATENCIES]
 COSTS = ["cost_usd", "cost_uncached_usd", "cost_warm_usd", "cost_expected_usd"]
 
 
@@ -95,7 +95,7 @@ class Results:
             paired = paired.assign(**{name: paired[name].mask(is_unmetered) for name in _METERED})
         if self.on_flex:
             is_on_flex = paired["model"].isin(self.on_flex)
-            paired = paired.assign(**{name: paired[name].mask(is_on_flex) for name in _LATENCIES})
+            paired = paired.assign(**{name: paired[name].mask(is_on_flex) for name in LATENCIES})
         return paired
 
     @property

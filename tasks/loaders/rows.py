@@ -167,8 +167,8 @@ def _read_chats(by_role: dict[str, Any]) -> None:
             by_role.setdefault("answer", later[-1].text)
         by_role["question"] = turns[asked].text
         history += [*turns[:asked], *(turn for turn in later if turn.speaker == SYSTEM)]
-    else:
-        history = before_question(history, cell_text(by_role.get("question")))
+    elif question := cell_text(by_role.get("question")):
+        history = before_question(history, question)
     by_role["history"] = history
     answer = parsed(by_role.get("answer"))
     if isinstance(answer, list) and answer and all(isinstance(item, str) for item in answer):

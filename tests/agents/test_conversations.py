@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from pathlib import Path
 
 import pytest
@@ -52,7 +53,7 @@ def test_it_asks_looks_up_and_acts_knowing_all_that_went_before(play, server, sh
     assert (trace.status, trace.answer, shop.writes) == ("answered", DONE, ["O1"])
     deciding = next(body for body in server.requests if TURNS[2] in last(body))
     known = "\n".join(map(text_of, deciding["messages"][1:]))
-    assert [known.count(text) for text in ('"pen"', ASK)] == [1, 1]
+    assert [len(re.findall(r"\bpen\b", known)), known.count(ASK)] == [1, 1]
     assert TURNS[0] in known and TELL in known
 
 
@@ -74,10 +75,16 @@ def test_native_calls_converse_in_the_other_apis(play, shop, api):
 @pytest.mark.parametrize("agent", sorted(AGENTS.keys() - {*USERS_OF_TOOLS, "toolformer"}))
 def test_every_other_architecture_remembers_too(play, server, agent):
     def search(query: str):
-        return "Nothing."
+        return "A long page."
 
     def script(body):
-        draft = {"answer": "Hello", "missing": "", "superfluous": "", "queries": ["a"], "citations": []}
+        draft = {
+            "answer": "Hello",
+            "missing": "",
+            "superfluous": "",
+            "queries": ["a"],
+            "citations": [{"source": 1, "quote": "A long page."}],
+        }
         replies = {
             "react": "Action: Finish[Hello]",
             "review": "Yes",

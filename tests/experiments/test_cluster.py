@@ -8,11 +8,12 @@ import pandas as pd
 import pytest
 
 import planfirst
+from planfirst.experiments.analysis.results import LATENCIES
 from planfirst.experiments.runner.cluster.bundle import pack
 from planfirst.experiments.runner.cluster.connection import connected
 from planfirst.experiments.setup.settings import read_settings
 from planfirst.util.user_code import UserCode
-from tests.scripted import atlas_reader, completion, in_turn, role_of, tokens
+from tests.scripted import atlas_reader, by_role, completion, in_turn, role_of, tokens
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
@@ -28,7 +29,7 @@ def cluster():
 
 def rows(run):
     assert run.stopped is None
-    return run.episodes().drop(columns="latency_s")
+    return run.episodes().drop(columns=LATENCIES)
 
 
 def test_the_rows_are_those_of_one_process_even_if_a_worker_is_killed(cluster, compare, server):
@@ -51,6 +52,22 @@ def test_the_rows_are_those_of_one_process_even_if_a_worker_is_killed(cluster, c
     assert not Path("kill").exists()
     assert len(server.requests) == sent
     assert {node["NodeManagerAddress"] for node in cluster.nodes()} == {"127.0.0.1"}
+
+
+def test_conversations_with_a_simulated_user_are_those_of_one_process(cluster, compare):
+    def user(body):
+        return "[END]" if len(body["messages"]) > 4 else "Please look."
+
+    script = by_role(user=user, planner="#E1 = get_order('O1')", solver="Which order?")
+    given = {
+        "tasks": "support:kinds=conversation:simulated=true",
+        "limit": 4,
+        "agents": "rewoo",
+        "faults": "none,error",
+    }
+    alone = rows(compare(script, **given))
+    pd.testing.assert_frame_equal(rows(compare(ray="local", **given)), alone)
+    assert (set(alone["turns"]), alone["user_tokens"].all(), alone["faults_seen"].sum()) == ({2}, True, 8)
 
 
 def test_the_driver_holds_the_budget_and_the_concurrency_for_all(cluster, compare, server):

@@ -117,3 +117,16 @@ def test_a_run_with_nothing_paired_still_has_a_report(compare):
     assert [len(frame) for frame in (run.summary(), run.differences(), run.failures(), run.tools(), run.tokens())] == [
         0
     ] * 5
+
+
+def test_a_conversation_shows_as_one_with_the_work_folded_away(compare, browse, shop):
+    script = by_role(planner=[f"Reply: Which order? {MARKUP}", "#E1 = get_order('O1')"], solver="It is delivered.")
+    tasks = [{"turns": ["Where is it?", "O1"], "answer": "delivered"}]
+    page = browse(compare(script, tasks=tasks, agents="rewoo", tools=shop.tools).report())
+    expect(page.get_by_text("wait for a reply")).to_be_visible()
+    page.locator("#grid tbody tr").click()
+    said = page.locator("#trace .message div").all_inner_texts()
+    assert said == ["Where is it?", f"Which order? {MARKUP}", "O1", "It is delivered."]
+    expect(page.locator("#trace .event.tool")).to_be_hidden()
+    page.get_by_text("Calls: 2 to the model, 1 to tools").click()
+    expect(page.locator("#trace .event.tool")).to_contain_text("get_order")

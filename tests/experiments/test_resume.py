@@ -18,6 +18,7 @@ import pandas as pd
 import pytest
 
 import planfirst
+from planfirst.experiments.analysis.results import LATENCIES
 from planfirst.experiments.cli.main import main
 from planfirst.experiments.storage import database
 from planfirst.experiments.storage.database import writing
@@ -28,7 +29,7 @@ GRID = {"tasks": "atlas", "agents": "react,rewoo", "faults": "none,no-evidence"}
 
 
 def rows(run):
-    return run.episodes().drop(columns="latency_s")
+    return run.episodes().drop(columns=LATENCIES)
 
 
 def command(server, *more):

@@ -9,6 +9,7 @@ from openai.types.responses.response_create_params import ResponseCreateParamsBa
 from pandas.testing import assert_frame_equal
 
 import planfirst
+from planfirst.experiments.analysis.results import LATENCIES
 from planfirst.experiments.setup.models import read_models
 from planfirst.experiments.setup.settings import read_settings
 from tests.conftest import notes, traces, write_tasks
@@ -52,7 +53,7 @@ def test_one_grid_gives_the_same_rows_through_all_three(compare, server):
     for api in APIS:
         server.reset()
         rows = compare(script, tasks="atlas", limit=6, api=api, **grid).episodes()
-        results[api] = rows.drop(columns="latency_s").sort_values(["task_id", "agent", "fault"], ignore_index=True)
+        results[api] = rows.drop(columns=LATENCIES).sort_values(["task_id", "agent", "fault"], ignore_index=True)
         assert set(server.paths) == {"/v1/chat/completions" if api == "chat" else f"/v1/{api}"}
     working = results["chat"].query("fault == 'none' and agent != 'direct'")
     assert (len(results["chat"]), set(working["score"])) == (60, {1})

@@ -1,4 +1,5 @@
 import json
+import re
 from collections import Counter
 
 import pytest
@@ -102,3 +103,24 @@ def test_the_three_forms_of_each_worked_example_make_the_same_calls(play):
             trace = play(agent, script, tools=tools)
             assert [call.text for call in trace.tool_calls if call.outside] == wanted
         assert trace.answer == example.answer
+
+
+def test_every_conversation_can_be_held_and_none_by_its_last_message_alone(compare):
+    async def listener(episode, remembers=True):
+        said = " ".join(
+            [*(m["content"] for m in episode.history if m["role"] == "user" and remembers), episode.question]
+        )
+        orders = [(await episode.call("get_order", id)).data for id in re.findall(r"O\d+", said)]
+        if orders and "who makes" in said:
+            return (await episode.call("get_product", orders[0]["product_id"])).data["maker"]
+        for verb, status in [("refund", "delivered"), ("cancel", "pending")]:
+            if orders and verb in said and re.search("(?i)please|instead", episode.question):
+                wanted = [order["id"] for order in orders if order["status"] == status]
+                return await episode.call(f"{verb}_order", wanted[-1])
+        return "Which order?"
+
+    async def forgetful(episode):
+        return await listener(episode, remembers=False)
+
+    rows = compare(tasks="support:kinds=conversation", limit=16, agents=[listener, forgetful]).episodes()
+    assert rows.groupby("agent")["score"].mean().to_dict() == {"listener": 1, "forgetful": 0}

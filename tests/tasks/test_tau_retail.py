@@ -71,7 +71,7 @@ def test_every_recorded_call_and_database_verdict_is_reproduced(data):
     for model in MODELS:
         rows, spec = recording(data, model)
         asyncio.run(replay_all(rows, load_suite(spec, Draw())))
-    assert seen == {"verdicts": 443, "succeeded": 0, "failed": 0}
+    assert seen == {"verdicts": 443, "succeeded": 3221, "failed": 257}
 
 
 def as_recorded(rows, tasks):
