@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -30,6 +30,14 @@ class AgentConfig:
     prompts: Mapping[str, str]  # its own templates, over the run's
     source: AgentSpec
     proxy: Proxy | None = None  # for a user's own agent
+    varied_settings: Mapping[str, Any] = field(default_factory=dict)  # that take the place of the run's
+
+    @property
+    def option_names(self) -> Collection[str]:
+        return vars(self.external.options) if self.external else self.options
+
+    def value_of(self, option: str) -> Any:
+        return getattr(self.external.options, option) if self.external else self.options[option]
 
     @property
     def agent(self) -> Agent:
@@ -70,13 +78,27 @@ def read_agents(specs: Sequence[AgentSpec], code: UserCode, stored_built_in: Col
     return agents
 
 
+def with_options(config: AgentConfig, typed: Mapping[str, str]) -> AgentConfig:
+    """`default` keeps an option as it is."""
+    name, given = split_spec(config.label)
+    typed = {option: text for option, text in typed.items() if text != "default"}
+    if external := config.external:
+        options = replace(external.options, **read_options(name, ExternalOptions, typed))
+        return replace(config, architecture=_external(options, external.proxy))
+    given = {option: text for option, text in given.items() if option in config.options}
+    return replace(config, options={**config.options, **read_options(name, config.architecture.run, given | typed)})
+
+
+def _external(options: ExternalOptions, proxy: Proxy) -> Architecture:
+    return Architecture(ExternalAgent(options, proxy), lambda steps, _: (1, options.max_calls))
+
+
 def _read_agent(spec: AgentSpec, code: UserCode, proxy: Proxy) -> AgentConfig:
     label = spec if isinstance(spec, str) else getattr(spec, "__name__", "agent")
     name, given = split_spec(label)
     if spec == label and name == EXTERNAL:
         options = ExternalOptions(**read_options(name, ExternalOptions, given))
-        architecture = Architecture(ExternalAgent(options, proxy), lambda steps, _: (1, options.max_calls))
-        return AgentConfig(label, architecture, {}, {}, spec)
+        return AgentConfig(label, _external(options, proxy), {}, {}, spec)
     if is_own := callable(spec) or ".py" in name:
         function = spec if callable(spec) else code.function(name)
         if not inspect.iscoroutinefunction(function) or not inspect.signature(function).parameters:

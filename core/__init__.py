@@ -10,19 +10,22 @@ if TYPE_CHECKING:
     from planfirst.episode import Episode
     from planfirst.errors import InputError
     from planfirst.experiments.agent import Agent, AgentResult
-    from planfirst.experiments.api import compare, load
+    from planfirst.experiments.api import compare, diff, load
+    from planfirst.experiments.diff import Diff
     from planfirst.experiments.run import Run
     from planfirst.tools.functions import tool
 
-__all__ = ["Agent", "AgentResult", "Episode", "InputError", "Run", "compare", "load", "tool"]
+__all__ = ["Agent", "AgentResult", "Diff", "Episode", "InputError", "Run", "compare", "diff", "load", "tool"]
 
 _MODULES = {
     "Agent": "experiments.agent",
     "AgentResult": "experiments.agent",
+    "Diff": "experiments.diff",
     "Episode": "episode",
     "InputError": "errors",
     "Run": "experiments.run",
     "compare": "experiments.api",
+    "diff": "experiments.api",
     "load": "experiments.api",
     "tool": "tools.functions",
 }

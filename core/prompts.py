@@ -11,6 +11,8 @@ from planfirst.util.records import read_toml
 
 _JINJA = Environment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 
+WORDINGS = (1, 2, 3)  # for the second, `wording2-react.system` replaces `react.system`, and so on
+
 
 class Prompts:
     """Templates by name, such as `react.system`. For code tasks, `code-react.system` replaces it, and so on."""
@@ -22,6 +24,7 @@ class Prompts:
         stored: Mapping[str, str] | None = None,
         *,
         full: bool = False,
+        wording: int = 1,
     ) -> None:
         """`replaced` holds the user's templates, and `stored` the defaults that a resumed run started with.
 
@@ -30,7 +33,8 @@ class Prompts:
         self.full = full
         self.replaced = replaced or {}
         self.defaults = _for_kind(_built_in(), kind) | dict(stored or {})
-        self.templates = self.defaults | _for_kind(self.replaced, kind)
+        reworded = _for_kind(self.defaults | dict(self.replaced), f"wording{wording}")
+        self.templates = reworded | _for_kind(self.replaced, kind)
 
     def render(self, name: str, /, **values: object) -> str:
         return _compiled(self.templates[name]).render(values, full=self.full).strip()

@@ -49,6 +49,7 @@ class Example:
     plan: tuple[PythonStep, ...] = ()
     script: str = ""
     made_up_tools: Mapping[str, str] = field(default_factory=dict, hash=False)  # that only it has: each one's parameter
+    learnt: bool = False  # from a run's task, which is then left out of later runs
 
     @property
     def needs_no_tool(self) -> bool:

@@ -51,6 +51,7 @@ class Toolbox:
     timeout: float
     observation_limit: int
     retries: int = 0
+    pins_whole: bool = False  # so that episodes with different observation limits can share a result
     _state_changed: bool = False
     _writes: list[tuple[Tool, list[Future[Any]]]] = field(default_factory=list)  # that may still be going on
 
@@ -163,7 +164,15 @@ class Toolbox:
             async with tool.lock:
                 return await self._timed(tool, arguments, context)
 
-        return await self.backend.run_tool(tool, arguments, under_lock, pin=pin)
+        async def shown() -> Observed:
+            return _shown(await under_lock(), self.observation_limit)
+
+        async def whole() -> Observed:
+            return _shown(await under_lock(), MOST_DATA)
+
+        if self.pins_whole:
+            return _shown(await self.backend.run_tool(tool, arguments, whole, pin=pin), self.observation_limit)
+        return await self.backend.run_tool(tool, arguments, shown, pin=pin)
 
     async def _timed(self, tool: Tool, arguments: Arguments, context: Sequence[object]) -> Observed:
         if tool.needs:  # it takes no time of its own
@@ -188,29 +197,35 @@ class Toolbox:
 
     async def _attempt(self, tool: Tool, arguments: Arguments, context: Sequence[object]) -> Observed:
         try:
-            result = await tool.run(arguments, *context)
+            return Observed(await tool.run(arguments, *context))
         except (EpisodeEnded, ModelError, RunStopped):
             raise
         except (Exception, SystemExit) as error:
-            failed = _failed(error, "bad_call" if isinstance(error, BadToolInput) else "real")
-            return replace(failed, result=Result(self._clipped(failed.result.text)))
-        page = result.page and tuple(map(scrub, result.page))
-        shown, data_json = self._clipped(result.text), result.data_json
-        if data_json is None and self.observation_limit < len(result.text) <= MOST_DATA:
-            data_json = json.dumps(result.data, ensure_ascii=False)
-        data_json = scrub(data_json) if data_json and len(data_json) <= MOST_DATA else None
-        return Observed(replace(result, text=shown, page=page, data_json=data_json))
-
-    def _clipped(self, text: str) -> str:
-        """A secret is struck out before the cut, which could leave half of it."""
-        head = text[: self.observation_limit + _LONGEST_SECRET]
-        shown = scrub(head)
-        extra = len(shown) + len(text) - len(head) - self.observation_limit
-        return f"{shown[: self.observation_limit]}… [{extra} more characters]" if extra > 0 else shown
+            return _failed(error, "bad_call" if isinstance(error, BadToolInput) else "real")
 
     def _timed_out(self, tool: Tool) -> Observed:
         error = ToolError(f"{tool.name} gave no result within {self.timeout:g} seconds.")
         return replace(_failed(error, "real"), seconds=self.timeout)
+
+
+def _shown(observed: Observed, limit: int) -> Observed:
+    result = observed.result
+    if observed.failure:
+        return replace(observed, result=Result(_clipped(result.text, limit)))
+    page = result.page and tuple(map(scrub, result.page))
+    shown, data_json = _clipped(result.text, limit), result.data_json
+    if data_json is None and limit < len(result.text) <= MOST_DATA:
+        data_json = json.dumps(result.data, ensure_ascii=False)
+    data_json = scrub(data_json) if data_json and len(data_json) <= MOST_DATA else None
+    return replace(observed, result=replace(result, text=shown, page=page, data_json=data_json))
+
+
+def _clipped(text: str, limit: int) -> str:
+    """A secret is struck out before the cut, which could leave half of it."""
+    head = text[: limit + _LONGEST_SECRET]
+    shown = scrub(head)
+    extra = len(shown) + len(text) - len(head) - limit
+    return f"{shown[:limit]}… [{extra} more characters]" if extra > 0 else shown
 
 
 def _failed(error: BaseException, failure: Failure) -> Observed:

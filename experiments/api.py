@@ -1,4 +1,4 @@
-"""`planfirst.compare` and `planfirst.load`."""
+"""`planfirst.compare`, `planfirst.load` and `planfirst.diff`."""
 
 import os
 import warnings
@@ -9,6 +9,8 @@ from typing import Any, Literal, overload
 import pandas as pd
 
 from planfirst.errors import InputError, RunStopped
+from planfirst.experiments.analysis.gate import Limits
+from planfirst.experiments.diff import Diff
 from planfirst.experiments.run import Run
 from planfirst.experiments.runner.comparison import Comparison, comparing
 from planfirst.experiments.runner.resume import with_stored_settings
@@ -34,6 +36,8 @@ def compare(experiment: PathLike | None = None, /, **settings: Any) -> Run | pd.
         if comparison.experiment.settings.dry_run:
             return comparison.forecast(shown=True)
         run = reported_run(comparison, comparison.play())
+        if comparison.experiment.settings.pilot:
+            run.forecast = comparison.forecast(shown=True)
     if run.stopped:
         warnings.warn(f"The run stopped early. {run.stopped} To resume, add out={str(comparison.out)!r}.", stacklevel=2)
     return run
@@ -49,6 +53,19 @@ def load(
 ) -> Run:
     """Open a stored run, finished or not. Its costs can be shown at other prices, or at another cache hit rate."""
     return Run(Path(folder).expanduser(), price_as=price_as, price=price, cache_hit_rate=cache_hit_rate)
+
+
+def diff(
+    base: Run | PathLike,
+    new: Run | PathLike,
+    *,
+    max_drop: float | None = None,
+    max_cost_rise: float | None = None,
+    max_latency_rise: float | None = None,
+) -> Diff:
+    """Compare a run with an earlier one, task by task. With limits, in points and in percent, it is a gate."""
+    folders = (run.folder if isinstance(run, Run) else Path(run).expanduser() for run in (base, new))
+    return Diff(*folders, limits=Limits(max_drop, max_cost_rise, max_latency_rise))
 
 
 def gather_settings(given: Mapping[str, Any], file: PathLike | None = None) -> Settings:

@@ -16,6 +16,7 @@ from planfirst.experiments.analysis.reading import read_results
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.summary import failure_causes, summary, summary_by, token_sources, tool_use
 from planfirst.experiments.analysis.trials import by_trial
+from planfirst.experiments.analysis.variants import with_varied_columns
 from planfirst.experiments.report import PAGE_NAME
 from planfirst.experiments.report.shipping import shipping_code
 from planfirst.experiments.report.verdict import verdict
@@ -39,6 +40,7 @@ class Run:
     ) -> None:
         self.folder = folder.absolute()
         self.stopped = stopped
+        self.forecast: pd.DataFrame | None = None  # of the rest, after `compare(pilot=...)`
         self._shown_price = _shown_price(price_as, price)
         self._cache_hit_rate = read_settings({"cache_hit_rate": cache_hit_rate}).cache_hit_rate
         check_readable(folder)  # a wrong folder should fail here, not at the first question
@@ -58,44 +60,50 @@ class Run:
 
     def episodes(self) -> pd.DataFrame:
         """A row for each episode."""
-        return self._results.episodes.copy()
+        return self._with_varied(self._results.episodes.copy())
 
     def events(self) -> pd.DataFrame:
         """A row for each model call, tool call and note."""
         with reading(self.folder) as store:
             frame = pd.DataFrame(event_rows(store.records()))
+            frame = with_varied_columns(frame, store.manifest())
         return frame.astype({name: "Int64" for name in frame if str(name).endswith("_tokens")})
 
     def summary(self, *, by: str | None = None) -> pd.DataFrame:
         """A row for each agent, model and fault, over the tasks that all of them finished. `by` slices it."""
-        return summary_by(self._results, by) if by else summary(self._results)
+        return self._with_varied(summary_by(self._results, by) if by else summary(self._results))
 
     def differences(self) -> pd.DataFrame:
         """A row for each pair of agents under each fault: the paired gap in accuracy, and the ratios of cost."""
-        return differences(self._results)
+        return self._with_varied(differences(self._results))
 
     def tokens(self) -> pd.DataFrame:
         """Where the tokens went: totals by agent, model, fault and role."""
-        return token_sources(self._results)
+        return self._with_varied(token_sources(self._results))
 
     def failures(self) -> pd.DataFrame:
         """How many episodes failed for each cause."""
-        return failure_causes(self._results)
+        return self._with_varied(failure_causes(self._results))
 
     def tools(self) -> pd.DataFrame:
         """Calls and failures for each tool."""
-        return tool_use(self._results)
+        return self._with_varied(tool_use(self._results))
 
     def trials(self) -> pd.DataFrame:
         """Accuracy and cost by trial, for the agents that answer more than once."""
-        return by_trial(self._results.drafts)
+        return self._with_varied(by_trial(self._results.drafts))
 
     def verdict(
-        self, *, margin: float | None = None, max_latency: float | None = None, max_cost: float | None = None
+        self,
+        *,
+        margin: float | None = None,
+        max_latency: float | None = None,
+        max_cost: float | None = None,
+        min_score: float | None = None,
     ) -> str:
         """Which agent to ship, in plain sentences. What is not given is as the run's settings had it."""
         stored = self._results.manifest.requirements
-        requirements = stored.updated(margin=margin, max_latency=max_latency, max_cost=max_cost)
+        requirements = stored.updated(margin=margin, min_score=min_score, max_latency=max_latency, max_cost=max_cost)
         return " ".join(verdict(self._results, requirements))
 
     def report(
@@ -105,13 +113,16 @@ class Run:
         margin: float | None = None,
         max_latency: float | None = None,
         max_cost: float | None = None,
+        min_score: float | None = None,
         by: str | None = None,
     ) -> Path:
         """Write report.html, summary.md and charts/, by default in the run's folder. Gives the page's path."""
         from planfirst.experiments.report.page import write_report
 
         manifest = self._results.manifest
-        requirements = manifest.requirements.updated(margin=margin, max_latency=max_latency, max_cost=max_cost)
+        requirements = manifest.requirements.updated(
+            margin=margin, min_score=min_score, max_latency=max_latency, max_cost=max_cost
+        )
         with reading(self.folder) as store:
             code = shipping_code(self._results, requirements, self.folder)
             return write_report(
@@ -164,6 +175,9 @@ class Run:
 
         restore(self.folder, scoring)
         return self._refreshed()
+
+    def _with_varied(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return with_varied_columns(frame, self._results.manifest)
 
     def _refreshed(self) -> "Run":
         vars(self).pop("_results", None)

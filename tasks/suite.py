@@ -13,7 +13,7 @@ from planfirst.tools.corpus import Source
 from planfirst.toolspec import Tool
 from planfirst.trace import Trace
 from planfirst.util.encodings import same_bytes
-from planfirst.util.text import fold
+from planfirst.util.text import digest, fold
 
 MOST_SLICES = 100
 
@@ -65,6 +65,19 @@ class Task:
     def has_reference(self) -> bool:
         """Whether it says what a right answer is."""
         return bool(self.answers or self.rubric or self.is_unanswerable or self.assertions)
+
+    @property
+    def asked(self) -> str:
+        """A hash of all that an agent may be told, which is the same wherever the task stands in its file."""
+        return digest(self.question, self.dialogue and (self.dialogue.turns, self.dialogue.scenario))
+
+    @property
+    def content(self) -> str:
+        """The same, with all that it is scored on."""
+        scored_on = self.dialogue and self.dialogue.scored_on
+        return digest(
+            self.asked, self.answers, self.private, self.scorer, self.expected_state, self.assertions, scored_on
+        )
 
     def is_reread_as(self, other: "Task") -> bool:
         """Whether the two differ only in the encoding that was guessed for their file."""

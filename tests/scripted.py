@@ -13,7 +13,7 @@ from typing import get_args
 from aiohttp import web
 from jinja2 import Environment, nodes
 
-from planfirst.prompts import Prompts
+from planfirst.prompts import WORDINGS, Prompts
 from planfirst.task_input import TaskKind
 from planfirst.tasks.suite import Draw
 from planfirst.tasks.suites.atlas import atlas
@@ -118,8 +118,8 @@ _ROLE_OF_PROMPT = {
 def _roles_by_passage():
     """The fixed passages that only one role's system prompts hold. They are read from the templates."""
     roles = defaultdict(set)
-    for kind in get_args(TaskKind):
-        templates = Prompts(kind=kind).templates
+    for prompts in [*(Prompts(kind=kind) for kind in get_args(TaskKind)), *(Prompts(wording=n) for n in WORDINGS)]:
+        templates = prompts.templates
         for name, role in _ROLE_OF_PROMPT.items():
             for passage in Environment().parse(templates[name]).find_all(nodes.TemplateData):
                 roles[passage.data.strip()].add(role)

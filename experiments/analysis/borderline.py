@@ -7,8 +7,9 @@ import pandas as pd
 
 from planfirst.experiments.analysis.differences import verdict_comparisons
 from planfirst.experiments.analysis.recommendation import recommend
-from planfirst.experiments.analysis.results import Arm, Results
+from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.storage.manifest import Requirements
+from planfirst.experiments.storage.store import Arm
 
 
 @dataclass(frozen=True)

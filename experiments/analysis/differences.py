@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, replace
 from itertools import combinations
+from math import comb
 
 import pandas as pd
 
 from planfirst.experiments.analysis import statistics
-from planfirst.experiments.analysis.results import Arm, Results
+from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.statistics import ALPHA, FEWEST_TASKS, Interval, Values
+from planfirst.experiments.storage.store import Arm
 from planfirst.faults.spec import read_fault
 
 _RATIOS = {
@@ -80,7 +82,9 @@ def verdict_comparisons(results: Results) -> Comparisons:
         if len(pair) == 2 and fault != results.baseline and not read_fault(fault).is_baseline:
             under_faults.append(compare_pair(results, fault, *pair))
     family = baseline + under_faults
-    adjusted = statistics.holm([difference.p_value for difference in family])
+    # The data chose who was left in a race, so the pairs that it removed are allowed for too.
+    removed = comb(len(ranked) + len(results.dropped), 2) - len(baseline)
+    adjusted = statistics.holm([difference.p_value for difference in family] + [1.0] * removed)[: len(family)]
     family = [replace(difference, p_adjusted=p) for difference, p in zip(family, adjusted, strict=True)]
     return Comparisons(ranked, family[: len(baseline)], family[len(baseline) :])
 
@@ -106,7 +110,8 @@ def worst_gap(results: Results, fault: str, ahead: Arm, behind: Arm) -> float:
 
 
 def ratio_of(results: Results, fault: str, above: Arm, below: Arm, column: str) -> Interval:
-    return statistics.ratio(*(results.by_task[fault, arm][column].to_numpy() for arm in (above, below)))
+    first, second = (results.by_task[fault, arm][column].to_numpy() for arm in (above, below))
+    return statistics.ratio(first, second)
 
 
 def differences(results: Results) -> pd.DataFrame:

@@ -11,6 +11,7 @@ import pandas as pd
 from planfirst.experiments.analysis.cache_hits import CacheTally, pricing_of
 from planfirst.experiments.analysis.costs import cost_parts, expected_cost
 from planfirst.experiments.analysis.external import ProxyUse, used_the_proxy
+from planfirst.experiments.analysis.race import Race
 from planfirst.experiments.analysis.results import (
     COSTS,
     GROUP,
@@ -38,7 +39,8 @@ def read_results(store: Store, shown_price: Price | None = None, cache_hit_rate:
     tallies = {model: CacheTally(priced) for model, priced in pricing.items()}
     tasks = {task.id: task for task in store.tasks()}
     first_tasks = set(list(tasks)[: manifest.concurrency])
-    paired = _paired_units(store.statuses())
+    dropped = Race(manifest, list(tasks), store.scores(), store.oracles()).dropped if manifest.is_race else {}
+    paired = _paired_units({cell: status for cell, status in store.statuses().items() if cell.arm not in dropped})
     architectures = {agent: architecture_of(agent, manifest) for agent in manifest.grid.agents}
     redrafting = {agent for agent, architecture in architectures.items() if architecture and architecture.redrafts}
     rows, parts, truncated = [], [], 0
@@ -49,7 +51,7 @@ def read_results(store: Store, shown_price: Price | None = None, cache_hit_rate:
     for record in store.records():
         cell = record.cell
         traced = list(trace_tokens(record.trace.model_calls))
-        is_paired = (cell.fault, cell.task_id, cell.repeat) in paired
+        is_paired = (cell.fault, cell.task_id, cell.repeat) in paired and cell.arm not in dropped
         task, by_world = tasks[cell.task_id], manifest.scored_by_world
         rows.append(episode_row(record, task, traced, pricing, paired=is_paired, scored_by_world=by_world))
         parts.append(cost_parts(traced, pricing))
@@ -95,6 +97,7 @@ def read_results(store: Store, shown_price: Price | None = None, cache_hit_rate:
         len(store.earlier_scorings()),
         sorted(undeclared),
         {agent: proxy_use[agent] for agent in manifest.grid.agents if agent in proxy_use},
+        dropped,
     )
 
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.differences import compare_pair, worst_gap
-from planfirst.experiments.analysis.results import Arm, Results
+from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.storage.manifest import Requirements
+from planfirst.experiments.storage.store import Arm
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,13 @@ class Recommendation:
 def recommend(results: Results, ranked: Sequence[Arm], requirements: Requirements) -> Recommendation:
     allowed = [arm for arm in ranked if _is_inside(results, arm, requirements)]
     candidates = [arm for arm in allowed if arm.agent not in results.not_recommendable]
-    if len(allowed) == 1:
-        return Recommendation(allowed, next(iter(candidates), None))
-    margin = (requirements.margin or 0) / 100
-    good_enough = [arm for arm in candidates if _is_within_margin(results, arm, allowed, margin)]
+    good_enough = candidates
+    if requirements.min_score is not None:
+        alpha = statistics.ALPHA / max(1, len(allowed) + len(results.dropped))
+        good_enough = [arm for arm in good_enough if _reaches(results, arm, requirements.min_score / 100, alpha)]
+    if len(allowed) > 1 and (requirements.margin is not None or requirements.min_score is None):
+        margin = (requirements.margin or 0) / 100
+        good_enough = [arm for arm in good_enough if _is_within_margin(results, arm, allowed, margin)]
     costs = {arm: results.by_task[results.baseline, arm][results.cost_column].mean() for arm in good_enough}
     return Recommendation(allowed, min(costs, key=costs.__getitem__, default=None), good_enough)
 
@@ -34,6 +38,10 @@ def _is_inside(results: Results, arm: Arm, requirements: Requirements) -> bool:
         limit is None or value <= limit
         for value, limit in ((latency, requirements.max_latency), (cost, requirements.max_cost))
     )
+
+
+def _reaches(results: Results, arm: Arm, least: float, alpha: float) -> bool:
+    return statistics.accuracy(results.by_task[results.baseline, arm]["score"].dropna().to_numpy(), alpha).low >= least
 
 
 def _is_within_margin(results: Results, arm: Arm, allowed: list[Arm], margin: float) -> bool:

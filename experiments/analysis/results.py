@@ -1,9 +1,8 @@
 """A run as DataFrames, from which every table and chart is made."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import pandas as pd
 
@@ -13,8 +12,9 @@ from planfirst.agents.registry import built_in
 from planfirst.experiments.analysis.costs import CacheEstimate, Pricing
 from planfirst.experiments.analysis.external import ProxyUse
 from planfirst.experiments.analysis.followed_pair import FollowedPair
+from planfirst.experiments.analysis.race import Drop
 from planfirst.experiments.storage.manifest import RunManifest
-from planfirst.experiments.storage.store import Cell, Spending
+from planfirst.experiments.storage.store import Arm, Cell, Spending
 from planfirst.faults.spec import baseline_among, read_fault
 from planfirst.models.prices import Price
 from planfirst.models.quirks import ServerQuirks
@@ -27,13 +27,6 @@ LATENCIES = ["latency_s", "reply_latency_s", "slowest_reply_s"]
 _MEASURES = ["score", "tokens", "input_tokens", "output_tokens", "model_calls", "tool_calls", "latency_s"]
 _METERED = ["tokens", "input_tokens", "output_tokens", "model_calls", *LATENCIES]
 COSTS = ["cost_usd", "cost_uncached_usd", "cost_warm_usd", "cost_expected_usd"]
-
-
-class Arm(NamedTuple):
-    """What a user could ship: an agent on a model."""
-
-    agent: str
-    model: str
 
 
 def architecture_of(agent: str, manifest: RunManifest) -> Architecture | None:
@@ -65,6 +58,7 @@ class Results:
     earlier_scorings: int  # how many times it has been rescored
     undeclared_json_tools: list[str]  # they gave JSON, and no agent was told its fields
     proxy_use: Mapping[str, ProxyUse]  # by agent
+    dropped: Mapping[Arm, Drop]  # from a race
 
     @cached_property
     def past_the_step_limit(self) -> dict[str, int]:
@@ -72,11 +66,10 @@ class Results:
         manifest, episodes = self.manifest, self.paired
         architectures = {agent: architecture_of(agent, manifest) for agent in manifest.grid.agents}
         planning = [agent for agent, architecture in architectures.items() if architecture and architecture.plans]
-        given, usual = manifest.settings.get("max_steps"), manifest.defaults.max_steps
-        limits = episodes["task_id"].map({id: given or task.max_steps or usual for id, task in self.tasks.items()})
-        over = episodes[
-            episodes["agent"].isin(planning) & (episodes["tool_calls"] > limits.astype(float) * episodes["turns"])
-        ]
+        given = episodes["agent"].map({agent: manifest.setting_of(agent, "max_steps") for agent in architectures})
+        usual = {id: task.max_steps or manifest.defaults.max_steps for id, task in self.tasks.items()}
+        limits = given.astype(float).fillna(episodes["task_id"].map(usual).astype(float))
+        over = episodes[episodes["agent"].isin(planning) & (episodes["tool_calls"] > limits * episodes["turns"])]
         return {str(agent): int(count) for agent, count in over["agent"].value_counts(sort=False).items()}
 
     @cached_property
@@ -214,6 +207,11 @@ class Results:
         rows = self.episodes[[*Cell._fields, "score"]].itertuples(index=False)
         scores = {Cell(*row[:-1]): None if pd.isna(row[-1]) else row[-1] for row in rows}
         return FollowedPair(rule, self.manifest.grid, margin, list(self.tasks), scores)
+
+    def only(self, agents: Collection[str]) -> "Results":
+        grid = replace(self.manifest.grid, agents=[agent for agent in self.manifest.grid.agents if agent in agents])
+        episodes = self.episodes[self.episodes["agent"].isin(agents)]
+        return replace(self, manifest=replace(self.manifest, grid=grid), episodes=episodes)
 
     def has_episodes(self, arm: Arm) -> bool:
         return bool(((self.episodes["agent"] == arm.agent) & (self.episodes["model"] == arm.model)).any())

@@ -7,7 +7,7 @@ import numpy as np
 from planfirst.experiments.analysis.statistics import ALPHA, FEWEST_TASKS, Interval, Values
 
 _GAPS = np.linspace(-1, 1, 401)
-_STAKES = np.array([0.03, 0.06, 0.12, 0.25, 0.5, 0.8])[:, None]
+STAKES = np.array([0.03, 0.06, 0.12, 0.25, 0.5, 0.8])
 
 
 class _LowerBound:
@@ -19,12 +19,12 @@ class _LowerBound:
 
     def __init__(self) -> None:
         self.bound = -1.0
-        self._wealth = np.ones((len(_STAKES), len(_GAPS)))  # of the candidates that are left
+        self._wealth = np.ones((len(STAKES), len(_GAPS)))  # of the candidates that are left
 
     def add(self, gap: float) -> None:
         first = len(_GAPS) - self._wealth.shape[1]
         self._wealth *= _returns(gap)[:, first:]
-        if len(ruled_out := np.flatnonzero(self._wealth.sum(axis=0) >= len(_STAKES) * 2 / ALPHA)):
+        if len(ruled_out := np.flatnonzero(self._wealth.sum(axis=0) >= len(STAKES) * 2 / ALPHA)):
             self.bound = float(_GAPS[first + ruled_out[-1]].round(3))
             self._wealth = self._wealth[:, ruled_out[-1] + 1 :]
 
@@ -32,7 +32,7 @@ class _LowerBound:
 @lru_cache(maxsize=256)
 def _returns(gap: float) -> Values:
     # The divisor keeps the worst loss, at a gap of -1, within the stake.
-    return np.asarray(1 + _STAKES * (gap - _GAPS) / np.maximum(1 + _GAPS, 1))
+    return np.asarray(1 + STAKES[:, None] * (gap - _GAPS) / np.maximum(1 + _GAPS, 1))
 
 
 class ConfidenceSequence:

@@ -13,6 +13,7 @@ Values = NDArray[np.float64]
 
 ALPHA = 0.05
 POWER = 0.8
+FORECAST_ALPHA = 0.1
 ROUGH_BELOW = 30  # tasks
 FEWEST_TASKS = 10  # for a winner: the methods were not checked on fewer
 
@@ -33,11 +34,11 @@ def _z(alpha: float) -> float:
     return NormalDist().inv_cdf(1 - alpha / 2)
 
 
-def accuracy(scores: Values) -> Interval:
+def accuracy(scores: Values, alpha: float = ALPHA) -> Interval:
     """Wilson's interval. For scores between 0 and 1, Agresti and Coull's with the scores' own variance."""
     if not (n := len(scores)):
         return UNKNOWN
-    z, mean = _z(ALPHA), float(scores.mean())
+    z, mean = _z(alpha), float(scores.mean())
     padded = n + z**2
     centre = (n * mean + z**2 / 2) / padded
     if np.isin(scores, (0, 1)).all():
@@ -81,7 +82,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted
 
 
-def ratio(above: Values, below: Values) -> Interval:
+def ratio(above: Values, below: Values, alpha: float = ALPHA) -> Interval:
     """The ratio of two paired means, by the delta method on its logarithm."""
     if not (len(above) and above.mean() > 0 and below.mean() > 0):
         return UNKNOWN
@@ -89,7 +90,7 @@ def ratio(above: Values, below: Values) -> Interval:
     if n < 2:
         return Interval(value, math.nan, math.nan)
     error = (above / above.mean() - below / below.mean()).std(ddof=1) / math.sqrt(n)
-    spread = math.exp(stdtrit(n - 1, 1 - ALPHA / 2) * error)
+    spread = math.exp(stdtrit(n - 1, 1 - alpha / 2) * error)
     return Interval(value, value / spread, value * spread)
 
 
@@ -97,6 +98,25 @@ def tasks_to_settle(gaps: Values, gap: float, comparisons: int) -> int:
     """About how many tasks would show a true gap of this size, four times in five."""
     variance = float(np.append(gaps, (1.0, -1.0)).var())
     needed = (_z(ALPHA / comparisons) + NormalDist().inv_cdf(POWER)) ** 2 * variance / gap**2 + 1 / gap
-    needed = max(needed, 1.5 * len(gaps))
+    return _rounded_up(max(needed, 1.5 * len(gaps)))
+
+
+def tasks_to_settle_ratio(found: Interval, tasks: int, limit: float) -> int:
+    """About how many tasks would show that a true ratio of this size is on its side of the limit."""
+    error = math.log(found.high / found.value) / stdtrit(tasks - 1, 1 - ALPHA / 2)
+    distance = max(abs(math.log(limit / found.value)), 0.01)
+    return _rounded_up(tasks * max(1.5, ((_z(ALPHA) + NormalDist().inv_cdf(POWER)) * error / distance) ** 2))
+
+
+def total_to_come(amounts: Values, count: float) -> Interval:
+    """Predict the sum of so many more amounts. They are skewed, so the t interval is made on the sum's logarithm."""
+    if not (mean := float(amounts.mean())) > 0:
+        return Interval(mean, mean, mean)
+    error = amounts.std(ddof=1) / mean * math.sqrt(1 / len(amounts) + 1 / count)
+    spread = math.exp(stdtrit(len(amounts) - 1, 1 - FORECAST_ALPHA / 2) * error)
+    return Interval(mean * count, mean * count / spread, mean * count * spread)
+
+
+def _rounded_up(needed: float) -> int:
     unit = 10 ** max(1, len(str(int(needed))) - 2)
     return int(math.ceil(needed / unit) * unit)

@@ -13,7 +13,7 @@ from planfirst.experiments.cli.terminal import print_table, say
 from planfirst.experiments.report import PAGE_NAME
 from planfirst.experiments.report.cautions import NO_TOOLS
 from planfirst.experiments.report.figures import dollars
-from planfirst.experiments.report.tables import forecast_table
+from planfirst.experiments.report.forecast import forecast_table
 from planfirst.experiments.runner.comparison import Comparison, comparing
 from planfirst.task_input import WORKER
 
@@ -39,6 +39,9 @@ def compare_command(file: Path | None, **given: Any) -> int:
             folder = comparison.out or run.folder
             has_page = settings.report and (run.folder / PAGE_NAME).exists()
             print_results(run._results, folder, folder / PAGE_NAME if has_page else None)
+            if settings.pilot and not stopped:
+                _print_forecast(comparison)
+                say(_how_to_continue(comparison))
         except KeyboardInterrupt:
             if comparison.out and comparison.folder.exists():
                 raise KeyboardInterrupt(f"Finished calls are saved.\n{_how_to_continue(comparison)}") from None
@@ -67,7 +70,7 @@ def _print_forecast(comparison: Comparison) -> None:
 
 
 def _confirm_cost(comparison: Comparison) -> None:
-    forecast = comparison.forecast(shown=False)
+    forecast = comparison.forecast(shown=False, first_tasks=comparison.experiment.settings.pilot)
     if forecast.empty or not (most := forecast["usd_at_cap"].sum()) > ASK_ABOVE_DOLLARS:
         return
     low, high = (dollars(forecast[name].sum()) for name in ("usd_low", "usd_high"))

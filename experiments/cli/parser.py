@@ -11,11 +11,12 @@ from planfirst.errors import InputError
 from planfirst.experiments.setup.settings import Settings, flag_name
 
 EXPORT_FORMATS = ("jsonl", "csv", "parquet", "xlsx")
+TABLE_FORMATS = ("markdown", "latex")
 LAST_SCORING = -1
 TOPICS = ("agents", "suites", "tools", "faults", "scorers", "providers", "prompts")
 
-_REPEATABLE = ("model", "tools", "tool_rpm", "agents", "faults")
-_NOT_FOR_ASK = {"limit", "repeats", "dry_run", "sweep", "until_decided", "ray"}
+_REPEATABLE = ("model", "tools", "tool_rpm", "agents", "faults", "vary")
+_NOT_FOR_ASK = {"limit", "repeats", "dry_run", "sweep", "until_decided", "ray", "race", "pilot", "reuse", "min_score"}
 _NOT_FOR_ASK |= {"margin", "max_latency", "max_cost", "report", "by", "keep_going", "cache_hit_rate"}
 _PRICING = ("price", "price_as", "cache_hit_rate")
 _CALLING = ("base_url", "api", "temperature", "max_tokens", "reasoning_effort", "extra_body", "request_timeout")
@@ -90,7 +91,7 @@ def build_parser() -> ArgumentParser:
 
     report = command("report", "make the table, the verdict and the page again, with no model call", on_run=True)
     report.add_argument("-o", "--output", type=Path, metavar="FOLDER", help="by default, the run's own folder")
-    _add_settings(report, ("margin", "max_latency", "max_cost", "by", *_PRICING))
+    _add_settings(report, ("margin", "min_score", "max_latency", "max_cost", "by", *_PRICING))
 
     rescore = command("rescore", "score a stored run again, without running any agent", on_run=True)
     rescore.add_argument("--scorer", metavar="SPEC", help="by default the run's own, with today's rules")
@@ -109,12 +110,28 @@ def build_parser() -> ArgumentParser:
         steer.add_argument(f"--{axis}", type=int if axis == "repeat" else str, help="by default, the run's first")
 
     export = command("export", "write a row for each episode, or for each event", on_run=True)
-    export.add_argument("--format", choices=EXPORT_FORMATS, help="by default, FILE's ending or jsonl")
+    export.add_argument(
+        "--format", choices=(*EXPORT_FORMATS, *TABLE_FORMATS), help="by default, FILE's ending or jsonl"
+    )
+    export.add_argument("--table", choices=("summary", "differences"), help="a row for each agent, or for each pair")
     export.add_argument("--events", action="store_true", help="a row for each model call, tool call and note")
     export.add_argument("--sample", type=int, metavar="N", help="N answers to mark, for `rescore --labels`")
     export.add_argument("--borderline", action="store_true", help="such a sheet of the borderline answers")
     export.add_argument("-o", "--output", type=Path, metavar="FILE", help="by default, standard output")
     _add_settings(export, _PRICING)
+
+    diff = command("diff", "compare a run with an earlier one, task by task; with a limit, it is a gate")
+    diff.epilog = "exit codes: 0 the limits hold; 3 one is broken; 4 the data cannot tell; 2 bad usage or input"
+    diff.add_argument("base", type=Path, metavar="BASE", help="the earlier run's folder")
+    diff.add_argument("new", type=Path, metavar="NEW", help="the later run's folder")
+    diff.add_argument("--max-drop", type=float, metavar="POINTS", help="the most that accuracy may fall")
+    diff.add_argument("--max-cost-rise", type=float, metavar="PERCENT", help="the most that cost may rise")
+    diff.add_argument("--max-latency-rise", type=float, metavar="PERCENT", help="the most that mean latency may rise")
+    diff.add_argument("--format", choices=("text", "markdown", "json"), default="text")
+
+    examples = command("examples", "learn worked examples from a run's successful episodes", on_run=True)
+    examples.add_argument("-o", "--output", type=Path, metavar="FILE", required=True, help="a new TOML or JSON file")
+    examples.add_argument("--count", type=int, default=4, metavar="N", help="the most examples to write (4)")
 
     listing = command("list", "list agents, suites, tools and faults, with their options")
     listing.add_argument("topic", nargs="?", choices=TOPICS)

@@ -33,7 +33,10 @@ def cautions(results: Results) -> Iterator[str]:
             f"{plural(len(errors), 'episode')} ended as model_error ({errors['detail'].iloc[-1]}). Those tasks "
             "are left out for every agent; resume the run to try them again."
         )
-    planned = len(results.tasks) * len(results.arms) * len(manifest.grid.faults) * manifest.grid.repeats
+    arms = len(results.arms) - len(results.dropped)
+    planned = len(results.tasks) * arms * len(manifest.grid.faults) * manifest.grid.repeats
+    for agent, model in results.dropped:
+        planned += int(((episodes["agent"] == agent) & (episodes["model"] == model)).sum())
     followed = results.followed_pair(manifest.requirements.margin)
     if followed and followed.sequence.is_decided:
         yield (
@@ -146,6 +149,8 @@ def footnotes(results: Results) -> Iterator[str]:
         yield "The Responses API has no stop strings, so ReAct and Toolformer pay for what they write after a call."
     if any(map(is_embedded, results.prices)):
         yield "The embedded model's calls were timed one at a time; the first in each role reads its prompt cold."
+    if manifest.settings.get("reuse"):
+        yield "Calls that were taken from an earlier run keep its replies and its timings, and were not sent again."
     if results.oracles:
         yield "An agent marked oracle was told whether its answers were right. No one can ship that, so it cannot win."
     if manifest.grid.repeats > 1 and all(map(repeats_are_identical, results.groups.values())):

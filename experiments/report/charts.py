@@ -8,16 +8,20 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle
+from pathlib import Path
 from typing import Any
 
 import matplotlib
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
-from planfirst.experiments.analysis.results import Arm, Results
+from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.summary import summary
 from planfirst.experiments.analysis.tokens import SOURCES
+from planfirst.experiments.analysis.variants import label_without
+from planfirst.experiments.storage.store import Arm
 from planfirst.faults.spec import read_fault
 from planfirst.spec import split_spec
 
@@ -85,6 +89,11 @@ class _Painter:
         for number, (label, rates) in enumerate(self._sweeps().items(), 1):
             for measure in ("accuracy", "tokens") if scored else ("tokens",):
                 yield self.against_rate(f"{measure}-by-rate-{number}", label, rates, measure)
+        measures = ["accuracy"] if scored else []
+        measures += ["tokens", "dollars"] if self.results.has_costs else ["tokens"]
+        for name, values in self.results.manifest.varied.items():
+            for measure in measures if len(values) > 1 else ():
+                yield self.against_setting(name, values, measure)
 
     def accuracy_and_cost(self) -> Chart:
         results, axes = self.results, _axes()
@@ -100,7 +109,7 @@ class _Painter:
         axes.set_xlim(0, 1.1 * rows[cost].max() or 1)
         axes.set_xlabel("expected dollars for 1,000 questions" if results.has_costs else "tokens a question")
         axes.xaxis.set_major_formatter(StrMethodFormatter("${x:,g}" if results.has_costs else "{x:,.0f}"))
-        _accuracy_axis(axes)
+        _measure_axis(axes, "accuracy")
         return _finished(axes, "accuracy-and-cost", "Accuracy against cost, with 95% intervals")
 
     def token_sources(self) -> Chart:
@@ -125,6 +134,8 @@ class _Painter:
         rows = self.summary[self.summary["fault"].isin(list(rates))]
         rows = rows.assign(rate=rows["fault"].map(rates)).sort_values("rate")
         for arm, look in self.looks.items():
+            if arm in self.results.dropped:
+                continue
             own = rows[(rows["agent"] == arm.agent) & (rows["model"] == arm.model)]
             axes.plot(own["rate"], own[measure], label=self.results.name(arm), **look)
             if measure == "accuracy":
@@ -133,12 +144,34 @@ class _Painter:
                 )
         axes.set_xlabel(f"chance that a call is struck by “{label}”")
         axes.xaxis.set_major_formatter(PercentFormatter(1))
-        if measure == "accuracy":
-            _accuracy_axis(axes)
-        else:
-            axes.set(ylabel="tokens a question", ylim=(0, None))
-            axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+        _measure_axis(axes, measure)
         return _finished(axes, name, f"{measure.capitalize()} against the rate of {label}")
+
+    def against_setting(self, name: str, texts: Sequence[str], measure: str) -> Chart:
+        """A line for each set of arms that differ only in this setting."""
+        results, axes, manifest = self.results, _axes(), self.results.manifest
+        values = {
+            variant.typed[name]: variant.values[name] for variant in manifest.variants.values() if name in variant.typed
+        }
+        is_scale = name != "wording" and all(type(value) in (int, float) for value in values.values())
+        places = values if is_scale else {text: place for place, text in enumerate(texts)}
+        lines: dict[str, list[dict[Any, Any]]] = {}
+        for row in self.summary[self.summary["fault"] == results.baseline].to_dict("records"):
+            if text := manifest.variants[row["agent"]].typed.get(name):
+                label = results.name(Arm(label_without(name, row["agent"], manifest), row["model"]))
+                lines.setdefault(label, []).append({**row, "place": places[text]})
+        column = "usd_per_1000_expected" if measure == "dollars" else measure
+        for (label, rows), colour, marker in zip(lines.items(), cycle(_COLOURS), cycle(_MARKERS), strict=False):
+            line = pd.DataFrame(rows).sort_values("place")
+            axes.plot(line["place"], line[column], "-" if is_scale else ":", label=label, color=colour, marker=marker)
+            if measure == "accuracy":
+                axes.fill_between(
+                    line["place"], line["accuracy_low"], line["accuracy_high"], color=colour, alpha=0.1, lw=0
+                )
+        axes.set_xticks(list(places.values()), [Path(text).name for text in places])
+        axes.set_xlabel(name.replace("_", " "))
+        _measure_axis(axes, measure)
+        return _finished(axes, f"{measure}-against-{name}", f"{measure.capitalize()} against {name}")
 
     def _sweeps(self) -> dict[str, dict[str, float]]:
         """Each fault that was run at two rates or more beside 0, with the rate of each of its labels."""
@@ -159,9 +192,15 @@ def _axes(height: float = 3.8) -> Axes:
     return axes
 
 
-def _accuracy_axis(axes: Axes) -> None:
-    axes.set(ylabel="accuracy", ylim=(-0.04, 1.04))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+def _measure_axis(axes: Axes, measure: str) -> None:
+    if measure == "accuracy":
+        axes.set(ylabel="accuracy", ylim=(-0.04, 1.04))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        return
+    in_dollars = measure == "dollars"
+    axes.set_ylabel("expected dollars for 1,000 questions" if in_dollars else "tokens a question")
+    axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
+    axes.yaxis.set_major_formatter(StrMethodFormatter("${x:,g}" if in_dollars else "{x:,.0f}"))
 
 
 def _finished(axes: Axes, name: str, description: str) -> Chart:

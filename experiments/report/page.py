@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from textwrap import indent
@@ -14,6 +13,7 @@ from planfirst.experiments.analysis.results import Results, architecture_of
 from planfirst.experiments.report import PAGE_NAME, details, tables
 from planfirst.experiments.report.cautions import cautions, footnotes
 from planfirst.experiments.report.charts import charts
+from planfirst.experiments.report.markup import markdown_table, markdown_text
 from planfirst.experiments.report.tables import Table
 from planfirst.experiments.report.traces import page_data, script_json
 from planfirst.experiments.report.verdict import verdict
@@ -79,25 +79,13 @@ def write_report(
 
 
 def _markdown(results: Results, sentences: Sequence[str], code: str, made: dict[str, Table]) -> Iterator[str]:
-    yield f"# {_plain(tables.heading(results))}\n"
-    yield from (f"> {_plain(caution)}\n" for caution in cautions(results))
-    yield f"{_plain(' '.join(sentences))}\n"
+    yield f"# {markdown_text(tables.heading(results))}\n"
+    yield from (f"> {markdown_text(caution)}\n" for caution in cautions(results))
+    yield f"{markdown_text(' '.join(sentences))}\n"
     if code:
         yield f"To ship it:\n\n{indent(printable(code), '    ')}\n"
     for table in made.values():
-        yield f"## {_plain(table.title)}\n"
-        for caption, rows in table.sections.items():
-            if caption:
-                yield f"{_plain(caption)}\n"
-            rule = [":--" if heading in table.text_columns else "--:" for heading in table.headings]
-            for cells in (map(_plain, table.headings), rule, *(map(_plain, row) for row in rows)):
-                yield f"| {' | '.join(cells)} |"
-            yield ""
-        if table.note:
-            yield f"{_plain(table.note)}\n"
-    yield from (f"- {_plain(footnote)}" for footnote in footnotes(results))
+        yield f"## {markdown_text(table.title)}\n"
+        yield from markdown_table(table)
+    yield from (f"- {markdown_text(footnote)}" for footnote in footnotes(results))
     yield ""
-
-
-def _plain(text: str) -> str:
-    return re.sub(r"[\\`*\[\]<>|$~&]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(printable(text).split()))

@@ -6,10 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from planfirst.experiments.analysis.results import Arm, Results
+from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.summary import reference, summary, summary_by
 from planfirst.experiments.analysis.trials import by_trial
 from planfirst.experiments.report import figures
+from planfirst.experiments.storage.store import Arm
 from planfirst.faults.spec import ABLATION, read_fault
 from planfirst.util.text import plural
 
@@ -23,7 +24,7 @@ class Table:
     headings: list[str]
     sections: dict[str, list[list[str]]]  # rows under a caption, which may be empty
     note: str = ""
-    text_columns: tuple[str, ...] = ("agent", "ended")  # aligned left
+    text_columns: tuple[str, ...] = ("agent", "versus", "ended")  # aligned left
 
     def ends(self) -> "Table":
         """With only its first and last sections."""
@@ -97,6 +98,22 @@ def conversation_table(results: Results) -> Table | None:
     return by_fault("Conversations", results, frame, columns, note)
 
 
+def race_table(results: Results) -> Table | None:
+    rows = [
+        [
+            results.name(arm),
+            f"{drop.tasks:,}",
+            figures.percent(drop.score),
+            results.name(drop.conqueror),
+            figures.percent(drop.conquerors_score),
+        ]
+        for arm, drop in results.dropped.items()
+    ]
+    headings = ["agent", "after tasks", "its score", "beaten by", "whose score was"]
+    note = "These are in no other table. A gap at the moment of a drop tends to be overstated."
+    return Table("Dropped from the race", headings, {"": rows}, note, ("agent", "beaten by")) if rows else None
+
+
 def trial_table(results: Results) -> Table | None:
     if (frame := by_trial(results.drafts)).empty:
         return None
@@ -167,6 +184,7 @@ def headline_tables(results: Results, slice_by: str | None) -> dict[str, Table]:
         return {}
     tables = {
         "main": main_table(results),
+        "race": race_table(results),
         "conversations": conversation_table(results),
         "success": success_table(results),
         "borderline": borderline_table(results),
@@ -214,34 +232,3 @@ def by_fault(title: str, results: Results, frame: pd.DataFrame, columns: Columns
         caption = f"{condition(fault)}{label}, {plural(len(scores), 'task')}{scored}"
         sections.setdefault(caption, []).append([results.name(arm), *(cell(row) for cell in columns.values())])
     return Table(title, ["agent", *columns], sections, note)
-
-
-def forecast_table(forecast: pd.DataFrame) -> Table:
-    total = {**forecast.select_dtypes("number").sum(skipna=False).to_dict(), "agent": "all", "model": ""}
-    several_models = forecast["model"].nunique() > 1
-
-    def between(row: Row, name: str, shown: Callable[[float], str]) -> str:
-        low, high = shown(row[f"{name}_low"]), shown(row[f"{name}_high"])
-        return low if low == high else f"{low} to {high}"
-
-    rows = [
-        [
-            f"{row['agent']} {row['model']}".strip() if several_models else row["agent"],
-            figures.number(row["episodes"]),
-            between(row, "calls", figures.number),
-            between(row, "tokens", figures.number),
-            between(row, "usd", figures.dollars),
-        ]
-        for row in [*forecast.to_dict("records"), total]
-    ]
-    note = (
-        "An estimate. The low end has every agent answer at once, with calls shared and cached; the high end "
-        "has every step used and nothing shared. "
-    )
-    if pd.isna(total["usd_at_cap"]):
-        note += "No price is known: give --price or --price-as."
-    elif total["usd_at_cap"]:
-        note += (
-            f"If every reply ran to the output cap, as a reasoning model's can: {figures.dollars(total['usd_at_cap'])}."
-        )
-    return Table("Forecast", ["agent", "episodes", "model calls", "tokens", "dollars"], {"": rows}, note.strip())

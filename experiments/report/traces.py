@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from planfirst.experiments.analysis.results import Arm, Results
+from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.support import supporting_calls
 from planfirst.experiments.report.tables import condition
-from planfirst.experiments.storage.store import Record, Store
+from planfirst.experiments.storage.store import Arm, Record, Store
 from planfirst.tasks.suite import Task
 from planfirst.trace import Event, ModelCall, Note
 

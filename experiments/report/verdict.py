@@ -6,11 +6,14 @@ from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.differences import Comparisons, Difference, ratio_of, verdict_comparisons
 from planfirst.experiments.analysis.followed_pair import FollowedPair
 from planfirst.experiments.analysis.recommendation import recommend
-from planfirst.experiments.analysis.results import Arm, Results
+from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.summary import reference
+from planfirst.experiments.analysis.variants import in_first_wording
 from planfirst.experiments.report.borderline import borderline_caution
 from planfirst.experiments.report.figures import dollars, percent, points, seconds, span, times
+from planfirst.experiments.report.wordings import across_wordings
 from planfirst.experiments.storage.manifest import Requirements
+from planfirst.experiments.storage.store import Arm
 from planfirst.faults.spec import ABLATION, read_fault
 from planfirst.util.text import plural
 
@@ -21,11 +24,26 @@ _RECOMMENDATION = "Recommendation:"
 
 def verdict(results: Results, requirements: Requirements) -> list[str]:
     """Give the verdict's sentences."""
-    return [*_findings(results, requirements), *borderline_caution(results, requirements)]
+    main = in_first_wording(results)
+    return [
+        *_findings(main, requirements),
+        *_race(results),
+        *across_wordings(results, requirements),
+        *borderline_caution(main, requirements),
+    ]
+
+
+def _race(results: Results) -> list[str]:
+    if not (names := [results.name(arm) for arm in results.dropped]):
+        return []
+    margin = results.manifest.requirements.margin
+    by = f" by more than {margin:g} points" if margin else ""
+    return [f"Dropped from the race, once shown to be worse than another{by}: {', '.join(names)}."]
 
 
 def recommended(results: Results, requirements: Requirements) -> Arm | None:
     """The arm that the verdict recommends, if it does."""
+    results = in_first_wording(results)
     sentences = _findings(results, requirements) if requirements.are_set else []
     if not any(sentence.startswith(_RECOMMENDATION) for sentence in sentences):
         return None
@@ -76,9 +94,10 @@ def _alone(results: Results, arm: Arm) -> str:
     scores = results.by_task[results.baseline, arm]["score"].dropna()
     value, low, high = statistics.accuracy(scores.to_numpy())
     hint = "add another agent" if all(map(results.has_episodes, results.arms)) else "resume the run for others"
+    ending = ", and is the only one left" if results.dropped else f"; {hint} to compare it with"
     return (
         f"{results.name(arm)} scores {percent(value)} (95% interval {span(low, high)}) on "
-        f"{plural(len(scores), 'task')}{_setting(results)}; {hint} to compare it with."
+        f"{plural(len(scores), 'task')}{_setting(results)}{ending}."
     )
 
 
@@ -212,14 +231,17 @@ def _recommendation(results: Results, ranked: list[Arm], requirements: Requireme
         return f"No recommendation: no agent stays{inside}."
     if found.choice is None and all(arm.agent in results.not_recommendable for arm in found.allowed):
         return "No recommendation: no agent that was fully measured is left to choose."
-    if len(found.allowed) == 1:
+    if len(found.allowed) == 1 and requirements.min_score is None:
         return f"{_RECOMMENDATION} {results.name(found.allowed[0])}, the only agent{inside}."
     among = f" of those{inside}" if len(found.allowed) < len(ranked) else ""
-    within = f"within {requirements.margin or 0:g} points of the best{among}"
+    within, hint = f"be within {requirements.margin or 0:g} points of the best{among}", "widen --margin"
+    if requirements.min_score is not None:
+        also = "" if requirements.margin is None or len(found.allowed) == 1 else f" and to {within}"
+        within, hint = f"score at least {requirements.min_score:g}%{also or among}", "lower --min-score"
     if found.choice is None:
-        return f"No recommendation yet: no agent is shown to be {within}; run more tasks, or widen --margin."
+        return f"No recommendation yet: no agent is shown to {within}; run more tasks, or {hint}."
     cheapest = "cheapest measured agent" if results.not_recommendable else "cheapest agent"
-    sentence = f"{_RECOMMENDATION} {results.name(found.choice)}, the {cheapest} shown to be {within}."
+    sentence = f"{_RECOMMENDATION} {results.name(found.choice)}, the {cheapest} shown to {within}."
     for case, column in _cache_extremes(results).items():
         other = _by(results, column, found.choice, *found.good_enough)[0]
         if other != found.choice:

@@ -2,12 +2,24 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from planfirst.messages import LineListener, Reply, Request
 from planfirst.models.model import Model
 from planfirst.toolbox import ToolBackend
 from planfirst.util.text import digest
+
+
+class ReplyKey(NamedTuple):
+    task_id: str
+    repeat: int
+    model: str  # its identity
+    request: str
+    occurrence: int
+
+    @property
+    def digest(self) -> str:
+        return digest(*self)
 
 
 class RunBackend(ToolBackend, Protocol):
@@ -16,7 +28,7 @@ class RunBackend(ToolBackend, Protocol):
     @property
     def models(self) -> Mapping[str, Model]: ...
 
-    async def reply(self, model: str, key: str, request: Request, on_line: LineListener | None) -> Reply: ...
+    async def reply(self, model: str, key: ReplyKey, request: Request, on_line: LineListener | None) -> Reply: ...
 
 
 @dataclass(frozen=True)
@@ -28,7 +40,7 @@ class TaskBackend:
     repeat: int
 
     async def complete(self, model: str, request: Request, occurrence: int, on_line: LineListener | None) -> Reply:
-        key = digest(self.task_id, self.repeat, self.run.models[model].identity, request.key, occurrence)
+        key = ReplyKey(self.task_id, self.repeat, self.run.models[model].identity, request.key, occurrence)
         if on_line is None:
             return await self.run.reply(model, key, request, None)
         lines_passed = 0

@@ -3,7 +3,7 @@
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -11,23 +11,25 @@ from pathlib import Path
 import pandas as pd
 
 from planfirst.errors import InputError, RunStopped
+from planfirst.experiments.analysis.pilot import forecast_from_episodes
 from planfirst.experiments.analysis.tokens import truncated_prompts
 from planfirst.experiments.report.cautions import SILENT_TRUNCATION
 from planfirst.experiments.report.progress import showing_progress
-from planfirst.experiments.runner.early_stopping import EarlyStopper
+from planfirst.experiments.runner.early_stopping import EarlyStopper, RaceStopper
 from planfirst.experiments.runner.first_failures import FirstFailures
 from planfirst.experiments.runner.grid import GridRunner, missing_cells
 from planfirst.experiments.runner.registration import register_run
 from planfirst.experiments.runner.rescore import rescore_by_todays_rules
 from planfirst.experiments.runner.resume import find_run
+from planfirst.experiments.runner.reuse import EarlierRun, check_reusable
 from planfirst.experiments.runner.session import Session, open_session
 from planfirst.experiments.setup.changes import check_unchanged
-from planfirst.experiments.setup.experiment import prepare
+from planfirst.experiments.setup.experiment import Experiment, prepare
 from planfirst.experiments.setup.forecast import forecast
 from planfirst.experiments.setup.reading import how_tasks_were_read
 from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.storage.database import reading
-from planfirst.experiments.storage.store import Record
+from planfirst.experiments.storage.store import Record, Store
 from planfirst.tasks.scoring import RULES_VERSION, warn_of_long_golds
 from planfirst.tasks.suite import Task
 from planfirst.util.background import BackgroundLoop
@@ -47,6 +49,8 @@ class Comparison:
         self.out = Path(settings.out).expanduser() if settings.out else None  # as the user would type it
         self._working_folder = Path.cwd()  # the user's code may change it
         self._loop = loop
+        if settings.reuse:
+            check_reusable(Path(settings.reuse).expanduser(), self.out)
         self._stored = stored = find_run(self.out)
         self.experiment = prepare(settings, loop, stored.manifest if stored and stored.has_work else None)
         if reading_line := how_tasks_were_read(self.experiment):
@@ -59,15 +63,22 @@ class Comparison:
         self.out = self.out or _make_new_folder(self._working_folder)
         return self._working_folder / self.out
 
-    def forecast(self, *, shown: bool) -> pd.DataFrame:
-        """Forecast the episodes that are still missing."""
-        drawn, done = [], {}
-        if self._stored:
-            with reading(self.folder) as store:
-                drawn, done = store.tasks(), store.statuses()
-        tasks = self.experiment.draw(drawn)
-        cells = missing_cells(self.experiment, tasks, done)
-        return self._loop.run(forecast(self.experiment, tasks, cells, shown=shown))
+    def forecast(self, *, shown: bool, first_tasks: int | None = None) -> pd.DataFrame:
+        """Forecast the episodes that are still missing: from the finished ones where it can, and else by bounds."""
+        experiment = self.experiment
+        if not (self.out and find_run(self.folder)):
+            tasks = experiment.draw()[:first_tasks]
+            return self._loop.run(forecast(experiment, tasks, missing_cells(experiment, tasks, {}), shown=shown))
+        with reading(self.folder) as store:
+            tasks = experiment.draw(store.tasks())[:first_tasks]
+            cells = missing_cells(experiment, tasks, store.statuses())
+            if stopper := experiment.settings.race and store.manifest().is_race and _stopper(experiment, store):
+                cells = list(stopper.still_needed(cells))
+            measured = forecast_from_episodes(store, cells, experiment.shown_price if shown else None)
+        is_measured = {tuple(row) for row in measured[["agent", "model"]].to_numpy()}
+        others = [cell for cell in cells if cell.arm not in is_measured]
+        bounded = self._loop.run(forecast(experiment, tasks, others, shown=shown))
+        return pd.concat([frame for frame in (measured, bounded) if len(frame)] or [bounded], ignore_index=True)
 
     def session(self) -> AbstractContextManager[Session]:
         for model in self.experiment.models.values():
@@ -91,20 +102,26 @@ class Comparison:
                     rescore_by_todays_rules(self.experiment, self.folder, self._loop)
                 except RunStopped as stopped:
                     return stopped
-        with self.session() as session:
+        with self._earlier_run() as earlier, self.session() as session:
             try:
-                self._play_missing(session, register_run(self.experiment, session.store))
+                tasks = register_run(self.experiment, session.store)
+                if earlier:
+                    session.earlier = EarlierRun(earlier, session.store)
+                self._play_missing(session, tasks[: self.experiment.settings.pilot])
             except RunStopped as stopped:
                 return stopped
         return None
+
+    def _earlier_run(self) -> AbstractContextManager[Store | None]:
+        reuse = self.experiment.settings.reuse
+        return reading(self._working_folder / Path(reuse).expanduser()) if reuse else nullcontext()
 
     def _play_missing(self, session: Session, tasks: list[Task]) -> None:
         experiment, store = self.experiment, session.store
         if not (missing := missing_cells(experiment, tasks, store.statuses())):
             return
-        rule = store.manifest().stopping_rule
-        stopper = EarlyStopper(rule, store) if rule else None
-        cells = stopper.until_decided(missing) if stopper else missing
+        stopper = _stopper(experiment, store)
+        cells = stopper.still_needed(missing) if stopper else missing
         first_failures = FirstFailures(store, len(missing))
         truncating: set[str] = set()
 
@@ -128,6 +145,13 @@ class Comparison:
         else:
             with showing_progress(len(missing)) as advance:
                 session.run(lambda: runner.run(cells))
+
+
+def _stopper(experiment: Experiment, store: Store) -> EarlyStopper | RaceStopper | None:
+    if rule := store.manifest().stopping_rule:
+        return EarlyStopper(rule, store)
+    oracles = [label for label, config in experiment.agents.items() if config.is_oracle]
+    return RaceStopper(store, oracles) if experiment.settings.race else None
 
 
 def _make_new_folder(parent: Path) -> Path:

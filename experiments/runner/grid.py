@@ -68,7 +68,8 @@ class GridRunner:
 async def play_episode(
     experiment: Experiment, task: Task, cell: Cell, run: RunBackend, on_event: Callable[[Event], None] | None = None
 ) -> Record:
-    settings, config = experiment.settings, experiment.agents[cell.agent]
+    shape, config = experiment.for_agent(cell.agent), experiment.agents[cell.agent]
+    settings = shape.settings
     fault = experiment.faults[cell.fault].for_episode(settings.seed, task.id, cell.repeat)
     backend = TaskBackend(run, task.id, cell.repeat)
     async with experiment.suite.world(task) if experiment.suite.world else nullcontext(NO_WORLD) as world:
@@ -78,13 +79,16 @@ async def play_episode(
         async def is_right(trace: Trace) -> bool:
             return await grader.is_right(replace(trace, end_state=await read_state()))
 
-        tools, user = experiment.tools_in(world), _user(experiment, task, backend)
+        tools, user = shape.tools_in(world), _user(experiment, task, backend)
+        pins_whole = any("observation_limit" in each.varied_settings for each in experiment.shapes.values())
         episode = Episode(
-            experiment.task_input(task, world.opening),
-            cell.model,
+            shape.task_input(task, world.opening),
+            shape.model_for(cell.model),
             backend,
-            Toolbox(tools, run, fault, settings.tool_timeout, settings.observation_limit, settings.tool_retries),
-            experiment.prompts_of(cell.agent),
+            Toolbox(
+                tools, run, fault, settings.tool_timeout, settings.observation_limit, settings.tool_retries, pins_whole
+            ),
+            shape.prompts_of(cell.agent),
             timeout=settings.timeout,
             oracle=is_right if config.is_oracle else None,
             listener=on_event,

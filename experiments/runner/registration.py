@@ -32,8 +32,10 @@ def register_run(experiment: Experiment, store: Store) -> list[Task]:
     old_tasks = store.tasks() if has_started else []
     tasks = experiment.draw(old_tasks)
     all_tasks = {task.id: task for task in (*old_tasks, *tasks)}.values()
-    tool_names = [tool.name for tool in experiment.all_tools]
+    tool_names = [tool.name for tool in experiment.tools_of_any_agent]
     pair = settings.until_decided
+    grid = _grid(experiment, before.grid if before else Grid([], [], [], 1), done)
+    variants = (before.variants if before else {}) | experiment.variants
     manifest = RunManifest(
         started=before.started if before else datetime.now(UTC).isoformat(timespec="seconds"),
         versions={"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}},
@@ -41,7 +43,9 @@ def register_run(experiment: Experiment, store: Store) -> list[Task]:
         concurrency=before.concurrency if before else settings.concurrency,
         fingerprint=fingerprint,
         defaults=experiment.defaults,
-        grid=_grid(experiment, before.grid if before else Grid([], [], [], 1), done),
+        grid=grid,
+        variants={label: variants[label] for label in grid.agents if label in variants},
+        is_race=settings.race,
         seed=settings.seed,
         temperature=settings.temperature,
         stopping_rule=StoppingRule((pair[0], pair[1]), settings.model[0]) if pair else None,
@@ -59,7 +63,7 @@ def register_run(experiment: Experiment, store: Store) -> list[Task]:
         prices=_prices(experiment, before.prices if before else {}, keep_old=has_started and not settings.price),
         shown_price=experiment.shown_price,
         token_counters={spec: model.counter.name for spec, model in experiment.models.items()},
-        requirements=Requirements(settings.margin, settings.max_latency, settings.max_cost),
+        requirements=Requirements(settings.margin, settings.max_latency, settings.max_cost, settings.min_score),
         slice_by=settings.by,
         cache_hit_rate=settings.cache_hit_rate,
     )

@@ -10,6 +10,7 @@ from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.storage.database import FILE_NAME, reading
 from planfirst.experiments.storage.manifest import GIVEN_IN_PYTHON, RunManifest
 from planfirst.experiments.storage.store import NotStarted
+from planfirst.spec import split_spec
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,10 @@ def with_stored_settings(given: Mapping[str, Any]) -> dict[str, Any]:
             raise InputError(f"This run was given its {name} in Python. Resume it with the same call to compare().")
     return {
         **stored,
-        "agents": grid.agents,
+        "agents": [
+            run.manifest.variants[label].agent if label in run.manifest.variants else label for label in grid.agents
+        ],
+        "vary": run.manifest.varied,
         "model": grid.models,
         "faults": grid.faults,
         "repeats": grid.repeats,
@@ -52,7 +56,7 @@ def with_stored_settings(given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def settings_to_store(settings: Settings) -> dict[str, Any]:
-    stored = {name: value for name, value in settings if name not in ("out", "dry_run", "ray")}
+    stored = {name: value for name, value in settings if name not in ("out", "dry_run", "ray", "pilot")}
     return stored | {
         "tasks": storable(settings.tasks),
         "scorer": storable(settings.scorer),
@@ -70,6 +74,11 @@ def _prices_given_before(manifest: RunManifest) -> list[str]:
     return [
         f"{model}={rates.input},{rates.output},{rates.cached},{rates.cache_write}"
         for model, price in manifest.prices.items()
-        if price and price.was_given
+        if price and price.was_given and not _is_varied(model, manifest)
         for rates in price.tiers
     ]
+
+
+def _is_varied(model: str, manifest: RunManifest) -> bool:
+    """Such a model takes its price from the one that it varies."""
+    return bool(split_spec(model)[1].keys() & manifest.varied)

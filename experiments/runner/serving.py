@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from planfirst.conversation import Conversation
 from planfirst.episode import Episode
 from planfirst.errors import Reason, RunStopped, Status
-from planfirst.experiments.runner.backend import TaskBackend
+from planfirst.experiments.runner.backend import ReplyKey, TaskBackend
 from planfirst.experiments.runner.call_cache import CallCache
 from planfirst.experiments.setup.experiment import Experiment
 from planfirst.messages import LineListener, Reply, Request
@@ -68,7 +68,7 @@ class Service:
 
         episode = Episode(
             experiment.task_input(Task("request", scrub(question))),
-            settings.model[0],
+            experiment.model_for(settings.model[0]),
             _Uncounted(backend, "request", 0),
             Toolbox(
                 experiment.tools,
@@ -120,8 +120,8 @@ class _RequestBackend:
         shared = Budget(budget)
         self._clients = {spec: service.client(spec, shared, self.cache) for spec in self.models}
 
-    async def reply(self, model: str, key: str, request: Request, on_line: LineListener | None) -> Reply:
-        return await self._clients[model].complete(request, key=key, on_line=on_line)
+    async def reply(self, model: str, key: ReplyKey, request: Request, on_line: LineListener | None) -> Reply:
+        return await self._clients[model].complete(request, key=key.digest, on_line=on_line)
 
     async def run_tool(
         self, tool: Tool, arguments: Arguments, call: Callable[[], Awaitable[Observed]], *, pin: bool

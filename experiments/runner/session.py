@@ -6,7 +6,9 @@ from contextlib import AsyncExitStack, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from planfirst.experiments.runner.call_cache import CallCache
+from planfirst.experiments.runner.backend import ReplyKey
+from planfirst.experiments.runner.call_cache import CallCache, pin_key
+from planfirst.experiments.runner.reuse import EarlierRun
 from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.storage.database import writing
 from planfirst.experiments.storage.store import Store
@@ -38,6 +40,7 @@ class Session:
         spending = store.spending()
         self.store = store
         self.models = models
+        self.earlier: EarlierRun | None = None  # of --reuse
         self._loop = loop
         self._retries = settings.retries
         self._cache = CallCache(store)
@@ -73,14 +76,18 @@ class Session:
         )
 
     async def reply(
-        self, model: str, key: str, request: Request, on_line: LineListener | None, machine: str = ""
+        self, model: str, key: ReplyKey, request: Request, on_line: LineListener | None, machine: str = ""
     ) -> Reply:
         client = self._clients.get((model, machine)) or self._clients[model, ""]
-        return await client.complete(request, key=key, on_line=on_line)
+        if self.earlier:
+            self.earlier.copy_reply(key)
+        return await client.complete(request, key=key.digest, on_line=on_line)
 
     async def run_tool(
         self, tool: Tool, arguments: Arguments, call: Callable[[], Awaitable[Observed]], *, pin: bool
     ) -> Observed:
+        if self.earlier and pin:
+            self.earlier.copy_pin(pin_key(tool, arguments))
         pace = self._tool_paces.setdefault(tool.name, Pace(tool.rpm)) if tool.rpm else None
         return await self._cache.run_tool(tool, arguments, call, pace, pin=pin)
 

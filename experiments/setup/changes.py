@@ -14,7 +14,6 @@ from planfirst.experiments.setup.settings import Settings, flag_name
 from planfirst.experiments.storage.manifest import BUILT_IN_AGENT, Aspect, Fingerprint
 from planfirst.experiments.storage.store import Store
 from planfirst.tasks.suite import Suite, Task
-from planfirst.util.text import digest
 
 # What users call each aspect. {} is its subject.
 _NAMES = {
@@ -32,6 +31,7 @@ _NAMES = {
     Aspect.JUDGE: "--judge (which `planfirst rescore` can change)",
     Aspect.AGENT_CODE: "the code of {}",
     Aspect.AGENT_PROMPTS: "the prompts of {}",
+    Aspect.VARIED_FILES: "a file that --vary gives {}",
 }
 _DEPENDANTS = {
     Aspect.TOOL_DEPENDENCIES: "--tools",
@@ -39,7 +39,8 @@ _DEPENDANTS = {
     Aspect.SCORER_DEPENDENCIES: "--scorer",
     Aspect.AGENT_DEPENDENCIES: "the agent {}",
 }
-_BEFORE_THEY_EXISTED = {"service_tier": None, "tool_retries": 0}  # settings that older runs did not store
+# Settings that older runs did not store.
+_BEFORE_THEY_EXISTED: dict[str, object] = {"service_tier": None, "tool_retries": 0, "vary": []}
 _HASH = re.compile("[0-9a-f]{32}")
 
 
@@ -141,12 +142,8 @@ def _check_tasks(stored: list[Task], suite: Suite) -> None:
                 "to use the new reading, choose a new --out.",
                 stacklevel=1,
             )
-        elif new is None or _content(old) != _content(new) or old.dialogue != new.dialogue:
+        elif new is None or old.content != new.content:
             raise InputError(
                 f"--tasks has changed: task {old.id} is {'different' if new else 'gone'}. Tasks may only be added. "
                 "Put it back, or choose a new --out."
             )
-
-
-def _content(task: Task) -> str:
-    return digest(task.question, task.answers, task.private, task.scorer, task.expected_state, task.assertions)

@@ -37,6 +37,17 @@ def check_pair(pair: Sequence[str], agents: Mapping[str, AgentConfig], settings:
         raise InputError("--until-decided follows two agents, neither an oracle, on one model: write react,rewoo.")
 
 
+def check_race(settings: Settings, suite: Suite, agents: Mapping[str, AgentConfig]) -> None:
+    if not settings.race:
+        return
+    if settings.until_decided:
+        raise InputError("--race and --until-decided are two rules for stopping early. Keep one.")
+    if not (suite.world or any(task.is_scored for task in suite.tasks) or settings.scorer):
+        raise InputError("--race goes by scores, and these tasks have no answers. Drop it.")
+    if len(agents) * len(settings.model) < 2:
+        raise InputError("--race needs two agents or models, or more. Add one.")
+
+
 def check_tools(tools: Sequence[Tool], suite: Suite, settings: Settings) -> None:
     if (writers := unisolated(tools)) and not settings.allow_side_effects:
         raise InputError(
@@ -70,6 +81,8 @@ def check_agent(config: AgentConfig, tools: Sequence[Tool], suite: Suite) -> Non
         raise InputError(f"{config.label} runs the code that it writes, so it cannot hand in a function. Leave it out.")
     if config.is_built_in and config.options.get("json") and config.options.get("notation") == "python":
         raise InputError(f"{config.label}: a plan in JSON holds no Python. Remove json= or notation=.")
+    if "wording" in config.varied_settings and suite.kind != "question":
+        raise InputError("Environments and programming tasks have only one wording. Use --vary prompts=FILE,FILE.")
     if config.is_oracle and any(task.dialogue for task in suite.tasks):
         raise InputError(
             f"{config.label} needs a score for each reply, and a conversation has none. Change its evaluator."

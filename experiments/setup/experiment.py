@@ -1,8 +1,10 @@
 """Load and validate the tasks, agents, models and tools. All input is read here, before any money is spent."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+import warnings
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from planfirst.agents.config import AgentConfig, read_agents
 from planfirst.errors import InputError
@@ -11,6 +13,7 @@ from planfirst.experiments.setup.checks import (
     check_has_questions,
     check_native_calls,
     check_pair,
+    check_race,
     check_tool_names,
     check_tool_rules,
     check_tools,
@@ -18,7 +21,8 @@ from planfirst.experiments.setup.checks import (
 from planfirst.experiments.setup.defaults import choose_defaults, described
 from planfirst.experiments.setup.models import check_base_url, read_models
 from planfirst.experiments.setup.settings import Settings
-from planfirst.experiments.storage.manifest import Defaults, RunManifest
+from planfirst.experiments.setup.varying import varied_agents, with_sampling
+from planfirst.experiments.storage.manifest import Defaults, RunManifest, Variant
 from planfirst.faults.spec import FaultSpec, read_fault, sweep
 from planfirst.models.model import Model
 from planfirst.models.prices import Price, given_price, price_as
@@ -39,7 +43,7 @@ from planfirst.tools.worker import worker
 from planfirst.toolspec import Tool
 from planfirst.util.background import BackgroundLoop
 from planfirst.util.files import read_text
-from planfirst.util.text import digest
+from planfirst.util.text import digest, fold, plural
 from planfirst.util.user_code import UserCode
 
 
@@ -56,6 +60,22 @@ class Experiment:
     shown_price: Price | None  # what costs are shown at, in place of each model's own price
     defaults: Defaults
     code: UserCode
+    variants: dict[str, Variant] = field(default_factory=dict)  # by the agent's label
+    # The experiment as the agents with each combination of varied settings meet it. See `for_agent`.
+    shapes: dict[str, "Experiment"] = field(default_factory=dict)
+    varied_settings: Mapping[str, Any] = field(default_factory=dict)
+
+    def for_agent(self, label: str) -> "Experiment":
+        """With the settings that --vary gives this agent."""
+        shape = self.shapes.get(digest(self.agents[label].varied_settings))
+        return replace(shape, agents=self.agents, models=self.models) if shape else self
+
+    def model_for(self, spec: str) -> str:
+        return with_sampling(self.models[spec], self.varied_settings).spec
+
+    @property
+    def tools_of_any_agent(self) -> list[Tool]:
+        return list({tool.name: tool for each in (self, *self.shapes.values()) for tool in each.all_tools}.values())
 
     @property
     def all_tools(self) -> list[Tool]:
@@ -72,10 +92,11 @@ class Experiment:
         return TaskInput(question, suite.instructions, suite.examples, max_steps, suite.kind, task.stub)
 
     def prompts_of(self, agent: str) -> Prompts:
-        own = self.agents[agent].prompts
-        if not own:
+        own, wording = self.agents[agent].prompts, self.varied_settings.get("wording", 1)
+        if not own and wording == 1:
             return self.prompts
-        return Prompts({**self.prompts.replaced, **own}, self.suite.kind, self.defaults.prompts, full=self.prompts.full)
+        replaced = {**self.prompts.replaced, **own}
+        return Prompts(replaced, self.suite.kind, self.defaults.prompts, full=self.prompts.full, wording=wording)
 
     def draw(self, drawn_before: Sequence[Task] = ()) -> list[Task]:
         """Put the tasks in a seeded order, so that any prefix is a fair sample. Those drawn before come first."""
@@ -100,13 +121,14 @@ def prepare(
         check_has_questions(settings)
     code = UserCode()
     agents = read_agents(settings.agents, code, resumed.built_in_agents if resumed else ())
+    agents, variants = varied_agents(agents, settings)
     if settings.until_decided:
         check_pair(settings.until_decided, agents, settings)
     settings = _with_sweep_as_faults(settings)
     faults = {label: read_fault(label) for label in settings.faults}
 
     stored = resumed.defaults if resumed else Defaults(reader_version=READER_VERSION)
-    suite = _load_suite(settings, code, stored.reader_version)
+    suite = _without_learnt_tasks(_load_suite(settings, code, stored.reader_version), settings)
     settings = settings.model_copy(update={"by": settings.by or suite.by})
     if settings.by:
         slices(suite.tasks, settings.by)
@@ -116,36 +138,46 @@ def prepare(
     if suite.observation_limit and "observation_limit" not in settings.model_fields_set:
         settings = settings.model_copy(update={"observation_limit": suite.observation_limit})
     models = models or _load_models(settings, agents.values(), scoring.judge_models, resumed)
+    agents = {label: _with_varied_models(config, models) for label, config in agents.items()}
     for external in filter(None, (config.external for config in agents.values())):
         external.model_urls = [model.address.base_url for model in models.values() if model.address]
     shown_price = _shown_price(settings, models)
 
     corpus = Corpus(suite.corpus) if suite.corpus else None
     tools = ToolLoader(corpus, loop, code, only_functions=stored.reader_version == 1).load(suite.tools, settings.tools)
-    added_tools = _added_tools(tools, settings)
+    most_distractors = max(
+        config.varied_settings.get("distractor_tools", settings.distractor_tools) for config in agents.values()
+    )
+    added_tools = _added_tools(tools, max(most_distractors, settings.distractor_tools))
     has_state = any(map(scoring.needs_state, suite.tasks)) and (any(t.read_state for t in tools) or suite.has_state())
     if not has_state:
         suite = replace(suite, tasks=without_text_states(suite.tasks))
     defaults = choose_defaults(stored, settings.tasks, suite, tools, added_tools)
     settings = settings.model_copy(update={"answers": _answers(settings, suite, scoring, resumed)})
-    prompts = Prompts(read_prompts(settings.prompts), suite.kind, defaults.prompts, full=settings.answers == "full")
-    suite = replace(
-        suite,
-        examples=_examples(defaults, [*suite.world_tools, *tools], settings),
-        instructions=_instructions(defaults, settings),
-        max_steps=defaults.max_steps or suite.max_steps,
-        world_tools=[described(tool, defaults) for tool in suite.world_tools],
-    )
-    tools = _with_rates([described(tool, defaults) for tool in (*tools, *added_tools)], settings.tool_rates())
 
-    experiment = Experiment(
-        settings, suite, agents, faults, models, tools, scoring, prompts, shown_price, defaults, code
-    )
+    def shaped(varied: Mapping[str, Any]) -> Experiment:
+        own = settings.model_copy(update={name: value for name, value in varied.items() if name != "wording"})
+        prompts = Prompts(read_prompts(own.prompts), suite.kind, defaults.prompts, full=own.answers == "full")
+        own_suite = replace(
+            suite,
+            examples=_reordered(_examples(defaults, [*suite.world_tools, *tools], own), varied.get("wording", 1)),
+            instructions=_instructions(defaults, own),
+            max_steps=defaults.max_steps or suite.max_steps,
+            world_tools=[described(tool, defaults) for tool in suite.world_tools],
+        )
+        offered = [described(tool, defaults) for tool in (*tools, *_added_tools(tools, own.distractor_tools))]
+        offered = _with_rates(offered, own.tool_rates())
+        parts = (own, own_suite, agents, faults, models, offered, scoring, prompts, shown_price, defaults, code)
+        return Experiment(*parts, varied_settings=varied)
+
+    combinations = {digest(config.varied_settings): config.varied_settings for config in agents.values()}
+    shapes = {key: shaped(varied) for key, varied in combinations.items() if varied}
+    experiment = replace(shaped({}), variants=variants, shapes=shapes)
     _check(experiment, loop)
     for spec in () if settings.dry_run else settings.model:
         check_native_calls(agents.values(), models[spec], resumed)
     if not resumed or resumed.scoring_rules == RULES_VERSION:  # an older run may hold what is now refused
-        check_scorable(suite.tasks, scoring, prompts, has_state=has_state)
+        check_scorable(suite.tasks, scoring, experiment.prompts, has_state=has_state)
     return experiment
 
 
@@ -158,6 +190,7 @@ def _check(experiment: Experiment, loop: BackgroundLoop) -> None:
         check_tool_rules(suite, experiment.all_tools)
         for fault in experiment.faults.values():
             fault.check_tools(experiment.all_tools)
+    check_race(settings, suite, experiment.agents)
     for config in experiment.agents.values():
         check_agent(config, experiment.all_tools, suite)
     if suite.check and not settings.dry_run:
@@ -181,6 +214,18 @@ def _load_suite(settings: Settings, code: UserCode, reader_version: int) -> Suit
     return replace(
         suite, corpus=documents(Path(settings.corpus).expanduser(), own_files, reader_version=reader_version)
     )
+
+
+def _without_learnt_tasks(suite: Suite, settings: Settings) -> Suite:
+    """An agent that is shown a task's solution has not solved it."""
+    examples = read_examples(Path(settings.examples).expanduser()) if settings.examples else ()
+    learnt = {fold(example.question) for example in examples if example.learnt}
+    tasks = [task for task in suite.tasks if fold(task.question) not in learnt] if learnt else suite.tasks
+    if not tasks:
+        raise InputError(f"{settings.examples} was learnt from all of these tasks, so none is left. Add some.")
+    if left_out := len(suite.tasks) - len(tasks):
+        warnings.warn(f"Left out, since the examples were learnt from them: {plural(left_out, 'task')}.", stacklevel=1)
+    return replace(suite, tasks=tasks)
 
 
 def _scored_by(scoring: Scoring, suite: Suite, settings: Settings) -> Suite:
@@ -220,16 +265,26 @@ def _answers(settings: Settings, suite: Suite, scoring: Scoring, resumed: RunMan
 
 
 def _load_models(
-    settings: Settings, agents: Iterable[AgentConfig], judges: Sequence[str], resumed: RunManifest | None
+    settings: Settings, agents: Collection[AgentConfig], judges: Sequence[str], resumed: RunManifest | None
 ) -> dict[str, Model]:
     specs = [*settings.model, *(spec for agent in agents for spec in agent.other_models), *judges]
     specs += [settings.user_model] if settings.user_model else []
     models = read_models(specs, settings, resumed)
+    for agent in agents:
+        varied = (with_sampling(models[spec], agent.varied_settings) for spec in (*settings.model, *agent.other_models))
+        models |= {model.spec: model for model in varied}
     check_base_url(settings, models.values())
     if not settings.dry_run:
         for model in models.values():
             model.check_key()
     return models
+
+
+def _with_varied_models(config: AgentConfig, models: Mapping[str, Model]) -> AgentConfig:
+    """The models that its options name are sampled as its own is."""
+    named = {name: spec for name in config.architecture.model_options if (spec := config.options[name])}
+    varied = {name: with_sampling(models[spec], config.varied_settings).spec for name, spec in named.items()}
+    return replace(config, options={**config.options, **varied})
 
 
 def _shown_price(settings: Settings, models: Mapping[str, Model]) -> Price | None:
@@ -240,8 +295,8 @@ def _shown_price(settings: Settings, models: Mapping[str, Model]) -> Price | Non
     return given_price(settings.price) if settings.price and all_embedded else None
 
 
-def _added_tools(tools: Sequence[Tool], settings: Settings) -> list[Tool]:
-    added = distractors(settings.distractor_tools)
+def _added_tools(tools: Sequence[Tool], distractor_count: int) -> list[Tool]:
+    added = distractors(distractor_count)
     if all(tool.name.casefold() != WORKER.casefold() for tool in tools):
         added.append(worker())
     return added
@@ -258,6 +313,11 @@ def _examples(defaults: Defaults, tools: Sequence[Tool], settings: Settings) -> 
     if (settings.shots or 0) > len(examples) and not any(example.made_up_tools for example in examples):
         raise InputError(f"--shots {settings.shots} is more than the {len(examples)} worked examples. Lower it.")
     return examples[: settings.shots]
+
+
+def _reordered(examples: tuple[Example, ...], wording: int) -> tuple[Example, ...]:
+    middle = len(examples) // 2
+    return {1: examples, 2: examples[::-1], 3: examples[middle:] + examples[:middle]}[wording]
 
 
 def _instructions(defaults: Defaults, settings: Settings) -> str:

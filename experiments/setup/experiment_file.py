@@ -7,7 +7,7 @@ from typing import Any
 
 from planfirst.agents.external.options import is_external
 from planfirst.errors import InputError, unknown
-from planfirst.experiments.setup.settings import Settings, split_at_commas
+from planfirst.experiments.setup.settings import Settings, read_settings, split_at_commas
 from planfirst.util.records import read_toml
 
 _PATHS = ("corpus", "instructions", "examples", "prompts")
@@ -43,6 +43,8 @@ def with_paths_changed(setting: str, value: Any, change: Callable[[str], str]) -
     """Apply `change` to whatever may be a path in a setting's value."""
     if setting in ("agents", "tools") and isinstance(value, list):
         return [with_paths_changed(setting, item, change) for item in value]
+    if setting == "vary":
+        return [_axis_with_paths_changed(axis, change) for axis in read_settings({"vary": value}).vary]
     if not isinstance(value, str) or setting not in _PATHS + _SPECS:
         return value
 
@@ -53,3 +55,8 @@ def with_paths_changed(setting: str, value: Any, change: Callable[[str], str]) -
     if setting == "agents" and is_external(value):
         return _PATH_OF_EXTERNAL.sub(lambda match: change(match[0]), value)
     return change(value) if setting in _PATHS else _PATH_IN_SPEC.sub(changed, value)
+
+
+def _axis_with_paths_changed(axis: str, change: Callable[[str], str]) -> str:
+    name, _, values = axis.partition("=")
+    return f"{name}={','.join(map(change, values.split(',')))}" if name in _PATHS else axis

@@ -7,6 +7,7 @@ from typing import Any
 from planfirst.experiments.setup.code_hash import code_hash, job_hash
 from planfirst.experiments.setup.dependencies import dependencies
 from planfirst.experiments.setup.experiment import Experiment
+from planfirst.experiments.setup.varying import read_axes
 from planfirst.experiments.storage.manifest import BUILT_IN_AGENT, Aspect, Fingerprint
 from planfirst.scorers.scorer import Scorer
 from planfirst.spec import split_spec
@@ -31,7 +32,7 @@ _SETTINGS = (
     "answers",
     "service_tier",  # it changes no answer, but some agents would be priced and timed unlike the rest
 )
-_LATER_EXAMPLE_FIELDS = ("plan", "script", "made_up_tools")
+_LATER_EXAMPLE_FIELDS = ("plan", "script", "made_up_tools", "learnt")
 
 
 def fingerprint_of(experiment: Experiment) -> Fingerprint:
@@ -40,7 +41,8 @@ def fingerprint_of(experiment: Experiment) -> Fingerprint:
     pair = sorted(settings.until_decided) if settings.until_decided else None
     names = (*_SETTINGS, "user_model", "max_turns") if settings.user_model else _SETTINGS
     fingerprint: Fingerprint = {
-        Aspect.SETTING: {name: getattr(settings, name) for name in names} | {"until_decided": pair},
+        Aspect.SETTING: {name: getattr(settings, name) for name in names}
+        | {"until_decided": pair, "vary": sorted(read_axes(settings.vary))},
         Aspect.CORPUS: {"": suite.corpus.fingerprint if suite.corpus else None},
         Aspect.INSTRUCTIONS: {"": suite.instructions},
         Aspect.EXAMPLES: {"": list(map(_of_example, suite.examples))},
@@ -110,4 +112,13 @@ def _of_agents(experiment: Experiment) -> Fingerprint:
         Aspect.AGENT_CODE: dict.fromkeys(agents, BUILT_IN_AGENT) | own_hashes,
         Aspect.AGENT_DEPENDENCIES: {label: dependencies(source, code) for label, source in own.items()},
         Aspect.AGENT_PROMPTS: {label: digest(agent.prompts) for label, agent in agents.items() if agent.prompts},
+        Aspect.VARIED_FILES: {
+            label: _of_varied_files(experiment.for_agent(label))
+            for label, agent in agents.items()
+            if agent.varied_settings.keys() & {"prompts", "instructions"}
+        },
     }
+
+
+def _of_varied_files(shape: Experiment) -> str:
+    return digest(shape.prompts.replaced, shape.suite.instructions)

@@ -58,7 +58,9 @@ async def forecast(
         fewest_episodes = len({(cell.task_id, cell.repeat) for cell in group})
         ids = list(dict.fromkeys(cell.task_id for cell in group))
         sample = ids[:: max(1, len(ids) // SAMPLED_TASKS)]
-        each = pd.DataFrame([await _episode(experiment, agent, model, by_id[id], shown) for id in sample]).mean()
+        each = pd.DataFrame(
+            [await _episode(experiment.for_agent(agent), agent, model, by_id[id], shown) for id in sample]
+        ).mean()
         totals = {
             name: value * (fewest_episodes if str(name).endswith("low") else len(group)) for name, value in each.items()
         }

@@ -36,6 +36,13 @@ def split_at_commas(value: Any) -> list[Any]:
     return list(dict.fromkeys(filter(None, pieces)))
 
 
+def _as_axes(value: Any) -> list[Any]:
+    """{"shots": [0, 2]} becomes ["shots=0,2"]."""
+    if not isinstance(value, Mapping):
+        return _as_list(value)
+    return [f"{name}={','.join(map(str, _as_list(values)))}" for name, values in value.items()]
+
+
 def _from_json(value: Any) -> Any:
     return json.loads(value) if isinstance(value, str) else value
 
@@ -91,8 +98,12 @@ class Settings(BaseModel):
 
     faults: Names = _flag(["none", "no-evidence"], "LIST", GRID, "KIND[@RATE][:key=value...], comma-separated")
     sweep: str | None = _flag(None, "KIND", GRID, "run this fault at rates 0 to 1, in tenths")
+    vary: Annotated[list[str], BeforeValidator(_as_axes)] = _flag(
+        [], "NAME=V1,V2", GRID, "make a setting, an agent's option or `wording` an axis of the grid; may be repeated"
+    )
     repeats: int = _flag(1, "K", GRID, "episodes for each task, agent and fault", ge=1)
     until_decided: Names | None = _flag(None, "A,B", GRID, "stop once these two agents' accuracy is told apart")
+    race: bool = _flag(False, "", GRID, "drop each agent once it is shown to be worse than another by over --margin")
     seed: int = _flag(0, "S", GRID, "decides which tasks are drawn and which calls get a fault")
     max_steps: int | None = _flag(None, "N", GRID, "actions before the last guess (the suite's own limit)", ge=1)
     max_turns: int = _flag(30, "N", GRID, "messages that a simulated user may send", ge=1)
@@ -116,6 +127,8 @@ class Settings(BaseModel):
 
     service_tier: ServiceTier | None = _flag(None, "TIER", MONEY, "flex is half the price, and slow; or priority")
     dry_run: bool = _flag(False, "", MONEY, "forecast calls, tokens and dollars, with no model call")
+    pilot: int | None = _flag(None, "N", MONEY, "run only N tasks, and forecast the rest from them", ge=2)
+    reuse: Text | None = _flag(None, "DIR", MONEY, "take identical calls from an earlier run, and do not pay again")
     keep_going: bool = _flag(False, "", MONEY, "go on even if the first episodes all fail for one reason")
     budget: float | None = _flag(None, "DOLLARS", MONEY, "the most that the whole run may spend", gt=0)
     price: Annotated[str | None, BeforeValidator(_as_prices)] = _flag(
@@ -129,6 +142,9 @@ class Settings(BaseModel):
     ray: str | None = _flag(None, "ADDRESS", MONEY, "play the episodes on a Ray cluster; `local` starts one here")
 
     margin: float | None = _flag(None, "POINTS", VERDICT, "the accuracy that you would give up to save money", ge=0)
+    min_score: float | None = _flag(
+        None, "PERCENT", VERDICT, "recommend the cheapest agent that is shown to reach this", ge=0, le=100
+    )
     max_latency: float | None = _flag(None, "S", VERDICT, "the most seconds, at the 95th percentile", ge=0)
     max_cost: float | None = _flag(None, "DOLLARS", VERDICT, "the most for 1,000 questions, with no cache", ge=0)
     cache_hit_rate: float | None = _flag(

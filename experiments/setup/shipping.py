@@ -42,6 +42,8 @@ def prepare_agent(
     stored = _as_measured(agent, given, measured) if measured else {"tasks": Suite([_NO_TASK])}
     given = {name: value for name, value in given.items() if value is not None}
     fixed = {"agents": [agent], "faults": "none", "allow_side_effects": True, "budget": None}
+    if measured and isinstance(agent, str) and (variant := measured.variants.get(agent)):
+        fixed |= {"agents": [variant.agent], "vary": {n: text for n, text in variant.typed.items() if n not in given}}
     experiment = prepare(read_settings({**stored, **given, **fixed}), loop, measured)
     config, *others = experiment.agents.values()
     if others or len(experiment.settings.model) > 1:
@@ -50,6 +52,7 @@ def prepare_agent(
         raise InputError(f"{config.label} is told the right answer, so it cannot be shipped. Change its evaluator.")
     if measured:
         _warn_of_changes(experiment, measured)
+    experiment = experiment.for_agent(config.label)
     # A reset is for experiments. Here it would wipe real data before each request.
     tools = [replace(tool, reset=None) for tool in experiment.tools]
     prices = measured.prices if measured and "price" not in given else {}

@@ -47,7 +47,7 @@ def reading(folder: Path) -> Iterator[Store]:
     """Reading never changes the file: one in an older format is migrated in a temporary copy."""
     with _snapshot(folder) as (database, format), ExitStack() as stack:
         if format < FORMAT:
-            copy = stack.enter_context(closing(sqlite3.connect("")))
+            copy = stack.enter_context(closing(sqlite3.connect("", check_same_thread=False)))
             database.backup(copy)
             migrate(copy, format)
             database = copy
@@ -90,7 +90,10 @@ def _snapshot(folder: Path) -> Iterator[tuple[sqlite3.Connection, int]]:
     if not path.is_file():
         raise InputError(f"There is no run in {folder}. Give the folder that `planfirst compare` wrote.")
     uri = f"{path.resolve().as_uri()}?mode=ro"
-    with _errors_explained(path), closing(sqlite3.connect(uri, timeout=LOCK_WAIT_SECONDS, uri=True)) as database:
+    with (
+        _errors_explained(path),
+        closing(sqlite3.connect(uri, timeout=LOCK_WAIT_SECONDS, uri=True, check_same_thread=False)) as database,
+    ):
         database.execute("BEGIN")
         if (format := _format_of(database, path)) is None:
             raise NotStarted(folder)

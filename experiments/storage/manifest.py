@@ -27,17 +27,29 @@ class Grid:
 
 
 @dataclass(frozen=True)
+class Variant:
+    """One combination of the values of --vary, for one agent."""
+
+    agent: str  # as it was typed
+    typed: dict[str, str]
+    values: dict[str, Any]
+
+
+@dataclass(frozen=True)
 class Requirements:
     """What a recommended agent must meet."""
 
     margin: float | None = None  # points of accuracy
     max_latency: float | None = None  # seconds, at the 95th percentile
     max_cost: float | None = None  # dollars for 1,000 questions, with no cache
+    min_score: float | None = None  # percent
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             if value is not None and not value >= 0:
                 raise InputError(f"--{name.replace('_', '-')} cannot be {value}. Give 0 or more.")
+        if (self.min_score or 0) > 100:
+            raise InputError(f"--min-score cannot be {self.min_score}. Give a percentage, up to 100.")
 
     @property
     def are_set(self) -> bool:
@@ -77,6 +89,7 @@ class Aspect(StrEnum):
     AGENT_CODE = auto()  # by agent
     AGENT_DEPENDENCIES = auto()  # by agent
     AGENT_PROMPTS = auto()  # by agent
+    VARIED_FILES = auto()  # by agent
 
 
 # For each aspect, a JSON value for each subject. An aspect that has no subjects keeps its value under "".
@@ -138,6 +151,21 @@ class RunManifest:
     concurrency: int = 8  # of the first command: so many calls may have met an empty prompt cache
     has_world: bool = False  # each episode is given tools of its own
     holds_conversations: bool = False  # every task is one
+    variants: dict[str, Variant] = field(default_factory=dict)  # by the agent's label in the grid
+    is_race: bool = False
+
+    @property
+    def varied(self) -> dict[str, list[str]]:
+        """The values of --vary, as they were typed."""
+        axes: dict[str, dict[str, None]] = {}
+        for variant in self.variants.values():
+            for name, text in variant.typed.items():
+                axes.setdefault(name, {})[text] = None
+        return {name: list(texts) for name, texts in axes.items()}
+
+    def setting_of(self, agent: str, name: str) -> Any:
+        values = self.variants[agent].values if agent in self.variants else {}
+        return values.get(name, self.settings.get(name))
 
     @property
     def tasks_bring_tools(self) -> bool:

@@ -37,6 +37,13 @@ class NotStarted(InputError):
         super().__init__(f"The run in {folder} has not started. Run `planfirst compare` again.")
 
 
+class Arm(NamedTuple):
+    """What a user could ship: an agent on a model."""
+
+    agent: str
+    model: str
+
+
 class Cell(NamedTuple):
     """An episode's place in the grid."""
 
@@ -45,6 +52,10 @@ class Cell(NamedTuple):
     model: str
     fault: str
     repeat: int
+
+    @property
+    def arm(self) -> Arm:
+        return Arm(self.agent, self.model)
 
 
 @dataclass(frozen=True, slots=True)
@@ -182,6 +193,11 @@ class Store:
     def scores(self) -> dict[Cell, float | None]:
         sql = f"SELECT {_CELL}, coalesce(json_extract(grade, '$.label'), json_extract(grade, '$.score')) FROM episodes"
         return {Cell(*map(_interned, row[:5])): row[5] for row in self._database.execute(sql)}
+
+    def oracles(self) -> set[str]:
+        """The agents that could ask whether an answer was right."""
+        sql = "SELECT agent, json_extract(trace, '$.oracle') FROM episodes GROUP BY agent"
+        return {agent for agent, is_oracle in self._database.execute(sql) if is_oracle}
 
     def save(self, record: Record) -> None:
         with self.transaction():

@@ -11,6 +11,7 @@ from pickle import PicklingError
 from typing import Any
 
 from planfirst.errors import InputError, Reason, RunStopped
+from planfirst.experiments.runner.backend import ReplyKey
 from planfirst.experiments.runner.cluster.bundle import FileBundle, pack
 from planfirst.experiments.runner.cluster.link import Link, WorkerLost
 from planfirst.experiments.runner.cluster.worker import Mailbox
@@ -133,11 +134,11 @@ class _WorkerSlot:
 
     # What its worker calls.
 
-    async def reply(self, model: str, key: str, request: Request, on_line: LineListener | None) -> Reply:
+    async def reply(self, model: str, key: ReplyKey, request: Request, on_line: LineListener | None) -> Reply:
         return await self._session.reply(model, key, request, on_line, self._name)
 
     async def run_tool(self, name: str, arguments: Arguments, pin: bool, number: int) -> Observed:
-        link, tool = self._link, next(tool for tool in self._runner.experiment.all_tools if tool.name == name)
+        link, tool = self._link, next(tool for tool in self._runner.experiment.tools_of_any_agent if tool.name == name)
         assert link
         while True:
             try:

@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from planfirst.errors import InputError
+from planfirst.experiments.runner.backend import ReplyKey
 from planfirst.experiments.runner.cluster.bundle import FileBundle
 from planfirst.experiments.runner.cluster.link import Link, Message
 from planfirst.experiments.runner.grid import play_episode
@@ -98,7 +99,7 @@ class Worker:
 
     # What its episodes call. A streamed reply's lines reach them afterwards, at their recorded times.
 
-    async def reply(self, model: str, key: str, request: Request, on_line: LineListener | None) -> Reply:
+    async def reply(self, model: str, key: ReplyKey, request: Request, on_line: LineListener | None) -> Reply:
         reply: Reply = await self.link.call("reply", model, key, request, on_line and _ignore_line)
         return reply
 

@@ -1,0 +1,21 @@
+"""`planfirst diff`."""
+
+from pathlib import Path
+
+from planfirst.experiments.api import diff
+from planfirst.experiments.cli.terminal import print_table, say
+
+
+def diff_command(base: Path, new: Path, format: str, **limits: float | None) -> int:
+    found = diff(base, new, **limits)
+    if format != "text":
+        print(found.json() if format == "json" else found.markdown())
+        return found.exit_code
+    say("What changed in the set-up", "bold")
+    for change in found.setup or ["nothing that planfirst can see"]:
+        say(f"- {change}")
+    for table in found._tables():
+        print_table(table)
+    for place, sentence in enumerate(found._gate()):
+        say(f"- {sentence}" if place else f"\n{sentence}", "" if place else "bold")
+    return found.exit_code

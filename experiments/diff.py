@@ -1,0 +1,109 @@
+"""`planfirst.Diff`: what changed from one run to another."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from planfirst.experiments.analysis.between_runs import MEASURES, Paired, TwoRuns
+from planfirst.experiments.analysis.gate import Limits, Outcome
+from planfirst.experiments.analysis.reading import read_results
+from planfirst.experiments.analysis.results import Results
+from planfirst.experiments.report.diff import changes_table, flips_table, gate_sentences, task_changes
+from planfirst.experiments.report.markup import markdown_table, markdown_text
+from planfirst.experiments.report.tables import Table
+from planfirst.experiments.setup.changes_in_words import are_scored_alike, setup_changes
+from planfirst.experiments.storage.database import reading
+
+_EXIT_CODES = {None: 0, "holds": 0, "broken": 3, "unknown": 4}
+_SCORED_DIFFERENTLY = (
+    "the runs were scored differently, which may be why accuracy changed: `planfirst rescore` can even that out"
+)
+
+
+class Diff:
+    """Get one from `planfirst.diff`.
+
+    `setup` lists what was set up differently. `outcome` is "holds", "broken" or "unknown", or None with no limit.
+    """
+
+    def __init__(self, base: Path, new: Path, *, limits: Limits) -> None:
+        self._runs = runs = TwoRuns(*_read_alike(base, new))
+        self._checks = runs.checks(limits)
+        self.setup = [*setup_changes(runs.base.manifest, runs.new.manifest), *task_changes(runs)]
+        if not are_scored_alike(runs.base.manifest, runs.new.manifest):
+            self.setup.append(_SCORED_DIFFERENTLY)
+        found = {check.finding.outcome for check in self._checks}
+        worst_first: tuple[Outcome, ...] = ("broken", "unknown", "holds")
+        self.outcome = next((outcome for outcome in worst_first if outcome in found), None)
+        self.exit_code = _EXIT_CODES[self.outcome]
+
+    def __str__(self) -> str:
+        return self.markdown()
+
+    def _repr_markdown_(self) -> str:
+        return self.markdown()
+
+    def changes(self) -> pd.DataFrame:
+        """A row for each agent, model and fault that both runs have."""
+        return pd.DataFrame(map(self._row, self._runs.pairs))
+
+    def flipped(self) -> pd.DataFrame:
+        """A row for each task whose score changed, for each agent, model and fault."""
+        return pd.concat([pair.flipped() for pair in self._runs.pairs], ignore_index=True)
+
+    def checks(self) -> pd.DataFrame:
+        """A row for each limit, agent, model and fault: its outcome, and how many tasks would settle it."""
+        rows = [
+            (*check.pair.new_arm, check.pair.fault, check.measure, check.limit, *vars(check.finding).values())
+            for check in self._checks
+        ]
+        columns = ["agent", "model", "fault", "measure", "limit", "outcome", "tasks_needed"]
+        return pd.DataFrame(rows, columns=columns).astype({"tasks_needed": "Int64"})
+
+    def markdown(self) -> str:
+        """For a pull request or a job's summary."""
+        return "\n".join(self._markdown_lines())
+
+    def json(self) -> str:
+        frames = {"changes": self.changes(), "checks": self.checks(), "flipped": self.flipped()}
+        rows = {name: json.loads(frame.to_json(orient="records")) for name, frame in frames.items()}
+        return json.dumps({"outcome": self.outcome, "exit_code": self.exit_code, "setup": self.setup, **rows}, indent=2)
+
+    def _tables(self) -> list[Table]:
+        return list(filter(None, [changes_table(self._runs), flips_table(self.flipped())]))
+
+    def _gate(self) -> list[str]:
+        return gate_sentences(self._runs, self._checks, self.outcome) if self.outcome else []
+
+    def _markdown_lines(self) -> Iterator[str]:
+        if sentences := self._gate():
+            yield f"**{sentences[0]}**\n"
+            yield from (f"- {markdown_text(sentence)}" for sentence in sentences[1:])
+        yield "\n### What changed in the set-up\n"
+        yield from (f"- {markdown_text(change)}" for change in self.setup or ["nothing that planfirst can see"])
+        for table in self._tables():
+            yield f"\n### {table.title}\n"
+            yield from markdown_table(table)
+
+    def _row(self, pair: Paired) -> dict[str, Any]:
+        row: dict[str, Any] = {**pair.new_arm._asdict(), "fault": pair.fault, "tasks": len(pair.new)}
+        row |= {"base_agent": pair.base_arm.agent, "base_model": pair.base_arm.model, "cost_in": self._runs.cost_column}
+        for measure in MEASURES:
+            name = "gap" if measure == "accuracy" else f"{measure}_ratio"
+            row[f"base_{measure}"], row[f"new_{measure}"] = (pd.Series(side).mean() for side in pair.values(measure))
+            row[name], row[f"{name}_low"], row[f"{name}_high"] = pair.change(measure)
+        return row
+
+
+def _read_alike(base: Path, new: Path) -> tuple[Results, Results]:
+    """On one model, both are priced at the base run's cache hit rate, so that the server's luck is no change."""
+    with reading(base) as base_store, reading(new) as new_store:
+        earlier = read_results(base_store)
+        models = earlier.manifest.grid.models
+        if models != new_store.manifest().grid.models:
+            return earlier, read_results(new_store)
+        rate = earlier.caches[models[0]].hit_rate
+        return read_results(base_store, cache_hit_rate=rate), read_results(new_store, cache_hit_rate=rate)

@@ -1,0 +1,61 @@
+"""How two runs were set up differently, for `planfirst diff`."""
+
+import re
+import warnings
+from collections.abc import Iterator
+
+from planfirst.experiments.setup.changes import changes_between
+from planfirst.experiments.storage.manifest import Aspect, RunManifest
+
+_SCORING = (Aspect.SCORER, Aspect.SCORER_DEPENDENCIES, Aspect.JUDGE)
+
+
+def setup_changes(base: RunManifest, new: RunManifest) -> list[str]:
+    with warnings.catch_warnings(record=True, action="always") as doubts:
+        changes = changes_between(base.fingerprint, new.fingerprint)
+    tools = list(_tools(base, new))
+    told = [text for text, aspect in changes.items() if not (tools and aspect is Aspect.TOOLS)]
+    return [
+        *_grids(base, new),
+        *(re.sub(r" \(which `planfirst rescore` can change\)", "", text) for text in told),
+        *tools,
+        *(str(doubt.message).partition(". ")[0] for doubt in doubts),
+        *(
+            f"the price of {model} has changed"
+            for model, price in new.prices.items()
+            if base.prices.get(model, price) != price
+        ),
+        *(
+            f"{name} was {base.versions[name]} and is now {now}"
+            for name, now in new.versions.items()
+            if base.versions.get(name, now) != now
+        ),
+    ]
+
+
+def are_scored_alike(base: RunManifest, new: RunManifest) -> bool:
+    same_scorers = all(
+        base.fingerprint.get(each, {}).get("") == new.fingerprint.get(each, {}).get("") for each in _SCORING
+    )
+    return same_scorers and base.scoring_rules == new.scoring_rules
+
+
+def _grids(base: RunManifest, new: RunManifest) -> Iterator[str]:
+    for axis in ("agent", "model", "fault"):
+        yield from _added_and_removed(axis, base.grid.axis(axis), new.grid.axis(axis))
+    if base.grid.repeats != new.grid.repeats:
+        yield f"--repeats was {base.grid.repeats} and is now {new.grid.repeats}"
+
+
+def _tools(base: RunManifest, new: RunManifest) -> Iterator[str]:
+    yield from _added_and_removed("tool", base.tools, new.tools)
+    for name, now in new.defaults.tools.items():
+        if (was := base.defaults.tools.get(name)) and was.description != now.description:
+            yield f"the description of the tool {name} has changed"
+        if was and (was.usage, was.parameters, was.result) != (now.usage, now.parameters, now.result):
+            yield f"the parameters or the result of the tool {name} have changed"
+
+
+def _added_and_removed(kind: str, was: list[str], now: list[str]) -> Iterator[str]:
+    yield from (f"the {kind} {name} is new" for name in now if name not in was)
+    yield from (f"the {kind} {name} is gone" for name in was if name not in now)
