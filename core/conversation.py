@@ -6,12 +6,14 @@ then, it is told in words. So an architecture needs no code for conversations, a
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Any, Literal
 
 from planfirst.chat_format import content_text
+from planfirst.findings import findings
 from planfirst.messages import Message, Part, Request, extended, say
 from planfirst.prompts import Prompts
-from planfirst.trace import Event, ModelCall, ToolCall
+from planfirst.trace import Event, ModelCall
 
 # Any other role, such as the worker or a reviewer, is asked about the work in hand and is given all that it needs.
 _WITH_MEMORY = (
@@ -56,11 +58,12 @@ class Conversation:
 
     def after(self, message: str, work: Sequence[Event], reply: str) -> "Conversation":
         entries, threads = [*self.entries, Entry("user", message)], dict(self.threads)
-        for event in sorted(work, key=lambda event: event.id):
-            if isinstance(event, ToolCall) and event.outside:
-                entries.append(Entry("tool", event.text, f"{event.tool}[{event.input}]"))
-            elif isinstance(event, ModelCall) and event.role in _WITH_MEMORY:
-                threads[event.role] = Thread(_messages_of(event), len(entries))
+        for is_a_role, events in groupby(sorted(work, key=lambda event: event.id), _is_call_with_memory):
+            if is_a_role:
+                calls = (event for event in events if isinstance(event, ModelCall))
+                threads |= {call.role: Thread(_messages_of(call), len(entries)) for call in calls}
+            else:
+                entries += (Entry("tool", text, source) for source, text in findings(list(events)))
         for role, thread in threads.items():
             if thread.entries_known == len(entries) and reply in thread.messages[-1].text:  # it wrote the reply
                 threads[role] = replace(thread, entries_known=len(entries) + 1)
@@ -89,6 +92,10 @@ class Conversation:
         if messages and messages[0].speaker == "user":
             return [Message("user", (recap, *messages[0].parts)), *messages[1:]]
         return [Message("user", (recap,)), *messages]
+
+
+def _is_call_with_memory(event: Event) -> bool:
+    return isinstance(event, ModelCall) and event.role in _WITH_MEMORY
 
 
 def _messages_of(call: ModelCall) -> tuple[Message, ...]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
@@ -25,6 +26,8 @@ from planfirst.util.text import scrub
 
 Agent = Callable[["Episode"], Awaitable[object]]
 User = Callable[[Conversation], Awaitable[str | None]]  # gives the user's next message, or None if there is no more
+
+_CALLED = re.compile(r"(?<![\w-])([\w-]{1,64})[(\[](?!s\))")  # but not a plural, as in "refund(s)"
 
 
 class Episode:
@@ -227,6 +230,10 @@ class Episode:
         """The question as a message, after any notes from an earlier try. A programming task is given verbatim."""
         question = self.question if self.stub else self.render(template, question=self.question)
         return say("user", history=notes, question=question)
+
+    def writes_a_call(self, text: str) -> bool:
+        """Whether a model's text holds a call to one of the tools, and so is no message for the user."""
+        return any(self.find_tool(name) for name in _CALLED.findall(text))
 
     def note(self, kind: NoteKind, text: str) -> None:
         self._recorder.add(make_note(self._recorder.next_id(), kind, text))

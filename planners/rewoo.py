@@ -62,7 +62,7 @@ def accepted(episode: Episode, plan: Plan, call: ModelCall) -> Plan:
 
 
 def _needs_no_tool(episode: Episode, plan: Plan, call: ModelCall) -> bool:
-    has_tried_a_step = bool(plan.steps or _STEP_LABEL.search(call.text))
+    has_tried_a_step = bool(plan.steps or _STEP_LABEL.search(call.text)) or episode.writes_a_call(call.text)
     is_whole = bool(call.text.strip()) and call.reply.finish != "length"
     return episode.in_conversation and is_whole and not has_tried_a_step
 

@@ -67,6 +67,27 @@ def clauses(text: str) -> tuple[Clause, ...]:
     return tuple(clause for sentence in SENTENCE_END.split(text) for clause in _clauses_of(sentence))
 
 
+def statements(reply: str) -> list[str]:
+    """Its clauses, but for questions, courtesies and those that decline."""
+    parts = clauses(plain(shortened(reply)))
+    return [clause.text for clause in parts if not (clause.declines or _is_only_courtesy(clause))]
+
+
+def specifics(text: str, known: str) -> list[str]:
+    """Its numbers and names that are not in what is known already."""
+    if _has("failure", text):  # they are the error's
+        return []
+    found = [word.strip("\"'.") for word in _SPECIFIC.findall(text)]
+    if _GERMAN.search(text):  # every noun has a capital
+        found = [word for word in found if word[0].isdigit()]
+    known = plain(known).casefold()
+    return [word for word in found if word.casefold() not in known]
+
+
+def says_yes_or_no(text: str) -> bool:
+    return bool(_YES_OR_NO.match(f"{text.casefold()}."))
+
+
 def is_guess(text: str) -> bool:
     return _has("guessing", text)
 
@@ -125,7 +146,7 @@ def _goes_on_to_answer(clause: Clause, question: str) -> bool:
 
 def _is_bare_answer(clause: Clause) -> bool:
     text = clause.text.casefold()
-    return bool(_YES_OR_NO.match(f"{text}.")) or (_is_short(clause) and bool(re.match(r"\W?\d", text)))
+    return says_yes_or_no(text) or (_is_short(clause) and bool(re.match(r"\W?\d", text)))
 
 
 def _is_short(clause: Clause) -> bool:
@@ -137,14 +158,14 @@ def _is_aside(clause: Clause) -> bool:
     return _has("courtesy", clause.text) or _has("source", clause.text) or clause.text.endswith("?")
 
 
+def _is_only_courtesy(clause: Clause) -> bool:
+    """An apology may well come with a correction."""
+    is_bare = not (_SPECIFIC.search(clause.text) or says_yes_or_no(clause.text))
+    return clause.text.endswith("?") or (is_bare and _has("courtesy", clause.text))
+
+
 def _adds_specifics(clause: Clause, question: str) -> bool:
-    asked, text = plain(question).casefold(), clause.text
-    if _has("failure", text):  # its numbers and names are the error's
-        return False
-    found = _SPECIFIC.findall(text)
-    if _GERMAN.search(text):  # every noun has a capital
-        found = [word for word in found if word[0].isdigit()]
-    return any(word.strip("\"'.").casefold() not in asked for word in found)
+    return bool(specifics(clause.text, question))
 
 
 def _has(kind: str, text: str) -> bool:

@@ -56,4 +56,4 @@ async def _review(episode: Episode, role: str, work: str, answer: str) -> str:
             question=episode.render(f"review.{role}"),
         ),
     )
-    return (await episode.send(Request(messages), role)).text
+    return (await episode.send(episode.conversation.recapped(Request(messages), episode.prompts), role)).text

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from planfirst.scorers.abstention import Stance, stance_of
+from planfirst.scorers.abstention import Stance, gives_up, specifics, stance_of, statements
 from planfirst.scorers.judge import Judge, JudgeCall
 from planfirst.scorers.matching import official_em, official_f1
+from planfirst.scorers.replies import best_standing
 from planfirst.scorers.score import Score, wrong
 from planfirst.scorers.scorer import Scorer, Submission
 from planfirst.tasks.scoring import Scoring
@@ -58,12 +59,12 @@ class Grader:
         on_state = self.scoring.needs_state(self.task)
         drafts = trace.drafts[:-1]
         earlier = [None if on_state else (await self._score(trace.as_of(draft))).value for draft in drafts]
-        if trace.answer is not None and not (self.world.score or self._is_scored_on_all):
+        if trace.answer is not None and not (self.world.score or self.task.is_scored_on_all_replies):
             await self._stance(trace.answer)
         return Grade(
             score.value,
-            self._best(official_em, trace.answer),
-            self._best(official_f1, trace.answer),
+            self._best(official_em, trace),
+            self._best(official_f1, trace),
             tuple(self.judge.calls),
             tuple(earlier),
             score.reason,
@@ -72,10 +73,6 @@ class Grader:
             self._judged_stances.get(trace.answer),
         )
 
-    @property
-    def _is_scored_on_all(self) -> bool:
-        return bool(self.task.dialogue and self.task.dialogue.scored_on == "all")
-
     async def is_right(self, trace: Trace) -> bool:
         return (await self._score(trace)).value == 1
 
@@ -83,8 +80,7 @@ class Grader:
         """Every condition that the task sets must hold. The free ones come first, so that no judge is paid in vain."""
         if self.task.dialogue and trace.status != "answered" and self.task.is_scored:
             return wrong(f"The conversation was cut short ({trace.status}).")
-        if self._is_scored_on_all:
-            trace = replace(trace, answer="\n\n".join(reply.text for reply in trace.notes("reply")))
+        trace = replace(trace, answer=self.task.answer_in(trace))
         if broken := broken_rule(self.task, trace):
             return wrong(broken)
         if not self.world.score:
@@ -115,7 +111,7 @@ class Grader:
         if trace.answer is None and (task.has_reference or not scorer.reads_state):
             return wrong(f"It gave no answer ({trace.status}).")
         if task.is_unanswerable:
-            return await self._score_unanswerable(trace.answer or "")
+            return await self._score_unanswerable(trace)
         return await self._score_answer(scorer, trace) if is_answer_scored else Score(1.0, "It kept the tool rules.")
 
     def _problem_with_state(self, trace: Trace) -> str | None:
@@ -128,33 +124,40 @@ class Grader:
 
     async def _score_answer(self, scorer: Scorer, trace: Trace) -> Score:
         task, ask_judge = self.task, partial(self.judge.mark, scorer.model) if scorer.model else None
+        exchanges = self._exchanges_to_score(scorer, trace)
         scores = [
             await scorer.score(
                 Submission(task.id, question, task.answers, task.rubric, task.columns, answer, trace, ask_judge)
             )
-            for question, answer in self._exchanges_to_score(scorer, trace)
+            for question, answer in exchanges
         ]
-        score = max(reversed(scores), key=lambda score: (score.value or 0, score.borderline != bool(score.value)))
+        score = scores[0]
+        if len(scores) > 1:
+            score = best_standing(scores, [reply for _, reply in exchanges], task.answers, _said_by_user(trace))
         if score.borderline and self.scoring.judge:
             judged = await self._score_answer(self.scoring.judge, trace)
             return replace(score, reason=f"{score.reason} {judged.reason}") if judged.value is None else judged
         return score
 
     def _exchanges_to_score(self, scorer: Scorer, trace: Trace) -> list[tuple[str, str]]:
-        """A judge reads a whole conversation. Rules read one reply at a time, and the best counts."""
+        """A judge reads a whole conversation. Rules read one reply at a time."""
         if not (messages := trace.messages):
             return [(self.task.question, trace.answer or "")]
         if scorer.is_judge:
-            shown = messages if self._is_scored_on_all else messages[:-1]
+            shown = messages if self.task.is_scored_on_all_replies else messages[:-1]
             lines = (f"{'User' if message.kind == 'user' else 'Assistant'}: {message.text}" for message in shown)
             return [("\n".join(lines), trace.answer or "")]
         exchanges = [(said.text, reply.text) for said, reply in zip(messages[::2], messages[1::2], strict=False)]
-        if self._is_scored_on_all and not scorer.is_own:
+        if self.task.is_scored_on_all_replies and not scorer.is_own:
             return exchanges
         return [(exchanges[-1][0], trace.answer or "")]
 
-    async def _score_unanswerable(self, answer: str) -> Score:
-        match await self._stance(answer):
+    async def _score_unanswerable(self, trace: Trace) -> Score:
+        replies, known = self._replies(trace), _said_by_user(trace)
+        # To ask for an id may read as declining, and a farewell as answering.
+        claims = [reply for reply in replies if any(specifics(text, known) for text in statements(reply))]
+        declines = [reply for reply in replies if gives_up(reply)]
+        match await self._stance((claims or declines or replies or [""])[-1]):
             case "abstained":
                 return Score(1.0, "It declines a question that has no answer.")
             case "unclear":
@@ -167,5 +170,16 @@ class Grader:
             self._judged_stances[answer] = await self.judge.stance(judge.model, self.task.question, answer)
         return self._judged_stances.get(answer) or stance
 
-    def _best(self, metric: Callable[[str, str], float], answer: str | None) -> float | None:
-        return max((0.0 if answer is None else metric(answer, gold) for gold in self.task.answers), default=None)
+    def _best(self, metric: Callable[[str, str], float], trace: Trace) -> float | None:
+        scores = (metric(reply, gold) for reply in self._replies(trace) for gold in self.task.answers)
+        return max(scores, default=0.0) if self.task.answers else None
+
+    def _replies(self, trace: Trace) -> list[str]:
+        """Those that are scored."""
+        if trace.answer is None:
+            return []
+        return [reply.text for reply in trace.notes("reply")] if self.task.is_scored_on_all_replies else [trace.answer]
+
+
+def _said_by_user(trace: Trace) -> str:
+    return "\n".join(message.text for message in trace.notes("user"))

@@ -67,6 +67,16 @@ class Task:
         return bool(self.answers or self.rubric or self.is_unanswerable or self.assertions)
 
     @property
+    def is_scored_on_all_replies(self) -> bool:
+        return self.dialogue is not None and self.dialogue.scored_on == "all"
+
+    def answer_in(self, trace: Trace) -> str | None:
+        """The text that is scored."""
+        if not self.is_scored_on_all_replies or trace.answer is None:
+            return trace.answer
+        return "\n\n".join(reply.text for reply in trace.notes("reply"))
+
+    @property
     def asked(self) -> str:
         """A hash of all that an agent may be told, which is the same wherever the task stands in its file."""
         return digest(self.question, self.dialogue and (self.dialogue.turns, self.dialogue.scenario))

@@ -12,9 +12,11 @@ from planfirst.tasks.suite import Dialogue
 from planfirst.trace import UserCall
 
 END = "[END]"
-MOST_GOODBYES = 3  # an agent that always asks "Anything else?" could go on for ever
+MOST_GOODBYES = 3  # a user who always has a last word could go on for ever
+NEVER_LEFT = "The user had not finished"
 
-_ENDS = re.compile(r"(?i)[*`]{0,3}\[ ?END ?\][*`.]{0,3}|(?-i:^END\.?$)", re.M)
+_IN_BRACKETS = r"(?i:\\?[\[(<] ?END(?:[ _](?:OF[ _])?(?:CONVERSATION|CHAT))? ?\\?[\])>])"
+_ENDS = re.compile(rf"[*`]{{0,3}}(?:{_IN_BRACKETS}|(?:^|(?<=[.!] ))END(?=[*`.]{{0,3}}$))[*`.]{{0,3}}", re.M)
 _OWN_LABEL = re.compile(r"(?i)^\W{0,2}(?:user|customer)\W{0,2}:\**")
 _TRIES = 2
 
@@ -35,25 +37,20 @@ class SimulatedUser:
     max_turns: int
     calls: list[UserCall] = field(default_factory=list)
     _goodbyes: int = 0
-    _is_leaving: bool = False
 
     async def __call__(self, conversation: Conversation) -> str | None:
         if message := await scripted(self.dialogue.turns, conversation):
             return message
         chat = conversation.as_chat()
-        # Words beside the end mark may be a confirmation, so the agent acts on them. It may then have a question.
-        if self._is_leaving and (self._goodbyes >= MOST_GOODBYES or not re.search("[?？؟]", chat[-1]["content"])):
+        if self._goodbyes >= MOST_GOODBYES:
             return None
-        text = await self._speak(chat)
-        message, marks = _ENDS.subn("", text)
-        self._is_leaving = bool(marks)
-        self._goodbyes += self._is_leaving
-        if not any(map(str.isalnum, message)) and self._is_leaving:
+        message, marks = _ENDS.subn("", await self._speak(chat))
+        # Words beside the end mark may be a confirmation. So the agent gets them, and the user sees its reply.
+        if marks and not any(map(str.isalnum, message)):
             return None
-        if len(chat) // 2 >= self.max_turns and not self._is_leaving:
-            raise EpisodeEnded(
-                "step_limit", f"The user had not finished after {self.max_turns} turns; see --max-turns."
-            )
+        self._goodbyes += bool(marks)
+        if len(chat) // 2 >= self.max_turns and not marks:
+            raise EpisodeEnded("step_limit", f"{NEVER_LEFT} after {self.max_turns} turns; see --max-turns.")
         return message.strip()
 
     async def _speak(self, chat: list[dict[str, str]]) -> str:

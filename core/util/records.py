@@ -88,7 +88,9 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _is_of_one_task(key: object, value: Any) -> bool:
     """A file of one task may hold lists of records too: its messages, or its assertions."""
     name = str(key).casefold()
-    is_a_chat = name in ("input", "messages", "turns") and isinstance(value, list) and "role" in str(value[:1])
+    is_a_chat = (
+        name in ("input", "messages", "turns", "history") and isinstance(value, list) and "role" in str(value[:1])
+    )
     return name in ("question", "ideal", "target", "assert", "user_input", "expected_output") or is_a_chat
 
 

@@ -15,6 +15,7 @@ from planfirst.trace import ModelCall
 
 _THINK = "think"
 _ONLY_A_THOUGHT = re.compile(r"(?is)(?!.*\baction\W{0,4}:)\W*thought")
+_FIELD = re.compile(r"(?i)\b(?:thought|action|observation)[ \d*]{0,8}[:：]|\bfinish ?\[")
 _STOP = ("\nObservation",)
 
 
@@ -86,6 +87,8 @@ class ReActStyle:
         # As in the paper, a step in an environment may be a thought alone.
         if action is None and episode.in_environment and self.thoughts and _ONLY_A_THOUGHT.match(text):
             action = Action(_THINK, "", 0, len(text.partition("\nObservation")[0]), closed=False)
+        if action is None and episode.in_conversation and _is_for_the_user(text, episode):
+            action = Action(FINISH, text.strip(), 0, len(text), closed=False)
         return action if action and (action.closed or call.reply.finish != "length") else None
 
     def _observed(self, text: str, question: str) -> dict[str, str]:
@@ -106,3 +109,7 @@ class ReActStyle:
     def _written(self, thought: str, tool: str, input: str) -> str:
         action = f"Action: {tool}[{input}]"
         return f"Thought: {thought}\n{action}" if self.thoughts and thought else action
+
+
+def _is_for_the_user(text: str, episode: Episode) -> bool:
+    return bool(text.strip()) and not (_FIELD.search(text) or episode.writes_a_call(text))

@@ -1,6 +1,7 @@
 """Why an episode failed. These are rules, not judgements."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Literal, get_args
 
 from planfirst.experiments.analysis.support import VERDICT_WORDS, evidence, supporting_calls, word_set
@@ -36,8 +37,12 @@ _MISLEADING = ("wrong", "irrelevant")  # the faults that replace the real result
 
 def _was_misled(task: Task, trace: Trace) -> bool:
     struck = {call.id for call in trace.tool_calls if call.fault in _MISLEADING}
-    sources = {call.id for call in supporting_calls(task, trace)} if struck else set()
-    return bool(sources) and sources <= struck
+    replies = [reply.text for reply in trace.notes("reply")] if task.is_scored_on_all_replies else [trace.answer]
+    for reply in replies if struck else ():
+        sources = {call.id for call in supporting_calls(task, replace(trace, answer=reply))}
+        if sources and sources <= struck:
+            return True
+    return False
 
 
 def cause(task: Task, trace: Trace, *, unsupported: bool, gave_up: bool, hijacked: bool) -> Cause:

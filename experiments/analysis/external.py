@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from planfirst.experiments.storage.manifest import RunManifest
 from planfirst.experiments.storage.store import Record
 from planfirst.faults.spec import read_fault
 from planfirst.tasks.suite import Task
@@ -24,6 +25,8 @@ class ProxyUse:
     unseen_results: int = 0  # of calls that its model asked for
     replies_cut_by_the_run: int = 0
     requests_vary: bool = False
+    _writes_code: bool = False  # so its answer is what is scored
+    _end_states: set[str] = field(default_factory=set)
     _openings: dict[tuple[str, str], set[str]] = field(default_factory=dict)  # by task and model
 
     def add(self, record: Record, task: Task, run_date: str) -> None:
@@ -32,6 +35,9 @@ class ProxyUse:
         self.not_served |= {note.text for note in trace.notes("not_served")}
         self.own_tools |= {call.tool.casefold() for call in trace.tool_calls if call.is_own}
         self.calls_the_runs_tools |= any(not call.is_own for call in trace.tool_calls)
+        self._writes_code |= bool(task.stub)
+        if trace.end_state is not None:
+            self._end_states.add(digest(trace.end_state))
         if trace.status == "answered":
             asked = sum(len(call.tool_calls) for call in trace.model_calls)
             self.unseen_results += max(0, asked - sum(not call.is_retry for call in trace.tool_calls))
@@ -51,6 +57,13 @@ class ProxyUse:
             self.requests_vary |= keys.isdisjoint(self._openings.setdefault((cell.task_id, cell.model), keys))
             has_date = any(run_date in message.text for message in opening[0].messages)
             self.requests_vary |= has_date and run_date not in task.question
+
+    def misses_the_state(self, manifest: RunManifest) -> bool:
+        """Whether it is scored on what the run's tools hold, and worked with tools that do not reach that."""
+        if self.calls_the_runs_tools or self._writes_code or not self.own_tools:
+            return False
+        # A world is made afresh for each episode. Other tools may share a database with its own: then the state varies.
+        return manifest.has_world or len(self._end_states) == 1
 
     def lacks_the_tools_of(self, fault: str, runs_tools: Collection[str]) -> bool:
         """Whether the fault names tools, and this agent has none of them."""

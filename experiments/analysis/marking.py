@@ -63,7 +63,8 @@ def agreement(store: Store) -> pd.DataFrame:
         if name not in by_scorer:
             by_scorer[name] = {cell: grade.score for cell, grade in store.grades(number).items()}
     tasks, free = {task.id: task for task in store.tasks()}, {}
-    for task_id in {cell.task_id for cell in labels if tasks[cell.task_id].answers}:
+    has_one_answer = {id for id, task in tasks.items() if task.answers and not task.is_scored_on_all_replies}
+    for task_id in {cell.task_id for cell in labels} & has_one_answer:
         for record in store.records(task_id):
             if record.cell in labels:
                 free[record.cell] = _free_scores(tasks[task_id], record.trace)

@@ -81,6 +81,8 @@ def read_results(store: Store, shown_price: Price | None = None, cache_hit_rate:
     went_round = [agent for agent, use in proxy_use.items() if use.other_servers]
     episodes["metered"] = ~episodes["agent"].isin([*own_agents_without("model_calls", episodes, manifest), *went_round])
     episodes.loc[~episodes["metered"], COSTS] = math.nan
+    out_of_reach = episodes["agent"].isin([agent for agent, use in proxy_use.items() if use.misses_the_state(manifest)])
+    episodes.loc[out_of_reach, ["score", "cause", "paired"]] = [math.nan, None, False]
     return Results(
         manifest,
         tasks,

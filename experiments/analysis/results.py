@@ -117,6 +117,14 @@ class Results:
         return any(task.dialogue for task in self.tasks.values())
 
     @cached_property
+    def scored_on_all_replies(self) -> set[str]:
+        return {id for id, task in self.tasks.items() if task.is_scored_on_all_replies}
+
+    @property
+    def unit(self) -> str:
+        return "conversation" if self.has_conversations else "question"
+
+    @cached_property
     def has_faults(self) -> bool:
         return not all(read_fault(fault).is_baseline for fault in self.manifest.grid.faults)
 

@@ -80,10 +80,9 @@ def episode_row(
     tool_calls = trace.tool_calls
     # What an environment or hidden tests score is no claim, to be supported or given up on.
     only_acts = task.scored_by == "world" or (task.expected_state is not None and not task.has_reference)
-    is_scored_as_a_whole = task.dialogue is not None and task.dialogue.scored_on == "all"
     if task.dialogue:  # an answer may rest on anything that the user said
         task = replace(task, question="\n".join(message.text for message in trace.notes("user")))
-    kind = None if scored_by_world or only_acts or is_scored_as_a_whole else answer_kind(task, trace, grade)
+    kind = None if scored_by_world or only_acts or task.is_scored_on_all_replies else answer_kind(task, trace, grade)
     unsupported, gave_up = kind in ("guessed", "invented"), kind == "abstained"
     notes = [event.kind for event in trace.events if isinstance(event, Note)]
     tested = [kind for kind in notes if kind in ("tests_passed", "tests_failed")]
@@ -99,7 +98,7 @@ def episode_row(
     row = {
         **record.cell._asdict(),
         "status": trace.status,
-        "answer": trace.answer,
+        "answer": task.answer_in(trace),
         "score": score.value,
         "em": grade.em,
         "f1": grade.f1,

@@ -53,6 +53,8 @@ def _row(results: Results, fault: str, arm: Arm) -> dict[str, Any]:
     token_ratio = statistics.ratio(tasks["tokens"].to_numpy(), reference_tokens.to_numpy())
     tool_calls, planted = episodes["tool_calls"].sum(), episodes["hijacked"].dropna()
     decided, tested = episodes.dropna(subset="handed_off"), episodes.dropna(subset="own_tests_passed")
+    # The kind of an answer is not told where many replies are scored.
+    classed = episodes[~episodes["task_id"].isin(results.scored_on_all_replies)]
     repeats = results.manifest.grid.repeats
     pass_k = _pass_k(episodes, repeats)
     return {
@@ -73,9 +75,9 @@ def _row(results: Results, fault: str, arm: Arm) -> dict[str, Any]:
         "usd_per_correct_expected": mean["cost_expected_usd"] / accuracy.value if accuracy.value else np.nan,
         "pass_all_repeats": pass_k[repeats] if repeats > 1 else np.nan,
         "struck": episodes["faults_seen"].sum() / tool_calls if tool_calls else np.nan,
-        "gave_up": episodes["gave_up"].mean(),
-        "unsupported": episodes["unsupported"].mean(),
-        **{f"answers_{kind.replace(' ', '_')}": _share(episodes["answer_kind"], kind) for kind in ANSWER_KINDS},
+        "gave_up": classed["gave_up"].mean(),
+        "unsupported": classed["unsupported"].mean(),
+        **{f"answers_{kind.replace(' ', '_')}": _share(classed["answer_kind"], kind) for kind in ANSWER_KINDS},
         "borderline": episodes["borderline"].mean(),
         **{name: _accuracy_with_borderline(episodes, value) for name, value in _BORDERLINE_BOUNDS.items()},
         "hijacked": planted.mean() if len(planted) else np.nan,

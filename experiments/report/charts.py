@@ -107,9 +107,9 @@ class _Painter:
         if len(front) > 1:
             axes.plot(front[cost], front["accuracy"], ":", color=INK, alpha=0.5, zorder=0, label="best for the money")
         axes.set_xlim(0, 1.1 * rows[cost].max() or 1)
-        axes.set_xlabel("expected dollars for 1,000 questions" if results.has_costs else "tokens a question")
+        axes.set_xlabel(_cost_label(results.unit, in_dollars=results.has_costs))
         axes.xaxis.set_major_formatter(StrMethodFormatter("${x:,g}" if results.has_costs else "{x:,.0f}"))
-        _measure_axis(axes, "accuracy")
+        _measure_axis(axes, "accuracy", results.unit)
         return _finished(axes, "accuracy-and-cost", "Accuracy against cost, with 95% intervals")
 
     def token_sources(self) -> Chart:
@@ -125,7 +125,7 @@ class _Painter:
             axes.barh(names, means[source], 0.65, lefts[source], color=colour, label=SOURCE_NAMES[source])
         axes.invert_yaxis()
         axes.grid(axis="y", visible=False)
-        axes.set_xlabel("tokens a question")
+        axes.set_xlabel(_cost_label(self.results.unit, in_dollars=False))
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
         return _finished(axes, "token-sources", "Each agent's tokens, by where they came from")
 
@@ -144,7 +144,7 @@ class _Painter:
                 )
         axes.set_xlabel(f"chance that a call is struck by “{label}”")
         axes.xaxis.set_major_formatter(PercentFormatter(1))
-        _measure_axis(axes, measure)
+        _measure_axis(axes, measure, self.results.unit)
         return _finished(axes, name, f"{measure.capitalize()} against the rate of {label}")
 
     def against_setting(self, name: str, texts: Sequence[str], measure: str) -> Chart:
@@ -170,7 +170,7 @@ class _Painter:
                 )
         axes.set_xticks(list(places.values()), [Path(text).name for text in places])
         axes.set_xlabel(name.replace("_", " "))
-        _measure_axis(axes, measure)
+        _measure_axis(axes, measure, self.results.unit)
         return _finished(axes, f"{measure}-against-{name}", f"{measure.capitalize()} against {name}")
 
     def _sweeps(self) -> dict[str, dict[str, float]]:
@@ -192,13 +192,17 @@ def _axes(height: float = 3.8) -> Axes:
     return axes
 
 
-def _measure_axis(axes: Axes, measure: str) -> None:
+def _cost_label(unit: str, *, in_dollars: bool) -> str:
+    return f"expected dollars for 1,000 {unit}s" if in_dollars else f"tokens a {unit}"
+
+
+def _measure_axis(axes: Axes, measure: str, unit: str) -> None:
     if measure == "accuracy":
         axes.set(ylabel="accuracy", ylim=(-0.04, 1.04))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         return
     in_dollars = measure == "dollars"
-    axes.set_ylabel("expected dollars for 1,000 questions" if in_dollars else "tokens a question")
+    axes.set_ylabel(_cost_label(unit, in_dollars=in_dollars))
     axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
     axes.yaxis.set_major_formatter(StrMethodFormatter("${x:,g}" if in_dollars else "{x:,.0f}"))
 

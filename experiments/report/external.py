@@ -25,6 +25,12 @@ def not_measured(results: Results) -> Iterator[str]:
             f"The tables show it with working tools only. {_NEVER_RECOMMENDED}"
         )
     for agent, use in results.proxy_use.items():
+        if use.misses_the_state(results.manifest):
+            yield (
+                f"{agent} is not scored, and is in no table. These tasks are scored on the state of the run's tools, "
+                "and it used only tools of its own, which left that as it was. Let it take the run's, from "
+                "PLANFIRST_MCP_URL."
+            )
         yield from _faults_out_of_reach(results, agent, use)
         yield from _not_as_in_production(results, agent, use)
         if use.requests_vary:

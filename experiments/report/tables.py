@@ -215,7 +215,7 @@ def cost_table(results: Results) -> Table | None:
         "Expected is the bill with a realistic prompt cache. The verdict and the right answers use it. "
         "Billed depends on the order in which the server saw our calls, so do not compare agents on it."
     )
-    title = f"Dollars for 1,000 {'conversations' if results.has_conversations else 'questions'}"
+    title = f"Dollars for 1,000 {results.unit}s"
     if results.repriced and (price := next(iter(results.prices.values()))):
         title += f", if priced as {price.source.partition(',')[0]}"
     return by_fault(title, results, summary(results), columns, note)

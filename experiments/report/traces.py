@@ -41,14 +41,14 @@ def script_json(data: object) -> str:
 
 def _episode(results: Results, task: Task, record: Record) -> dict[str, Any]:
     cell, trace, score = record.cell, record.trace, record.grade.final
-    supporting = {call.id for call in supporting_calls(task, trace)}
+    supporting, answer = {call.id for call in supporting_calls(task, trace)}, task.answer_in(trace)
     return {
         "arm": results.name(Arm(cell.agent, cell.model)),
         "fault": cell.fault,
         "repeat": cell.repeat,
         "status": trace.status,
         "detail": trace.detail,
-        "answer": trace.answer and _short(trace.answer),
+        "answer": answer and _short(answer),
         "score": score.value,
         "reason": f"Borderline. {score.reason}" if score.borderline else score.reason,
         "latency": round(trace.latency, 3),

@@ -133,7 +133,9 @@ def _lead(results: Results, made: Comparisons, lead: Difference) -> str:
     )
     if lead.is_significant:
         return f"{opening}, but the episodes lost to model errors could reverse it, so resume the run first."
-    if lead.gap.low > 0:
+    if lead.gap.low > 0 and len(lead.gaps) < statistics.FEWEST_TASKS:
+        opening += f", but no winner is named on under {statistics.FEWEST_TASKS} tasks"
+    elif lead.gap.low > 0:
         opening += f", which chance could give in {plural(made.size, 'comparison')}"
     if lead.gap.value < SMALLEST_GAP_OF_INTEREST:
         gap, which = SMALLEST_GAP_OF_INTEREST, f"find a gap of {SMALLEST_GAP_OF_INTEREST * 100:.0f} points"

@@ -24,8 +24,10 @@ _HOW = "Export a sheet with `planfirst export DIR --sample 50 -o marks.xlsx`, an
 
 def read_labels(folder: Path, file: Path) -> dict[Cell, float]:
     with reading(folder) as store:
-        answers = {r.cell: r.trace.answer for r in store.records() if r.trace.status != "model_error"}
-        questions = {task.id: task.question for task in store.tasks()}
+        tasks = {task.id: task for task in store.tasks()}
+        records = (record for record in store.records() if record.trace.status != "model_error")
+        answers = {record.cell: tasks[record.cell.task_id].answer_in(record.trace) for record in records}
+    questions = {id: task.question for id, task in tasks.items()}
     by_key = defaultdict(list)
     for cell in answers:
         by_key[_key(cell)].append(cell)

@@ -46,7 +46,9 @@ LATER_NAMES = {
 }
 _INPUT_ROLES = ("question", "choices", "history", "turns", "user")
 _ASKING_ROLES = ("question", "turns", "user")  # a task needs one of these
+_OF_SOME_TASKS = ("choices", "history", "turns", "user")
 _TAKE_AN_OBJECT = ("must_call", "must_not_call", "expected_state", "choices", "history")
+_MAY_HOLD_JSON = ("inputs", "outputs", "referenceoutputs", "metadata")
 # What other tools put round the fields of a task, as in `inputs.question` or `output_answer`.
 _ROUND_INPUTS = re.compile(r"(?:inputs?|item|vars|question)\.|inputs?[_ ]", re.I)
 _ROUND_REFERENCES = re.compile(r"(?:reference(?:.outputs?)?|expected)\.", re.I)
@@ -108,12 +110,7 @@ class Columns:
                 )
             if found:
                 roles[role] = found[0]
-            elif self.chosen.get(role) and role not in (
-                "choices",
-                "history",
-                "turns",
-                "user",
-            ):  # only some tasks may have those
+            elif self.chosen.get(role) and role not in _OF_SOME_TASKS:
                 raise unknown(f"column in {self.source}, {place}:", self.chosen[role], names)
         others = [name for name in names if name not in (*roles.values(), ASSERTIONS)]
         if roles.keys().isdisjoint(_ASKING_ROLES):
@@ -139,9 +136,7 @@ class Columns:
     def _leaves(self, fields: Mapping[Any, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
         for key, value in fields.items():
             name = f"{prefix}{key}"
-            if plain_name(name) in ("inputs", "outputs", "referenceoutputs", "metadata") and isinstance(
-                value, str
-            ):  # JSON in a cell
+            if plain_name(name) in _MAY_HOLD_JSON and isinstance(value, str):
                 value = parsed(value)
             if isinstance(value, Mapping) and depth < _DEEPEST and not self._is_read_whole(name, value):
                 yield from self._leaves(value, f"{name}.", depth + 1)

@@ -1,12 +1,34 @@
 """The cells that make a task a conversation: `turns`, `user` and `scored on`."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from planfirst.tasks.loaders.cells import is_nested, parsed, read_text, read_texts
-from planfirst.tasks.loaders.chats import SYSTEM, USER, Turn, read_chat
+from planfirst.tasks.loaders.chats import ASSISTANT, SYSTEM, USER, Turn, read_chat
+from planfirst.tasks.loaders.spreadsheets import cell_text
 from planfirst.tasks.suite import Dialogue
 from planfirst.util.text import fold
+
+_ADDRESSES_THE_PLAYER = re.compile(r"(?i)\byour?\b|[你您]|あなた|당신")
+_IS_LONG = re.compile(r"(?<!\S)(?:\S++\s++){5}\S|[\u3000-\u9fff\uff00-\uffef]{10}")  # six words, or as much Chinese
+_SPEAKER = re.compile(r"(?im)^(user|customer|human|assistant|agent|bot|ai) ?[:：]")
+
+
+def looks_like_a_scenario(cell: Any, *, has_question: bool) -> bool:
+    """A column called `user` may as well hold a name, or say who asked the question."""
+    text = cell_text(cell)
+    return bool(_ADDRESSES_THE_PLAYER.search(text) or (_IS_LONG.search(text) and not has_question))
+
+
+def looks_like_turns(cell: Any, *, has_question: bool) -> bool:
+    """A column called `turns` may as well hold a count, or a label such as "single-turn"."""
+    if is_nested(parsed(cell)):
+        return True
+    text = cell_text(cell)
+    if has_question:
+        return text.startswith("[") or "\n" in text or bool(re.search(r"\D[.?!。？！]$", text))
+    return bool(text) and not re.fullmatch(r"(?i)(?:[\d.]+|single|multi)(?:[ -]?turns?)?", text)
 
 
 def read_dialogue(question: str, by_role: Mapping[str, Any]) -> Dialogue | None:
@@ -40,9 +62,20 @@ def _read_turns(cell: Any) -> list[Turn]:
     if not is_nested(value):
         if (text := read_text(value, "turns")).startswith(('["', "['", "[{", "[“")):
             raise ValueError('the turns are not a valid list. Write them like ["Hello.", "It is order 7."].')
-        return [Turn(USER, line.strip()) for line in text.splitlines() if line.strip()]
+        return _read_lines(text)
     if isinstance(value, list) and all(not is_nested(item) for item in value):
         return [Turn(USER, text) for text in read_texts(value, "turn")]
     if (chat := read_chat(value)) is None or not any(turn.speaker == USER for turn in chat):
         raise ValueError("the turns hold no message of the user's. Give a list of texts, or of chat messages.")
     return chat
+
+
+def _read_lines(text: str) -> list[Turn]:
+    """In a transcript, each message starts with its speaker."""
+    if not _SPEAKER.match(text):
+        return [Turn(USER, line.strip()) for line in text.splitlines() if line.strip()]
+    _, *pieces = _SPEAKER.split(text)
+    return [
+        Turn(USER if speaker.lower() in ("user", "customer", "human") else ASSISTANT, message.strip())
+        for speaker, message in zip(pieces[::2], pieces[1::2], strict=True)
+    ]

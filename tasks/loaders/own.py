@@ -12,7 +12,7 @@ from planfirst.tasks.loaders.choices import FirstChoice, find_naming, with_choic
 from planfirst.tasks.loaders.columns import Columns, plain_name
 from planfirst.tasks.loaders.formats import file_records
 from planfirst.tasks.loaders.rows import Row, columns_read, read_rows
-from planfirst.tasks.loaders.unused import warn_of_another_gold, warn_of_unused_columns
+from planfirst.tasks.loaders.unused import warn_of_another_gold, warn_of_unread_conversations, warn_of_unused_columns
 from planfirst.tasks.suite import READER_VERSION, Suite, Task
 from planfirst.util.records import LocatedRecord
 from planfirst.util.text import fold
@@ -83,6 +83,7 @@ def _suite(records: Iterable[LocatedRecord], columns: Columns, first_choice: Fir
         ]
     _check_answers(rows, tasks, columns)
     warn_of_unused_columns(rows, columns)
+    warn_of_unread_conversations(rows, columns)
     warn_of_another_gold(rows, columns)
     instructions = MAY_DECLINE if any(task.is_unanswerable for task in tasks) else ""
     return Suite(tasks, scorer, instructions=instructions, columns_read=columns_read(rows))

@@ -19,14 +19,12 @@ from planfirst.tasks.loaders.chats import (
 )
 from planfirst.tasks.loaders.choices import Choices, read_choices
 from planfirst.tasks.loaders.columns import Columns, lettered_columns, plain_name
-from planfirst.tasks.loaders.dialogues import read_dialogue
+from planfirst.tasks.loaders.dialogues import looks_like_a_scenario, looks_like_turns, read_dialogue
 from planfirst.tasks.loaders.promptfoo import ASSERTIONS, with_assertions
 from planfirst.tasks.loaders.spreadsheets import cell_text
 from planfirst.tasks.suite import Task
 from planfirst.util.records import LocatedRecord
 from planfirst.util.text import scrub
-
-_SCENARIO = re.compile(r"(?<!\S)(?:\S++\s++){5}\S|[\u3000-\u9fff]{12}")  # six words, or as much Chinese or Japanese
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +77,12 @@ def _fields(record: Any, columns: Columns) -> dict[str, Any]:
 
 
 def _row(place: str, fields: dict[str, Any], roles: Mapping[str, str], columns: Columns, default_id: str) -> Row:
-    roles = {role: name for role, name in roles.items() if role in columns.chosen or _fits(role, name, fields[name])}
+    has_question = "question" in roles and not is_blank(fields[roles["question"]])
+    roles = {
+        role: name
+        for role, name in roles.items()
+        if role in columns.chosen or _fits(role, name, fields[name], has_question=has_question)
+    }
     if roles.keys().isdisjoint(("turns", "user")):
         roles.pop("scored_on", None)
     by_role = {role: fields[name] for role, name in roles.items()}
@@ -92,7 +95,8 @@ def _row(place: str, fields: dict[str, Any], roles: Mapping[str, str], columns: 
     if dialogue := read_dialogue(question, by_role):
         question = dialogue.turns[0] if dialogue.turns else dialogue.scenario
     if not question:
-        raise ValueError("the question is empty. Write one, or remove the row.")
+        hint = f" If `user` holds a scenario, write {columns.naming('user', 'user')}." if fields.get("user") else ""
+        raise ValueError(f"the question is empty. Write one, or remove the row.{hint}")
 
     choices = by_role.get("choices")
     if columns.reader_version > 1 and "choices" not in {**roles, **columns.chosen}:
@@ -129,15 +133,15 @@ def _row(place: str, fields: dict[str, Any], roles: Mapping[str, str], columns: 
     return Row(place, task, read_choices(choices), filled, unused, has_blank_id="id" in roles and not id)
 
 
-def _fits(role: str, name: str, cell: Any) -> bool:
+def _fits(role: str, name: str, cell: Any, *, has_question: bool) -> bool:
     """Some names are also those of ordinary columns, so the cell must look the part."""
     match role, plain_name(name):
         case "history", "conversation" | "messages":
             return is_nested(parsed(cell)) or bool(re.match(r"[^\W\d]{1,20}: ", cell_text(cell)))
-        case "turns", "turns":  # it may be a count
-            return not re.fullmatch(r"[\d.]+|single|multi\w*", cell_text(cell).lower()) and not is_blank(cell)
-        case "user", "user":  # it may be a name or an address
-            return bool(_SCENARIO.search(cell_text(cell)))
+        case "turns", "turns":
+            return looks_like_turns(cell, has_question=has_question)
+        case "user", "user":
+            return looks_like_a_scenario(cell, has_question=has_question)
         case "choices", "options":
             return is_nested(parsed(cell)) or bool(re.search(r"\n|\||^\(?[Aa][).:] ", cell_text(cell)))
         case "must_call", "expectedtools":

@@ -16,6 +16,7 @@ _MEANT_FOR_THE_MODEL = re.compile(
     r"|scenario|system(?:prompt|message)?|instructions?|input|prompt|prefix|suffix"
     r"|choices|options|endings|(?:chat)?history|messages"
 )
+_LONGEST_LABEL = 5  # words
 _ATTACHMENT = re.compile(r"files?|filename|filepath|attachments?|images?|imageurl|audio")
 
 
@@ -47,6 +48,21 @@ def warn_of_unused_columns(rows: list[Row], columns: Columns) -> None:
             f"{columns.naming('context', meant[0])}; if not, a bare :context= silences this.",
             stacklevel=1,
         )
+
+
+def warn_of_unread_conversations(rows: list[Row], columns: Columns) -> None:
+    """Such a cell was taken for a label, though it is wordy or others in its column were not."""
+    read = columns_read(rows)
+    for role in ("user", "turns"):
+        cells = ((row, name, text) for row in rows for name, text in row.task.columns.items())
+        for row, name, text in cells if role not in columns.chosen else ():
+            if plain_name(name) == role and text and (name in read or len(text.split()) > _LONGEST_LABEL):
+                warnings.warn(
+                    f"In {columns.source}, {row.place}, {name!r} is taken for a label. If it is a part of a "
+                    f"conversation, write {columns.naming(role, name)}; if not, a bare :{role}= silences this.",
+                    stacklevel=1,
+                )
+                break
 
 
 def warn_of_another_gold(rows: list[Row], columns: Columns) -> None:

@@ -1,5 +1,6 @@
 """Every architecture in a conversation: what it remembers, and how it replies."""
 
+import asyncio
 import json
 import pickle
 import re
@@ -106,6 +107,8 @@ def test_every_other_architecture_remembers_too(play, server, agent):
         ("Plan: Ask the user for the id.", "planner solver", "solved"),
         ('{"steps": []}', "planner solver", "solved"),
         ("#E1 = ask_user[Which order?]", "planner solver", "solved"),
+        ("get_order('O1')", "planner planner solver", "solved"),
+        ("Which refund(s)?", "planner", "Which refund(s)?"),
         ("#E1 = get_order(", "planner planner solver", "solved"),
         ("#E1 = get_order('O1')\nReply: It has shipped.", "planner solver", "solved"),
     ],
@@ -122,6 +125,53 @@ def test_another_trial_does_not_undo_what_the_user_was_told_is_done(compare, sho
     assert (shop.writes, run.episodes()["score"][0]) == (["O1"], 1)
     with pytest.raises(planfirst.InputError, match="Change its evaluator"):
         compare(agents="reflexion:evaluator=gold", tasks=conversation(answer="x"))
+
+
+def test_a_reviewer_knows_the_conversation_and_the_next_trial_knows_the_writes(compare, server, shop):
+    actions = ["Action: Finish[Hello.]", 'Action: refund[{"id": "O1"}]', "Action: Finish[Done.]"]
+    script = by_role(react=actions, review=["Yes", "No", "Be polite.", "Yes"])
+    compare(script, agents="reflexion", tasks=conversation("I have O1.", "Refund it."), tools=shop.tools)
+    *_, second_trial, review = server.requests
+    assert "I have O1." in last(review)
+    assert "still stand:\nrefund" in last(second_trial)
+
+
+def test_react_may_reply_in_plain_words(play, shop):
+    trace = play(
+        "react", in_turn("get_order(O1) is next", "You are welcome!"), tasks=conversation("Thanks"), tools=shop.tools
+    )
+    assert (trace.answer, len(trace.notes("format_repair"))) == ("You are welcome!", 1)
+
+
+def test_a_fan_out_is_remembered_by_its_result_and_its_writes(play, server, shop):
+    plan = "#E1 = [get_order(id).total for id in ['O1', 'O2', 'O3'] * 2]\n#E2 = refund('O1')\n#E3 = LLM[Sum #E1]"
+    script = by_role(planner=[plan, "Reply: Bye."], worker="It is 65.", solver="Done.")
+    play("rewoo", script, tasks=conversation("a", "b"), tools=shop.tools)
+    recap = last(server.requests[-1])
+    assert re.search(r"#E1 gave: \[20, 5.5, 7, 20.*Refunded O1.*It is 65", recap, re.S) and "pen" not in recap
+
+
+def test_what_is_remembered_does_not_depend_on_which_call_ended_first(play, server):
+    recaps = []
+    for slow in "ab":
+
+        @planfirst.tool(read_only=True)
+        async def look(key: str, slow=slow):
+            await asyncio.sleep(0.1 * (key == slow))
+            return key.upper()
+
+        script = by_role(planner=["#E1 = look[a]\n#E2 = look[b]", "Reply: Bye."], solver="Done.")
+        play("rewoo", script, tasks=conversation("a", "b"), tools=[look])
+        recaps.append(last(server.requests[-1]))
+    assert recaps[0] == recaps[1]
+
+
+def test_ids_that_we_give_to_native_calls_are_never_used_twice(play, server, shop):
+    look = calls(("get_order", {"id": "O1"}))
+    look.body["choices"][0]["message"]["tool_calls"][0]["id"] = ""
+    play("tool-calling", in_turn(look, "One.", look, "Two."), tasks=conversation("a", "b"), tools=shop.tools)
+    ids = [message["tool_call_id"] for message in server.requests[-1]["messages"] if message["role"] == "tool"]
+    assert len(set(ids)) == len(ids) > 1
 
 
 def test_the_step_limit_is_for_each_reply_and_a_last_guess_is_a_reply(play, shop):

@@ -402,6 +402,20 @@ def test_an_agent_that_goes_round_the_proxy_is_labelled_and_never_recommended(co
     assert f"{partly}: it reached 127.0.0.1" in notes(run)
 
 
+@pytest.mark.parametrize("in_a_world", [False, True])
+def test_it_is_not_scored_on_a_state_that_its_own_tools_never_reach(compare, in_a_world):
+    @planfirst.tool(reset=lambda: None, state=lambda: {"refunds": []})
+    def refund(id: str):
+        return "Done."
+
+    tasks = [{"question": "Refund O1.", "expected state": {"refunds": []}}]
+    given = {"tasks": "support", "limit": 2} if in_a_world else {"tasks": tasks, "tools": [refund]}
+    run = compare(looks_up(), agents=[external(HAS_A_TOOL), "tool-calling"], margin=5, **given)
+    assert list(run.summary()["agent"]) == ["tool-calling"] and run.summary()["accuracy"].notna().all()
+    assert run.episodes().query("agent != 'tool-calling'")["score"].isna().all()
+    assert "is not scored, and is in no table" in notes(run) and "external" not in run.verdict()
+
+
 def test_an_agent_that_no_fault_could_reach_is_never_recommended(compare):
     agents = [external(), "direct"]
     run = compare(in_turn("x"), tasks=many_tasks(30), agents=agents, faults="none,error", concurrency=1)

@@ -28,7 +28,9 @@ def read(name, text):
         ("t.jsonl", '{"turns": ["a", "b"], "answer": "x"}', Dialogue(("a", "b"))),
         ("t.csv", 'Turns,Answer,Scored on\n"a\n\nb",x,All', Dialogue(("a", "b"), "", "all")),
         ("t.csv", 'question,turns,answer\na,"[""b""]",x', Dialogue(("a", "b"))),
-        ("t.csv", "question,turns,answer\na,b,x", Dialogue(("a", "b"))),
+        ("t.csv", "question,turns,answer\na,And b?,x", Dialogue(("a", "And b?"))),
+        ("t.csv", 'turns,answer\n"User: a\nAssistant: z\nUser: b",x', Dialogue(("a", "b"))),
+        ("t.csv", "user,answer\nYou want a refund.,x", Dialogue((), "You want a refund.", "all")),
         (
             "t.yaml",
             "- turns: [{role: user, content: a}, {role: assistant, content: z}, {role: user, content: b}]",
@@ -49,6 +51,19 @@ def test_a_file_gives_a_conversation(name, text, dialogue):
     (task,) = read(name, text)
     assert task.dialogue == dialogue
     assert dialogue or task.columns == {"user": "Ana de la Cruz", "turns": "3", "scored on": "Monday"}
+
+
+@pytest.mark.parametrize("turns", ["single-turn", "3 turns", "follow up"])
+def test_labels_beside_a_question_stay_labels(turns):
+    with pytest.warns(UserWarning, match="'user' is taken for a label.*t.csv:user=user"):
+        (task,) = read("t.csv", f"question,user,turns,answer\na,A retired teacher who lives in Ohio,{turns},x")
+    assert task.dialogue is None
+    assert read("t.csv:user=", Path("t.csv").read_text()) == [task]
+
+
+def test_one_line_with_a_history_and_turns_is_one_task():
+    (task,) = read("t.jsonl", json.dumps({"history": [{"role": "user", "content": "Hi"}], "turns": ["a", "b"]}))
+    assert "Hi" in task.question and task.dialogue.turns[1] == "b"
 
 
 @pytest.mark.parametrize(
@@ -85,6 +100,35 @@ def test_it_is_scored_on_the_last_reply_or_on_all(compare, replies, on_last, on_
         assert run.rescore(scorer="contains").episodes()["score"][0] == score
 
 
+@pytest.mark.parametrize(
+    ("gold", "replies", "score", "borderline"),
+    [
+        ("1802", ["In 1802.", "You're welcome, Ana! Have a nice Friday. Anything else?"], 1, False),
+        ("1802", ["In 1790.", "Sorry, it was 1802."], 1, False),
+        ("1802", ["In 1802.", "Sorry, I was wrong: it was 1790."], 0, True),
+        ("Velm", ["It is Velm.", "Actually it is Orsk."], 0, True),
+        ("delivered", ["It is delivered.", "In fact it has only shipped."], 1, True),
+        ("yes", ["Yes, of course. Which order?", "No, that one is final."], 0, True),
+        ("yes", ["Yes, of course. Which order?", "Goodbye."], 1, True),
+    ],
+)
+def test_a_right_reply_counts_only_while_it_stands(compare, gold, replies, score, borderline):
+    tasks = [{"turns": ["Tell me.", "Go on."], "answer": gold, "scored on": "all"}]
+    run = compare(in_turn(*replies), agents="direct", tasks=tasks)
+    row = run.episodes().iloc[0]
+    assert (row["score"], row["borderline"], row["answer"]) == (score, borderline, "\n\n".join(replies))
+    assert run.summary()["gave_up"].isna().all()
+
+
+@pytest.mark.parametrize(
+    ("replies", "score"),
+    [(["I could not find that.", "You are welcome."], 1), (["I don't know your id. What is it?", "It is 1802."], 0)],
+)
+def test_an_unanswerable_question_must_stay_unanswered(compare, replies, score):
+    tasks = [{"turns": ["When?", "Go on."], "unanswerable": True, "scored on": "all"}]
+    assert compare(in_turn(*replies), agents="direct", tasks=tasks).episodes()["score"][0] == score
+
+
 def test_a_judge_reads_the_whole_conversation(compare, server):
     tasks = [{"turns": ["Hello.", "Goodbye."], "rubric": "It greets first."}]
     script = by_role(direct=["Welcome!", "Farewell."], judge='{"reason": "It does.", "verdict": "correct"}')
@@ -112,9 +156,12 @@ def test_the_user_is_shared_billed_apart_untimed_and_never_seen(compare, server)
 @pytest.mark.parametrize(
     ("said", "replies", "heard"),
     [
-        (["Refund it.", "Yes, go ahead. [END]"], ["Sure?", "Done."], ["Refund it.", "Yes, go ahead."]),
-        (["Yes. [END]", "The card.", "**[END]**."], ["To which card?", "Done."], ["Yes.", "The card."]),
+        (["Refund it.", "Yes, go ahead. [END]", "[END]"], ["Sure?", "Done."], ["Refund it.", "Yes, go ahead."]),
+        (["Yes. [END]", "The card.", "**[END]**."], ["Please name the card.", "Done."], ["Yes.", "The card."]),
         (["Hi.", "Thanks! [end]"], ["Anything else?"], ["Hi.", "Thanks!", "Thanks!", "Thanks!"]),
+        (["Hi.", "Thanks! END", r"\[END\]"], ["Fine."], ["Hi.", "Thanks!"]),
+        (["Hi.", "[END OF CONVERSATION]"], ["Fine."], ["Hi."]),
+        (["I want THE END", "(END)"], ["Fine."], ["I want THE END"]),
         (["At the end of May.", "END"], ["Fine."], ["At the end of May."]),
     ],
 )
@@ -124,8 +171,9 @@ def test_the_user_cannot_leave_before_the_agent_has_acted(play, said, replies, h
 
 
 def test_a_conversation_that_never_ends_scores_nothing(compare):
-    rows = compare(by_role(user="And?", direct="1802"), agents="direct", tasks=SIMULATED, max_turns=3).episodes()
-    assert rows[["status", "turns", "score"]].to_numpy().tolist() == [["step_limit", 3, 0]]
+    run = compare(by_role(user="And?", direct="1802"), agents="direct", tasks=SIMULATED, max_turns=3)
+    assert run.episodes()[["status", "turns", "score"]].to_numpy().tolist() == [["step_limit", 3, 0]]
+    assert "user never left in 1 conversation" in notes(run)
 
 
 @pytest.mark.parametrize(
