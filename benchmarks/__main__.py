@@ -1,17 +1,20 @@
-"""Every figure of docs/performance.md and docs/scoring.md. No real model is called.
+"""The manual's figures on speed, scoring and early decisions. No real model is called.
 
 uv run --extra ray python -m benchmarks [NAME...]
 """
 
 import sys
 
-from benchmarks import calibration, linear, measures, scoring, serving
+from benchmarks import calibration, decisions, linear, measures, scoring, serving
 
 MEASURES = {
     "cpu": measures.cpu_a_call,
     "peers": measures.peers,
     "sweep": measures.sweep,
     "until-decided": calibration.until_decided,
+    "gate": decisions.gate,
+    "race": decisions.race,
+    "pilot": decisions.pilot,
     "plan": measures.plan,
     "fan-out": measures.fan_out,
     "in-flight": measures.in_flight,

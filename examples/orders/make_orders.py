@@ -14,6 +14,28 @@ QUESTIONS = {
     "Which customer spent most last month?": (
         "SELECT customer FROM orders WHERE month = '2025-03' GROUP BY customer ORDER BY sum(amount) DESC"
     ),
+    "How many orders have been returned?": "SELECT count(*) FROM orders WHERE status = 'returned'",
+    "Who placed the largest order?": "SELECT customer FROM orders ORDER BY amount DESC",
+    "What did Corvid Books spend in February 2025?": (
+        "SELECT sum(amount) FROM orders WHERE customer = 'Corvid Books' AND month = '2025-02'"
+    ),
+    "How many orders were placed last month?": "SELECT count(*) FROM orders WHERE month = '2025-03'",
+    "What was the amount of order 1058?": "SELECT amount FROM orders WHERE id = 1058",
+    "How many of Dunmore Garage's orders are still packed?": (
+        "SELECT count(*) FROM orders WHERE customer = 'Dunmore Garage' AND status = 'packed'"
+    ),
+    "How many orders has the customer who placed order 1009 placed in all?": (
+        "SELECT count(*) FROM orders WHERE customer = (SELECT customer FROM orders WHERE id = 1009)"
+    ),
+    "Which customer has returned the most orders?": (
+        "SELECT customer FROM orders WHERE status = 'returned' GROUP BY customer ORDER BY count(*) DESC"
+    ),
+    "What is the total amount of the orders that are shipped?": (
+        "SELECT sum(amount) FROM orders WHERE status = 'shipped'"
+    ),
+    "What is the id of Aldous Bakery's smallest order?": (
+        "SELECT id FROM orders WHERE customer = 'Aldous Bakery' ORDER BY amount"
+    ),
 }
 
 

@@ -91,6 +91,15 @@ class TwoRuns:
             raise InputError("These runs have no agent, model and fault in common. Give both the same ones.")
         return pairs
 
+    @cached_property
+    def unmatched(self) -> list[str]:
+        """The agents, models and faults that only one of the runs has."""
+        paired = {name for pair in self.pairs for name in (*pair.base_arm, *pair.new_arm)}
+        meanings = [_meaning(pair.fault) for pair in self.pairs]
+        grids = (self.base.manifest.grid, self.new.manifest.grid)
+        names = [name for grid in grids for name in (*grid.agents, *grid.models) if name not in paired]
+        return names + [fault for grid in grids for fault in grid.faults if _meaning(fault) not in meanings]
+
     def checks(self, limits: Limits) -> list[Check]:
         wanted = [(pair, *limit) for pair in self.pairs for limit in limits.by_measure.items()]
         checks = []

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from planfirst.errors import InputError
-from planfirst.experiments.analysis.support import evidence, supporting_calls, word_set
+from planfirst.experiments.analysis.support import evidence, supporting_calls
 from planfirst.experiments.analysis.variants import agent_of
 from planfirst.experiments.storage.manifest import RunManifest
 from planfirst.experiments.storage.store import Record, Store
@@ -90,12 +90,17 @@ def _useful_calls(task: Task, record: Record) -> list[ToolCall]:
         if call.id not in useful:
             continue
         useful |= {other.id for other in calls if other.tool == call.tool and other.after == call.after and other.after}
-        needed = word_set(" ".join(map(str, (call.arguments or {}).values()))) - word_set(task.question)
+        needed = _words(" ".join(map(str, (call.arguments or {}).values()))) - _words(task.question)
         for earlier in calls:
-            if earlier.id < call.id and (found := needed & word_set(earlier.text)):
+            if earlier.id < call.id and (found := needed & _words(earlier.text)):
                 useful.add(earlier.id)
                 needed -= found
     return [call for call in calls if call.id in useful]
+
+
+def _words(text: str) -> set[str]:
+    """An id such as O-1042 is one word."""
+    return set(re.findall(r"\w+(?:-\w+)*", fold(text)))
 
 
 def _add_step(steps: list[ExampleStep], call: ToolCall, question: str, description: str) -> None:

@@ -149,7 +149,9 @@ def _add_settings(parser: ArgumentParser, names: Collection[str], repeatable: Co
         has_default = not isinstance(default, bool) and default not in (None, "", {})
         help = f"{field.description} ({default})" if has_default else field.description
         if isinstance(field.default, bool):
-            kind: dict[str, Any] = {"action": BooleanOptionalAction if field.default else "store_true"}
+            kind: dict[str, Any] = {
+                "action": BooleanOptionalAction if field.default or name == "race" else "store_true"
+            }
         else:
             kind = {"action": "append" if name in repeatable else _Once, "metavar": extra["metavar"]}
         groups[extra["group"]].add_argument(flag_name(name), default=SUPPRESS, help=help, **kind)

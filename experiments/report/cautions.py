@@ -14,6 +14,7 @@ from planfirst.models.providers import EXAMPLE_MODEL, is_embedded
 from planfirst.models.reserving import overrun_warning
 from planfirst.task_input import WORKER
 from planfirst.tasks.scoring import RULES_VERSION
+from planfirst.tasks.users import NEVER_LEFT
 from planfirst.util.text import plural
 
 NO_TOOLS = "The agents have no tool but the model itself, so faults and plans can show little. Add --corpus or --tools."
@@ -51,6 +52,11 @@ def cautions(results: Results) -> Iterator[str]:
             "tasks that every agent shown has finished. `planfirst compare --out DIR` resumes it."
         )
     yield from not_measured(results)
+    if stayed := int(episodes["detail"].str.startswith(NEVER_LEFT, na=False).sum()):
+        yield (
+            f"The simulated user never left in {plural(stayed, 'conversation')}, which then scored 0. Read one with "
+            "`planfirst show`: if the agent had finished, try another --user-model."
+        )
     yield from _older_scores(results)
     if visible := sum(bool(task.stub) and task.columns.get("tests") == "visible" for task in results.tasks.values()):
         yield (
@@ -149,7 +155,7 @@ def footnotes(results: Results) -> Iterator[str]:
         yield "The Responses API has no stop strings, so ReAct and Toolformer pay for what they write after a call."
     if any(map(is_embedded, results.prices)):
         yield "The embedded model's calls were timed one at a time; the first in each role reads its prompt cold."
-    if manifest.settings.get("reuse"):
+    if manifest.has_reused:
         yield "Calls that were taken from an earlier run keep its replies and its timings, and were not sent again."
     if results.oracles:
         yield "An agent marked oracle was told whether its answers were right. No one can ship that, so it cannot win."

@@ -72,6 +72,8 @@ def gate_sentences(runs: TwoRuns, checks: Sequence[Check], outcome: Outcome) -> 
         (each for each in checks if each.finding.outcome != "holds"), key=lambda each: each.finding.outcome
     )
     sentences = [_HEADLINES[outcome], *(_sentence(runs, each) for each in failing)]
+    if runs.unmatched:
+        sentences.append(f"Not compared, since only one run has them: {', '.join(runs.unmatched)}.")
     fewest = min(len(pair.new) for pair in runs.pairs)
     if outcome == "holds" and fewest < ROUGH_BELOW:
         sentences.append(

@@ -46,6 +46,7 @@ def register_run(experiment: Experiment, store: Store) -> list[Task]:
         grid=grid,
         variants={label: variants[label] for label in grid.agents if label in variants},
         is_race=settings.race,
+        has_reused=bool(settings.reuse or (before and before.has_reused)),
         seed=settings.seed,
         temperature=settings.temperature,
         stopping_rule=StoppingRule((pair[0], pair[1]), settings.model[0]) if pair else None,

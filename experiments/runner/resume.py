@@ -46,6 +46,7 @@ def with_stored_settings(given: Mapping[str, Any]) -> dict[str, Any]:
             run.manifest.variants[label].agent if label in run.manifest.variants else label for label in grid.agents
         ],
         "vary": run.manifest.varied,
+        "reuse": reuse if (reuse := stored.get("reuse")) and Path(reuse).exists() else None,
         "model": grid.models,
         "faults": grid.faults,
         "repeats": grid.repeats,

@@ -153,6 +153,7 @@ class RunManifest:
     holds_conversations: bool = False  # every task is one
     variants: dict[str, Variant] = field(default_factory=dict)  # by the agent's label in the grid
     is_race: bool = False
+    has_reused: bool = False  # some calls may have been taken from an earlier run
 
     @property
     def varied(self) -> dict[str, list[str]]:

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
+from benchmarks import decisions
 from benchmarks.calibration import calibrate
 from planfirst.experiments.analysis import statistics
 
@@ -63,3 +64,19 @@ def test_calibration_in_its_quick_form(tasks, repeats):
     assert rates["false winner"] <= 0.07
     assert min(rates["accuracy covered"], rates["difference covered"]) >= 0.92
     assert tasks < 300 or rates["20 points found"] >= 0.9
+
+
+def test_the_gate_seldom_fails_equal_agents_or_passes_a_real_drop():
+    assert decisions.gate_outcomes(0, 400)["broken"] <= 0.05
+    assert decisions.gate_outcomes(0.1, 400)["holds"] <= 0.05
+    assert decisions.gate_outcomes(0.3, 100)["broken"] >= 0.9
+
+
+def test_a_race_saves_half_and_keeps_the_best():
+    found = decisions.race_outcomes(decisions.SIX_AGENTS, 30)
+    assert found["episodes run"] <= 0.5 and found["best dropped"] <= 0.05
+
+
+def test_a_pilots_interval_holds_the_recorded_totals(data):
+    found = [decisions.pilot_outcomes(decisions.recorded_costs(file)) for file in (data / "tau2/recorded").iterdir()]
+    assert [each["held"] >= 0.85 and each["median width"] < 2 for each in found] == [True] * 4

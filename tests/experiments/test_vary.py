@@ -1,0 +1,159 @@
+"""`--vary`: a setting as an axis of the grid."""
+
+import json
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import planfirst
+from planfirst.prompts import Prompts
+from tests.conftest import many_tasks, traces
+from tests.scripted import atlas_reader, by_role, last, role_of, text_of
+
+ATLAS = {"tasks": "atlas:kinds=chain", "limit": 3}
+
+
+@pytest.fixture
+def reader():
+    return atlas_reader(kinds=("chain",))
+
+
+def sent_by(server):
+    requests = sorted(json.dumps(body, sort_keys=True) for body in server.requests)
+    server.reset()
+    return requests
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("shots", [0, 2]),
+        ("observation_limit", [40, 2000]),
+        ("distractor_tools", [0, 3]),
+        ("max_steps", [1, 5]),
+        ("temperature", [0, 0.7]),
+        ("reasoning_effort", ["low", "high"]),
+        ("instructions", ["a.txt", "b.txt"]),
+        ("prompts", ["a.toml", "b.toml"]),
+    ],
+)
+def test_each_value_sends_what_a_run_of_its_own_would(compare, server, reader, name, values):
+    for letter in "ab":
+        Path(f"{letter}.txt").write_text(f"Rule {letter}.")
+        Path(f"{letter}.toml").write_text(f'[react]\nreminder = "Note {letter}. Question: {{{{ question }}}}"')
+    apart, tokens = [], []
+    for value in values:
+        tokens.append(compare(reader, agents="react", **ATLAS, **{name: value}).summary()["tokens"][0])
+        apart += sent_by(server)
+    run = compare(reader, agents="react", vary={name: values}, **ATLAS)
+    assert set(sent_by(server)) == set(apart)
+    assert run.summary()[["agent", name, "tokens"]].to_numpy().tolist() == [
+        ["react", value, each] for value, each in zip(values, tokens, strict=True)
+    ]
+
+
+def test_calls_that_are_the_same_are_sent_once(compare, server, reader):
+    compare(reader, agents="rewoo", vary="observation-limit=40,2000", **ATLAS)
+    assert [role_of(body) for body in server.requests].count("planner") == 3
+
+
+def test_retries_and_an_agents_own_option_are_varied_together(compare, reader):
+    vary = ["tool-retries=0,2", "final_guess=true,false"]
+    rows = compare(reader, agents="react,rewoo", vary=vary, faults="error", **ATLAS).summary()
+    assert list(rows["agent"]) == ["react"] * 4 + ["rewoo"] * 2
+    assert list(rows["final_guess"].isna()) == [False] * 4 + [True] * 2
+    assert rows["tool_calls"][2] == 3 * rows["tool_calls"][0]
+
+
+def test_it_resumes_takes_more_values_and_refuses_another_axis(compare, cli, server, reader):
+    compare(reader, agents="react", vary="shots=0,1", out="run", **ATLAS)
+    server.reset()
+    assert (cli("compare", "--out", "run").code, server.requests) == (0, [])
+    assert cli("compare", "--out", "run", "--vary", "shots=2").code == 0
+    assert list(planfirst.load("run").summary()["shots"]) == [0, 1, 2]
+    refused = cli("compare", "--out", "run", "--vary", "max-steps=2,3")
+    assert refused.code == 2 and "--vary" in refused.err
+
+
+def test_a_varied_file_may_not_change_on_resume(compare):
+    Path("a.txt").write_text("One.")
+    given = {"agents": "direct", "vary": "instructions=default,a.txt", "out": "run"}
+    compare(**given)
+    Path("a.txt").write_text("Two.")
+    with pytest.raises(planfirst.InputError, match="a file that --vary gives"):
+        compare(**given)
+
+
+def test_a_variant_is_shipped_as_it_was_measured(compare, server):
+    run = compare(agents="cot", vary=["temperature=0,0.5", "wording=2"])
+    (measured,) = (body for body in server.requests if body["temperature"] == 0.5)
+    with run.agent("cot:temperature=0.5:wording=2") as agent:
+        agent.run_sync("When was Velm founded?")
+    assert server.requests[-1] == measured
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"vary": "shots"}, "not NAME=V1,V2"),
+        ({"vary": "shot=1,2"}, "shots"),
+        ({"vary": "shots=1,many"}, "shots"),
+        ({"vary": "model=a,b"}, "Give its values to --model"),
+        ({"vary": "wording=1,4"}, "no wording 4"),
+        ({"vary": "instructions=missing.txt"}, "missing.txt"),
+        ({"vary": "keep_last=1,2", "agents": "react:keep_last=3"}, "Remove one"),
+    ],
+)
+def test_a_mistake_is_named_before_anything_is_sent(compare, server, given, message):
+    with pytest.raises(planfirst.InputError, match=message):
+        compare(**given)
+    assert not server.requests
+
+
+def test_the_report_plots_it_and_the_export_has_its_column(compare, cli, reader):
+    run = compare(reader, agents="react,rewoo", vary="shots=0,1,2", price="1,2", report=True, **ATLAS)
+    charts = {path.stem for path in (run.folder / "charts").iterdir()}
+    assert {f"{measure}-against-shots" for measure in ("accuracy", "tokens", "dollars")} <= charts
+    cli("export", run.folder, "-o", "rows.csv")
+    assert set(pd.read_csv("rows.csv")["shots"]) == {0, 1, 2}
+
+
+def test_tables_for_a_paper_keep_text_as_text(compare, cli):
+    run = compare(agents="direct,react:final_guess=false", tasks=many_tasks(3), price="1,2")
+    latex = cli("export", run.folder, "--table", "summary", "--format", "latex").out
+    assert r"react:final\_guess=false & 0\%" in latex and not re.search(r"(?<!\\)[$_]", latex.replace("$-$", ""))
+    markdown = cli("export", run.folder, "--table", "differences").out
+    assert "| direct | react:final_guess=false | 0 (" in markdown
+    assert "Add --table" in cli("export", run.folder, "--format", "latex").err
+
+
+@pytest.mark.parametrize("agent", ["direct", "react", "rewoo", "tool-calling", "code-plan", "codeact"])
+def test_each_wording_is_new_and_still_gives_the_tools_and_the_rules(compare, server, shop, agent):
+    Path("rules.txt").write_text("Be kind.")
+    compare(agents=agent, vary="wording=1,2,3", tools=shop.tools, instructions="rules.txt", concurrency=1)
+    systems = {text_of(body["messages"][0]): body for body in server.requests if role_of(body) != "solver"}
+    assert len(systems) == 3
+    for system, body in systems.items():
+        assert "Be kind." in system and (agent == "direct" or "Gets an order." in json.dumps(body))
+
+
+def test_a_users_prompt_wins_over_every_wording():
+    assert Prompts({"react.system": "Mine."}, wording=2).render("react.system") == "Mine."
+
+
+def test_wordings_show_the_examples_in_other_orders(compare, reader):
+    run = compare(reader, agents="rewoo", vary="wording=1,2,3", **ATLAS | {"limit": 1})
+    shown = [tuple(message.text for message in trace.model_calls[0].messages[1:]) for trace in traces(run)]
+    assert len(set(shown)) == 3 and len(set(map(frozenset, shown))) == 1
+
+
+def test_the_verdict_says_when_a_lead_rests_on_the_wording(compare):
+    def direct(body):
+        return "y" if text_of(body["messages"][0]).startswith("Task:") else "x"
+
+    script = by_role(direct=direct, react=lambda body: f"Action: Finish[{'x' if '1?' in last(body) else 'y'}]")
+    verdict = compare(script, agents="direct,react", vary="wording=1,2,3", tasks=many_tasks(20)).verdict()
+    assert "does not hold under every wording: under wording 1, direct leads; under wording 2, no clear" in verdict
+    assert "moves direct by 100 points (0% to 100%), and the mean gap between direct and react is 57" in verdict
