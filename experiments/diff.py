@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -30,10 +31,11 @@ class Diff:
     """
 
     def __init__(self, base: Path, new: Path, *, limits: Limits) -> None:
-        self._runs = runs = TwoRuns(*_read_alike(base, new))
+        earlier, later = _read_alike(base, new)
+        self._runs = runs = TwoRuns(earlier, later, are_scored_alike(earlier.manifest, later.manifest))
         self._checks = runs.checks(limits)
         self.setup = [*setup_changes(runs.base.manifest, runs.new.manifest), *task_changes(runs)]
-        if not are_scored_alike(runs.base.manifest, runs.new.manifest):
+        if not runs.are_scored_alike:
             self.setup.append(_SCORED_DIFFERENTLY)
         found = {check.finding.outcome for check in self._checks}
         worst_first: tuple[Outcome, ...] = ("broken", "unknown", "holds")
@@ -55,12 +57,12 @@ class Diff:
         return pd.concat([pair.flipped() for pair in self._runs.pairs], ignore_index=True)
 
     def checks(self) -> pd.DataFrame:
-        """A row for each limit, agent, model and fault: its outcome, and how many tasks would settle it."""
+        """A row for each limit, agent, model and fault: its outcome, and the tasks needed or the obstacle."""
         rows = [
-            (*check.pair.new_arm, check.pair.fault, check.measure, check.limit, *vars(check.finding).values())
-            for check in self._checks
+            (*each.pair.new_arm, each.pair.fault, each.measure, each.limit, *astuple(each.finding), each.obstacle)
+            for each in self._checks
         ]
-        columns = ["agent", "model", "fault", "measure", "limit", "outcome", "tasks_needed"]
+        columns = ["agent", "model", "fault", "measure", "limit", "outcome", "tasks_needed", "obstacle"]
         return pd.DataFrame(rows, columns=columns).astype({"tasks_needed": "Int64"})
 
     def markdown(self) -> str:
@@ -99,11 +101,10 @@ class Diff:
 
 
 def _read_alike(base: Path, new: Path) -> tuple[Results, Results]:
-    """On one model, both are priced at the base run's cache hit rate, so that the server's luck is no change."""
+    """Both get the base run's cache hit rates and any --price-as, so that only the agents' own work is compared."""
     with reading(base) as base_store, reading(new) as new_store:
-        earlier = read_results(base_store)
-        models = earlier.manifest.grid.models
-        if models != new_store.manifest().grid.models:
-            return earlier, read_results(new_store)
-        rate = earlier.caches[models[0]].hit_rate
-        return read_results(base_store, cache_hit_rate=rate), read_results(new_store, cache_hit_rate=rate)
+        old, now = base_store.manifest(), new_store.manifest()
+        shown = (old.shown_price or now.shown_price) if old.grid.models == now.grid.models else None
+        caches = read_results(base_store, shown).caches
+        rates = {model: cache.hit_rate for model, cache in caches.items() if model in now.prices}
+        return read_results(base_store, shown, rates), read_results(new_store, shown, rates)

@@ -54,11 +54,12 @@ jobs:
 
       - name: Compare
         run: |
+          gate() { planfirst diff runs/base runs/new --max-drop 5 --max-cost-rise 20 --format "$1"; }
           code=0
-          planfirst diff runs/base runs/new --max-drop 5 --max-cost-rise 20 --format markdown \
-            >> "$GITHUB_STEP_SUMMARY" || code=$?
-          # To block what cannot be shown to be safe, remove these four lines.
-          if [ "$code" = 4 ]; then
+          gate markdown >> "$GITHUB_STEP_SUMMARY" || code=$?
+          # Let it through if nothing but more tasks could tell. To block that too, remove these five lines.
+          obstacles=$(gate json | jq '[.checks[].obstacle | values] | length')
+          if [ "$code" = 4 ] && [ "$obstacles" = 0 ]; then
             echo "::warning::There are too few tasks to tell whether the limits hold."
             code=0
           fi

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import pandas as pd
 
@@ -13,8 +14,13 @@ from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.statistics import Interval, Values
 from planfirst.experiments.storage.store import Arm
 from planfirst.faults.spec import read_fault
+from planfirst.spec import split_spec
 
 MEASURES: tuple[Measure, ...] = ("accuracy", "cost", "latency")
+LEAST_SHARED = 0.8  # of the smaller run's tasks
+
+# Why a check cannot be told, however many tasks there are. These are exported.
+Obstacle = Literal["not measured", "scored differently", "no price", "unfinished", "tasks changed", "replaced"]
 
 
 @dataclass(frozen=True)
@@ -26,7 +32,7 @@ class Paired:
     new_arm: Arm
     base: pd.DataFrame
     new: pd.DataFrame
-    lost: int  # tasks that both runs have, and one of them has not finished
+    lost: int  # tasks that both runs have, and one of them has not finished or could not score
 
     def values(self, measure: Measure) -> tuple[Values, Values]:
         """On the tasks where both are known."""
@@ -58,16 +64,19 @@ class Check:
     measure: Measure
     limit: float
     finding: Finding
+    obstacle: Obstacle | None = None
 
 
 @dataclass(frozen=True)
 class TwoRuns:
     base: Results
     new: Results
+    are_scored_alike: bool
 
     @cached_property
     def cost_column(self) -> str:
-        return "cost_expected_usd" if self.base.has_costs and self.new.has_costs else "tokens"
+        has_costs = self.base.has_costs or self.new.has_costs
+        return "cost_expected_usd" if self.base.has_prices and self.new.has_prices and has_costs else "tokens"
 
     @cached_property
     def contents(self) -> tuple[set[str], set[str]]:
@@ -87,44 +96,78 @@ class TwoRuns:
         shared = self.contents[0] & self.contents[1]
         if not shared:
             raise InputError("These runs have no task in common. Run both on the same tasks, with one --seed.")
-        if not (pairs := list(self._pairs(sorted(shared)))):
-            raise InputError("These runs have no agent, model and fault in common. Give both the same ones.")
+        if not (pairs := list(self._pairs(shared))):
+            grids = (run.manifest.grid for run in (self.base, self.new))
+            old, now = (", ".join([*grid.agents, *grid.models, *grid.faults]) for grid in grids)
+            raise InputError(
+                f"These runs have no agent, model and fault in common. The base has {old}; and the new one {now}. "
+                "Give both the same ones."
+            )
         return pairs
 
     @cached_property
-    def unmatched(self) -> list[str]:
-        """The agents, models and faults that only one of the runs has."""
-        paired = {name for pair in self.pairs for name in (*pair.base_arm, *pair.new_arm)}
-        meanings = [_meaning(pair.fault) for pair in self.pairs]
-        grids = (self.base.manifest.grid, self.new.manifest.grid)
-        names = [name for grid in grids for name in (*grid.agents, *grid.models) if name not in paired]
-        return names + [fault for grid in grids for fault in grid.faults if _meaning(fault) not in meanings]
+    def unmatched(self) -> dict[str, tuple[list[str], list[str]]]:
+        """For each axis, what only the base run has, and what only the new one has."""
+        compared: dict[str, set[str | None]] = {
+            "agent": {arm.agent for pair in self.pairs for arm in (pair.base_arm, pair.new_arm)},
+            "model": {arm.model for pair in self.pairs for arm in (pair.base_arm, pair.new_arm)},
+            "fault": {fault for pair in self.pairs for fault in (pair.fault, self._base_fault(pair.fault))},
+        }
+        old, now = self.base.manifest.grid, self.new.manifest.grid
+        return {
+            axis: ([n for n in old.axis(axis) if n not in names], [n for n in now.axis(axis) if n not in names])
+            for axis, names in compared.items()
+        }
 
     def checks(self, limits: Limits) -> list[Check]:
         wanted = [(pair, *limit) for pair in self.pairs for limit in limits.by_measure.items()]
         checks = []
         for pair, measure, limit in wanted:
             finding = check(measure, *pair.values(measure), limit, len(wanted))
-            if pair.lost and finding.outcome != "broken":  # the missing ones may be the worst
-                finding = Finding("unknown")
-            checks.append(Check(pair, measure, limit, finding))
+            obstacle = self._why_not_comparable(pair, measure)
+            if obstacle is None and finding.outcome != "broken":
+                obstacle = self._what_is_left_out(pair)
+            checks.append(Check(pair, measure, limit, Finding("unknown") if obstacle else finding, obstacle))
         return checks
 
-    def _pairs(self, shared: list[str]) -> Iterator[Paired]:
-        base_faults = {_meaning(fault): fault for fault in self.base.manifest.grid.faults}
+    def _why_not_comparable(self, pair: Paired, measure: Measure) -> Obstacle | None:
+        if not len(pair.values(measure)[0]):
+            return "unfinished" if pair.lost else "not measured"
+        if measure == "accuracy" and not self.are_scored_alike:
+            return "scored differently"
+        has_own_prices = self.cost_column != "tokens" and not (self.base.repriced or self.new.repriced)
+        if measure == "cost" and pair.base_arm.model != pair.new_arm.model and not has_own_prices:
+            return "no price"
+        return None
+
+    def _what_is_left_out(self, pair: Paired) -> Obstacle | None:
+        """That may be just what got worse."""
+        base, new = self.contents
+        if pair.lost:
+            return "unfinished"
+        if len(base & new) < LEAST_SHARED * min(len(base), len(new)):
+            return "tasks changed"
+        return "replaced" if any(gone and added for gone, added in self.unmatched.values()) else None
+
+    def _base_fault(self, fault: str) -> str | None:
+        return next((each for each in self.base.manifest.grid.faults if _meaning(each) == _meaning(fault)), None)
+
+    def _pairs(self, shared: set[str]) -> Iterator[Paired]:
         for fault in self.new.manifest.grid.faults:
-            for new_arm, base_arm in self.arms.items() if _meaning(fault) in base_faults else ():
-                base = self._by_content(self.base, base_faults[_meaning(fault)], base_arm)
-                new = self._by_content(self.new, fault, new_arm)
-                both = [content for content in shared if content in base.index and content in new.index]
-                has_stopped = _has_stopped_early(self.base, base_arm) or _has_stopped_early(self.new, new_arm)
-                lost = 0 if has_stopped else len(shared) - len(both)
-                yield Paired(fault, base_arm, new_arm, base.loc[both], new.loc[both], lost)
+            if (base_fault := self._base_fault(fault)) is None:
+                continue
+            for new_arm, base_arm in self.arms.items():
+                base, new = (
+                    self._by_content(self.base, base_fault, base_arm),
+                    self._by_content(self.new, fault, new_arm),
+                )
+                both = sorted(shared.intersection(base.index, new.index))
+                lost = _unfinished(self.base, base_fault, base_arm) | _unfinished(self.new, fault, new_arm)
+                yield Paired(fault, base_arm, new_arm, base.loc[both], new.loc[both], len(lost & shared))
 
     def _by_content(self, run: Results, fault: str, arm: Arm) -> pd.DataFrame:
         """Repeats, and copies of one task, are averaged."""
-        rows = run.episodes
-        rows = rows[(rows["agent"] == arm.agent) & (rows["model"] == arm.model) & (rows["fault"] == fault)]
+        rows = _episodes(run, fault, arm)
         rows = rows[rows["status"] != "model_error"]
         rows = rows.assign(tokens=rows["input_tokens"] + rows["output_tokens"])
         is_measured = run.is_measured_under(fault, arm.agent)
@@ -140,13 +183,38 @@ class TwoRuns:
 
 
 def _counterparts(old: list[str], now: list[str]) -> dict[str, str]:
-    return {now[0]: old[0]} if len(old) == len(now) == 1 else {name: name for name in now if name in old}
+    """By name; or else, if only one of that kind has gone, whatever its options. So `react:shots=2` meets `react`."""
+    if len(old) == len(now) == 1:
+        return {now[0]: old[0]}
+    found = {}
+    for name in now:
+        alike = [each for each in old if each not in now and split_spec(each)[0] == split_spec(name)[0]]
+        if name in old or len(alike) == 1:
+            found[name] = name if name in old else alike[0]
+    return found
 
 
 def _meaning(label: str) -> object:
     """`error@0.30` is `error@0.3`."""
     fault = read_fault(label)
     return None if fault.is_baseline else (fault.kind, fault.rate, fault.options)
+
+
+def _episodes(run: Results, fault: str, arm: Arm) -> pd.DataFrame:
+    rows = run.episodes
+    return rows[(rows["agent"] == arm.agent) & (rows["model"] == arm.model) & (rows["fault"] == fault)]
+
+
+def _unfinished(run: Results, fault: str, arm: Arm) -> set[str]:
+    """The contents of the tasks that lack an episode or a score. An early stop excuses those that it never began."""
+    rows = _episodes(run, fault, arm)
+    is_lost = rows["status"] == "model_error"
+    if rows["score"].notna().any():
+        is_lost |= rows["score"].isna() & rows["task_id"].map(lambda id: run.tasks[id].is_scored)
+    ids, counts = set(rows.loc[is_lost, "task_id"]), rows["task_id"].value_counts()
+    if not _has_stopped_early(run, arm):
+        ids |= {id for id in run.tasks if counts.get(id, 0) < run.manifest.grid.repeats}
+    return {run.tasks[id].content for id in ids}
 
 
 def _has_stopped_early(run: Results, arm: Arm) -> bool:

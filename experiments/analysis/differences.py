@@ -53,10 +53,11 @@ class Comparisons:
     ranked: list[Arm]
     baseline: list[Difference]  # of every pair, since the data chose the leader
     under_faults: list[Difference]  # of the top two
+    removed: int = 0  # the pairs that a race took out
 
     @property
     def size(self) -> int:
-        return len(self.baseline) + len(self.under_faults)
+        return len(self.baseline) + len(self.under_faults) + self.removed
 
     @property
     def leads(self) -> list[Difference]:
@@ -86,7 +87,7 @@ def verdict_comparisons(results: Results) -> Comparisons:
     removed = comb(len(ranked) + len(results.dropped), 2) - len(baseline)
     adjusted = statistics.holm([difference.p_value for difference in family] + [1.0] * removed)[: len(family)]
     family = [replace(difference, p_adjusted=p) for difference, p in zip(family, adjusted, strict=True)]
-    return Comparisons(ranked, family[: len(baseline)], family[len(baseline) :])
+    return Comparisons(ranked, family[: len(baseline)], family[len(baseline) :], removed)
 
 
 def compare_pair(results: Results, fault: str, ahead: Arm, behind: Arm) -> Difference:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -21,18 +22,24 @@ FEWEST_PILOT_TASKS = 2
 _MEASURES = ("calls", "tokens", "usd")
 
 
-def forecast_from_episodes(store: Store, missing: Sequence[Cell], shown_price: Price | None) -> pd.DataFrame:
+def forecast_from_episodes(
+    store: Store, missing: Sequence[Cell], prices: Mapping[str, Price | None], shown_price: Price | None
+) -> pd.DataFrame:
     """A row for each arm that has finished some tasks under all that is missing, with 90% intervals.
 
     It counts what would be sent, a judge's and a simulated user's calls included. A shared call counts once.
     """
     manifest = store.manifest()
+    manifest = replace(manifest, prices={**manifest.prices, **prices})
+    episodes_left = Counter(cell.arm for cell in missing)
     pricing = {model: pricing_of(model, manifest, store.quirks(model), shown_price) for model in manifest.prices}
     unfinished = {(cell.arm, cell.task_id) for cell in missing}
     spent: dict[Arm, list[Values]] = defaultdict(list)  # on each finished task
     played: dict[Arm, set[tuple[str, int]]] = defaultdict(set)
     for task_id in dict.fromkeys(cell.task_id for cell in store.statuses()):
-        records = sorted(store.records(task_id), key=lambda record: record.cell.arm)
+        # An arm with nothing left to run will not pay for the calls that it shared.
+        records = [record for record in store.records(task_id) if record.cell.arm in episodes_left]
+        records.sort(key=lambda record: record.cell.arm)
         seen: set[object] = set()
         for arm, own in groupby(records, lambda record: record.cell.arm):
             episodes = list(own)
@@ -41,9 +48,9 @@ def forecast_from_episodes(store: Store, missing: Sequence[Cell], shown_price: P
                 spent[arm].append(total)
                 played[arm] |= {(record.cell.fault, record.cell.repeat) for record in episodes}
     rows = []
-    for arm, episodes_left in Counter(cell.arm for cell in missing).items():
+    for arm, count in episodes_left.items():
         if len(spent[arm]) >= FEWEST_PILOT_TASKS:
-            rows.append(_row(arm, episodes_left, np.array(spent[arm]), episodes_left / len(played[arm])))
+            rows.append(_row(arm, count, np.array(spent[arm]), count / len(played[arm])))
     return pd.DataFrame(rows, columns=list(rows[0]) if rows else ["agent", "model"])
 
 

@@ -31,12 +31,16 @@ from planfirst.util.machine import collecting_rarely
 
 
 @collecting_rarely()
-def read_results(store: Store, shown_price: Price | None = None, cache_hit_rate: float | None = None) -> Results:
+def read_results(
+    store: Store, shown_price: Price | None = None, cache_hit_rate: float | Mapping[str, float] | None = None
+) -> Results:
+    """`cache_hit_rate` is for every model, or by model."""
     manifest = store.manifest()
     shown_price = shown_price or manifest.shown_price
     quirks = {model: learnt for model in manifest.prices if (learnt := store.quirks(model))}
     pricing = {model: pricing_of(model, manifest, quirks.get(model), shown_price) for model in manifest.prices}
-    tallies = {model: CacheTally(priced) for model, priced in pricing.items()}
+    served_by = {model: manifest.unvaried(model) for model in pricing}
+    tallies = {model: CacheTally(pricing[model]) for model in served_by.values()}
     tasks = {task.id: task for task in store.tasks()}
     first_tasks = set(list(tasks)[: manifest.concurrency])
     dropped = Race(manifest, list(tasks), store.scores(), store.oracles()).dropped if manifest.is_race else {}
@@ -46,6 +50,8 @@ def read_results(store: Store, shown_price: Price | None = None, cache_hit_rate:
     rows, parts, truncated = [], [], 0
     proxy_use: dict[str, ProxyUse] = defaultdict(ProxyUse)
     undeclared: set[str] = set()
+    prompts: dict[str, set[str]] = defaultdict(set)
+    varied = manifest.varied
     drafts: list[tuple[Any, ...]] = []
     tokens, tools = _Totals("role", "calls", *SOURCES, "cacheable"), _Totals("tool", *TOOL_COUNTS)
     for record in store.records():
@@ -57,9 +63,12 @@ def read_results(store: Store, shown_price: Price | None = None, cache_hit_rate:
         parts.append(cost_parts(traced, pricing))
         truncated += truncated_prompts(record.trace.model_calls)
         for model, tally in tallies.items():
-            tally.add([item for item in traced if item.call.model == model], opens_the_run=cell.task_id in first_tasks)
+            own = [item for item in traced if served_by[item.call.model] == model]
+            tally.add(own, opens_the_run=cell.task_id in first_tasks)
         if used_the_proxy(record):
             proxy_use[cell.agent].add(record, task, manifest.started[:10])
+        if "wording" in varied:
+            prompts[cell.agent] |= {call.messages[0].key for call in record.trace.model_calls[:1]}
         if not is_paired:
             continue
         group = (cell.agent, cell.model, cell.fault)
@@ -73,8 +82,10 @@ def read_results(store: Store, shown_price: Price | None = None, cache_hit_rate:
             if call.ok and call.text.startswith(('{"', '[{"')) and _has_no_declared_result(name, manifest):
                 undeclared.add(name)
             tools.add((*group, name), 1, bool(call.fault), call.failure == "real", call.failure == "bad_call")
-    given_rate = manifest.cache_hit_rate if cache_hit_rate is None else cache_hit_rate
-    caches = {model: tally.estimate(given_rate) for model, tally in tallies.items()}
+    caches = {
+        model: tallies[server].estimate(_given_rate(server, cache_hit_rate, manifest))
+        for model, server in served_by.items()
+    }
     episodes = pd.DataFrame(rows, columns=list(COLUMNS))
     episodes["cost_expected_usd"] = [expected_cost(of_episode, caches) for of_episode in parts]
     episodes = _in_grid_order(episodes.astype(COLUMNS), manifest.grid, list(tasks))
@@ -100,7 +111,14 @@ def read_results(store: Store, shown_price: Price | None = None, cache_hit_rate:
         sorted(undeclared),
         {agent: proxy_use[agent] for agent in manifest.grid.agents if agent in proxy_use},
         dropped,
+        store.reused_replies() if manifest.has_reused else 0,
+        prompts,
     )
+
+
+def _given_rate(model: str, given: float | Mapping[str, float] | None, manifest: RunManifest) -> float | None:
+    rate = given.get(model) if isinstance(given, Mapping) else given
+    return manifest.cache_hit_rate if rate is None else rate
 
 
 def _has_no_declared_result(tool: str, manifest: RunManifest) -> bool:

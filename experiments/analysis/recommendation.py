@@ -46,7 +46,7 @@ def _reaches(results: Results, arm: Arm, least: float, alpha: float) -> bool:
 
 def _is_within_margin(results: Results, arm: Arm, allowed: list[Arm], margin: float) -> bool:
     """Test it against every rival, since any of them may be the best. Alpha is divided among the candidates."""
-    alpha = statistics.ALPHA / (len(allowed) - 1)
+    alpha = statistics.ALPHA / (len(allowed) + len(results.dropped) - 1)
     return all(
         statistics.difference(compare_pair(results, results.baseline, arm, rival).gaps, alpha).low > -margin
         and worst_gap(results, results.baseline, arm, rival) > -margin

@@ -59,6 +59,8 @@ class Results:
     undeclared_json_tools: list[str]  # they gave JSON, and no agent was told its fields
     proxy_use: Mapping[str, ProxyUse]  # by agent
     dropped: Mapping[Arm, Drop]  # from a race
+    reused_calls: int  # from an earlier run
+    opening_prompts: Mapping[str, set[str]]  # their keys, by agent, where the wording is varied
 
     @cached_property
     def past_the_step_limit(self) -> dict[str, int]:

@@ -4,6 +4,9 @@ import pandas as pd
 
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.storage.manifest import RunManifest
+from planfirst.experiments.storage.store import Arm
+
+_OUTCOMES = ["task_id", "model", "fault", "score", "input_tokens", "output_tokens", "tool_calls"]
 
 
 def with_varied_columns(frame: pd.DataFrame, manifest: RunManifest) -> pd.DataFrame:
@@ -25,11 +28,11 @@ def agent_of(label: str, manifest: RunManifest) -> str:
     return manifest.variants[label].agent if label in manifest.variants else label
 
 
-def label_without(name: str, label: str, manifest: RunManifest) -> str:
+def arm_without(name: str, arm: Arm, manifest: RunManifest) -> Arm:
     """What the variants that differ only in this setting have in common."""
-    typed = manifest.variants[label].typed if label in manifest.variants else {}
+    typed = manifest.variants[arm.agent].typed
     others = (f"{other}={text}" for other, text in typed.items() if other != name)
-    return ":".join([agent_of(label, manifest), *others])
+    return Arm(":".join([agent_of(arm.agent, manifest), *others]), arm.model)
 
 
 def by_wording(results: Results) -> dict[str, Results]:
@@ -40,6 +43,13 @@ def by_wording(results: Results) -> dict[str, Results]:
     }
 
 
-def in_first_wording(results: Results) -> Results:
-    """The verdict is about that. To take each agent's best wording would reward luck."""
-    return next(iter(by_wording(results).values()), results)
+def rivals_in_verdict(results: Results) -> Results:
+    """Those of the first wording, since to take each agent's best would reward luck; and one of any that are alike."""
+    results = next(iter(by_wording(results).values()), results)
+    if not results.manifest.variants or results.manifest.stopping_rule:
+        return results
+    distinct: dict[tuple[str, str], str] = {}
+    for label in results.manifest.grid.agents:
+        outcomes = results.episodes.loc[results.episodes["agent"] == label, _OUTCOMES]
+        distinct.setdefault((agent_of(label, results.manifest), outcomes.to_csv(index=False)), label)
+    return results.only(distinct.values())

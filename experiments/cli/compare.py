@@ -67,6 +67,8 @@ def _print_forecast(comparison: Comparison) -> None:
         say("Nothing is left to run.")
     else:
         print_table(forecast_table(forecast))
+        if comparison.experiment.settings.reuse:
+            say("That is without --reuse. Each call that the earlier run holds will cost nothing.")
 
 
 def _confirm_cost(comparison: Comparison) -> None:

@@ -26,7 +26,7 @@ def borderline_caution(results: Results, requirements: Requirements) -> Iterator
         outcome = f"scored in favour of {results.name(change.favoured)}, {_outcome(results, change)}"
         yield f"Caution: {scores} could change this verdict: {outcome}. {_HOW_TO_SETTLE}"
     else:
-        yield f"The ranking holds with the {scores} counted either way."
+        yield f"This verdict holds with the {scores} counted either way."
 
 
 def _importance(change: Change) -> tuple[bool, ...]:

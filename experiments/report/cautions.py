@@ -156,7 +156,7 @@ def footnotes(results: Results) -> Iterator[str]:
     if any(map(is_embedded, results.prices)):
         yield "The embedded model's calls were timed one at a time; the first in each role reads its prompt cold."
     if manifest.has_reused:
-        yield "Calls that were taken from an earlier run keep its replies and its timings, and were not sent again."
+        yield f"Taken from an earlier run, with their timings, and not sent: {plural(results.reused_calls, 'call')}."
     if results.oracles:
         yield "An agent marked oracle was told whether its answers were right. No one can ship that, so it cannot win."
     if manifest.grid.repeats > 1 and all(map(repeats_are_identical, results.groups.values())):

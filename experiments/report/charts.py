@@ -20,7 +20,7 @@ from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.summary import summary
 from planfirst.experiments.analysis.tokens import SOURCES
-from planfirst.experiments.analysis.variants import label_without
+from planfirst.experiments.analysis.variants import arm_without
 from planfirst.experiments.storage.store import Arm
 from planfirst.faults.spec import read_fault
 from planfirst.spec import split_spec
@@ -158,7 +158,7 @@ class _Painter:
         lines: dict[str, list[dict[Any, Any]]] = {}
         for row in self.summary[self.summary["fault"] == results.baseline].to_dict("records"):
             if text := manifest.variants[row["agent"]].typed.get(name):
-                label = results.name(Arm(label_without(name, row["agent"], manifest), row["model"]))
+                label = results.name(arm_without(name, Arm(row["agent"], row["model"]), manifest))
                 lines.setdefault(label, []).append({**row, "place": places[text]})
         column = "usd_per_1000_expected" if measure == "dollars" else measure
         for (label, rows), colour, marker in zip(lines.items(), cycle(_COLOURS), cycle(_MARKERS), strict=False):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from planfirst.experiments.analysis.between_runs import Check, Paired, TwoRuns
+from planfirst.experiments.analysis.between_runs import Check, Obstacle, Paired, TwoRuns
 from planfirst.experiments.analysis.gate import Measure, Outcome
 from planfirst.experiments.analysis.statistics import ROUGH_BELOW
 from planfirst.experiments.report import figures
@@ -14,10 +14,20 @@ from planfirst.util.text import clipped, plural
 
 MOST_FLIPS_SHOWN = 20
 
+_SAME = "same"
+_FEW_TO_BE_THE_SAME = 60  # with no flip in so many tasks, a drop of 5 points is unlikely
 _HEADLINES: dict[Outcome, str] = {
     "holds": "Passed: every limit is shown to hold.",
     "broken": "Failed: a limit is shown to be broken.",
     "unknown": "Undecided: the data cannot tell whether the limits hold.",
+}
+_OBSTACLES: dict[Obstacle, str] = {
+    "not measured": "{subject}: its {measure} was not measured in both runs.",
+    "scored differently": "The runs were scored differently. Give both the same scorer with `planfirst rescore`.",
+    "no price": "The models differ, so cost needs the price of each. Run both with --price, and no --price-as.",
+    "unfinished": "{subject}: {lost} did not finish, or got no score, in one of the runs. Resume it first.",
+    "tasks changed": "Too many tasks were edited for the rest to stand for all. Run the base on the new ones.",
+    "replaced": "An agent, model or fault seems to have been replaced, and was not compared. Give both runs the same.",
 }
 
 
@@ -71,24 +81,22 @@ def gate_sentences(runs: TwoRuns, checks: Sequence[Check], outcome: Outcome) -> 
     failing = sorted(
         (each for each in checks if each.finding.outcome != "holds"), key=lambda each: each.finding.outcome
     )
-    sentences = [_HEADLINES[outcome], *(_sentence(runs, each) for each in failing)]
-    if runs.unmatched:
-        sentences.append(f"Not compared, since only one run has them: {', '.join(runs.unmatched)}.")
-    fewest = min(len(pair.new) for pair in runs.pairs)
-    if outcome == "holds" and fewest < ROUGH_BELOW:
-        sentences.append(
-            f"That rests on {plural(fewest, 'task')}. Runs with the same results pass, however few they have."
-        )
+    sentences = [_HEADLINES[outcome], *dict.fromkeys(_sentence(runs, each) for each in failing)]
+    if unmatched := [name for gone, added in runs.unmatched.values() for name in (*gone, *added)]:
+        sentences.append(f"Not compared, since only one run has them: {', '.join(unmatched)}.")
+    same = [each.pair for each in checks if _change(each.pair, each.measure) == _SAME]
+    if outcome == "holds" and same:
+        sentences[0] = "Passed: each limit is shown to hold, or its measure is the same on every task."
+        if (fewest := min(len(pair.new) for pair in same)) < _FEW_TO_BE_THE_SAME:
+            sentences.append(f"That is on only {plural(fewest, 'task')}, so a rare change could be missed.")
     return sentences
 
 
 def _sentence(runs: TwoRuns, check: Check) -> str:
     pair, measure = check.pair, check.measure
     subject = f"{_name(runs, pair)}, {condition(pair.fault).lower()}"
-    if pair.lost and check.finding.outcome == "unknown":
-        return f"{subject}: {plural(pair.lost, 'task')} did not finish in both runs. Resume them first."
-    if not len(pair.values(measure)[0]):
-        return f"{subject}: its {measure} was not measured in both runs."
+    if check.obstacle:
+        return _OBSTACLES[check.obstacle].format(subject=subject, measure=measure, lost=plural(pair.lost, "task"))
     unit, limit = (
         (" points", f"a drop of {check.limit:g}") if measure == "accuracy" else ("", f"a rise of {check.limit:g}%")
     )
@@ -107,7 +115,7 @@ def _name(runs: TwoRuns, pair: Paired) -> str:
 def _change(pair: Paired, measure: Measure) -> str:
     base, new = pair.values(measure)
     if len(base) and (base == new).all():
-        return "same"
+        return _SAME
     value, low, high = pair.change(measure)
     if math.isnan(value):
         return figures.UNKNOWN

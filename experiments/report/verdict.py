@@ -8,9 +8,10 @@ from planfirst.experiments.analysis.followed_pair import FollowedPair
 from planfirst.experiments.analysis.recommendation import recommend
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.summary import reference
-from planfirst.experiments.analysis.variants import in_first_wording
+from planfirst.experiments.analysis.variants import rivals_in_verdict
 from planfirst.experiments.report.borderline import borderline_caution
 from planfirst.experiments.report.figures import dollars, percent, points, seconds, span, times
+from planfirst.experiments.report.settings import varied_settings
 from planfirst.experiments.report.wordings import across_wordings
 from planfirst.experiments.storage.manifest import Requirements
 from planfirst.experiments.storage.store import Arm
@@ -24,10 +25,11 @@ _RECOMMENDATION = "Recommendation:"
 
 def verdict(results: Results, requirements: Requirements) -> list[str]:
     """Give the verdict's sentences."""
-    main = in_first_wording(results)
+    main = rivals_in_verdict(results)
     return [
         *_findings(main, requirements),
         *_race(results),
+        *varied_settings(results),
         *across_wordings(results, requirements),
         *borderline_caution(main, requirements),
     ]
@@ -43,7 +45,7 @@ def _race(results: Results) -> list[str]:
 
 def recommended(results: Results, requirements: Requirements) -> Arm | None:
     """The arm that the verdict recommends, if it does."""
-    results = in_first_wording(results)
+    results = rivals_in_verdict(results)
     sentences = _findings(results, requirements) if requirements.are_set else []
     if not any(sentence.startswith(_RECOMMENDATION) for sentence in sentences):
         return None
@@ -228,6 +230,9 @@ def _recommendation(results: Results, ranked: list[Arm], requirements: Requireme
             return "No recommendation: --max-cost needs a price, so give --price or --price-as."
         limits.append(f"{dollars(requirements.max_cost)} for 1,000 questions")
     inside = f" inside {' and '.join(limits)}" if limits else ""
+    is_wider = (requirements.margin or 0) > (results.manifest.requirements.margin or 0)
+    if results.dropped and (limits or requirements.min_score is not None or is_wider):
+        return "No recommendation: an agent that the race dropped may meet these terms. Resume with --no-race first."
     found = recommend(results, ranked, requirements)
     if not found.allowed:
         return f"No recommendation: no agent stays{inside}."

@@ -24,10 +24,6 @@ class CallStore(Protocol):
     def pin(self, key: str, observed: Observed) -> None: ...
 
 
-def pin_key(tool: Tool, arguments: Arguments) -> str:
-    return digest(tool.name, arguments)
-
-
 class CallCache:
     def __init__(self, store: CallStore) -> None:
         self._store = store
@@ -58,7 +54,7 @@ class CallCache:
 
         if not pin:
             return await fetch()
-        key = pin_key(tool, arguments)
+        key = digest(tool.name, arguments)
         return self._store.pinned(key) or await self._once(key, fetch_and_pin)
 
     async def close(self, wait_for: Collection[object]) -> None:

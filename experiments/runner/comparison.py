@@ -74,7 +74,8 @@ class Comparison:
             cells = missing_cells(experiment, tasks, store.statuses())
             if stopper := experiment.settings.race and store.manifest().is_race and _stopper(experiment, store):
                 cells = list(stopper.still_needed(cells))
-            measured = forecast_from_episodes(store, cells, experiment.shown_price if shown else None)
+            prices = {spec: model.price for spec, model in experiment.models.items() if experiment.settings.price}
+            measured = forecast_from_episodes(store, cells, prices, experiment.shown_price if shown else None)
         is_measured = {tuple(row) for row in measured[["agent", "model"]].to_numpy()}
         others = [cell for cell in cells if cell.arm not in is_measured]
         bounded = self._loop.run(forecast(experiment, tasks, others, shown=shown))

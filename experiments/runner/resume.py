@@ -10,7 +10,6 @@ from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.storage.database import FILE_NAME, reading
 from planfirst.experiments.storage.manifest import GIVEN_IN_PYTHON, RunManifest
 from planfirst.experiments.storage.store import NotStarted
-from planfirst.spec import split_spec
 
 
 @dataclass(frozen=True)
@@ -35,8 +34,9 @@ def with_stored_settings(given: Mapping[str, Any]) -> dict[str, Any]:
     if (run := find_run(given.get("out"))) is None:
         return dict(given)
     stored, grid, prices = run.manifest.settings, run.manifest.grid, _prices_given_before(run.manifest)
+    reuse = folder if (folder := stored.get("reuse")) and Path(folder).exists() else None
     if "tasks" in given or "model" in given:
-        return {"budget": stored["budget"], "price": prices or None, **given}
+        return {"budget": stored["budget"], "price": prices or None, "reuse": reuse, **given}
     for name, value in stored.items():
         if GIVEN_IN_PYTHON in str(value) and name not in given:
             raise InputError(f"This run was given its {name} in Python. Resume it with the same call to compare().")
@@ -46,7 +46,7 @@ def with_stored_settings(given: Mapping[str, Any]) -> dict[str, Any]:
             run.manifest.variants[label].agent if label in run.manifest.variants else label for label in grid.agents
         ],
         "vary": run.manifest.varied,
-        "reuse": reuse if (reuse := stored.get("reuse")) and Path(reuse).exists() else None,
+        "reuse": reuse,
         "model": grid.models,
         "faults": grid.faults,
         "repeats": grid.repeats,
@@ -75,11 +75,6 @@ def _prices_given_before(manifest: RunManifest) -> list[str]:
     return [
         f"{model}={rates.input},{rates.output},{rates.cached},{rates.cache_write}"
         for model, price in manifest.prices.items()
-        if price and price.was_given and not _is_varied(model, manifest)
+        if price and price.was_given and manifest.unvaried(model) == model
         for rates in price.tiers
     ]
-
-
-def _is_varied(model: str, manifest: RunManifest) -> bool:
-    """Such a model takes its price from the one that it varies."""
-    return bool(split_spec(model)[1].keys() & manifest.varied)

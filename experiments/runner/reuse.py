@@ -1,4 +1,7 @@
-"""`--reuse`: copy a call from an earlier run just before it would be paid for."""
+"""`--reuse`: copy a model's reply from an earlier run just before it would be paid for.
+
+Tools always run again: what lies behind one, such as a server or a data file, may have changed unseen.
+"""
 
 from collections import defaultdict
 from pathlib import Path
@@ -8,12 +11,6 @@ from planfirst.experiments.runner.backend import ReplyKey
 from planfirst.experiments.storage.database import FILE_NAME
 from planfirst.experiments.storage.manifest import Aspect, RunManifest
 from planfirst.experiments.storage.store import Store
-
-# A tool's result is reused only if none of these has changed.
-_BEHIND_TOOLS = (
-    *(Aspect.TOOLS, Aspect.TOOL_CODE, Aspect.TOOL_DEPENDENCIES, Aspect.CORPUS),
-    *(Aspect.SUITE, Aspect.TASK_CODE, Aspect.TASK_DEPENDENCIES),
-)
 
 
 def check_reusable(folder: Path, out: Path | None) -> None:
@@ -29,7 +26,6 @@ class EarlierRun:
     def __init__(self, earlier: Store, store: Store) -> None:
         self._earlier, self._store = earlier, store
         old, new = earlier.manifest(), store.manifest()
-        self._has_same_tools = _tools_of(old) == _tools_of(new)
         self._earlier_ids = _matching_ids(earlier, store)
         for model in new.prices:  # or new calls might be sent with other settings than the reused ones were
             is_alike = _settings_of(model, old) == _settings_of(model, new)
@@ -40,10 +36,6 @@ class EarlierRun:
         earlier_key = key._replace(task_id=self._earlier_ids.get(key.task_id, key.task_id))
         if not self._store.reply(key.digest) and (reply := self._earlier.reply(earlier_key.digest)):
             self._store.save_reply(key.digest, reply)
-
-    def copy_pin(self, key: str) -> None:
-        if self._has_same_tools and not self._store.pinned(key) and (observed := self._earlier.pinned(key)):
-            self._store.pin(key, observed)
 
 
 def _matching_ids(earlier: Store, store: Store) -> dict[str, str]:
@@ -60,12 +52,6 @@ def _matching_ids(earlier: Store, store: Store) -> dict[str, str]:
         if task.id not in matched and ids[task.asked]:
             matched[task.id] = ids[task.asked].pop()
     return matched
-
-
-def _tools_of(manifest: RunManifest) -> list[object]:
-    settings = manifest.fingerprint[Aspect.SETTING]
-    limits = [settings.get(name) for name in ("observation_limit", "tool_timeout", "seed")]
-    return [*map(manifest.fingerprint.get, _BEHIND_TOOLS), *limits, "observation_limit" in manifest.varied]
 
 
 def _settings_of(model: str, manifest: RunManifest) -> list[object]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from planfirst.experiments.runner.backend import ReplyKey
-from planfirst.experiments.runner.call_cache import CallCache, pin_key
+from planfirst.experiments.runner.call_cache import CallCache
 from planfirst.experiments.runner.reuse import EarlierRun
 from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.storage.database import writing
@@ -86,8 +86,6 @@ class Session:
     async def run_tool(
         self, tool: Tool, arguments: Arguments, call: Callable[[], Awaitable[Observed]], *, pin: bool
     ) -> Observed:
-        if self.earlier and pin:
-            self.earlier.copy_pin(pin_key(tool, arguments))
         pace = self._tool_paces.setdefault(tool.name, Pace(tool.rpm)) if tool.rpm else None
         return await self._cache.run_tool(tool, arguments, call, pace, pin=pin)
 

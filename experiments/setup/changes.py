@@ -52,7 +52,9 @@ def check_unchanged(experiment: Experiment, store: Store) -> Fingerprint:
     old = _enforced_fingerprint(store)
     if changes := changes_between(old, new):
         hint = "Put that back, or choose a new --out."
-        if {Aspect.AGENT_CODE, Aspect.AGENT_DEPENDENCIES} & {*changes.values()}:
+        if Aspect.SUITE in changes.values() and "tasks" not in experiment.settings.model_fields_set:
+            hint = "A command that gives --model needs the run's other flags too. Add them, or give only --out."
+        elif {Aspect.AGENT_CODE, Aspect.AGENT_DEPENDENCIES} & {*changes.values()}:
             hint += " To run a changed agent beside the others, rename its function and give --agents."
         raise InputError(f"New episodes could not be compared with this run's old ones: {'; '.join(changes)}. {hint}")
     _check_tasks(store.tasks(), experiment.suite)

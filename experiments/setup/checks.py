@@ -42,6 +42,12 @@ def check_race(settings: Settings, suite: Suite, agents: Mapping[str, AgentConfi
         return
     if settings.until_decided:
         raise InputError("--race and --until-decided are two rules for stopping early. Keep one.")
+    for name in ("min_score", "max_cost", "max_latency"):
+        if getattr(settings, name) is not None:
+            raise InputError(
+                f"--race drops agents by accuracy alone, and might drop the one that --{name.replace('_', '-')} "
+                "would choose. Keep one."
+            )
     if not (suite.world or any(task.is_scored for task in suite.tasks) or settings.scorer):
         raise InputError("--race goes by scores, and these tasks have no answers. Drop it.")
     if len(agents) * len(settings.model) < 2:

@@ -22,7 +22,7 @@ from planfirst.experiments.setup.defaults import choose_defaults, described
 from planfirst.experiments.setup.models import check_base_url, read_models
 from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.setup.varying import varied_agents, with_sampling
-from planfirst.experiments.storage.manifest import Defaults, RunManifest, Variant
+from planfirst.experiments.storage.manifest import Defaults, RunManifest, Variant, check_min_score
 from planfirst.faults.spec import FaultSpec, read_fault, sweep
 from planfirst.models.model import Model
 from planfirst.models.prices import Price, given_price, price_as
@@ -119,6 +119,7 @@ def prepare(
     read_environment()  # so that a key that a tool prints is redacted, whichever model is run
     if not resumed:
         check_has_questions(settings)
+    check_min_score(settings.min_score)
     code = UserCode()
     agents = read_agents(settings.agents, code, resumed.built_in_agents if resumed else ())
     agents, variants = varied_agents(agents, settings)

@@ -8,12 +8,11 @@ from typing import Any
 from planfirst.agents.config import AgentConfig, with_options
 from planfirst.errors import InputError, unknown
 from planfirst.experiments.setup.settings import Settings, read_settings
-from planfirst.experiments.storage.manifest import Variant
+from planfirst.experiments.storage.manifest import SAMPLING, Variant
 from planfirst.models.model import Model
 from planfirst.prompts import WORDINGS
 from planfirst.spec import split_spec
 
-SAMPLING = ("temperature", "reasoning_effort")
 SETTINGS = (
     *("shots", "observation_limit", "distractor_tools", "max_steps", "tool_retries", "prompts", "instructions"),
     *SAMPLING,

@@ -9,6 +9,7 @@ from planfirst.models.prices import Price
 from planfirst.models.providers import ApiName
 from planfirst.task_input import Example
 
+SAMPLING = ("temperature", "reasoning_effort")  # the settings of a model that --vary can change
 GIVEN_IN_PYTHON = "<given in Python>"  # in place of a setting that cannot be stored
 BUILT_IN_AGENT = "built-in"  # takes the place of a hash of the agent's code
 SOME_UNSCORED = 0  # takes the place of the rules' version, once scores that are older than some episodes are restored
@@ -35,6 +36,11 @@ class Variant:
     values: dict[str, Any]
 
 
+def check_min_score(percent: float | None) -> None:
+    if percent and not 1 < percent <= 100:
+        raise InputError(f"--min-score cannot be {percent:g}. Give a percentage, such as 80 for 80%.")
+
+
 @dataclass(frozen=True)
 class Requirements:
     """What a recommended agent must meet."""
@@ -48,8 +54,7 @@ class Requirements:
         for name, value in vars(self).items():
             if value is not None and not value >= 0:
                 raise InputError(f"--{name.replace('_', '-')} cannot be {value}. Give 0 or more.")
-        if (self.min_score or 0) > 100:
-            raise InputError(f"--min-score cannot be {self.min_score}. Give a percentage, up to 100.")
+        check_min_score(self.min_score)
 
     @property
     def are_set(self) -> bool:
@@ -163,6 +168,13 @@ class RunManifest:
             for name, text in variant.typed.items():
                 axes.setdefault(name, {})[text] = None
         return {name: list(texts) for name, texts in axes.items()}
+
+    def unvaried(self, model: str) -> str:
+        """A model whose sampling is varied has a spec of its own, which ends in those settings."""
+        for name in SAMPLING:
+            if name in self.varied:
+                model = model.partition(f":{name}=")[0]
+        return model
 
     def setting_of(self, agent: str, name: str) -> Any:
         values = self.variants[agent].values if agent in self.variants else {}

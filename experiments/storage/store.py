@@ -176,6 +176,11 @@ class Store:
         unanswered, _, _, reserved = self._database.execute(sql, (0,)).fetchone()
         return Spending(calls, int(input), int(output), dollars, unanswered, reserved)
 
+    def reused_replies(self) -> int:
+        """Those that no attempt of this run paid for."""
+        (stored,) = self._database.execute("SELECT count(*) FROM replies").fetchone()
+        return max(0, int(stored) - self.spending().calls)
+
     def models_that_answered(self) -> set[str]:
         return {row[0] for row in self._database.execute("SELECT DISTINCT model FROM attempts WHERE answered")}
 

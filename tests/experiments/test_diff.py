@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import planfirst
-from tests.conftest import ROOT, many_tasks, write_tasks
-from tests.scripted import by_role, completion, error, last, role_of, tokens
+from tests.conftest import ROOT, many_tasks, notes, write_tasks
+from tests.scripted import by_role, completion, error, in_turn, last, role_of, tokens
 
 
 def answering(wrong=(), output=10):
@@ -64,6 +64,42 @@ def test_an_episode_that_was_lost_cannot_pass(run):
     assert found.outcome == "unknown" and "1 task did not finish" in found.markdown()
 
 
+def obstacles(base, new, **limits):
+    found = planfirst.diff(base, new, **limits or {"max_drop": 5})
+    return found.exit_code, set(found.checks()["obstacle"])
+
+
+def test_neither_an_early_stop_nor_another_repeat_excuses_a_lost_episode(run):
+    def script(body):
+        return answering()(body) if role_of(body) == "direct" else "Answer: y"
+
+    stopped = run(script, agents="direct,cot", until_decided="direct,cot")
+    assert planfirst.diff(stopped, run(script), max_drop=5).exit_code == 0
+    flaky = in_turn(error(500, "Down"), answering()({"messages": [{"content": "Question 0"}]}))
+    assert obstacles(stopped, run(flaky, repeats=2, retries=0, concurrency=1)) == (4, {"unfinished"})
+
+
+def test_what_was_not_compared_like_with_like_cannot_pass(run, compare):
+    base = run(answering(), 5, agents="direct,cot")
+    assert obstacles(base, run(answering(), 5, scorer="contains", agents="direct,cot")) == (4, {"scored differently"})
+    assert obstacles(base, run(answering(), 5, agents="direct,cot-sc")) == (4, {"replaced"})
+    assert obstacles(base, run(answering(), 5, model="other", price=None), max_cost_rise=5) == (4, {"no price"})
+    edited = write_tasks(*((f"Question {n}?", "z" if n else "x") for n in range(5)))
+    assert obstacles(base, compare(answering(), agents="direct", tasks=edited)) == (4, {"tasks changed"})
+
+
+@pytest.mark.parametrize("changed", [{"agents": "direct,react:keep_last=5"}, {"vary": "max-steps=2,3"}])
+def test_an_agent_whose_options_changed_is_still_checked(run, changed):
+    base = run(by_role(direct="x", react="Action: Finish[x]"), 20, agents="direct,react")
+    new = run(by_role(direct="x", react="Action: Finish[y]"), 20, **{"agents": "direct,react"} | changed)
+    assert planfirst.diff(base, new, max_drop=5).exit_code == 3
+
+
+def test_a_what_if_price_in_one_run_is_no_change_in_cost(run):
+    found = planfirst.diff(run(answering(), 3, price_as="openai/gpt-6-sol"), run(answering(), 3))
+    assert found.changes()["cost_ratio"][0] == 1
+
+
 def test_an_agent_or_a_fault_that_has_gone_is_named_beside_the_outcome(run):
     base = run(answering(), 3, agents="direct,cot", faults="none,error")
     found = planfirst.diff(base, run(answering(), 3), max_drop=5)
@@ -104,7 +140,7 @@ def test_after_a_change_to_one_agent_only_that_agent_is_paid_for(compare, server
     Path("p.toml").write_text('[cot]\nquestion = "Now: {{ question }}"')
     new = compare(script, agents="direct,cot", tasks=write_tasks(*pairs[::-1]), prompts="p.toml", reuse=base.folder)
     assert [role_of(body) for body in server.requests] == ["cot"] * 3
-    assert (base.folder / "run.sqlite").read_bytes() == stored
+    assert (base.folder / "run.sqlite").read_bytes() == stored and "not sent: 3 calls" in notes(new)
     assert planfirst.diff(base, new).changes().set_index("agent")["latency_ratio"]["direct"] == 1
 
 
@@ -119,6 +155,13 @@ def test_nothing_is_reused_from_other_sampling_or_from_tools_that_changed(compar
     server.reset()
     compare(script, agents="rewoo", tools="tools.py", reuse=new.folder, temperature=1)
     assert len(server.requests) == 2
+
+
+def test_a_resumed_run_goes_on_reusing(compare, server):
+    given = {"agents": "direct", "tasks": many_tasks(4)}
+    compare(**given, reuse=compare(**given).folder, pilot=2, out="new")
+    compare(**given, out="new")
+    assert len(server.requests) == 4
 
 
 def test_a_run_resumes_once_the_run_that_it_reused_is_gone(compare, cli):

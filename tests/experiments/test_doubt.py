@@ -28,9 +28,9 @@ def saying(name, *answers):
         (
             ["Ada Brandt"] * 9 + ["Brandt"],
             ["Ida"],
-            "The ranking holds with the 4 borderline scores counted either way.",
+            "This verdict holds with the 4 borderline scores counted either way.",
         ),
-        (["Brandt"], ["Brandt"], "The ranking holds with the 80 borderline scores"),
+        (["Brandt"], ["Brandt"], "This verdict holds with the 80 borderline scores"),
     ],
 )
 def test_the_verdict_is_checked_with_borderline_scores_counted_both_ways(compare, first, second, said):

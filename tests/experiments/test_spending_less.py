@@ -47,6 +47,13 @@ def test_an_agent_or_a_fault_that_the_pilot_lacked_is_only_bounded(compare):
     assert "pilot_tasks" not in compare(agents="direct", faults="none,error", dry_run=True, **given)
 
 
+def test_a_forecast_is_for_the_variants_and_the_price_that_are_given_now(compare):
+    given = {"agents": "direct", "tasks": many_tasks(20), "out": "run"}
+    compare(lambda body: completion("x"), vary="max-steps=4,8", pilot=5, price="1,1", **given)
+    (row,) = compare(vary="max-steps=8", dry_run=True, price="100,100", **given).to_dict("records")
+    assert (row["calls"], row["usd"]) == (15, pytest.approx(15 * 110 * 100 / 1e6))
+
+
 def test_a_race_stops_paying_for_an_agent_that_is_shown_to_be_worse(compare, cli, server):
     script = by_role(direct=right_on(1), cot=right_on(9, "Answer: "), react=right_on(9, "Final Answer: "))
     given = {"agents": "direct,cot,react", "tasks": many_tasks(100), "race": True, "out": "run"}
@@ -68,6 +75,14 @@ def test_a_race_keeps_an_agent_that_is_within_the_margin(compare):
     assert list(run.summary()["tasks"]) == [100, 100]
 
 
+def test_a_race_recommends_nothing_on_terms_that_a_dropped_agent_might_meet(compare):
+    given = {"agents": "direct,cot", "tasks": many_tasks(60), "race": True}
+    run = compare(by_role(direct=right_on(4), cot=right_on(10, "Answer: ")), **given)
+    assert all("Resume with --no-race" in run.verdict(**terms) for terms in ({"min_score": 10}, {"margin": 80}))
+    with pytest.raises(planfirst.InputError, match="might drop the one that --min-score"):
+        compare(min_score=10, **given)
+
+
 def test_a_race_needs_rivals(compare):
     with pytest.raises(planfirst.InputError, match="needs two agents"):
         compare(agents="direct", race=True)
@@ -79,3 +94,5 @@ def test_the_cheapest_agent_that_is_shown_to_reach_the_score_is_recommended(comp
     assert "Recommendation: direct, the cheapest agent shown to score at least 65%" in run.verdict(min_score=65)
     assert "Recommendation: cot" in run.verdict(min_score=78)  # direct's 80% might be less
     assert "no agent is shown to score at least 99%" in run.verdict(min_score=99)
+    with pytest.raises(planfirst.InputError, match="such as 80"):
+        compare(min_score=0.8)

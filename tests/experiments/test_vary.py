@@ -10,7 +10,7 @@ import pytest
 import planfirst
 from planfirst.prompts import Prompts
 from tests.conftest import many_tasks, traces
-from tests.scripted import atlas_reader, by_role, last, role_of, text_of
+from tests.scripted import atlas_reader, by_role, completion, last, role_of, text_of, tokens
 
 ATLAS = {"tasks": "atlas:kinds=chain", "limit": 3}
 
@@ -43,14 +43,14 @@ def test_each_value_sends_what_a_run_of_its_own_would(compare, server, reader, n
     for letter in "ab":
         Path(f"{letter}.txt").write_text(f"Rule {letter}.")
         Path(f"{letter}.toml").write_text(f'[react]\nreminder = "Note {letter}. Question: {{{{ question }}}}"')
-    apart, tokens = [], []
+    apart, used = [], []
     for value in values:
-        tokens.append(compare(reader, agents="react", **ATLAS, **{name: value}).summary()["tokens"][0])
+        used.append(compare(reader, agents="react", **ATLAS, **{name: value}).summary()["tokens"][0])
         apart += sent_by(server)
     run = compare(reader, agents="react", vary={name: values}, **ATLAS)
     assert set(sent_by(server)) == set(apart)
     assert run.summary()[["agent", name, "tokens"]].to_numpy().tolist() == [
-        ["react", value, each] for value, each in zip(values, tokens, strict=True)
+        ["react", value, each] for value, each in zip(values, used, strict=True)
     ]
 
 
@@ -157,3 +157,31 @@ def test_the_verdict_says_when_a_lead_rests_on_the_wording(compare):
     verdict = compare(script, agents="direct,react", vary="wording=1,2,3", tasks=many_tasks(20)).verdict()
     assert "does not hold under every wording: under wording 1, direct leads; under wording 2, no clear" in verdict
     assert "moves direct by 100 points (0% to 100%), and the mean gap between direct and react is 57" in verdict
+
+
+def test_a_wording_that_changed_nothing_is_not_said_to_be_tested(compare):
+    verdict = compare(agents="cot", vary="wording=1,2,3", tasks=many_tasks(3)).verdict()
+    assert "not tested for cot" in verdict and "does not move" not in verdict
+
+
+def test_variants_of_one_model_share_its_cache_hit_rate(compare):
+    def script(body):
+        details = {"cached_tokens": 3000 if body["temperature"] else 0}
+        return completion("x", usage=tokens(3100, 10, prompt_tokens_details=details))
+
+    Path("rules.txt").write_text("Be kind. " * 1000)
+    given = {"tasks": many_tasks(40), "instructions": "rules.txt", "price": "1,1,0.1"}
+    costs = compare(script, agents="direct", vary="temperature=0,1", **given).summary()["usd_per_1000_expected"]
+    assert costs[0] == costs[1]
+
+
+def test_the_verdict_gives_each_settings_effect_and_sets_no_variant_against_its_twin(compare):
+    Path("a.txt").write_text("Be wrong.")
+    vary = ["instructions=default,a.txt", "max-steps=2,3"]
+    run = compare(
+        lambda body: "y" if "Be wrong" in str(body) else "x", agents="direct", vary=vary, tasks=many_tasks(20)
+    )
+    verdict = run.verdict()
+    assert "direct:instructions=default:max_steps=2 (100%) is the most accurate" in verdict
+    assert "Varying instructions takes direct:max_steps=2 from 0% at a.txt to 100% at default" in verdict
+    assert "Varying max_steps makes no clear difference to accuracy, and does not change the tokens." in verdict
