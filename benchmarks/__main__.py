@@ -5,7 +5,7 @@ uv run --extra ray python -m benchmarks [NAME...]
 
 import sys
 
-from benchmarks import calibration, decisions, linear, measures, scoring, serving
+from benchmarks import calibration, decisions, linear, measures, page, scoring, serving
 
 MEASURES = {
     "cpu": measures.cpu_a_call,
@@ -19,6 +19,7 @@ MEASURES = {
     "fan-out": measures.fan_out,
     "in-flight": measures.in_flight,
     "scale": measures.scale,
+    "page": page.figures,
     "start": measures.start,
     "corpus": measures.corpus,
     "ray": measures.ray,

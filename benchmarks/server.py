@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import socket
+from random import Random
 from typing import Any
 
 from aiohttp import web
@@ -20,8 +21,17 @@ def message(body: dict[str, Any]) -> dict[str, Any]:
     if "#E1 = " in texts[0]:
         return {"content": "\n".join(f"Plan: Look it up.\n#E{n + 1} = look[{item}-{n}]" for n in range(3))}
     if "Action: " in texts[0]:
-        return {"content": f"Thought: Next.\nAction: {f'look[{item}-{step}]' if step < 3 else 'Finish[42]'}"}
-    return {"content": "42"}
+        action = f"look[{item}-{step}]" if step < 3 else f"Finish[{answer(body, texts)}]"
+        return {"content": f"Thought: Next.\nAction: {action}"}
+    return {"content": answer(body, texts)}
+
+
+def answer(body: dict[str, Any], texts: list[str]) -> str:
+    """A model whose name holds "fickle" is often wrong, and more so when a tool has failed."""
+    if "fickle" not in body["model"]:
+        return "42"
+    chance = 0.55 if "Error" in "".join(texts[1:]) or len(texts[0]) < 200 else 0.15
+    return "I think that it is 41." if Random(f"{body['model']}{texts}").random() < chance else "42"
 
 
 async def complete(request: web.Request) -> web.Response:

@@ -12,7 +12,7 @@ from planfirst.experiments.analysis.between_runs import MEASURES, Paired, TwoRun
 from planfirst.experiments.analysis.gate import Limits, Outcome
 from planfirst.experiments.analysis.reading import read_results
 from planfirst.experiments.analysis.results import Results
-from planfirst.experiments.report.diff import changes_table, flips_table, gate_sentences, task_changes
+from planfirst.experiments.report.diff import changes_table, flips_table, gate_sentences, overall_change, task_changes
 from planfirst.experiments.report.markup import markdown_table, markdown_text
 from planfirst.experiments.report.tables import Table
 from planfirst.experiments.setup.changes_in_words import are_scored_alike, setup_changes
@@ -31,6 +31,7 @@ class Diff:
     """
 
     def __init__(self, base: Path, new: Path, *, limits: Limits) -> None:
+        self._folders = base.absolute(), new.absolute()
         earlier, later = _read_alike(base, new)
         self._runs = runs = TwoRuns(earlier, later, are_scored_alike(earlier.manifest, later.manifest))
         self._checks = runs.checks(limits)
@@ -73,6 +74,13 @@ class Diff:
         frames = {"changes": self.changes(), "checks": self.checks(), "flipped": self.flipped()}
         rows = {name: json.loads(frame.to_json(orient="records")) for name, frame in frames.items()}
         return json.dumps({"outcome": self.outcome, "exit_code": self.exit_code, "setup": self.setup, **rows}, indent=2)
+
+    def html(self) -> str:
+        """A page like a run's report, with the two runs' traces side by side."""
+        from planfirst.experiments.report.page.diff import diff_page
+
+        with reading(self._folders[0]) as base, reading(self._folders[1]) as new:
+            return diff_page(self._runs, (base, new), self._gate() or [overall_change(self._runs)], self.setup)
 
     def _tables(self) -> list[Table]:
         return list(filter(None, [changes_table(self._runs), flips_table(self.flipped())]))

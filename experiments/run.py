@@ -18,7 +18,8 @@ from planfirst.experiments.analysis.summary import failure_causes, summary, summ
 from planfirst.experiments.analysis.trials import by_trial
 from planfirst.experiments.analysis.variants import with_varied_columns
 from planfirst.experiments.report import PAGE_NAME
-from planfirst.experiments.report.shipping import shipping_code
+from planfirst.experiments.report.decision import decide
+from planfirst.experiments.report.outlook import outlook
 from planfirst.experiments.report.verdict import verdict
 from planfirst.experiments.setup.settings import read_settings
 from planfirst.experiments.storage.database import check_readable, reading
@@ -51,7 +52,7 @@ class Run:
     def _repr_html_(self) -> str:
         from planfirst.experiments.report.notebook import notebook_view
 
-        return notebook_view(self._results, self.verdict(), repr(self))
+        return notebook_view(self._results, f"{self.decision()} {self.verdict()}", repr(self))
 
     @cached_property
     def _results(self) -> Results:
@@ -93,6 +94,10 @@ class Run:
         """Accuracy and cost by trial, for the agents that answer more than once."""
         return self._with_varied(by_trial(self._results.drafts))
 
+    def decision(self) -> str:
+        """One sentence: what to ship, or what to run next."""
+        return decide(self._results, self._results.manifest.requirements).sentence
+
     def verdict(
         self,
         *,
@@ -101,7 +106,7 @@ class Run:
         max_cost: float | None = None,
         min_score: float | None = None,
     ) -> str:
-        """Which agent to ship, in plain sentences. What is not given is as the run's settings had it."""
+        """The evidence for the decision, in plain sentences. What is not given is as the run's settings had it."""
         stored = self._results.manifest.requirements
         requirements = stored.updated(margin=margin, min_score=min_score, max_latency=max_latency, max_cost=max_cost)
         return " ".join(verdict(self._results, requirements))
@@ -117,17 +122,15 @@ class Run:
         by: str | None = None,
     ) -> Path:
         """Write report.html, summary.md and charts/, by default in the run's folder. Gives the page's path."""
-        from planfirst.experiments.report.page import write_report
+        from planfirst.experiments.report.page.writing import write_report
 
         manifest = self._results.manifest
         requirements = manifest.requirements.updated(
             margin=margin, min_score=min_score, max_latency=max_latency, max_cost=max_cost
         )
+        first = outlook(self._results, requirements, self.folder)
         with reading(self.folder) as store:
-            code = shipping_code(self._results, requirements, self.folder)
-            return write_report(
-                self._results, store, requirements, by or manifest.slice_by, Path(folder or self.folder), code
-            )
+            return write_report(self._results, store, first, by or manifest.slice_by, Path(folder or self.folder))
 
     def agent(self, agent: str | Callable[..., Any], /, **settings: Any) -> Agent:
         """One of its agents, to ship as it was measured. `settings` are those of `planfirst.Agent`."""

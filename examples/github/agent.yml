@@ -54,9 +54,9 @@ jobs:
 
       - name: Compare
         run: |
-          gate() { planfirst diff runs/base runs/new --max-drop 5 --max-cost-rise 20 --format "$1"; }
+          gate() { planfirst diff runs/base runs/new --max-drop 5 --max-cost-rise 20 --format "$@"; }
           code=0
-          gate markdown >> "$GITHUB_STEP_SUMMARY" || code=$?
+          gate markdown --page diff.html >> "$GITHUB_STEP_SUMMARY" || code=$?
           # Let it through if nothing but more tasks could tell. To block that too, remove these five lines.
           obstacles=$(gate json | jq '[.checks[].obstacle | values] | length')
           if [ "$code" = 4 ] && [ "$obstacles" = 0 ]; then
@@ -68,5 +68,5 @@ jobs:
       - uses: actions/upload-artifact@v4
         if: always()
         with:
-          name: report
-          path: runs/new/report.html
+          name: diff
+          path: diff.html

@@ -111,7 +111,7 @@ class TwoRuns:
         compared: dict[str, set[str | None]] = {
             "agent": {arm.agent for pair in self.pairs for arm in (pair.base_arm, pair.new_arm)},
             "model": {arm.model for pair in self.pairs for arm in (pair.base_arm, pair.new_arm)},
-            "fault": {fault for pair in self.pairs for fault in (pair.fault, self._base_fault(pair.fault))},
+            "fault": {fault for pair in self.pairs for fault in (pair.fault, self.base_fault(pair.fault))},
         }
         old, now = self.base.manifest.grid, self.new.manifest.grid
         return {
@@ -149,12 +149,12 @@ class TwoRuns:
             return "tasks changed"
         return "replaced" if any(gone and added for gone, added in self.unmatched.values()) else None
 
-    def _base_fault(self, fault: str) -> str | None:
+    def base_fault(self, fault: str) -> str | None:
         return next((each for each in self.base.manifest.grid.faults if _meaning(each) == _meaning(fault)), None)
 
     def _pairs(self, shared: set[str]) -> Iterator[Paired]:
         for fault in self.new.manifest.grid.faults:
-            if (base_fault := self._base_fault(fault)) is None:
+            if (base_fault := self.base_fault(fault)) is None:
                 continue
             for new_arm, base_arm in self.arms.items():
                 base, new = (

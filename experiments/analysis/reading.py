@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from itertools import compress
 from operator import add
 from typing import Any
 
@@ -27,7 +28,10 @@ from planfirst.experiments.storage.manifest import Grid, RunManifest
 from planfirst.experiments.storage.store import Cell, Store
 from planfirst.models.prices import Price
 from planfirst.task_input import WORKER
+from planfirst.trace import ToolCall
 from planfirst.util.machine import collecting_rarely
+
+_ToolOutcomes = frozenset[tuple[str, str]]
 
 
 @collecting_rarely()
@@ -52,6 +56,8 @@ def read_results(
     undeclared: set[str] = set()
     prompts: dict[str, set[str]] = defaultdict(set)
     varied = manifest.varied
+    tool_outcomes: list[_ToolOutcomes] = []
+    distinct_outcomes: dict[_ToolOutcomes, _ToolOutcomes] = {}  # a large run has few, and keeps each once
     drafts: list[tuple[Any, ...]] = []
     tokens, tools = _Totals("role", "calls", *SOURCES, "cacheable"), _Totals("tool", *TOOL_COUNTS)
     for record in store.records():
@@ -69,6 +75,9 @@ def read_results(
             proxy_use[cell.agent].add(record, task, manifest.started[:10])
         if "wording" in varied:
             prompts[cell.agent] |= {call.messages[0].key for call in record.trace.model_calls[:1]}
+        uses = [_tool_use(call, manifest) for call in record.trace.tool_calls]
+        outcomes = frozenset((name, kind) for name, counts in uses for kind in compress(TOOL_COUNTS, counts))
+        tool_outcomes.append(distinct_outcomes.setdefault(outcomes, outcomes))
         if not is_paired:
             continue
         group = (cell.agent, cell.model, cell.fault)
@@ -76,19 +85,19 @@ def read_results(
             drafts += draft_rows(record, pricing)
         for item in traced:
             tokens.add((*group, item.call.role), 1, *item.sources.values(), item.cacheable)
-        for call in record.trace.tool_calls:
-            name = call.tool if call.tool in manifest.tools else "(no such tool)"
-            name = f"{call.tool} (its own)" if call.is_own else name
+        for call, (name, counts) in zip(record.trace.tool_calls, uses, strict=True):
             if call.ok and call.text.startswith(('{"', '[{"')) and _has_no_declared_result(name, manifest):
                 undeclared.add(name)
-            tools.add((*group, name), 1, bool(call.fault), call.failure == "real", call.failure == "bad_call")
+            tools.add((*group, name), *counts)
     caches = {
         model: tallies[server].estimate(_given_rate(server, cache_hit_rate, manifest))
         for model, server in served_by.items()
     }
     episodes = pd.DataFrame(rows, columns=list(COLUMNS))
     episodes["cost_expected_usd"] = [expected_cost(of_episode, caches) for of_episode in parts]
-    episodes = _in_grid_order(episodes.astype(COLUMNS), manifest.grid, list(tasks))
+    episodes = episodes.astype(COLUMNS).assign(tools=pd.Series(tool_outcomes, dtype=object))
+    episodes = _in_grid_order(episodes, manifest.grid, list(tasks))
+    outcomes_in_order = episodes.pop("tools")
     went_round = [agent for agent, use in proxy_use.items() if use.other_servers]
     episodes["metered"] = ~episodes["agent"].isin([*own_agents_without("model_calls", episodes, manifest), *went_round])
     episodes.loc[~episodes["metered"], COSTS] = math.nan
@@ -112,8 +121,16 @@ def read_results(
         {agent: proxy_use[agent] for agent in manifest.grid.agents if agent in proxy_use},
         dropped,
         store.reused_replies() if manifest.has_reused else 0,
+        outcomes_in_order,
         prompts,
     )
+
+
+def _tool_use(call: ToolCall, manifest: RunManifest) -> tuple[str, tuple[int, ...]]:
+    """The tool's name, and what the call adds to each of TOOL_COUNTS."""
+    name = call.tool if call.tool in manifest.tools else "(no such tool)"
+    counts = (1, bool(call.fault), call.failure == "real", call.failure == "bad_call")
+    return f"{call.tool} (its own)" if call.is_own else name, counts
 
 
 def _given_rate(model: str, given: float | Mapping[str, float] | None, manifest: RunManifest) -> float | None:

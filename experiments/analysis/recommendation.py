@@ -27,8 +27,14 @@ def recommend(results: Results, ranked: Sequence[Arm], requirements: Requirement
     if len(allowed) > 1 and (requirements.margin is not None or requirements.min_score is None):
         margin = (requirements.margin or 0) / 100
         good_enough = [arm for arm in good_enough if _is_within_margin(results, arm, allowed, margin)]
-    costs = {arm: results.by_task[results.baseline, arm][results.cost_column].mean() for arm in good_enough}
-    return Recommendation(allowed, min(costs, key=costs.__getitem__, default=None), good_enough)
+    return Recommendation(allowed, cheapest(results, good_enough), good_enough)
+
+
+def cheapest(results: Results, arms: Sequence[Arm]) -> Arm | None:
+    """None if there are none, or if their costs cannot be compared."""
+    if not arms or (column := results.cost_column_for(arms)) is None:
+        return None
+    return min(arms, key=lambda arm: results.by_task[results.baseline, arm][column].mean())
 
 
 def _is_inside(results: Results, arm: Arm, requirements: Requirements) -> bool:

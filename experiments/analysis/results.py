@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
@@ -60,6 +61,7 @@ class Results:
     proxy_use: Mapping[str, ProxyUse]  # by agent
     dropped: Mapping[Arm, Drop]  # from a race
     reused_calls: int  # from an earlier run
+    tool_outcomes: "pd.Series[Any]"  # for each episode: the set of (tool, one of TOOL_COUNTS) that it had
     opening_prompts: Mapping[str, set[str]]  # their keys, by agent, where the wording is varied
 
     @cached_property
@@ -125,6 +127,17 @@ class Results:
     @property
     def unit(self) -> str:
         return "conversation" if self.has_conversations else "question"
+
+    @cached_property
+    def is_all_paired(self) -> bool:
+        return bool(self.episodes["paired"].all())
+
+    def cost_column_for(self, arms: Collection[Arm]) -> str | None:
+        """What they can be ranked by. Tokens of different models are not the same money."""
+        costs = [self.by_task[self.baseline, arm]["cost_expected_usd"] for arm in arms]
+        if all(each.notna().all() for each in costs):
+            return "cost_expected_usd" if any(each.any() for each in costs) else "tokens"
+        return "tokens" if len({arm.model for arm in arms}) == 1 else None
 
     @cached_property
     def has_faults(self) -> bool:

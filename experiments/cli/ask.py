@@ -7,7 +7,7 @@ from typing import Any
 
 from planfirst.errors import InputError
 from planfirst.experiments.cli.terminal import ending, print_event, print_live, say
-from planfirst.experiments.report.tables import condition
+from planfirst.experiments.report.words import condition
 from planfirst.experiments.runner.comparison import comparing
 from planfirst.experiments.runner.grid import GridRunner, missing_cells
 from planfirst.experiments.runner.registration import register_run

@@ -128,6 +128,7 @@ def build_parser() -> ArgumentParser:
     diff.add_argument("--max-cost-rise", type=float, metavar="PERCENT", help="the most that cost may rise")
     diff.add_argument("--max-latency-rise", type=float, metavar="PERCENT", help="the most that mean latency may rise")
     diff.add_argument("--format", choices=("text", "markdown", "json"), default="text")
+    diff.add_argument("--page", type=Path, metavar="FILE.html", help="also write a page, with the traces side by side")
 
     examples = command("examples", "learn worked examples from a run's successful episodes", on_run=True)
     examples.add_argument("-o", "--output", type=Path, metavar="FILE", required=True, help="a new TOML or JSON file")

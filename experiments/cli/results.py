@@ -8,8 +8,7 @@ from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.cli.terminal import print_table, say
 from planfirst.experiments.report import tables
 from planfirst.experiments.report.cautions import cautions, footnotes
-from planfirst.experiments.report.shipping import shipping_code
-from planfirst.experiments.report.verdict import verdict
+from planfirst.experiments.report.outlook import outlook
 from planfirst.experiments.storage.manifest import Requirements
 
 
@@ -28,11 +27,14 @@ def print_results(
         say(f"\n{caution}", "yellow")
     for table in tables.headline_tables(results, slice_by or results.manifest.slice_by).values():
         print_table(table)
-    say("\nVerdict", "bold")
-    requirements = requirements or results.manifest.requirements
-    say(" ".join(verdict(results, requirements)) + "\n")
-    if code := shipping_code(results, requirements, folder):
-        say(f"To ship it:\n{indent(code, '    ')}\n", whole=True)
+    first = outlook(results, requirements or results.manifest.requirements, folder)
+    say(f"\nVerdict\n{first.decision.sentence}", "bold")
+    say(" ".join(first.reasons))
+    if first.risks:
+        say("\nWhat could change it", "bold")
+    for risk in first.risks:
+        say(f"- {risk}")
+    say(f"\nTo ship it:\n{indent(first.code, '    ')}\n" if first.code else "", whole=True)
     for footnote in footnotes(results):
         say(footnote, "dim")
     say(f"\nTraces: planfirst show {shlex.join([str(folder), results.episodes['task_id'][0]])}")

@@ -10,7 +10,7 @@ from rich.table import Table
 
 from planfirst.errors import InputError, unknown
 from planfirst.experiments.cli.terminal import ending, event_lines, say, text
-from planfirst.experiments.report import tables
+from planfirst.experiments.report.words import condition
 from planfirst.experiments.storage.database import reading
 from planfirst.experiments.storage.store import Record
 
@@ -39,12 +39,12 @@ def show_command(folder: Path, task_id: str, prompts: bool, **only: str | None) 
     if not records:
         say("No episode of this task has finished.")
 
-    def condition(record: Record) -> tuple[int, str, int]:
+    def place(record: Record) -> tuple[int, str, int]:
         return grid.faults.index(record.cell.fault), record.cell.model, record.cell.repeat
 
-    records.sort(key=lambda record: (condition(record), grid.agents.index(record.cell.agent)))
-    for (fault, model, repeat), group in groupby(records, condition):
-        heading = f"\n{tables.condition(grid.faults[fault])} · {model}"
+    records.sort(key=lambda record: (place(record), grid.agents.index(record.cell.agent)))
+    for (fault, model, repeat), group in groupby(records, place):
+        heading = f"\n{condition(grid.faults[fault])} · {model}"
         say(f"{heading} · repeat {repeat}" if grid.repeats > 1 else heading, "bold cyan")
         _print_side_by_side(list(group), prompts=prompts)
 

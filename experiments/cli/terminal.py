@@ -82,8 +82,8 @@ def event_lines(event: Event, *, prompts: bool = False) -> Iterator[Text]:
         yield text(reply.text or reply.function_calls)
     else:
         label = f"#{event.step}: " if event.step else ""
-        struck = f"  (struck by {event.fault})" if event.fault else ""
-        yield text(f"{label}{event.tool}[{event.input}]{struck}", "cyan")
+        fault = f"  (injected fault: {event.fault})" if event.fault else ""
+        yield text(f"{label}{event.tool}[{event.input}]{fault}", "cyan")
         yield text(f"→ {event.text}", "green" if event.ok and not event.fault else "red")
 
 

@@ -6,8 +6,7 @@ import textwrap
 import threading
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import cycle
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +14,15 @@ import matplotlib
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter, StrMethodFormatter
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, PercentFormatter, StrMethodFormatter
 
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.summary import summary
 from planfirst.experiments.analysis.tokens import SOURCES
 from planfirst.experiments.analysis.variants import arm_without
+from planfirst.experiments.report.decision import Decision
+from planfirst.experiments.report.views import episodes_view
 from planfirst.experiments.storage.store import Arm
 from planfirst.faults.spec import read_fault
 from planfirst.spec import split_spec
@@ -35,9 +37,26 @@ SOURCE_NAMES = {
     "output": "output",
 }
 
-# Okabe and Ito's palette, which holds up for colour-blind readers, and on light and dark alike.
-_COLOURS = ("#8c8c8c", "#e69f00", "#2f8fd0", "#009e73", "#cc79a7", "#d55e00", "#56b4e9")
-_MARKERS = "osD^vP"
+SOURCE_COLOURS = dict(
+    zip(SOURCE_NAMES, ("#6b7f99", "#b4bfcc", "#009e73", "#cc79a7", "#d55e00", "#f0c419"), strict=True)
+)
+
+# The first six are Okabe and Ito's, which hold up for colour-blind readers, and on light and dark alike.
+_COLOURS = (
+    "#8c8c8c",
+    "#e69f00",
+    "#2f8fd0",
+    "#009e73",
+    "#cc79a7",
+    "#d55e00",
+    "#8a63d2",
+    "#9aa800",
+    "#a0622d",
+    "#22b8c9",
+)
+_MARKERS = {"o": "●", "s": "■", "D": "◆", "^": "▲", "v": "▼", "P": "✚", "X": "✖", "*": "★", "<": "◀", ">": "▶"}
+_WIDEST_LINEAR = 20  # times the least cost
+_LINK = "view:"  # before a view's address, so that it is not taken for a reference inside the picture
 _STYLE: dict[Any, Any] = {
     **dict.fromkeys(
         ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color", "grid.color"), INK
@@ -47,6 +66,9 @@ _STYLE: dict[Any, Any] = {
     "grid.alpha": 0.12,
     "font.size": 10.5,
     "legend.frameon": False,
+    "svg.fonttype": "none",  # the browser draws the text, in a font that has its letters
+    "font.family": "sans-serif",
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
     "svg.hashsalt": "planfirst",
     "text.parse_math": False,  # do not parse $ in a name as mathematics
 }
@@ -54,31 +76,59 @@ _drawing = threading.Lock()  # matplotlib's settings belong to the whole process
 
 
 @dataclass(frozen=True)
+class Series:
+    """An entry of a legend."""
+
+    name: str
+    colour: str
+    marker: str
+    view: str = ""
+
+    @property
+    def symbol(self) -> str:
+        return _MARKERS[self.marker]
+
+
+@dataclass(frozen=True)
 class Chart:
     name: str
     description: str
+    legend: Sequence[Series]
+    inline: str  # for the page, which writes the legend itself, so that any name fits
     svg: str
     png: bytes
 
-    @property
-    def inline(self) -> str:
-        """For the page: in its text colour, and with ids that no other chart has."""
-        svg = self.svg[self.svg.index("<svg") :].replace(INK, "currentColor")
-        return re.sub(r'(\bid="|href="#|url\(#)', rf"\1{self.name}-", svg)
 
-
-def charts(results: Results) -> list[Chart]:
+def charts(results: Results, decision: Decision) -> list[Chart]:
     with _drawing, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        return list(_Painter(results).all()) if results.groups else []
+        return list(_Painter(results, decision).all()) if results.groups else []
+
+
+def mean_tokens(results: Results) -> pd.DataFrame:
+    """With working tools: a row for each arm that was metered, and a column for each source."""
+    arms = [arm for arm in results.under(results.baseline) if arm.agent not in results.unmetered]
+    totals = results.token_totals.groupby(["fault", "agent", "model"])[list(SOURCES)].sum()
+    totals = totals.reindex([(results.baseline, *arm) for arm in arms], fill_value=0)
+    return totals.div([len(results.groups[results.baseline, arm]) for arm in arms], axis=0).droplevel("fault")
+
+
+def _series_for(results: Results, arms: Sequence[Arm]) -> dict[Arm, Series]:
+    """An agent keeps its colour on every model, and a model its shape. With one model, the shapes tell agents apart."""
+    agents, models = list(dict.fromkeys(arm.agent for arm in arms)), results.manifest.grid.models
+    series = {}
+    for arm in arms:
+        lap, colour = divmod(agents.index(arm.agent), len(_COLOURS))
+        shape = models.index(arm.model) + lap * len(models) if len(models) > 1 else colour + lap
+        series[arm] = Series(results.name(arm), _COLOURS[colour], list(_MARKERS)[shape % len(_MARKERS)])
+    return series
 
 
 class _Painter:
-    def __init__(self, results: Results) -> None:
-        self.results = results
+    def __init__(self, results: Results, decision: Decision) -> None:
+        self.results, self.decision = results, decision
         self.summary = summary(results)
-        looks = zip(results.arms, cycle(_COLOURS), cycle(_MARKERS), strict=False)
-        self.looks: dict[Arm, dict[str, Any]] = {e: {"color": c, "marker": m} for e, c, m in looks}
+        self.series = _series_for(results, results.arms)
 
     def all(self) -> Iterator[Chart]:
         scored = self.summary["accuracy"].notna().any()
@@ -96,82 +146,85 @@ class _Painter:
                 yield self.against_setting(name, values, measure)
 
     def accuracy_and_cost(self) -> Chart:
-        results, axes = self.results, _axes()
+        results, axes, legend = self.results, _axes(), []
         cost = "usd_per_1000_expected" if results.has_costs else "tokens"
         rows = self.summary[self.summary["fault"] == results.baseline].dropna(subset=cost)
         for row in rows.to_dict("records"):
             arm, y = Arm(row["agent"], row["model"]), row["accuracy"]
+            legend.append(replace(self.series[arm], view=episodes_view(results, arm, results.baseline)))
             bars = [[y - row["accuracy_low"]], [row["accuracy_high"] - y]]
-            axes.errorbar(row[cost], y, bars, capsize=4, markersize=8, label=results.name(arm), **self.looks[arm])
+            axes.errorbar(row[cost], y, bars, capsize=3, color=legend[-1].colour, linewidth=1)
+            self._points(axes, pd.DataFrame([row]), cost, "accuracy", legend[-1])
+            if arm == self.decision.favourite:
+                _mark(axes, row[cost], y, "ship this" if self.decision.is_made else "in front")
         front = rows[rows["pareto_expected"]].sort_values(cost)
-        if len(front) > 1:
-            axes.plot(front[cost], front["accuracy"], ":", color=INK, alpha=0.5, zorder=0, label="best for the money")
-        axes.set_xlim(0, 1.1 * rows[cost].max() or 1)
-        axes.set_xlabel(_cost_label(results.unit, in_dollars=results.has_costs))
+        axes.plot(front[cost], front["accuracy"], ":", color=INK, alpha=0.4, zorder=0)
+        _cost_axis(axes, rows[cost])
+        scale = " (log scale)" if axes.get_xscale() == "log" else ""
+        axes.set_xlabel(_cost_label(results, in_dollars=results.has_costs) + scale)
         axes.xaxis.set_major_formatter(StrMethodFormatter("${x:,g}" if results.has_costs else "{x:,.0f}"))
-        _measure_axis(axes, "accuracy", results.unit)
-        return _finished(axes, "accuracy-and-cost", "Accuracy against cost, with 95% intervals")
+        _measure_axis(axes, "accuracy", results)
+        return _finished(axes, "accuracy-and-cost", "Accuracy against cost, with 95% intervals", legend)
 
     def token_sources(self) -> Chart:
-        results = self.results
-        arms = [arm for arm in results.under(results.baseline) if arm.agent not in results.unmetered]
-        axes = _axes(height=1.6 + 0.42 * len(arms))
-        totals = results.token_totals.groupby(["fault", "agent", "model"])[list(SOURCES)].sum()
-        means = totals.reindex([(results.baseline, *arm) for arm in arms], fill_value=0)
-        means = means.div([len(results.groups[results.baseline, arm]) for arm in arms], axis=0)
-        names = [textwrap.fill(results.name(arm), 18) for arm in arms]
+        means = mean_tokens(self.results)
+        names = [textwrap.fill(self.results.name(Arm(*arm)), 24) for arm in means.index]
+        axes = _axes(height=1.2 + len(names) * (0.2 + 0.18 * max(name.count("\n") + 1 for name in names)))
         lefts = means.cumsum(axis=1) - means
-        for source, colour in zip(SOURCES, ("#6b7f99", "#b4bfcc", *_COLOURS[3:6], "#f0c419"), strict=True):
-            axes.barh(names, means[source], 0.65, lefts[source], color=colour, label=SOURCE_NAMES[source])
+        for source, colour in SOURCE_COLOURS.items():
+            axes.barh(names, means[source], 0.65, lefts[source], color=colour)
         axes.invert_yaxis()
         axes.grid(axis="y", visible=False)
-        axes.set_xlabel(_cost_label(self.results.unit, in_dollars=False))
+        axes.set_xlabel(_cost_label(self.results, in_dollars=False))
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-        return _finished(axes, "token-sources", "Each agent's tokens, by where they came from")
+        legend = [Series(SOURCE_NAMES[source], colour, "s") for source, colour in SOURCE_COLOURS.items()]
+        return _finished(axes, "token-sources", "Each agent's tokens, by where they came from", legend)
 
     def against_rate(self, name: str, label: str, rates: Mapping[str, float], measure: str) -> Chart:
-        axes = _axes()
+        axes, legend = _axes(), []
         rows = self.summary[self.summary["fault"].isin(list(rates))]
-        rows = rows.assign(rate=rows["fault"].map(rates)).sort_values("rate")
-        for arm, look in self.looks.items():
-            if arm in self.results.dropped:
-                continue
-            own = rows[(rows["agent"] == arm.agent) & (rows["model"] == arm.model)]
-            axes.plot(own["rate"], own[measure], label=self.results.name(arm), **look)
-            if measure == "accuracy":
-                axes.fill_between(
-                    own["rate"], own["accuracy_low"], own["accuracy_high"], color=look["color"], alpha=0.1, lw=0
-                )
-        axes.set_xlabel(f"chance that a call is struck by “{label}”")
+        for arm, series in self.series.items():
+            if len(own := rows[(rows["agent"] == arm.agent) & (rows["model"] == arm.model)]):
+                legend.append(self._line(axes, own.assign(place=own["fault"].map(rates)), measure, series, "-"))
+        axes.set_xlabel("share of tool calls that meet the fault")
         axes.xaxis.set_major_formatter(PercentFormatter(1))
-        _measure_axis(axes, measure, self.results.unit)
-        return _finished(axes, name, f"{measure.capitalize()} against the rate of {label}")
+        _measure_axis(axes, measure, self.results)
+        return _finished(axes, name, f"{measure.capitalize()} against the rate of {label}", legend)
 
     def against_setting(self, name: str, texts: Sequence[str], measure: str) -> Chart:
         """A line for each set of arms that differ only in this setting."""
         results, axes, manifest = self.results, _axes(), self.results.manifest
-        values = {
-            variant.typed[name]: variant.values[name] for variant in manifest.variants.values() if name in variant.typed
-        }
+        values = {each.typed[name]: each.values[name] for each in manifest.variants.values() if name in each.typed}
         is_scale = name != "wording" and all(type(value) in (int, float) for value in values.values())
         places = values if is_scale else {text: place for place, text in enumerate(texts)}
-        lines: dict[str, list[dict[Any, Any]]] = {}
+        lines: dict[Arm, list[dict[Any, Any]]] = {}
         for row in self.summary[self.summary["fault"] == results.baseline].to_dict("records"):
             if text := manifest.variants[row["agent"]].typed.get(name):
-                label = results.name(arm_without(name, Arm(row["agent"], row["model"]), manifest))
-                lines.setdefault(label, []).append({**row, "place": places[text]})
-        column = "usd_per_1000_expected" if measure == "dollars" else measure
-        for (label, rows), colour, marker in zip(lines.items(), cycle(_COLOURS), cycle(_MARKERS), strict=False):
-            line = pd.DataFrame(rows).sort_values("place")
-            axes.plot(line["place"], line[column], "-" if is_scale else ":", label=label, color=colour, marker=marker)
-            if measure == "accuracy":
-                axes.fill_between(
-                    line["place"], line["accuracy_low"], line["accuracy_high"], color=colour, alpha=0.1, lw=0
-                )
-        axes.set_xticks(list(places.values()), [Path(text).name for text in places])
+                family = arm_without(name, Arm(row["agent"], row["model"]), manifest)
+                lines.setdefault(family, []).append({**row, "place": places[text]})
+        legend = [
+            self._line(axes, pd.DataFrame(lines[family]), measure, series, "-" if is_scale else ":")
+            for family, series in _series_for(results, list(lines)).items()
+        ]
+        axes.set_xticks(list(places.values()), [textwrap.fill(Path(text).name, 14) for text in places])
         axes.set_xlabel(name.replace("_", " "))
-        _measure_axis(axes, measure, self.results.unit)
-        return _finished(axes, f"{measure}-against-{name}", f"{measure.capitalize()} against {name}")
+        _measure_axis(axes, measure, results)
+        return _finished(axes, f"{measure}-against-{name}", f"{measure.capitalize()} against {name}", legend)
+
+    def _line(self, axes: Axes, rows: pd.DataFrame, measure: str, series: Series, style: str) -> Series:
+        rows, column = rows.sort_values("place"), "usd_per_1000_expected" if measure == "dollars" else measure
+        axes.plot(rows["place"], rows[column], style, color=series.colour)
+        if measure == "accuracy":
+            axes.fill_between(
+                rows["place"], rows["accuracy_low"], rows["accuracy_high"], color=series.colour, alpha=0.1, lw=0
+            )
+        self._points(axes, rows, "place", column, series)
+        return series
+
+    def _points(self, axes: Axes, rows: pd.DataFrame, x: str, y: str, series: Series) -> None:
+        for row in rows.to_dict("records"):
+            view = episodes_view(self.results, Arm(row["agent"], row["model"]), row["fault"])
+            axes.scatter(row[x], row[y], 55, series.colour, marker=series.marker, zorder=3, urls=[_LINK + view])
 
     def _sweeps(self) -> dict[str, dict[str, float]]:
         """Each fault that was run at two rates or more beside 0, with the rate of each of its labels."""
@@ -192,31 +245,63 @@ def _axes(height: float = 3.8) -> Axes:
     return axes
 
 
-def _cost_label(unit: str, *, in_dollars: bool) -> str:
-    return f"expected dollars for 1,000 {unit}s" if in_dollars else f"tokens a {unit}"
+def _mark(axes: Axes, x: float, y: float, words: str) -> None:
+    axes.scatter(x, y, 330, facecolors="none", edgecolors=INK, linewidths=1.5)
+    line = {"arrowstyle": "-", "color": INK, "shrinkB": 9, "relpos": (0, 0.5)}
+    axes.annotate(words, (x, y), (20, 16), textcoords="offset points", fontweight="bold", arrowprops=line)
 
 
-def _measure_axis(axes: Axes, measure: str, unit: str) -> None:
+def _cost_axis(axes: Axes, costs: "pd.Series[float]") -> None:
+    """There is room on the right for a mark's words."""
+    if costs.min() > 0 and costs.max() > _WIDEST_LINEAR * costs.min():
+        axes.set(xscale="log", xlim=(costs.min() / 1.6, costs.max() * (costs.max() / costs.min()) ** 0.33))
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if costs.max() < 300 * costs.min() else (1,)))
+        axes.minorticks_off()
+    else:
+        axes.set_xlim(0, 1.3 * costs.max() or 1)
+        axes.locator_params(axis="x", nbins=5)
+
+
+def _cost_label(results: Results, *, in_dollars: bool) -> str:
+    if not in_dollars:
+        return f"tokens a {results.unit}"
+    return f"{'what-if' if results.repriced else 'expected'} dollars for 1,000 {results.unit}s"
+
+
+def _measure_axis(axes: Axes, measure: str, results: Results) -> None:
     if measure == "accuracy":
-        axes.set(ylabel="accuracy", ylim=(-0.04, 1.04))
+        axes.set(ylabel="accuracy", ylim=(-0.04, 1.12), yticks=[0, 0.2, 0.4, 0.6, 0.8, 1])
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         return
     in_dollars = measure == "dollars"
-    axes.set_ylabel(_cost_label(unit, in_dollars=in_dollars))
+    axes.set_ylabel(_cost_label(results, in_dollars=in_dollars))
     axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
     axes.yaxis.set_major_formatter(StrMethodFormatter("${x:,g}" if in_dollars else "{x:,.0f}"))
 
 
-def _finished(axes: Axes, name: str, description: str) -> Chart:
+def _finished(axes: Axes, name: str, description: str, legend: Sequence[Series]) -> Chart:
     figure = axes.get_figure(root=True)
     assert figure is not None
-    labels: Sequence[str] = axes.get_legend_handles_labels()[1]
-    longest = max(map(len, labels), default=0)
-    columns = max(1, min(len(labels), 56 // (longest + 5)))
-    figure.set_figheight(figure.get_figheight() + 0.22 * ((len(labels) - 1) // columns))
-    figure.legend(loc="outside upper center", ncols=columns)
-    svg, png = io.StringIO(), io.BytesIO()
-    figure.savefig(png, format="png", dpi=160, facecolor="white")
+    inline = _for_the_page(_svg(figure), name)
     figure.set_layout_engine("none")  # it is laid out now, and doing so again is most of the cost
-    figure.savefig(svg, format="svg", transparent=True, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
-    return Chart(name, description, svg.getvalue(), png.getvalue())
+    handles = [Line2D([], [], color=each.colour, marker=each.marker, linestyle="") for each in legend]
+    names = [textwrap.fill(each.name, 40) for each in legend]
+    figure.legend(handles, names, loc="upper left", bbox_to_anchor=(1, 1))
+    axes.set_title(textwrap.fill(description, 50), fontsize=10.5)
+    for points in axes.collections:
+        points.set_urls([None])
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=160, facecolor="white", bbox_inches="tight")
+    return Chart(name, description, legend, inline, _svg(figure, bbox_inches="tight"), png.getvalue())
+
+
+def _svg(figure: Figure, **options: Any) -> str:
+    text, no_metadata = io.StringIO(), dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    figure.savefig(text, format="svg", transparent=True, metadata=no_metadata, **options)
+    return text.getvalue()
+
+
+def _for_the_page(svg: str, name: str) -> str:
+    """In the page's text colour, and with ids that no other chart has."""
+    svg = svg[svg.index("<svg") :].replace(INK, "currentColor").replace(' target="_blank"', "")
+    return re.sub(r'(\bid="|href="#|url\(#)', rf"\1{name}-", svg).replace(f'xlink:href="{_LINK}', 'href="')

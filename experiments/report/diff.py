@@ -7,12 +7,15 @@ import pandas as pd
 
 from planfirst.experiments.analysis.between_runs import Check, Obstacle, Paired, TwoRuns
 from planfirst.experiments.analysis.gate import Measure, Outcome
-from planfirst.experiments.analysis.statistics import ROUGH_BELOW
+from planfirst.experiments.analysis.statistics import ALPHA, ROUGH_BELOW, holm, p_value
 from planfirst.experiments.report import figures
-from planfirst.experiments.report.tables import Table, condition
+from planfirst.experiments.report.tables import Table
+from planfirst.experiments.report.views import linked, pair_view
+from planfirst.experiments.report.words import condition
 from planfirst.util.text import clipped, plural
 
 MOST_FLIPS_SHOWN = 20
+BASE, NEW = "base: ", "new: "  # before an arm's name, on the page
 
 _SAME = "same"
 _FEW_TO_BE_THE_SAME = 60  # with no flip in so many tasks, a drop of 5 points is unlikely
@@ -39,15 +42,19 @@ def task_changes(runs: TwoRuns) -> Iterator[str]:
         yield f"{plural(removed, 'task')} only in the base run, and so not compared"
 
 
+def side_names(runs: TwoRuns, pair: Paired) -> tuple[str, str]:
+    return f"{BASE}{runs.base.name(pair.base_arm)}", f"{NEW}{runs.new.name(pair.new_arm)}"
+
+
 def changes_table(runs: TwoRuns) -> Table:
     cost = "tokens" if runs.cost_column == "tokens" else "cost"
     sections: dict[str, list[list[str]]] = {}
     for pair in runs.pairs:
         scores = " → ".join(figures.percent(side.mean() if len(side) else math.nan) for side in pair.values("accuracy"))
         changes = (_change(pair, measure) for measure in ("accuracy", "cost", "latency"))
-        sections.setdefault(condition(pair.fault), []).append(
-            [_name(runs, pair), f"{len(pair.new):,}", scores, *changes]
-        )
+        view = pair_view(*side_names(runs, pair), pair.fault)
+        cells = [_name(runs, pair), f"{len(pair.new):,}", scores, *changes]
+        sections.setdefault(condition(pair.fault), []).append([linked(cell, view) for cell in cells])
     note = "Paired by task, with 95% intervals. Latency is the mean."
     if cost == "cost":
         note += " Cost is the expected bill."
@@ -74,6 +81,21 @@ def flips_table(flipped: pd.DataFrame) -> Table | None:
         note += " --format json lists them all."
     headings = ["task", "question", "base answer", "new answer"]
     return Table("Tasks that flipped", headings, sections, note, tuple(headings))
+
+
+def overall_change(runs: TwoRuns) -> str:
+    """The headline where there is no limit."""
+    gaps = [(pair, pair.values("accuracy")[1] - pair.values("accuracy")[0]) for pair in runs.pairs]
+    gaps = [(pair, each) for pair, each in gaps if len(each)]
+    if not any(each.any() for _, each in gaps):
+        return "No task's score changed." if gaps else "No task has a score in both runs."
+    adjusted = holm([p_value(each) for _, each in gaps])
+    clear = [pair for (pair, _), p in zip(gaps, adjusted, strict=True) if p < ALPHA]
+    if not clear:
+        return "Some tasks flipped, but no agent's accuracy clearly changed."
+    worst = min(clear, key=lambda pair: pair.change("accuracy").value)
+    which = "worse" if worst.change("accuracy").value < 0 else "better"
+    return f"{_name(runs, worst)} got {which} ({condition(worst.fault).lower()}): {_change(worst, 'accuracy')} points."
 
 
 def gate_sentences(runs: TwoRuns, checks: Sequence[Check], outcome: Outcome) -> list[str]:

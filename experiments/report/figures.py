@@ -3,6 +3,7 @@
 import math
 
 UNKNOWN = "–"
+NONE = "·"  # a count of 0, in a table of many
 
 
 def percent(share: float) -> str:
@@ -10,6 +11,14 @@ def percent(share: float) -> str:
         return UNKNOWN
     rounds_to_an_end = 0 < share < 1 and round(share * 100) in (0, 100)
     return f"{share:.1%}" if rounds_to_an_end else f"{share:.0%}"
+
+
+def scores_and_gap(ahead: float, behind: float) -> tuple[str, str, str]:
+    """With a decimal where whole numbers would not subtract to the gap."""
+    if round(100 * ahead) - round(100 * behind) == round(100 * (ahead - behind)) and not 0 < ahead - behind < 0.01:
+        return percent(ahead), percent(behind), points(ahead - behind).lstrip("+")
+    first, second = round(100 * ahead, 1), round(100 * behind, 1)
+    return f"{first}%", f"{second}%", f"{first - second:.1f}"
 
 
 def estimate_mark(is_estimated: bool) -> str:
@@ -29,6 +38,8 @@ def number(value: float, digits: int = 0) -> str:
 
 
 def times(ratio: float) -> str:
+    if 0 <= ratio < 0.01:
+        return "<0.01×" if ratio else "0×"
     return UNKNOWN if math.isnan(ratio) else f"{ratio:.{2 if ratio < 1.2 else 1}f}×"
 
 

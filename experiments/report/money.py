@@ -1,10 +1,11 @@
 """Notes on what was spent, and on what the dollar figures assume."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from planfirst.experiments.analysis.costs import CacheEstimate, Pricing
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.report.figures import dollars, percent
+from planfirst.experiments.storage.store import Arm
 from planfirst.util.text import plural
 
 
@@ -56,3 +57,19 @@ def _cache_in_words(cache: CacheEstimate, pricing: Pricing) -> str:
         f"reads {percent(cache.hit_rate)} of the cacheable input from the cache ({source}), "
         f"and no prefix under {pricing.cache.shortest_prefix:,} tokens{assumed}"
     )
+
+
+def needs_a_price(results: Results, arms: Sequence[Arm]) -> str:
+    unpriced = (arm for arm in arms if results.by_task[results.baseline, arm]["cost_expected_usd"].isna().any())
+    return f"no price is known for {' or '.join(dict.fromkeys(arm.model for arm in unpriced))}, so give --price"
+
+
+def cache_extremes(results: Results) -> dict[str, str]:
+    """Each case, with its column of costs."""
+    return {"With no cache": "cost_uncached_usd", "With a perfect cache": "cost_warm_usd"} if results.has_costs else {}
+
+
+def what_if(results: Results) -> str:
+    """Empty if the dollars are the run's own."""
+    price = next(iter(results.prices.values()), None)
+    return f"if priced as {price.source.partition(',')[0]}" if results.repriced and price else ""

@@ -3,14 +3,12 @@
 import json
 from pathlib import Path
 
-from planfirst.experiments.analysis.results import Results
-from planfirst.experiments.report.verdict import recommended
-from planfirst.experiments.storage.manifest import GIVEN_IN_PYTHON, Requirements
+from planfirst.experiments.storage.manifest import GIVEN_IN_PYTHON, RunManifest
+from planfirst.experiments.storage.store import Arm
 
 
-def shipping_code(results: Results, requirements: Requirements, folder: Path) -> str:
-    """Empty if no agent is recommended, or if that is a user's own."""
-    manifest, arm = results.manifest, recommended(results, requirements)
+def shipping_code(manifest: RunManifest, arm: Arm | None, folder: Path) -> str:
+    """Empty if no agent is chosen, or if that is a user's own."""
     if arm is None or manifest.is_own_agent(arm.agent):
         return ""
     arguments, maker = [_quoted(arm.agent)], f"load({_quoted(_as_typed(folder))}).agent"

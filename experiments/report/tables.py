@@ -1,7 +1,7 @@
 """The tables, as plain text in rows, for the terminal, the page and Markdown alike."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -10,12 +10,16 @@ from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.summary import reference, summary, summary_by
 from planfirst.experiments.analysis.trials import by_trial
 from planfirst.experiments.report import figures
+from planfirst.experiments.report.money import what_if
+from planfirst.experiments.report.views import episodes_view, linked, pair_view
+from planfirst.experiments.report.words import ENDINGS, condition, model_name
 from planfirst.experiments.storage.store import Arm
-from planfirst.faults.spec import ABLATION, read_fault
+from planfirst.faults.spec import read_fault
 from planfirst.util.text import plural
 
 Row = Mapping[Any, Any]
 Columns = dict[str, Callable[[Row], str]]
+Tags = Mapping[str, str | Callable[[Row], str]]  # by heading: the tag of the episodes that the column counts
 
 
 @dataclass(frozen=True)
@@ -26,20 +30,9 @@ class Table:
     note: str = ""
     text_columns: tuple[str, ...] = ("agent", "versus", "ended")  # aligned left
 
-    def ends(self) -> "Table":
-        """With only its first and last sections."""
-        first, *_, last = self.sections.items()
-        return replace(self, sections=dict([first, last]))
-
 
 def heading(results: Results) -> str:
-    return f"{results.manifest.tasks_spec or 'your tasks'} · {', '.join(results.manifest.grid.models)}"
-
-
-def condition(fault: str) -> str:
-    if read_fault(fault).is_baseline:
-        return "Working tools"
-    return 'Every tool returns "No evidence found."' if fault == ABLATION else f"{fault}: {read_fault(fault).in_words}"
+    return f"{results.manifest.tasks_spec or 'your tasks'} · {', '.join(map(model_name, results.manifest.grid.models))}"
 
 
 _MAIN_COLUMNS: Columns = {
@@ -49,7 +42,7 @@ _MAIN_COLUMNS: Columns = {
     "ratio": lambda row: figures.times(row["token_ratio"]),
     "calls": lambda row: figures.number(row["model_calls"], 1),
     "latency": lambda row: figures.seconds(row["latency_median_s"]),
-    "ended": lambda row: ", ".join(f"{count}\u00a0{status}" for status, count in row["endings"].items()),
+    "ended": lambda row: ", ".join(f"{count}\u00a0{ENDINGS[status]}" for status, count in row["endings"].items()),
 }
 
 
@@ -68,7 +61,9 @@ def slice_table(results: Results, column: str) -> Table:
     frame = summary_by(results, column)
     sections: dict[str, list[list[str]]] = {}
     for row in frame[frame["fault"] == results.baseline].to_dict("records"):
-        cells = [results.name(Arm(row["agent"], row["model"])), *(cell(row) for cell in _MAIN_COLUMNS.values())]
+        cells = _cells(
+            results, row, _MAIN_COLUMNS, dict.fromkeys(["agent", *_MAIN_COLUMNS], f"{column} = {row['slice']}")
+        )
         sections.setdefault(f"{column} = {row['slice']}, {plural(row['tasks'], 'task')}", []).append(cells)
     note = f"{condition(results.baseline)}. Slices are not tested: among many, some gaps appear by chance."
     return Table(f"By {column}", ["agent", *_MAIN_COLUMNS], sections, note)
@@ -99,9 +94,9 @@ def conversation_table(results: Results) -> Table | None:
 
 
 def race_table(results: Results) -> Table | None:
-    rows = [
+    rows: list[list[str]] = [
         [
-            results.name(arm),
+            linked(results.name(arm), pair_view(results.name(drop.conqueror), results.name(arm), results.baseline)),
             f"{drop.tasks:,}",
             figures.percent(drop.score),
             results.name(drop.conqueror),
@@ -137,7 +132,14 @@ def hand_off_table(results: Results) -> Table | None:
         "score on the rest": lambda row: figures.percent(row["accuracy_when_kept"]),
     }
     note = "Elsewhere, a handed-off episode is scored on the answer that it would have given."
-    return by_fault("Handed off to a person", results, summary(results).dropna(subset="handed_off"), columns, note)
+    return by_fault(
+        "Handed off to a person",
+        results,
+        summary(results).dropna(subset="handed_off"),
+        columns,
+        note,
+        {"handed off": "handed off"},
+    )
 
 
 def success_table(results: Results) -> Table | None:
@@ -163,7 +165,7 @@ def borderline_table(results: Results) -> Table | None:
     note = "The rules were unsure of these answers. `planfirst export DIR --borderline` lists them."
     frame = summary(results)
     doubted = frame.groupby("fault")["borderline"].transform("any")
-    return by_fault("Borderline scores", results, frame[doubted], columns, note)
+    return by_fault("Borderline scores", results, frame[doubted], columns, note, {"borderline": "borderline"})
 
 
 def own_tests_table(results: Results) -> Table | None:
@@ -215,13 +217,13 @@ def cost_table(results: Results) -> Table | None:
         "Expected is the bill with a realistic prompt cache. The verdict and the right answers use it. "
         "Billed depends on the order in which the server saw our calls, so do not compare agents on it."
     )
-    title = f"Dollars for 1,000 {results.unit}s"
-    if results.repriced and (price := next(iter(results.prices.values()))):
-        title += f", if priced as {price.source.partition(',')[0]}"
+    title = ", ".join(filter(None, [f"Dollars for 1,000 {results.unit}s", what_if(results)]))
     return by_fault(title, results, summary(results), columns, note)
 
 
-def by_fault(title: str, results: Results, frame: pd.DataFrame, columns: Columns, note: str = "") -> Table:
+def by_fault(
+    title: str, results: Results, frame: pd.DataFrame, columns: Columns, note: str = "", tags: Tags | None = None
+) -> Table:
     """A section for each fault, and in it a row for each arm."""
     sections: dict[str, list[list[str]]] = {}
     for row in frame.to_dict("records"):
@@ -230,5 +232,14 @@ def by_fault(title: str, results: Results, frame: pd.DataFrame, columns: Columns
         scores = results.by_task[fault, arm]["score"]
         scored = f" ({scores.count():,} scored)" if 0 < scores.count() < len(scores) else ""
         caption = f"{condition(fault)}{label}, {plural(len(scores), 'task')}{scored}"
-        sections.setdefault(caption, []).append([results.name(arm), *(cell(row) for cell in columns.values())])
+        sections.setdefault(caption, []).append(_cells(results, row, columns, tags or {}))
     return Table(title, ["agent", *columns], sections, note)
+
+
+def _cells(results: Results, row: Row, columns: Columns, tags: Tags) -> list[str]:
+    arm, cells = Arm(row["agent"], row["model"]), []
+    for heading, text in {"agent": results.name(arm), **{name: cell(row) for name, cell in columns.items()}}.items():
+        tag = tags.get(heading, "")
+        view = episodes_view(results, arm, row["fault"], tag if isinstance(tag, str) else tag(row))
+        cells.append(text if text in (figures.UNKNOWN, figures.NONE) else linked(text, view))
+    return cells

@@ -5,12 +5,13 @@ import math
 from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.differences import Comparisons, Difference, ratio_of, verdict_comparisons
 from planfirst.experiments.analysis.followed_pair import FollowedPair
-from planfirst.experiments.analysis.recommendation import recommend
+from planfirst.experiments.analysis.recommendation import cheapest
 from planfirst.experiments.analysis.results import Results
-from planfirst.experiments.analysis.summary import reference
 from planfirst.experiments.analysis.variants import rivals_in_verdict
 from planfirst.experiments.report.borderline import borderline_caution
-from planfirst.experiments.report.figures import dollars, percent, points, seconds, span, times
+from planfirst.experiments.report.figures import percent, points, scores_and_gap, span, times
+from planfirst.experiments.report.money import cache_extremes, needs_a_price
+from planfirst.experiments.report.recommendation import recommendation
 from planfirst.experiments.report.settings import varied_settings
 from planfirst.experiments.report.wordings import across_wordings
 from planfirst.experiments.storage.manifest import Requirements
@@ -20,19 +21,28 @@ from planfirst.util.text import plural
 
 SMALLEST_GAP_OF_INTEREST = 0.05
 
-_RECOMMENDATION = "Recommendation:"
+MOST_COSTS_NAMED = 4
 
 
 def verdict(results: Results, requirements: Requirements) -> list[str]:
     """Give the verdict's sentences."""
     main = rivals_in_verdict(results)
-    return [
-        *_findings(main, requirements),
-        *_race(results),
-        *varied_settings(results),
-        *across_wordings(results, requirements),
-        *borderline_caution(main, requirements),
-    ]
+    sentences = findings(main, requirements)
+    if is_ranked_on_accuracy(main) and not main.followed_pair(requirements.margin):
+        made = verdict_comparisons(main)
+        sentences += [_under_faults(main, made)] if made.under_faults else []
+        sentences += [recommendation(main, made.ranked, requirements)[1]] if requirements.are_set else []
+    return [*sentences, *on_the_grid(results, requirements), *borderline_caution(main, requirements)]
+
+
+def on_the_grid(results: Results, requirements: Requirements) -> list[str]:
+    """What a race or a varied setting showed."""
+    return [*_race(results), *varied_settings(results), *across_wordings(results, requirements)]
+
+
+def is_ranked_on_accuracy(results: Results) -> bool:
+    ranked = verdict_comparisons(results).ranked if results.groups else []
+    return bool(ranked) and not math.isnan(_accuracy(results, results.baseline, ranked[0]))
 
 
 def _race(results: Results) -> list[str]:
@@ -43,25 +53,17 @@ def _race(results: Results) -> list[str]:
     return [f"Dropped from the race, once shown to be worse than another{by}: {', '.join(names)}."]
 
 
-def recommended(results: Results, requirements: Requirements) -> Arm | None:
-    """The arm that the verdict recommends, if it does."""
-    results = rivals_in_verdict(results)
-    sentences = _findings(results, requirements) if requirements.are_set else []
-    if not any(sentence.startswith(_RECOMMENDATION) for sentence in sentences):
-        return None
-    return recommend(results, verdict_comparisons(results).ranked, requirements).choice
-
-
-def _findings(results: Results, requirements: Requirements) -> list[str]:
+def findings(results: Results, requirements: Requirements) -> list[str]:
+    """On accuracy and cost, with working tools."""
     if not results.groups:
         return ["There is no verdict yet: no task has been finished by every agent."]
     made = verdict_comparisons(results)
     if not made.ranked:
         return ["There is no verdict: every agent in this run asks an oracle, so none could be shipped."]
     if math.isnan(_accuracy(results, results.baseline, made.ranked[0])):
-        base = reference(results, results.baseline)
-        pairs = [(base, other) for other in made.ranked if other != base]
-        compared = (sentence(results, *pair) for pair in pairs for sentence in (_cost, _latency))
+        first, *others = made.ranked  # with no scores, the cheapest comes first
+        compared = [_cost(results, first, other) for other in others[: MOST_COSTS_NAMED - 1]]
+        compared += [_latency(results, first, other) for other in others[:1]]
         are_scorable = any(task.is_scored for task in results.tasks.values()) or results.manifest.model_judged
         why = "No task could be scored for every agent" if are_scorable else "These tasks have no answers"
         return [f"{why}, so accuracy is not compared.", *compared]
@@ -71,16 +73,23 @@ def _findings(results: Results, requirements: Requirements) -> list[str]:
         is_paired = all(arm in results.under(results.baseline) for arm in pair)
         return [_sequential(followed), *([_cost(results, *pair)] if is_paired else [])]
     if len(made.ranked) == 1:
-        sentences = [_alone(results, made.ranked[0])]
-    else:
-        # The rival that matters is the best one not shown to be worse.
-        closest = next((lead for lead in made.leads if not lead.is_clear), made.leads[0])
-        sentences = [_lead(results, made, closest), _cost(results, closest.ahead, closest.behind)]
-        if made.under_faults:
-            sentences.append(_under_faults(results, made))
-    if requirements.are_set:
-        sentences.append(_recommendation(results, made.ranked, requirements))
-    return sentences
+        return [_alone(results, made.ranked[0])]
+    rival = closest_rival(results, made)
+    return [_lead(results, made, rival), _cost(results, rival.ahead, rival.behind)]
+
+
+def closest_rival(results: Results, made: Comparisons) -> Difference:
+    """The one that matters is the cheapest that is not shown to be worse."""
+    if not (open_leads := {lead.behind: lead for lead in made.leads if not lead.is_clear}):
+        return made.leads[0]
+    measured = [arm for arm in open_leads if arm.agent not in results.not_recommendable]
+    found = cheapest(results, [made.ranked[0], *measured])
+    return open_leads[found] if found in open_leads else next(iter(open_leads.values()))
+
+
+def tasks_to_settle(lead: Difference, made: Comparisons) -> int:
+    gap = max(lead.gap.value, SMALLEST_GAP_OF_INTEREST)
+    return max(statistics.FEWEST_TASKS, statistics.tasks_to_settle(lead.gaps, gap, made.size))
 
 
 def _accuracy(results: Results, fault: str, arm: Arm) -> float:
@@ -118,35 +127,30 @@ def _sequential(followed: FollowedPair) -> str:
     return f"{after} there is no clear difference between {first} and {second}: the gap is {gap}. More may be added."
 
 
-def _gap(difference: Difference) -> str:
-    value, low, high = difference.gap
-    return f"{points(value).lstrip('+')} points (95% interval {points(low)} to {points(high)})"
+def _scores_and_gap(results: Results, lead: Difference) -> tuple[str, str, str]:
+    ahead, behind, gap = scores_and_gap(*(_accuracy(results, lead.fault, arm) for arm in (lead.ahead, lead.behind)))
+    return ahead, behind, f"{gap} points (95% interval {points(lead.gap.low)} to {points(lead.gap.high)})"
 
 
 def _lead(results: Results, made: Comparisons, lead: Difference) -> str:
-    ahead, behind = (
-        f"{results.name(arm)} ({percent(_accuracy(results, lead.fault, arm))})" for arm in (lead.ahead, lead.behind)
-    )
+    high, low, gap = _scores_and_gap(results, lead)
+    ahead, behind = f"{results.name(lead.ahead)} ({high})", f"{results.name(lead.behind)} ({low})"
     tasks = f"{plural(len(lead.gaps), 'task')}{_setting(results)}"
     if lead.is_clear:
-        return f"{ahead} is the most accurate on {tasks}, ahead of {behind} by {_gap(lead)}."
-    opening = (
-        f"On {tasks} there is no clear difference in accuracy between {ahead} and {behind}: the gap is {_gap(lead)}"
-    )
+        return f"{ahead} is the most accurate on {tasks}, ahead of {behind} by {gap}."
+    opening = f"On {tasks} there is no clear difference in accuracy between {ahead} and {behind}: the gap is {gap}"
     if lead.is_significant:
         return f"{opening}, but the episodes lost to model errors could reverse it, so resume the run first."
     if lead.gap.low > 0 and len(lead.gaps) < statistics.FEWEST_TASKS:
         opening += f", but no winner is named on under {statistics.FEWEST_TASKS} tasks"
     elif lead.gap.low > 0:
         opening += f", which chance could give in {plural(made.size, 'comparison')}"
+    if max(lead.gap.high, -lead.gap.low) < SMALLEST_GAP_OF_INTEREST:
+        return f"{opening}, so any real gap is small."
+    which = "settle a gap of this size"
     if lead.gap.value < SMALLEST_GAP_OF_INTEREST:
-        gap, which = SMALLEST_GAP_OF_INTEREST, f"find a gap of {SMALLEST_GAP_OF_INTEREST * 100:.0f} points"
-        if max(lead.gap.high, -lead.gap.low) < gap:
-            return f"{opening}, so any real gap is small."
-    else:
-        gap, which = lead.gap.value, "settle a gap of this size"
-    needed = max(statistics.FEWEST_TASKS, statistics.tasks_to_settle(lead.gaps, gap, made.size))
-    return f"{opening}, and about {needed:,} tasks would {which}."
+        which = f"find a gap of {SMALLEST_GAP_OF_INTEREST * 100:.0f} points"
+    return f"{opening}, and about {tasks_to_settle(lead, made):,} tasks would {which}."
 
 
 def _ratio(results: Results, costlier: Arm, cheaper: Arm, column: str) -> tuple[str, str, bool]:
@@ -168,27 +172,25 @@ def _by(results: Results, column: str, *pair: Arm) -> list[Arm]:
 def _cost(results: Results, *pair: Arm) -> str:
     if unmetered := [results.name(arm) for arm in pair if arm.agent in results.unmetered]:
         return f"The cost of {' and '.join(unmetered)} was not measured."
-    cheaper, costlier = _by(results, results.cost_column, *pair)
-    if not results.by_task[results.baseline, cheaper][results.cost_column].any():
+    if (cost := results.cost_column_for(pair)) is None:
+        return f"Cost is not compared: {needs_a_price(results, pair)}."
+    cheaper, costlier = _by(results, cost, *pair)
+    if not results.by_task[results.baseline, cheaper][cost].any():
         is_idle = not results.by_task[results.baseline, cheaper]["model_calls"].any()
         return f"{results.name(cheaper)} {'made no model call' if is_idle else 'costs nothing'}."
-    ratio, interval, is_clear = _ratio(results, costlier, cheaper, results.cost_column)
+    ratio, interval, is_clear = _ratio(results, costlier, cheaper, cost)
     estimated = ", from estimated counts" if results.paired["usage_estimated"].any() else ""
-    if results.has_costs:
+    if cost != "tokens":
         figure = f"is expected to cost {ratio} as much ({interval}{estimated})"
     else:
         figure = f"uses {ratio} the tokens ({interval}{estimated})"
     lead = f"{results.name(cheaper)} is cheaper" if is_clear else "Neither is clearly cheaper"
     reversals = (
         f" {case}, {results.name(costlier)} would be the cheaper."
-        for case, column in _cache_extremes(results).items()
+        for case, column in cache_extremes(results).items()
         if _mean(results, costlier, column) < _mean(results, cheaper, column)
     )
     return f"{lead}: {results.name(costlier)} {figure}.{''.join(reversals)}"
-
-
-def _cache_extremes(results: Results) -> dict[str, str]:
-    return {"With no cache": "cost_uncached_usd", "With a perfect cache": "cost_warm_usd"} if results.has_costs else {}
 
 
 def _latency(results: Results, *pair: Arm) -> str:
@@ -208,49 +210,13 @@ def _under_faults(results: Results, made: Comparisons) -> str:
     if clear := [difference for difference in made.under_faults if difference.is_clear]:
         # A reversal is the news that a reader must not miss.
         shown = max(clear, key=lambda difference: (difference.ahead != top[0], difference.gap.value))
-        ending = f", and {results.name(shown.ahead)} is ahead by {_gap(shown)}"
+        ending = f", and {results.name(shown.ahead)} is ahead by {_scores_and_gap(results, shown)[2]}"
     else:
         shown = min(made.under_faults, key=lambda d: sum(_accuracy(results, d.fault, arm) for arm in top))
         ending = ", with no clear difference between them"
         if len(made.under_faults) > 1:
             ending += " under any fault"
-    first, second = (f"{results.name(arm)} scores {percent(_accuracy(results, shown.fault, arm))}" for arm in top)
+    scores = dict(zip((shown.ahead, shown.behind), _scores_and_gap(results, shown), strict=False))
+    first, second = (f"{results.name(arm)} scores {scores[arm]}" for arm in top)
     gloss = "" if shown.fault == ABLATION else f" ({read_fault(shown.fault).in_words})"
     return f"Under {shown.fault}{gloss}, {first} and {second}{ending}."
-
-
-def _recommendation(results: Results, ranked: list[Arm], requirements: Requirements) -> str:
-    limits = []
-    if requirements.max_latency is not None:
-        if results.on_flex:
-            return "No recommendation: --max-latency needs a run without the flex tier, whose calls wait in a queue."
-        limits.append(f"{seconds(requirements.max_latency)} at the 95th percentile")
-    if requirements.max_cost is not None:
-        if not results.has_prices:
-            return "No recommendation: --max-cost needs a price, so give --price or --price-as."
-        limits.append(f"{dollars(requirements.max_cost)} for 1,000 questions")
-    inside = f" inside {' and '.join(limits)}" if limits else ""
-    is_wider = (requirements.margin or 0) > (results.manifest.requirements.margin or 0)
-    if results.dropped and (limits or requirements.min_score is not None or is_wider):
-        return "No recommendation: an agent that the race dropped may meet these terms. Resume with --no-race first."
-    found = recommend(results, ranked, requirements)
-    if not found.allowed:
-        return f"No recommendation: no agent stays{inside}."
-    if found.choice is None and all(arm.agent in results.not_recommendable for arm in found.allowed):
-        return "No recommendation: no agent that was fully measured is left to choose."
-    if len(found.allowed) == 1 and requirements.min_score is None:
-        return f"{_RECOMMENDATION} {results.name(found.allowed[0])}, the only agent{inside}."
-    among = f" of those{inside}" if len(found.allowed) < len(ranked) else ""
-    within, hint = f"be within {requirements.margin or 0:g} points of the best{among}", "widen --margin"
-    if requirements.min_score is not None:
-        also = "" if requirements.margin is None or len(found.allowed) == 1 else f" and to {within}"
-        within, hint = f"score at least {requirements.min_score:g}%{also or among}", "lower --min-score"
-    if found.choice is None:
-        return f"No recommendation yet: no agent is shown to {within}; run more tasks, or {hint}."
-    cheapest = "cheapest measured agent" if results.not_recommendable else "cheapest agent"
-    sentence = f"{_RECOMMENDATION} {results.name(found.choice)}, the {cheapest} shown to {within}."
-    for case, column in _cache_extremes(results).items():
-        other = _by(results, column, found.choice, *found.good_enough)[0]
-        if other != found.choice:
-            sentence += f" {case} it would be {results.name(other)}."
-    return sentence

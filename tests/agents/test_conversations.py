@@ -263,5 +263,5 @@ def test_a_conversation_takes_faults_and_shows_as_one(compare, cli, shop):
     run = compare(script(), agents="tool-calling", tasks="tasks.jsonl", tools=shop.tools, faults="error")
     assert ([call.fault for call in traces(run)[0].tool_calls], shop.writes) == (["error"] * 2, [])
     shown = cli("show", run.folder, "c").words
-    places = [shown.index(text) for text in (f"Agent: {ASK}", f"User: {TURNS[1]}", "struck by", f"Agent: {DONE}")]
+    places = [shown.index(text) for text in (f"Agent: {ASK}", f"User: {TURNS[1]}", "injected fault", f"Agent: {DONE}")]
     assert places == sorted(places)

@@ -5,6 +5,8 @@ import pytest
 from planfirst import prompts
 from planfirst.experiments.setup import experiment
 from planfirst.tools.catalogue import ToolLoader
+from tests.conftest import write_tasks
+from tests.experiments.contests import priced_by_prompt
 
 
 @pytest.fixture
@@ -40,3 +42,12 @@ def upgrade(monkeypatch):
         monkeypatch.setattr(experiment, "load_suite", reworded_suite)
 
     return apply
+
+
+@pytest.fixture
+def contest(compare):
+    def run(tasks, *agents, **given):
+        file = write_tasks(*((str(n), "x") for n in range(tasks)))
+        return compare(priced_by_prompt, tasks=file, agents=list(agents), tools="calculator", retries=0, **given)
+
+    return run

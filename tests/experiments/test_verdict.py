@@ -4,33 +4,8 @@ from planfirst.experiments.analysis.causes import CAUSES
 from planfirst.experiments.analysis.tokens import SOURCES
 from planfirst.experiments.report.cautions import cautions, footnotes
 from tests.conftest import write_tasks
-from tests.scripted import atlas_reader, completion, error, in_turn, last, tokens
-
-
-def priced_by_prompt(body):
-    return error(500, "down") if last(body) == "fail" else completion("ok", usage=tokens(int(last(body)), 1))
-
-
-def agent(name, right, cost=100, lost=(), needs_tool=False):
-    """Right on the tasks whose numbers are in `right`."""
-
-    async def run(episode):
-        number = int(episode.question)
-        await episode.ask("fail" if number in lost else str(cost + number % 3))
-        found = (await episode.call("Calculator", "1")).text == "1"
-        return "x" if number in right and (found or not needs_tool) else "y"
-
-    run.__name__ = name
-    return run
-
-
-@pytest.fixture
-def contest(compare):
-    def run(tasks, *agents, **given):
-        file = write_tasks(*((str(n), "x") for n in range(tasks)))
-        return compare(priced_by_prompt, tasks=file, agents=list(agents), tools="calculator", retries=0, **given)
-
-    return run
+from tests.experiments.contests import agent, priced_by_prompt
+from tests.scripted import atlas_reader, error, in_turn
 
 
 def test_a_clear_winner_its_cost_and_a_reversal_under_faults(contest):

@@ -1,0 +1,1 @@
+"""report.html and the page of a diff: one file each, which opens offline."""

@@ -1,0 +1,46 @@
+// The run's data, which episodes.py and traces.py packed.
+
+async function unpack(id) {
+  const bytes = Uint8Array.from(atob(byId(id).textContent), (character) => character.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
+async function loadRun() {
+  const index = await unpack("index");
+  const arms = index.arms.map(([name, agent, model]) => ({ name, agent, model }));
+  const tasks = index.tasks.map((task, place) => ({ ...task, place, episodes: [], hasTraces: Boolean(byId(`traces-${place}`)) }));
+  const { columns } = index;
+  const episodes = columns.task.map((place, row) => ({
+    task: tasks[place],
+    arm: arms[columns.arm[row]],
+    fault: index.faults[columns.fault[row]],
+    repeat: columns.repeat[row],
+    score: columns.score[row] < 0 ? null : columns.score[row],
+    tokens: columns.tokens[row],
+    seconds: columns.seconds[row],
+    answer: index.answers[columns.answer[row]],
+    tags: index.tags[columns.tags[row]],
+  }));
+  for (const episode of episodes) episode.task.episodes.push(episode);
+  return { arms, tasks, episodes, faults: index.faults, causes: index.causes, tags: index.tags, firstPair: index.firstPair };
+}
+
+// A tag such as "cause: looped" has a name and a value.
+const tagValue = (tags, name) => tags.find((tag) => tag.startsWith(`${name}: `))?.slice(name.length + 2) ?? "";
+
+let fixedTexts;
+
+async function loadTraces(run, task) {
+  fixedTexts ??= await unpack("fixed-texts");
+  const data = await unpack(`traces-${task.place}`);
+  const piece = (number) => (number < 0 ? fixedTexts[-1 - number] : data.pieces[number]);
+  const messages = data.messages.map((message) => ({ ...message, text: message.text.map(piece).join("") }));
+  const withText = (event) => ({ ...event, text: piece(event.text), prompt: event.prompt?.map((number) => messages[number]) });
+  const traceOf = (episode) => {
+    const trace = data.traces.find(
+      ({ arm, fault, repeat }) => run.arms[arm] === episode.arm && run.faults[fault] === episode.fault && repeat === episode.repeat,
+    );
+    return { ...trace, events: trace.events.map(withText) };
+  };
+  return { question: data.question, gold: data.gold, rubric: data.rubric, traceOf };
+}

@@ -1,0 +1,41 @@
+// Draw the view that the address holds, now and whenever it changes.
+
+async function draw(run) {
+  const [hash, view, focused] = [location.hash, currentView(), document.activeElement];
+  const isTask = view.has("task");
+  const parts = isTask ? await taskScreen(run, view) : listScreen(run, view);
+  if (hash !== location.hash) return; // the reader has moved on
+  const place = byId(isTask ? "task" : "list");
+  place.replaceChildren(...parts);
+  [byId("task").hidden, byId("overview").hidden] = [!isTask, isTask];
+  fitTables();
+  if (focused.name) refocus(place.querySelector(`[name="${focused.name}"]`), focused);
+
+  const section = view.size ? byId("episodes") : byId(hash.slice(1));
+  if (history.state?.scroll !== undefined) scrollTo(0, history.state.scroll);
+  else if (section && !isTask) section.scrollIntoView();
+  else scrollTo(0, 0);
+}
+
+function refocus(control, old) {
+  control?.focus({ preventScroll: true });
+  if (control?.type === "search") control.setSelectionRange(old.selectionStart, old.selectionEnd);
+}
+
+// Paper cannot unfold anything. A prompt stays folded, since it repeats the rest.
+function unfoldForPrint() {
+  const closed = [...document.querySelectorAll("details:not([open]):not(.prompt)")];
+  for (const details of closed) {
+    details.open = true;
+    details.dispatchEvent(new Event("toggle"));
+  }
+  addEventListener("afterprint", () => closed.forEach((details) => (details.open = false)), { once: true });
+}
+
+history.scrollRestoration = "manual";
+addEventListener("beforeprint", unfoldForPrint);
+addEventListener("click", followLink);
+loadRun().then((run) => {
+  addEventListener("popstate", () => draw(run));
+  return draw(run);
+});

@@ -1,0 +1,118 @@
+"""Write report.html, summary.md and the charts."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from textwrap import indent
+from typing import Any
+
+from planfirst.errors import InputError
+from planfirst.experiments.analysis.differences import verdict_comparisons
+from planfirst.experiments.analysis.results import Results, architecture_of
+from planfirst.experiments.analysis.variants import rivals_in_verdict
+from planfirst.experiments.report import PAGE_NAME, details, tables
+from planfirst.experiments.report.cautions import cautions, footnotes
+from planfirst.experiments.report.charts import SOURCE_COLOURS, SOURCE_NAMES, charts, mean_tokens
+from planfirst.experiments.report.markup import markdown_table, markdown_text
+from planfirst.experiments.report.money import what_if
+from planfirst.experiments.report.outlook import Outlook
+from planfirst.experiments.report.page.episodes import EpisodeList, Source
+from planfirst.experiments.report.page.rendering import render
+from planfirst.experiments.report.tables import Table
+from planfirst.experiments.report.verdict import closest_rival
+from planfirst.experiments.report.views import episodes_view
+from planfirst.experiments.report.words import condition
+from planfirst.experiments.storage.store import Arm, Store
+from planfirst.spec import split_spec, summary_of
+from planfirst.util.text import printable
+
+_TABLES = {
+    "pairs": details.pairs_table,
+    "roles": details.roles_table,
+    "conduct": details.conduct_table,
+    "causes": details.causes_table,
+    "tools": details.tools_table,
+}
+
+
+def write_report(results: Results, store: Store, first: Outlook, slice_by: str | None, folder: Path) -> Path:
+    manifest, drawn = results.manifest, charts(results, first.decision)
+    headlines = tables.headline_tables(results, slice_by)
+    made = headlines | {name: table for name, make in _TABLES.items() if results.groups and (table := make(results))}
+    known = {split_spec(agent)[0]: architecture_of(agent, manifest) for agent in manifest.grid.agents}
+    page = render(
+        "report.html",
+        EpisodeList([Source(results, store)], slice_by),
+        [results.name(arm) for arm in _first_pair(results, first.decision.favourite)],
+        heading=tables.heading(results),
+        manifest=manifest,
+        first=first,
+        has_faults=results.has_faults,
+        what_if=what_if(results) if results.has_costs else "",
+        cautions=list(cautions(results)),
+        footnotes=list(footnotes(results)),
+        ideas={name: summary_of(architecture.run) for name, architecture in known.items() if architecture},
+        tables=made,
+        headlines=list(headlines),
+        charts={chart.name: chart for chart in drawn},
+        token_bars=list(_token_bars(results)) if results.groups else [],
+        baseline=condition(results.baseline) if results.groups else "",
+    )
+    files = {PAGE_NAME: page.encode(), "summary.md": "\n".join(_markdown(results, first, made)).encode()}
+    for chart in drawn:
+        files |= {f"charts/{chart.name}.svg": chart.svg.encode(), f"charts/{chart.name}.png": chart.png}
+    _save(files, folder)
+    return folder / PAGE_NAME
+
+
+def _first_pair(results: Results, favourite: Arm | None) -> list[Arm]:
+    rivals = rivals_in_verdict(results)
+    if not (rivals.groups and (made := verdict_comparisons(rivals)).leads):
+        return results.arms[:2]
+    lead = closest_rival(rivals, made)
+    return [favourite, lead.ahead] if favourite and favourite != lead.ahead else [lead.ahead, lead.behind]
+
+
+def _token_bars(results: Results) -> Iterator[dict[str, Any]]:
+    means = mean_tokens(results)
+    longest = means.sum(axis=1).max() or 1
+    for arm, tokens in zip(map(Arm._make, means.index), means.to_dict("records"), strict=True):
+        parts = [
+            {
+                "name": name,
+                "colour": SOURCE_COLOURS[source],
+                "tokens": tokens[source],
+                "share": tokens[source] / longest,
+            }
+            for source, name in SOURCE_NAMES.items()
+        ]
+        view = episodes_view(results, arm, results.baseline)
+        yield {"name": results.name(arm), "view": view, "total": sum(tokens.values()), "parts": parts}
+
+
+def _save(files: Mapping[str, bytes], folder: Path) -> None:
+    try:
+        for name, content in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            partial = folder / f"{name}.partial"
+            partial.write_bytes(content)
+            partial.replace(folder / name)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write the report in {folder} ({error.strerror}). The run itself is safe: "
+            "try `planfirst report DIR -o OTHER_FOLDER`."
+        ) from error
+
+
+def _markdown(results: Results, first: Outlook, made: dict[str, Table]) -> Iterator[str]:
+    yield f"# {markdown_text(tables.heading(results))}\n"
+    yield from (f"> {markdown_text(caution)}\n" for caution in cautions(results))
+    yield f"**{markdown_text(first.decision.sentence)}** {markdown_text(' '.join(first.reasons))}\n"
+    if first.risks:
+        yield "\n".join(["What could change it:\n", *(f"- {markdown_text(risk)}" for risk in first.risks), ""])
+    if first.code:
+        yield f"To ship it:\n\n{indent(printable(first.code), '    ')}\n"
+    for table in made.values():
+        yield f"## {markdown_text(table.title)}\n"
+        yield from markdown_table(table)
+    yield from (f"- {markdown_text(footnote)}" for footnote in footnotes(results))
+    yield ""

@@ -1,0 +1,299 @@
+"""The report and the diff, in Chromium."""
+
+import os
+import re
+import shutil
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+import planfirst
+from planfirst.experiments.report.page import traces
+from planfirst.experiments.report.words import model_name
+from tests.conftest import many_tasks, write_tasks
+from tests.scripted import ScriptedServer, by_role, calls, error, last
+
+pytestmark = pytest.mark.xdist_group("page")
+
+MARKUP = "</script><img src=x onerror=\"document.title='owned'\"><script>document.title='owned'</script><!--"
+ARABIC = "مرحبا planfirst بالعالم"
+LONG, OTHER = "a-very-long-model-name-instruct-2026-11-20-preview", "$模型모델$<b>"
+PHONE = {"width": 375, "height": 700}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        assert not os.environ.get("CI"), "CI must install Chromium"
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def browse(browser):
+    """Opens a page, and fails on any console error, any request, or markup that came alive."""
+    problems, pages = [], []
+
+    def open(path, view="", **options):
+        page, url = (
+            browser.new_page(**{"viewport": {"width": 1440, "height": 900}} | options),
+            Path(path).resolve().as_uri(),
+        )
+        page.on("console", lambda message: message.type in ("error", "warning") and problems.append(message.text))
+        page.on("pageerror", problems.append)
+        page.on("request", lambda request: request.url.partition("#")[0] != url and problems.append(request.url))
+        page.goto(url + view)
+        page.wait_for_selector("#list .count, #task p")
+        pages.append(page)
+        return page
+
+    yield open
+    for page in pages:
+        assert page.title().startswith("planfirst") and not page.locator("img").count()
+        page.close()
+    assert problems == []
+
+
+@planfirst.tool(read_only=True)
+def page_of(title: str) -> str:
+    return f"{title} was founded in 1802. {MARKUP} " + "It lies on a river. " * 65
+
+
+def asked(body):
+    return re.findall(r"Town (\d+)", str(body["messages"]))[-1]
+
+
+def year_in(body):
+    return next(iter(re.findall(r"founded in (\d+)", last(body))), "unknown")
+
+
+def react(body):
+    if "Observation" not in last(body):
+        return "Action: page_of[Velm]"
+    return f"Action: Finish[{MARKUP}]" if asked(body) in ("0", "1") else f"Action: Finish[{year_in(body)}]"
+
+
+def functions(body):
+    if body["messages"][-1]["role"] != "tool":
+        return calls(("page_of", {"title": "Velm"}), usage=False)
+    return "Answer: 1" if int(asked(body)) % 2 else f"Answer: {year_in(body)}"
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    """12 tasks, 3 agents, 2 models, 3 faults and 2 repeats. rewoo is always right, and react wrong on two tasks."""
+    plan = "#E1 = page_of[Velm]\n#E2 = page_of[Orra]\n#E3 = LLM[#E1 #E2]"
+    server = ScriptedServer(by_role(react=react, functions=functions, planner=plan, worker="ok", solver=year_in))
+    extra = {0: MARKUP, 2: ARABIC, 3: f"https://example.com/{'x' * 400}"}
+    tasks = [{"id": f"t{n}", "question": f"{extra.get(n, '')} Town {n}?".strip(), "answer": "1802"} for n in range(12)]
+    grid = {"agents": "react,rewoo,tool-calling", "model": [LONG, OTHER], "faults": "none,empty,wrong", "repeats": 2}
+    given = {"tools": [page_of], "shots": 0, "base_url": server.url, "price_as": "openai/gpt-6-luna"}
+    run = planfirst.compare(tasks=tasks, out=tmp_path_factory.mktemp("run"), **grid, **given)
+    server.close()
+    return run.folder / "report.html"
+
+
+def rows(page):
+    return page.locator("#list tbody tr")
+
+
+def is_on_screen(locator, width=1440, height=900):
+    box = locator.bounding_box()
+    return box["x"] >= 0 and box["y"] >= 0 and box["x"] + box["width"] <= width and box["y"] + box["height"] <= height
+
+
+def test_the_first_screen_decides(browse, report):
+    page = browse(report)
+    expect(page.locator("h1")).to_have_text(planfirst.load(report.parent).decision())
+    expect(page.locator("#verdict")).to_contain_text("what-if: the cost if priced as openai/gpt-6-luna")
+    chart, risks = page.locator("#decision svg"), page.locator("#risks li")
+    assert all(map(is_on_screen, [page.locator("h1"), chart, *risks.all()])) and 1 <= risks.count() <= 3
+    assert re.search("ship this|in front", chart.text_content())
+    assert not re.search("step_limit|struck", page.locator("#overview").text_content())
+    assert "<b>" not in (report.parent / "summary.md").read_text()
+
+
+def test_the_default_model_is_named_in_full():
+    assert "SmolLM2-1.7B" in model_name("local")
+
+
+def test_the_browser_draws_a_charts_text_and_no_two_series_look_alike(browse, report):
+    page = browse(report)
+    assert "dollars for 1,000 questions" in " ".join(page.locator("#decision svg text").all_text_contents())
+    entries = page.locator("#decision .legend li").all()
+    looks = {(entry.locator("span").get_attribute("style"), entry.locator("span").inner_text()) for entry in entries}
+    assert len(looks) == len(entries) == 6
+    expect(entries[-1]).to_contain_text(f"tool-calling on {OTHER}")
+    boxes = [entry.bounding_box() for entry in entries]
+    for first, second in pairwise(boxes):
+        assert second["x"] >= first["x"] + first["width"] or second["y"] >= first["y"] + first["height"] - 1
+
+
+def test_a_point_and_a_count_lead_to_just_their_episodes_and_back_returns(browse, report):
+    page = browse(report)
+    page.locator("#decision svg a").first.dispatch_event("click")
+    expect(page.locator("#list .count")).to_have_text("24 of 432 episodes")
+    assert is_on_screen(rows(page).first)
+    counts = page.locator("#causes .block:first-of-type td:not(.text) a")
+    for cell in counts.all()[:8]:
+        cell.scroll_into_view_if_needed()
+        scrolled = page.evaluate("scrollY")
+        cell.evaluate("link => link.click()")
+        expect(page.locator("#list .count")).to_have_text(f"{cell.text_content()} of 432 episodes")
+        page.go_back()
+        page.wait_for_function("top => Math.abs(scrollY - top) < 2", arg=scrolled)
+    assert not page.locator("#results .sortable td:not(:has(a))").filter(has_text=re.compile(r"\d")).count()
+
+
+def test_any_two_agents_are_compared_on_the_tasks_where_they_differ(browse, report):
+    page = browse(report)
+    page.select_option("#list [name=a]", f"rewoo on {LONG}")
+    page.select_option("#list [name=b]", f"react on {LONG}")
+    expect(page.locator("#list .count")).to_contain_text("They differ on 2 of 12 tasks")
+    page.select_option("#list [name=b]", f"tool-calling on {OTHER}")
+    expect(rows(page)).to_have_count(6)
+    page.locator("#list [name=q]").press_sequentially("town 11")
+    expect(rows(page)).to_have_count(1)
+    expect(rows(browse(report, "#" + page.url.partition("#")[2]))).to_have_count(1)
+
+
+def test_episodes_are_filtered_and_sorted(browse, report):
+    page = browse(report, "#list=episodes")
+    for name, value, left in [
+        ("agent", "react", 144),
+        ("model", LONG, 72),
+        ("result", "wrong", 52),
+        ("cause", "misled", 24),
+    ]:
+        page.select_option(f"#list [name={name}]", value)
+        expect(page.locator("#list .count")).to_have_text(f"{left} of 432 episodes")
+    for _ in range(2):
+        page.locator("#list th", has_text="task").get_by_role("button").click()
+    expect(rows(page).first).to_contain_text("Town 11")
+    table = page.locator("#results table").first
+    table.get_by_role("button", name="score").click()
+    scores = table.locator("tbody").first.locator("td:nth-child(2)").all_inner_texts()
+    assert scores == ["100%", "100%", "83%", "83%", "50%", "50%"]
+
+
+def test_a_task_shows_two_traces_with_the_plan_the_prompts_and_the_cause(browse, report):
+    page = browse(report, f"#a=react+on+{LONG}&b=rewoo+on+{LONG}")
+    rows(page).first.get_by_role("link").click()
+    left, right = page.locator("#task article").nth(0), page.locator("#task article").nth(1)
+    expect(page.locator("#task article")).to_have_count(2)
+    assert left.bounding_box()["y"] == right.bounding_box()["y"] and page.evaluate("scrollY") == 0
+    expect(left).to_contain_text(MARKUP)
+    expect(left).to_contain_text(re.compile("The scorer: .*Why it failed: missed it: the right answer was in"))
+    assert [right.locator(part).count() for part in (".graph g", ".graph path", ".lane", ".event.supports")] == [
+        3,
+        2,
+        6,
+        2,
+    ]
+    left.get_by_text("The prompt sent").last.click()
+    expect(left.locator(".sent").first).to_contain_text("Finish[answer]")
+    assert f"Observation: {page_of('Velm')}".strip() in left.locator(".sent").last.text_content()
+    page.mouse.wheel(0, 600)
+    page.go_back()
+    rows(page).last.get_by_role("link").click()
+    expect(page.locator("#task h2")).to_have_text("Town 1?")
+    assert page.evaluate("scrollY") == 0
+
+
+def test_an_address_opens_a_task_and_a_falsified_result_is_not_green(browse, report):
+    expect(browse(report, "#task=t5").locator("#task h2")).to_have_text("Town 5?")
+    expect(browse(report, "#task=<img+src=x>").locator("#task")).to_contain_text("no task called <img src=x>")
+    page = browse(report, f"#task=t4&a=tool-calling+on+{LONG}&fault=wrong")
+    trace = page.locator("#task article").first
+    expect(trace.locator("pre")).to_have_text('page_of(title="Velm")')
+    expect(trace.locator(".event.faulted")).to_contain_text("injected fault: wrong")
+    expect(page.locator("#task article .supports")).to_have_count(0)
+    expect(page.locator(".key .faulted")).to_have_text("changed by an injected fault")
+
+
+def test_a_fault_that_hits_every_call_is_shown_to(browse, report):
+    table = browse(report).locator("#faults table")
+    assert table.locator("tbody").nth(1).locator("td:nth-child(3)").all_inner_texts() == ["100%"] * 6
+
+
+def test_a_long_address_wraps_and_arabic_keeps_its_order(browse, report):
+    page = browse(report, f"#a=react+on+{LONG}&b=rewoo+on+{LONG}&all=1")
+    box = rows(page).nth(3).locator("td").last.bounding_box()
+    assert box["x"] + box["width"] <= 1440
+    assert page.locator("#list bdi", has_text=ARABIC).evaluate("text => getComputedStyle(text).direction") == "rtl"
+
+
+@pytest.mark.parametrize("view", ["", "#list=episodes", "#task=t3"])
+def test_it_fits_a_dark_phone(browse, report, view):
+    page = browse(report, view, viewport=PHONE, color_scheme="dark")
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    assert page.locator("body").evaluate("body => getComputedStyle(body).backgroundColor") == "rgb(20, 24, 29)"
+
+
+def test_a_table_keeps_its_names_and_headings_in_view(browse, report):
+    page = browse(report, "#results", viewport=PHONE)
+    box = page.locator("#results .scroll").first
+    box.evaluate("box => { box.scrollIntoView(); box.scrollTo(9999, 300) }")
+    assert box.evaluate("box => box.scrollLeft > 0 && box.scrollTop > 0")
+    assert is_on_screen(box.locator("thead th").first, **PHONE)
+    assert box.locator("td").last.bounding_box()["x"] > box.locator("td:first-child").last.bounding_box()["x"] >= 0
+
+
+def test_on_paper_nothing_is_cut_or_folded_away(browse, report):
+    page = browse(report, viewport={"width": 703, "height": 1000})  # A4, less its margins
+    page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    expect(page.get_by_role("button", name="really failed")).to_be_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 703
+    assert page.locator("td").evaluate_all("cells => cells.every((cell) => cell.scrollWidth <= cell.clientWidth + 1)")
+
+
+def test_where_there_is_no_room_disagreements_are_kept_and_the_list_says_so(compare, browse, monkeypatch):
+    monkeypatch.setattr(traces, "MOST_TRACES", 4)
+    script = by_role(
+        direct=lambda body: "y" if re.search("[47]", last(body)) else "x",
+        cot=lambda body: "y" if "4" in last(body) else "x",
+    )
+    page = browse(compare(script, agents="direct,cot", tasks=many_tasks(9)).report(), "#a=direct&b=cot&all=1")
+    expect(page.locator("#episodes .caution")).to_contain_text("traces of only 2 of the 9 tasks")
+    kept = rows(page).filter(has_not_text="traces are not in this page").get_by_role("link").all_inner_texts()
+    assert (rows(page).count(), sorted(kept)) == (9, ["Question 4?", "Question 7?"])
+    rows(page).filter(has_text="Question 0?").get_by_role("link").click()
+    expect(page.locator("#task .caution")).to_contain_text("planfirst show")
+
+
+def test_a_conversation_shows_as_one_with_the_work_folded_away(compare, browse, shop):
+    script = by_role(planner=[f"Reply: Which order? {MARKUP}", "#E1 = get_order('O1')"], solver="It is delivered.")
+    tasks = [{"turns": ["Where is it?", "O1"], "answer": "delivered"}]
+    page = browse(compare(script, tasks=tasks, agents="rewoo", tools=shop.tools).report())
+    expect(page.get_by_role("button", name="wait for a reply")).to_be_visible()
+    rows(page).get_by_role("link").click()
+    expect(page.locator("#task .message div")).to_have_text(
+        ["Where is it?", f"Which order? {MARKUP}", "O1", "It is delivered."]
+    )
+    expect(page.locator("#task article .event.tool")).to_be_hidden()
+    page.get_by_text("Calls: 2 to the model, 1 to tools").click()
+    expect(page.locator("#task article .event.tool")).to_contain_text("get_order")
+
+
+def test_a_diff_has_a_page_with_both_runs_traces(compare, cli, browse):
+    pairs = [(f"Question {n}?", "x") for n in range(20)]
+    base = compare(lambda body: "x", agents="direct", tasks=write_tasks(*pairs))
+    new = compare(
+        lambda body: "y" if "1" in last(body) else "x", agents="direct", tasks=write_tasks(*pairs[::-1]), max_tokens=9
+    )
+    assert cli("diff", base.folder, new.folder, "--page", "diff.html").code == 0
+    page = browse("diff.html")
+    expect(page.locator("h1")).to_contain_text("direct got worse (working tools): −55")
+    expect(page.locator("#setup")).to_contain_text("--max-tokens")
+    expect(rows(page)).to_have_count(11)
+    rows(page).filter(has_text="Question 1?").get_by_role("link").click()
+    expect(page.locator("#task .outcome")).to_have_text(["✓ x", "✗ y"])
+
+
+def test_a_run_with_no_episode_to_list_still_opens(compare, browse):
+    page = browse(compare(lambda body: error(401, "no")).report())
+    expect(page.locator("h1")).to_contain_text("Resume the run")
