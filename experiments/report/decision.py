@@ -1,6 +1,6 @@
 """One sentence: what to ship, or what to run next."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from planfirst.experiments.analysis.differences import Comparisons, ratio_of, verdict_comparisons
 from planfirst.experiments.analysis.followed_pair import FollowedPair
@@ -18,6 +18,7 @@ from planfirst.experiments.report.verdict import (
 )
 from planfirst.experiments.storage.manifest import Requirements
 from planfirst.experiments.storage.store import Arm
+from planfirst.faults.spec import read_fault
 from planfirst.util.text import plural
 
 SMALLEST_SAVING_OF_INTEREST = 0.2  # a smaller one is not worth more tasks
@@ -42,12 +43,34 @@ def decide(results: Results, requirements: Requirements) -> Decision:
         return Decision("Add an agent that asks no oracle: none of these could be shipped.")
     if not is_ranked_on_accuracy(results):
         return Decision("Give the tasks answers or a rubric before you choose: only cost and latency are known.")
+    if not any(_scores(results, arm) for arm in made.ranked):
+        return Decision("Read some traces before you choose: no agent got any task right.")
+    decision = _by_the_evidence(results, made, requirements)
+    if decision.choice and not _scores(results, decision.choice):
+        return Decision(f"Loosen your requirements: {results.name(decision.choice)} meets them, but got no task right.")
+    if decision.choice and not read_fault(results.baseline).is_baseline:
+        name = results.name(decision.choice)
+        return Decision(
+            f"Add --faults none before you choose: {name} wins, but only {results.baseline} was run.", decision.choice
+        )
+    return decision
+
+
+def _scores(results: Results, arm: Arm) -> bool:
+    return bool(results.by_task[results.baseline, arm]["score"].any())
+
+
+def _by_the_evidence(results: Results, made: Comparisons, requirements: Requirements) -> Decision:
+    has_limits = replace(requirements, margin=None).are_set
     if followed := results.followed_pair(requirements.margin):
+        if has_limits:
+            return Decision("Run again without --until-decided: it tests only a gap in accuracy, and not your limits.")
         return _of_pair(results, followed)
-    if requirements.are_set:
+    is_alone = len(made.ranked) == 1
+    if has_limits or (requirements.are_set and (results.dropped or not is_alone)):
         choice, sentence = recommendation(results, made.ranked, requirements)
         return Decision(sentence.replace("Recommendation:", "Ship", 1), choice, is_made=choice is not None)
-    if len(made.ranked) > 1:
+    if not is_alone:
         return _of_rivals(results, made)
     if results.dropped:
         return _ship(results, made.ranked[0], "it is the only agent left in the race")
@@ -65,10 +88,14 @@ def _ship(results: Results, arm: Arm, reason: str) -> Decision:
 def _of_pair(results: Results, followed: FollowedPair) -> Decision:
     pair, sequence = [Arm(agent, followed.rule.model) for agent in followed.rule.agents], followed.sequence
     if sequence.leader is not None:
-        return _ship(results, pair[sequence.leader], "it is the more accurate of the two")
-    if sequence.is_inside_margin and (choice := cheapest(results, pair)):
-        return _ship(results, choice, "the two are within your margin, and it costs less")
-    return Decision(f"Run more tasks before you choose between {' and '.join(followed.rule.agents)}.")
+        choice, reason = pair[sequence.leader], "it is the more accurate of the two"
+    elif sequence.is_inside_margin and (cheaper := cheapest(results, pair)):
+        choice, reason = cheaper, "the two are within your margin, and it costs no more"
+    else:
+        return Decision(f"Run more tasks before you choose between {' and '.join(followed.rule.agents)}.")
+    if len(results.arms) > 2:
+        return Decision(f"Run {results.name(choice)} against the other agents before you ship: {reason}.", choice)
+    return _ship(results, choice, reason)
 
 
 def _of_rivals(results: Results, made: Comparisons) -> Decision:
@@ -76,23 +103,24 @@ def _of_rivals(results: Results, made: Comparisons) -> Decision:
     leader, rival = made.ranked[0], closest_rival(results, made)
     if rival.is_clear:
         return _ship(results, leader, "it is the most accurate")
-    if not results.by_task[results.baseline, leader]["score"].any():
-        return Decision("Read some traces before you choose: no agent got any task right.")
+    if leader.agent in results.not_recommendable:
+        return _ship(results, leader, "no agent scored higher")
     contenders = [leader, *(lead.behind for lead in made.leads if not lead.is_clear)]
     measured = [arm for arm in contenders if arm.agent not in results.not_recommendable]
     if (favourite := cheapest(results, measured)) is None:
-        why = needs_a_price(results, measured) if measured else "none of them was fully measured"
-        return Decision(f"No choice yet among the most accurate agents: {why}.")
+        return Decision(f"No choice yet among the most accurate agents: {needs_a_price(results, measured)}.")
     if len(rival.gaps) < FEWEST_TASKS:
         too_few = f"{results.name(leader)} is in front, but on only {plural(len(rival.gaps), 'task')}"
         return Decision(f"Run more tasks before you ship: {too_few}.", leader)
     if rival.reversible and rival.is_significant:
         return Decision("Resume the run before you choose: the episodes that the server lost could decide it.", leader)
+    none = "none" if measured == contenders else "no fully measured one"
+    best_bet = f"no agent scored higher, and {none} that might be as accurate costs"
     if favourite == leader:
-        return _ship(results, leader, "no agent scored higher, and none that might be as accurate costs less")
+        return _ship(results, leader, f"{best_bet} less")
     cost = results.cost_column_for([leader, favourite])
     if cost and ratio_of(results, results.baseline, favourite, leader, cost).value > 1 - SMALLEST_SAVING_OF_INTEREST:
-        return _ship(results, leader, "no agent scored higher, and none that might be as accurate costs much less")
+        return _ship(results, leader, f"{best_bet} much less")
     lead = next(lead for lead in made.leads if lead.behind == favourite)
     if lead.gap.high < SMALLEST_GAP_OF_INTEREST:
         within = f"within {100 * SMALLEST_GAP_OF_INTEREST:.0f} points of {results.name(leader)}"

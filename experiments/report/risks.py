@@ -5,6 +5,7 @@ from itertools import islice
 
 from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.differences import compare_pair, ratio_of, verdict_comparisons
+from planfirst.experiments.analysis.recommendation import recommend
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.variants import rivals_in_verdict
 from planfirst.experiments.report.borderline import CAUTION, borderline_caution
@@ -35,8 +36,9 @@ def _all_risks(results: Results, requirements: Requirements, decision: Decision)
     rivals = [other for other in verdict_comparisons(results).ranked if other != arm]
     faults = [fault for fault in results.faults if fault != results.baseline and arm in results.under(fault)]
     yield from (overtaken := list(_overtaken(results, arm, rivals, faults)))
-    if decision.is_made:  # otherwise its sentence says so already
-        yield from _few_tasks(results, arm, rivals)
+    # An open decision says so already, and an early stop has an interval of its own.
+    if decision.is_made and not results.manifest.stopping_rule:
+        yield from _few_tasks(results, arm, recommend(results, rivals, requirements).allowed)
     yield from _a_bargain(results, arm, rivals)
     if not overtaken:
         yield from _worst_fault(results, arm, faults)
@@ -64,7 +66,7 @@ def _worst_fault(results: Results, arm: Arm, faults: list[str]) -> Iterator[str]
     scores = {fault: _score(results, fault, arm) for fault in faults}
     if scores and before - scores[fault := min(scores, key=scores.__getitem__)] >= _NOTABLE_GAP:
         fall = f"{results.name(arm)} falls from {percent(before)} to {percent(scores[fault])}"
-        text = f"Failing tools: {_when(fault)}, {fall}, though no other agent does much better."
+        text = f"Failing tools: {_when(fault)}, {fall}."
         yield linked(text, episodes_view(results, arm, fault, result="wrong"))
 
 
@@ -75,7 +77,7 @@ def _when(fault: str) -> str:
 def _few_tasks(results: Results, arm: Arm, rivals: list[Arm]) -> Iterator[str]:
     name, scores = results.name(arm), results.by_task[results.baseline, arm]["score"].dropna().to_numpy()
     leads = [compare_pair(results, results.baseline, other, arm) for other in rivals]
-    tasks = plural(len(scores), "task")
+    leads, tasks = [lead for lead in leads if lead.gap.low <= 0], plural(len(scores), "task")
     if (lead := max(leads, key=lambda lead: lead.gap.high, default=None)) and lead.gap.high >= 0.01:
         other = results.name(lead.ahead)
         text = f"Too few tasks: on {tasks}, {other} could yet be up to {100 * lead.gap.high:.0f} points more accurate."

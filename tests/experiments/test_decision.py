@@ -33,6 +33,27 @@ def test_it_names_what_to_ship_or_what_to_run_next(contest, tasks, agents, sente
     assert sentence in run.decision()
 
 
+@pytest.mark.parametrize(
+    ("given", "third", "sentence"),
+    [
+        ({"faults": "empty"}, False, "Add --faults none before you choose"),
+        ({"max_cost": 0.2}, False, "b meets them, but got no task right"),
+        ({"until_decided": "a,b", "max_cost": 0.2}, False, "and not your limits"),
+        ({"until_decided": "a,b"}, True, "Run a against the other agents before you ship"),
+    ],
+)
+def test_it_ships_nothing_on_evidence_that_falls_short(contest, given, third, sentence):
+    agents = [agent("a", range(36), 900), agent("b", ()), *([agent("c", range(40))] if third else [])]
+    assert sentence in contest(40, *agents, price="1,1", **given).decision()
+
+
+def test_nothing_is_said_to_cost_less_than_an_agent_that_was_not_metered(contest):
+    async def free(episode):
+        return "x"
+
+    assert contest(20, free, agent("b", range(19)), price="1,1").decision().startswith("Measure free fully")
+
+
 def test_the_terminal_gives_the_same_with_at_most_three_risks(contest, cli):
     run = contest(40, agent("a", range(36), 300, needs_tool=True), agent("b", range(20)), faults="none,empty")
     shown = cli("report", run.folder).words

@@ -160,6 +160,19 @@ def test_any_two_agents_are_compared_on_the_tasks_where_they_differ(browse, repo
     expect(rows(browse(report, "#" + page.url.partition("#")[2]))).to_have_count(1)
 
 
+def test_the_list_is_kept_while_the_reader_looks_elsewhere(browse, report):
+    page = browse(report, "#agent=react&result=wrong&fault=none")
+    rows(page).first.get_by_role("link").click()
+    for link in ("The list of tasks", "Results", "Tasks and traces"):
+        page.get_by_role("link", name=link).first.click()
+        expect(page.locator("#list .count")).to_have_text("8 of 432 episodes")
+
+
+def test_an_address_may_leave_out_the_model_and_an_unknown_name_is_named(browse, report):
+    expect(browse(report, "#a=rewoo&b=react").locator("#list .count")).to_contain_text("differ on 2 of 12")
+    expect(browse(report, "#a=rewo").locator("#list .caution")).to_contain_text("This run has no rewo")
+
+
 def test_episodes_are_filtered_and_sorted(browse, report):
     page = browse(report, "#list=episodes")
     for name, value, left in [

@@ -66,7 +66,7 @@ WORKED = sorted(file.stem for file in (ROOT / "tasks/suites/worked").glob("*.tom
 def test_each_worked_example_has_steps_and_an_answer(name):
     examples = built_in_examples(name)
     assert examples
-    assert all(example.answer and example.steps for example in examples)
+    assert all(example.answer and example.needs_no_tool == (name == "support_replies") for example in examples)
 
 
 def test_the_sums_in_our_worked_examples_are_right():

@@ -9,6 +9,8 @@
 
 const currentView = () => new URLSearchParams(location.hash.includes("=") ? location.hash.slice(1) : "");
 
+let lastList = new URLSearchParams(); // it stays as it was while the reader looks at a task or a section
+
 // An empty value removes its name.
 function address(changes, view = new URLSearchParams()) {
   const changed = new URLSearchParams(view);
@@ -29,7 +31,10 @@ function go(href, { scroll, replaces = false } = {}) {
 }
 
 // A control changes the view where the reader stands.
-const changeView = (changes, options) => go(address(changes, currentView()), { scroll: scrollY, ...options });
+function changeView(changes, options) {
+  const shown = currentView().has("task") ? currentView() : lastList;
+  go(address(changes, shown), { scroll: scrollY, ...options });
+}
 
 function followLink(click) {
   const href = click.target.closest("a")?.getAttribute("href");
@@ -40,11 +45,20 @@ function followLink(click) {
 
 const named = (items, name, key = "name") => items.find((item) => item[key] === name);
 
+// With several models, an agent's name alone means the first of them.
+const armCalled = (run, name) => named(run.arms, name) ?? named(run.arms, name, "agent");
+
 function pairIn(run, view) {
-  const [first, second] = run.firstPair;
-  const a = named(run.arms, view.get("a")) ?? named(run.arms, first) ?? run.arms[0];
-  const others = [second, first].map((name) => named(run.arms, name)).filter((arm) => arm !== a);
-  return [a, named(run.arms, view.get("b")) ?? others[0]];
+  const [first, second] = run.firstPair.map((name) => named(run.arms, name));
+  const a = armCalled(run, view.get("a")) ?? first ?? run.arms[0];
+  return [a, armCalled(run, view.get("b")) ?? [second, first].find((arm) => arm !== a)];
 }
 
 const faultIn = (run, view) => named(run.faults, view.get("fault"), "label") ?? run.faults[0];
+
+// What the address asks for and the run does not have.
+function unknownIn(run, view) {
+  const agents = ["a", "b"].map((side) => view.get(side)).filter((name) => name && !armCalled(run, name));
+  const faults = view.getAll("fault").filter((label) => !named(run.faults, label, "label"));
+  return [...agents, ...faults].map((name) => make("p", "caution", "This run has no ", quoted(name), ", so it is not shown."));
+}

@@ -77,7 +77,8 @@ function pairList(run, view) {
   const [pair, fault, hasText] = [pairIn(run, view), faultIn(run, view), textFilter(view)];
   const rows = run.tasks.map((task) => pairRow(task, pair, fault)).filter((row) => row.sides.every((side) => side.length));
   const differing = rows.filter((row) => row.differs);
-  const shown = (view.has("all") ? rows : differing).filter((row) => hasText(row.task, row.sides.flat()));
+  const showsAll = view.has("all") || !differing.length;
+  const shown = (showsAll ? rows : differing).filter((row) => hasText(row.task, row.sides.flat()));
   const names = { a: pair[0].name, b: pair[1].name };
   const columns = [
     taskColumn(() => ({ ...names, fault: fault.label })),
@@ -90,6 +91,7 @@ function pairList(run, view) {
   ];
   const better = (side) => differing.filter((row) => meanScore(row.sides[side]) > meanScore(row.sides[1 - side])).length;
   const summary = make("p", "count", `They differ on ${differing.length.toLocaleString("en")} of ${count(rows.length, "task")}. `);
+  if (!differing.length) summary.append("So every task is listed.");
   if (better(0) + better(1)) summary.append(quoted(names.a), ` did better on ${better(0)}, and `, quoted(names.b), ` on ${better(1)}.`);
   const change = (name) => (value) => changeView({ ...names, [name]: value });
   const filters = make(

@@ -3,10 +3,11 @@
 async function draw(run) {
   const [hash, view, focused] = [location.hash, currentView(), document.activeElement];
   const isTask = view.has("task");
-  const parts = isTask ? await taskScreen(run, view) : listScreen(run, view);
+  if (!isTask && (view.size || !hash)) lastList = view;
+  const parts = isTask ? await taskScreen(run, view, lastList.size ? `#${lastList}` : "") : listScreen(run, lastList);
   if (hash !== location.hash) return; // the reader has moved on
   const place = byId(isTask ? "task" : "list");
-  place.replaceChildren(...parts);
+  place.replaceChildren(...unknownIn(run, view), ...parts);
   [byId("task").hidden, byId("overview").hidden] = [!isTask, isTask];
   fitTables();
   if (focused.name) refocus(place.querySelector(`[name="${focused.name}"]`), focused);

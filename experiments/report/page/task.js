@@ -9,11 +9,11 @@ const COLOUR_KEY = {
   aside: "a note from planfirst",
 };
 
-async function taskScreen(run, view) {
+async function taskScreen(run, view, listAddress) {
   const task = named(run.tasks, view.get("task"), "id");
   const [pair, fault] = [pairIn(run, view).filter(Boolean), faultIn(run, view)];
   const names = { a: pair[0].name, b: pair[1]?.name, fault: fault.label };
-  const toList = make("p", "on-screen", link(address(pair.length > 1 ? names : {}), "← The list of tasks"));
+  const toList = make("p", "on-screen", link(listAddress || address(pair.length > 1 ? names : {}), "← The list of tasks"));
   if (!task) return [toList, make("p", "caution", "This run has no task called ", quoted(view.get("task")), ".")];
 
   const loaded = task.hasTraces ? await loadTraces(run, task) : { question: task.question, gold: [task.gold].filter(Boolean) };
