@@ -28,7 +28,9 @@ from planfirst.references import MissingField, StepResult, resolve
 from planfirst.scorers import verdicts
 from planfirst.scorers.abstention import stance_of
 from planfirst.scorers.catalogue import read_scorer
+from planfirst.scorers.replies import best_standing
 from planfirst.scorers.rubric import read_rubric
+from planfirst.scorers.score import Score
 from planfirst.scorers.scorer import Submission
 from planfirst.solvers.answers import closing_answer
 from planfirst.solvers.joiner import read_replan
@@ -124,6 +126,8 @@ def _cell(column: str) -> Parser:
     return _file("t.json", _tasks, lambda text: json.dumps({"question": "Who?", "answer": "A", column: text[:999_000]}))
 
 
+_CELLS = ("answer", "must call", "choices", "history", "turns", "user", "__expected")
+
 REPLIES: dict[str, Parser] = {
     "reasoning": _reasoning,
     "react": lambda text: (parse_action(text), parse_action(text, full_answers=True)),
@@ -152,6 +156,7 @@ SCORERS: dict[str, Parser] = {
     "numeric": _scorer("numeric", "1"),
     "choice": _scorer("choice", "A", "yes"),
     "stance": stance_of,
+    "later reply": lambda text: best_standing([Score(1.0, ""), Score(0.0, "")], ["1802", text], ["1802"], _QUESTION),
     "support": lambda text: answer_kind(Task("1", _QUESTION), _trace("Ada, in 1802", text), Grade()),
 }
 READERS: dict[str, Parser] = {
@@ -162,7 +167,7 @@ READERS: dict[str, Parser] = {
     ),
     "yaml": _file("t.yaml", _tasks),
     "experiment": _file("t.toml", read_experiment),
-    **{f"{column} cell": _cell(column) for column in ("answer", "must call", "choices", "history", "__expected")},
+    **{f"{column} cell": _cell(column) for column in _CELLS},
     "rubric": read_rubric,
     "text page": _file("page.md", _pages),
     "html page": _file("page.html", _pages),

@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from functools import lru_cache
 from itertools import compress
 from operator import add
 from typing import Any
@@ -25,13 +26,11 @@ from planfirst.experiments.analysis.rows import COLUMNS, episode_row
 from planfirst.experiments.analysis.tokens import SOURCES, trace_tokens, truncated_prompts
 from planfirst.experiments.analysis.trials import DRAFT_COLUMNS, draft_rows
 from planfirst.experiments.storage.manifest import Grid, RunManifest
-from planfirst.experiments.storage.store import Cell, Store
+from planfirst.experiments.storage.store import Arm, Cell, Store
 from planfirst.models.prices import Price
 from planfirst.task_input import WORKER
 from planfirst.trace import ToolCall
 from planfirst.util.machine import collecting_rarely
-
-_ToolOutcomes = frozenset[tuple[str, str]]
 
 
 @collecting_rarely()
@@ -48,16 +47,16 @@ def read_results(
     tasks = {task.id: task for task in store.tasks()}
     first_tasks = set(list(tasks)[: manifest.concurrency])
     dropped = Race(manifest, list(tasks), store.scores(), store.oracles()).dropped if manifest.is_race else {}
-    paired = _paired_units({cell: status for cell, status in store.statuses().items() if cell.arm not in dropped})
+    paired = _paired_units(store.statuses(), dropped)
     architectures = {agent: architecture_of(agent, manifest) for agent in manifest.grid.agents}
+    own_agents = {agent for agent in architectures if manifest.is_own_agent(agent)}
     redrafting = {agent for agent, architecture in architectures.items() if architecture and architecture.redrafts}
     rows, parts, truncated = [], [], 0
     proxy_use: dict[str, ProxyUse] = defaultdict(ProxyUse)
     undeclared: set[str] = set()
     prompts: dict[str, set[str]] = defaultdict(set)
     varied = manifest.varied
-    tool_outcomes: list[_ToolOutcomes] = []
-    distinct_outcomes: dict[_ToolOutcomes, _ToolOutcomes] = {}  # a large run has few, and keeps each once
+    tool_outcomes = []
     drafts: list[tuple[Any, ...]] = []
     tokens, tools = _Totals("role", "calls", *SOURCES, "cacheable"), _Totals("tool", *TOOL_COUNTS)
     for record in store.records():
@@ -71,13 +70,13 @@ def read_results(
         for model, tally in tallies.items():
             own = [item for item in traced if served_by[item.call.model] == model]
             tally.add(own, opens_the_run=cell.task_id in first_tasks)
-        if used_the_proxy(record):
+        if cell.agent in own_agents and used_the_proxy(record):
             proxy_use[cell.agent].add(record, task, manifest.started[:10])
         if "wording" in varied:
             prompts[cell.agent] |= {call.messages[0].key for call in record.trace.model_calls[:1]}
-        uses = [_tool_use(call, manifest) for call in record.trace.tool_calls]
-        outcomes = frozenset((name, kind) for name, counts in uses for kind in compress(TOOL_COUNTS, counts))
-        tool_outcomes.append(distinct_outcomes.setdefault(outcomes, outcomes))
+        tool_calls = record.trace.tool_calls
+        uses = [_tool_use(call, manifest) for call in tool_calls]
+        tool_outcomes.append(_outcomes_of(frozenset(uses)))
         if not is_paired:
             continue
         group = (cell.agent, cell.model, cell.fault)
@@ -85,7 +84,7 @@ def read_results(
             drafts += draft_rows(record, pricing)
         for item in traced:
             tokens.add((*group, item.call.role), 1, *item.sources.values(), item.cacheable)
-        for call, (name, counts) in zip(record.trace.tool_calls, uses, strict=True):
+        for call, (name, counts) in zip(tool_calls, uses, strict=True):
             if call.ok and call.text.startswith(('{"', '[{"')) and _has_no_declared_result(name, manifest):
                 undeclared.add(name)
             tools.add((*group, name), *counts)
@@ -133,6 +132,11 @@ def _tool_use(call: ToolCall, manifest: RunManifest) -> tuple[str, tuple[int, ..
     return f"{call.tool} (its own)" if call.is_own else name, counts
 
 
+@lru_cache(maxsize=4096)  # a large run has few, and keeps each once
+def _outcomes_of(uses: frozenset[tuple[str, tuple[int, ...]]]) -> tuple[tuple[str, str], ...]:
+    return tuple(sorted({(name, kind) for name, counts in uses for kind in compress(TOOL_COUNTS, counts)}))
+
+
 def _given_rate(model: str, given: float | Mapping[str, float] | None, manifest: RunManifest) -> float | None:
     rate = given.get(model) if isinstance(given, Mapping) else given
     return manifest.cache_hit_rate if rate is None else rate
@@ -142,8 +146,10 @@ def _has_no_declared_result(tool: str, manifest: RunManifest) -> bool:
     return tool != WORKER and tool in manifest.defaults.tools and not manifest.defaults.tools[tool].result
 
 
-def _paired_units(statuses: Mapping[Cell, str]) -> set[tuple[str, str, int]]:
-    """An arm with no episode at all under a fault is no part of that comparison."""
+def _paired_units(statuses: Mapping[Cell, str], dropped: Collection[Arm]) -> set[tuple[str, str, int]]:
+    """An arm that was dropped, or has no episode at all under a fault, is no part of that comparison."""
+    if dropped:
+        statuses = {cell: status for cell, status in statuses.items() if cell.arm not in dropped}
     finished = [cell for cell, status in statuses.items() if status != "model_error"]
     arms = Counter(fault for fault, _, _ in {(cell.fault, cell.agent, cell.model) for cell in statuses})
     units = Counter((cell.fault, cell.task_id, cell.repeat) for cell in finished)

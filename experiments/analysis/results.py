@@ -42,7 +42,7 @@ def own_agents_without(calls: str, episodes: pd.DataFrame, manifest: RunManifest
     return [agent for agent in answered if not own.loc[own["agent"] == agent, calls].any()]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Results:
     manifest: RunManifest
     tasks: Mapping[str, Task]
@@ -61,7 +61,7 @@ class Results:
     proxy_use: Mapping[str, ProxyUse]  # by agent
     dropped: Mapping[Arm, Drop]  # from a race
     reused_calls: int  # from an earlier run
-    tool_outcomes: "pd.Series[Any]"  # for each episode: the set of (tool, one of TOOL_COUNTS) that it had
+    tool_outcomes: "pd.Series[Any]"  # for each episode: its pairs of a tool and one of TOOL_COUNTS
     opening_prompts: Mapping[str, set[str]]  # their keys, by agent, where the wording is varied
 
     @cached_property

@@ -94,7 +94,8 @@ def episode_row(
     )
     judge_bills = [pricing[call.model].bill(call.usage) for call in grade.judging]
     user_bills = [pricing[call.model].bill(call.usage) for call in trace.user_calls]
-    waits = trace.reply_latencies
+    latency = trace.latency
+    waits = trace.reply_latencies if task.dialogue else [latency]
     row = {
         **record.cell._asdict(),
         "status": trace.status,
@@ -113,7 +114,7 @@ def episode_row(
         "model_calls": len(usages),
         "tool_calls": len(tool_calls),
         "faults_seen": sum(call.fault is not None for call in tool_calls),
-        "latency_s": round(trace.latency, 6),
+        "latency_s": round(latency, 6),
         "oracle": trace.oracle,
         "tool_failures": sum(call.failure == "real" for call in tool_calls),
         "cause": cause,

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from math import comb
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,16 @@ from planfirst.tasks.suite import slices
 _BORDERLINE_BOUNDS = {"accuracy_if_borderline_wrong": 0.0, "accuracy_if_borderline_right": 1.0}
 
 
+_summaries: WeakKeyDictionary[Results, pd.DataFrame] = WeakKeyDictionary()  # most tables and charts need it
+
+
 def summary(results: Results) -> pd.DataFrame:
+    if results not in _summaries:
+        _summaries[results] = _summary(results)
+    return _summaries[results].copy()
+
+
+def _summary(results: Results) -> pd.DataFrame:
     rows = [_row(results, fault, arm) for fault, arm in results.groups]
     frame = pd.DataFrame(rows, columns=list(rows[0]) if rows else GROUP)
     if rows:

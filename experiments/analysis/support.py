@@ -67,10 +67,11 @@ def _read_by_program(call: ToolCall) -> str:
 
 
 def _support(task: Task, trace: Trace, *, is_right: bool) -> AnswerKind:
-    answer, results = shortened(trace.answer or ""), list(map(_read_by_program, evidence(trace)))
+    answer = shortened(trace.answer or "")
     is_short = len(word_set(answer)) <= _SHORT_ANSWER
     if is_short and supporting_calls(task, trace):
         return "supported"
+    results = list(map(_read_by_program, evidence(trace)))
     if is_short and not results:
         return "invented"
     reply = Reply(answer, _passage(task.question))

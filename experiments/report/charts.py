@@ -290,9 +290,9 @@ def _finished(axes: Axes, name: str, description: str, legend: Sequence[Series])
     axes.set_title(textwrap.fill(description, 50), fontsize=10.5)
     for points in axes.collections:
         points.set_urls([None])
-    png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=160, facecolor="white", bbox_inches="tight")
-    return Chart(name, description, legend, inline, _svg(figure, bbox_inches="tight"), png.getvalue())
+    png, box = io.BytesIO(), figure.get_tightbbox().padded(0.1)
+    figure.savefig(png, format="png", dpi=160, facecolor="white", bbox_inches=box)
+    return Chart(name, description, legend, inline, _svg(figure, bbox_inches=box), png.getvalue())
 
 
 def _svg(figure: Figure, **options: Any) -> str:

@@ -108,7 +108,7 @@ def _facts(results: Results) -> pd.DataFrame:
         "right without support": episodes["unsupported"] & (episodes["score"] == 1),
     }
     named = {"cause": episodes["cause"], "answer": episodes["answer_kind"], "ended": episodes["status"].map(ENDINGS)}
-    tools = results.tool_outcomes.loc[episodes.index].map(lambda outcomes: tuple(sorted(outcomes)))
+    tools = results.tool_outcomes.loc[episodes.index]
     return pd.DataFrame({**{name: flag.fillna(False) for name, flag in flags.items()}, **named, "tools": tools})
 
 

@@ -16,7 +16,7 @@ from planfirst.tasks.suite import Task
 from planfirst.trace import Event, ModelCall, Note, ToolCall
 
 TRACE_BYTES = 8_000_000
-MOST_TRACES = 7_500  # reading them is what takes the time
+MOST_TRACES = 6_000  # reading them is what takes the time
 LONGEST_TEXT = 20_000
 SHORTEST_SHARED = 200  # characters. A shorter result is not worth looking for in a prompt
 
@@ -139,7 +139,7 @@ def _split_at(results: Sequence[str], text: str) -> list[str]:
 
 def _as_written(tool: str, input: str) -> str:
     """As a person would write it: `find(name="Velm")`."""
-    if not isinstance(arguments := literal(input), dict):
+    if not (input.lstrip().startswith("{") and isinstance(arguments := literal(input), dict)):
         return _short(f"{tool}[{input}]")
     written = (f"{name}={json.dumps(value, ensure_ascii=False, default=str)}" for name, value in arguments.items())
     return _short(f"{tool}({', '.join(written)})")

@@ -23,6 +23,7 @@ from planfirst.experiments.report.views import episodes_view
 from planfirst.experiments.report.words import condition
 from planfirst.experiments.storage.store import Arm, Store
 from planfirst.spec import split_spec, summary_of
+from planfirst.util.machine import collecting_rarely
 from planfirst.util.text import printable
 
 _TABLES = {
@@ -34,6 +35,7 @@ _TABLES = {
 }
 
 
+@collecting_rarely()
 def write_report(results: Results, store: Store, first: Outlook, slice_by: str | None, folder: Path) -> Path:
     manifest, drawn = results.manifest, charts(results, first.decision)
     headlines = tables.headline_tables(results, slice_by)
