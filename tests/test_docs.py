@@ -81,4 +81,4 @@ def test_its_links_lead_somewhere(page):
 
 @pytest.mark.parametrize("file", sorted((ROOT / "benchmarks/study").glob("*.toml")), ids=lambda file: file.name)
 def test_the_studys_experiments_are_valid(file):
-    assert read_settings(read_experiment(file)).seed == 2026
+    assert read_settings(read_experiment(file)).seed > 1  # the prompts were tuned on the first two

@@ -19,11 +19,11 @@ def diff_page(runs: TwoRuns, stores: tuple[Store, Store], sentences: Sequence[st
         Source(runs.base, stores[0], BASE, {id: new_ids[content] for content, id in base_ids.items()}, faults),
         Source(runs.new, stores[1], NEW, {id: id for id in new_ids.values()}),
     ]
-    worst = min(runs.pairs, key=lambda pair: (pair.fault != runs.new.baseline, pair.change("accuracy").value))
+    most_changed = max(runs.pairs, key=lambda pair: (pair.fault == runs.new.baseline, len(pair.flipped())))
     return render(
         "diff.html",
         EpisodeList(sources),
-        list(side_names(runs, worst)),
+        list(side_names(runs, most_changed)),
         heading=heading(runs.new),
         base=runs.base.manifest,
         manifest=runs.new.manifest,
