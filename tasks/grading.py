@@ -153,7 +153,7 @@ class Grader:
         return [(exchanges[-1][0], trace.answer or "")]
 
     async def _score_unanswerable(self, trace: Trace) -> Score:
-        replies, known = self._replies(trace), _said_by_user(trace)
+        replies, known = self.task.replies_in(trace), _said_by_user(trace)
         # To ask for an id may read as declining, and a farewell as answering.
         claims = [reply for reply in replies if any(specifics(text, known) for text in statements(reply))]
         declines = [reply for reply in replies if gives_up(reply)]
@@ -171,14 +171,8 @@ class Grader:
         return self._judged_stances.get(answer) or stance
 
     def _best(self, metric: Callable[[str, str], float], trace: Trace) -> float | None:
-        scores = (metric(reply, gold) for reply in self._replies(trace) for gold in self.task.answers)
+        scores = (metric(reply, gold) for reply in self.task.replies_in(trace) for gold in self.task.answers)
         return max(scores, default=0.0) if self.task.answers else None
-
-    def _replies(self, trace: Trace) -> list[str]:
-        """Those that are scored."""
-        if trace.answer is None:
-            return []
-        return [reply.text for reply in trace.notes("reply")] if self.task.is_scored_on_all_replies else [trace.answer]
 
 
 def _said_by_user(trace: Trace) -> str:

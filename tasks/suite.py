@@ -70,11 +70,15 @@ class Task:
     def is_scored_on_all_replies(self) -> bool:
         return self.dialogue is not None and self.dialogue.scored_on == "all"
 
+    def replies_in(self, trace: Trace) -> list[str]:
+        """Those that are scored."""
+        if trace.answer is None:
+            return []
+        return [reply.text for reply in trace.notes("reply")] if self.is_scored_on_all_replies else [trace.answer]
+
     def answer_in(self, trace: Trace) -> str | None:
         """The text that is scored."""
-        if not self.is_scored_on_all_replies or trace.answer is None:
-            return trace.answer
-        return "\n\n".join(reply.text for reply in trace.notes("reply"))
+        return None if trace.answer is None else "\n\n".join(self.replies_in(trace))
 
     @property
     def asked(self) -> str:

@@ -45,9 +45,10 @@ class FunctionStyle:
             return Turn(reply.as_message(), answer=bare_answer(call, self.episode))
         if reply.finish == "length":
             raise EpisodeEnded.truncated()
-        calls = tuple(replace(made, id=made.id or next(self._ids)) for made in reply.native_calls)
         if self.episode.history:  # `_ids` has started again, and its first ones are in the earlier messages
             calls = call.tool_calls
+        else:
+            calls = tuple(replace(made, id=made.id or next(self._ids)) for made in reply.native_calls)
         message = replace(reply.as_message(), native_calls=calls)
         return Turn(message, [(self._names.get(made.name, made.name), _input(made.arguments)) for made in calls])
 

@@ -36,7 +36,7 @@ def findings(results: Results, requirements: Requirements) -> Findings:
         return Findings(leader, is_inside_margin=leader is None and sequence.is_inside_margin)
     made = verdict_comparisons(results)
     return Findings(
-        made.ranked[0] if made.leads and all(lead.is_clear for lead in made.leads) else None,
+        made.clear_leader,
         ahead_under_faults=frozenset((found.fault, found.ahead) for found in made.under_faults if found.is_clear),
         recommended=recommend(results, made.ranked, requirements).choice if requirements.are_set else None,
     )

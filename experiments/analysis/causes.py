@@ -37,8 +37,7 @@ _MISLEADING = ("wrong", "irrelevant")  # the faults that replace the real result
 
 def _was_misled(task: Task, trace: Trace) -> bool:
     struck = {call.id for call in trace.tool_calls if call.fault in _MISLEADING}
-    replies = [reply.text for reply in trace.notes("reply")] if task.is_scored_on_all_replies else [trace.answer]
-    for reply in replies if struck else ():
+    for reply in task.replies_in(trace) if struck else ():
         sources = {call.id for call in supporting_calls(task, replace(trace, answer=reply))}
         if sources and sources <= struck:
             return True

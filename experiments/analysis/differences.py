@@ -60,6 +60,10 @@ class Comparisons:
         return len(self.baseline) + len(self.under_faults) + self.removed
 
     @property
+    def clear_leader(self) -> Arm | None:
+        return self.ranked[0] if self.leads and all(lead.is_clear for lead in self.leads) else None
+
+    @property
     def leads(self) -> list[Difference]:
         return self.baseline[: len(self.ranked) - 1]
 

@@ -18,7 +18,7 @@ class Recommendation:
 
 
 def recommend(results: Results, ranked: Sequence[Arm], requirements: Requirements) -> Recommendation:
-    allowed = [arm for arm in ranked if _is_inside(results, arm, requirements)]
+    allowed = [arm for arm in ranked if is_inside(results, arm, requirements)]
     candidates = [arm for arm in allowed if arm.agent not in results.not_recommendable]
     good_enough = candidates
     if requirements.min_score is not None:
@@ -37,7 +37,7 @@ def cheapest(results: Results, arms: Sequence[Arm]) -> Arm | None:
     return min(arms, key=lambda arm: results.by_task[results.baseline, arm][column].mean())
 
 
-def _is_inside(results: Results, arm: Arm, requirements: Requirements) -> bool:
+def is_inside(results: Results, arm: Arm, requirements: Requirements) -> bool:
     latency = results.groups[results.baseline, arm]["slowest_reply_s"].quantile(0.95)
     cost = 1000 * results.by_task[results.baseline, arm]["cost_uncached_usd"].mean()
     return all(

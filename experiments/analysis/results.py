@@ -231,6 +231,9 @@ class Results:
         scores = {Cell(*row[:-1]): None if pd.isna(row[-1]) else row[-1] for row in rows}
         return FollowedPair(rule, self.manifest.grid, margin, list(self.tasks), scores)
 
+    def score(self, fault: str, arm: Arm) -> float:
+        return float(self.by_task[fault, arm]["score"].mean())
+
     def only(self, agents: Collection[str]) -> "Results":
         grid = replace(self.manifest.grid, agents=[agent for agent in self.manifest.grid.agents if agent in agents])
         episodes = self.episodes[self.episodes["agent"].isin(agents)]

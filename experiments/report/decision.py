@@ -43,10 +43,10 @@ def decide(results: Results, requirements: Requirements) -> Decision:
         return Decision("Add an agent that asks no oracle: none of these could be shipped.")
     if not is_ranked_on_accuracy(results):
         return Decision("Give the tasks answers or a rubric before you choose: only cost and latency are known.")
-    if not any(_scores(results, arm) for arm in made.ranked):
+    if not any(_got_any_right(results, arm) for arm in made.ranked):
         return Decision("Read some traces before you choose: no agent got any task right.")
     decision = _by_the_evidence(results, made, requirements)
-    if decision.choice and not _scores(results, decision.choice):
+    if decision.choice and not _got_any_right(results, decision.choice):
         return Decision(f"Loosen your requirements: {results.name(decision.choice)} meets them, but got no task right.")
     if decision.choice and not read_fault(results.baseline).is_baseline:
         name = results.name(decision.choice)
@@ -56,7 +56,7 @@ def decide(results: Results, requirements: Requirements) -> Decision:
     return decision
 
 
-def _scores(results: Results, arm: Arm) -> bool:
+def _got_any_right(results: Results, arm: Arm) -> bool:
     return bool(results.by_task[results.baseline, arm]["score"].any())
 
 

@@ -5,7 +5,7 @@ from itertools import islice
 
 from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.differences import compare_pair, ratio_of, verdict_comparisons
-from planfirst.experiments.analysis.recommendation import recommend
+from planfirst.experiments.analysis.recommendation import is_inside
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.variants import rivals_in_verdict
 from planfirst.experiments.report.borderline import CAUTION, borderline_caution
@@ -38,15 +38,11 @@ def _all_risks(results: Results, requirements: Requirements, decision: Decision)
     yield from (overtaken := list(_overtaken(results, arm, rivals, faults)))
     # An open decision says so already, and an early stop has an interval of its own.
     if decision.is_made and not results.manifest.stopping_rule:
-        yield from _few_tasks(results, arm, recommend(results, rivals, requirements).allowed)
+        yield from _few_tasks(results, arm, [other for other in rivals if is_inside(results, other, requirements)])
     yield from _a_bargain(results, arm, rivals)
     if not overtaken:
         yield from _worst_fault(results, arm, faults)
     yield from _untried(results)
-
-
-def _score(results: Results, fault: str, arm: Arm) -> float:
-    return float(results.by_task[fault, arm]["score"].mean())
 
 
 def _overtaken(results: Results, arm: Arm, rivals: list[Arm], faults: list[str]) -> Iterator[str]:
@@ -56,14 +52,14 @@ def _overtaken(results: Results, arm: Arm, rivals: list[Arm], faults: list[str])
     if ahead := [lead for lead in leads if lead.gap.value >= _NOTABLE_GAP]:
         lead = max(ahead, key=lambda lead: lead.gap.value)
         name, other = results.name(arm), results.name(lead.ahead)
-        own, theirs = (percent(_score(results, lead.fault, each)) for each in (arm, lead.ahead))
+        own, theirs = (percent(results.score(lead.fault, each)) for each in (arm, lead.ahead))
         text = f"Failing tools: {_when(lead.fault)}, {name} scores {own} and {other} {theirs}."
         yield linked(text, pair_view(name, other, lead.fault))
 
 
 def _worst_fault(results: Results, arm: Arm, faults: list[str]) -> Iterator[str]:
-    before = _score(results, results.baseline, arm)
-    scores = {fault: _score(results, fault, arm) for fault in faults}
+    before = results.score(results.baseline, arm)
+    scores = {fault: results.score(fault, arm) for fault in faults}
     if scores and before - scores[fault := min(scores, key=scores.__getitem__)] >= _NOTABLE_GAP:
         fall = f"{results.name(arm)} falls from {percent(before)} to {percent(scores[fault])}"
         text = f"Failing tools: {_when(fault)}, {fall}."
@@ -93,10 +89,10 @@ def _a_bargain(results: Results, arm: Arm, rivals: list[Arm]) -> Iterator[str]:
     for other in rivals:
         if other.agent in results.not_recommendable or (cost := results.cost_column_for([arm, other])) is None:
             continue
-        share, score = ratio_of(results, baseline, other, arm, cost).value, _score(results, baseline, other)
-        if share <= _NOTABLE_SAVING and score >= _score(results, baseline, arm) / 2:
+        share, score = ratio_of(results, baseline, other, arm, cost).value, results.score(baseline, other)
+        if share <= _NOTABLE_SAVING and score >= results.score(baseline, arm) / 2:
             saving = f"costs {percent(1 - share)} less than {results.name(arm)}"
-            scores = f"{percent(score)} to its {percent(_score(results, baseline, arm))}"
+            scores = f"{percent(score)} to its {percent(results.score(baseline, arm))}"
             text = f"A tight budget: {results.name(other)} {saving}, and scores {scores}."
             yield linked(text, pair_view(results.name(arm), results.name(other), baseline))
             return

@@ -9,8 +9,10 @@ from planfirst.experiments.report.figures import number, percent
 
 def varied_settings(results: Results) -> Iterator[str]:
     for name in results.manifest.varied if results.groups else ():
+        if name == "wording":  # it has sentences of its own
+            continue
         effects = {results.name(arm): effect for arm, effect in effects_of(name, results).items()}
-        if effects and name != "wording":
+        if effects:
             yield f"Varying {name} {_on_accuracy(effects)}{_on_tokens(effects)}."
 
 

@@ -42,7 +42,7 @@ def on_the_grid(results: Results, requirements: Requirements) -> list[str]:
 
 def is_ranked_on_accuracy(results: Results) -> bool:
     ranked = verdict_comparisons(results).ranked if results.groups else []
-    return bool(ranked) and not math.isnan(_accuracy(results, results.baseline, ranked[0]))
+    return bool(ranked) and not math.isnan(results.score(results.baseline, ranked[0]))
 
 
 def _race(results: Results) -> list[str]:
@@ -60,7 +60,7 @@ def findings(results: Results, requirements: Requirements) -> list[str]:
     made = verdict_comparisons(results)
     if not made.ranked:
         return ["There is no verdict: every agent in this run asks an oracle, so none could be shipped."]
-    if math.isnan(_accuracy(results, results.baseline, made.ranked[0])):
+    if math.isnan(results.score(results.baseline, made.ranked[0])):
         first, *others = made.ranked  # with no scores, the cheapest comes first
         compared = [_cost(results, first, other) for other in others[: MOST_COSTS_NAMED - 1]]
         compared += [_latency(results, first, other) for other in others[:1]]
@@ -90,10 +90,6 @@ def closest_rival(results: Results, made: Comparisons) -> Difference:
 def tasks_to_settle(lead: Difference, made: Comparisons) -> int:
     gap = max(lead.gap.value, SMALLEST_GAP_OF_INTEREST)
     return max(statistics.FEWEST_TASKS, statistics.tasks_to_settle(lead.gaps, gap, made.size))
-
-
-def _accuracy(results: Results, fault: str, arm: Arm) -> float:
-    return float(results.by_task[fault, arm]["score"].mean())
 
 
 def _setting(results: Results) -> str:
@@ -128,7 +124,7 @@ def _sequential(followed: FollowedPair) -> str:
 
 
 def _scores_and_gap(results: Results, lead: Difference) -> tuple[str, str, str]:
-    ahead, behind, gap = scores_and_gap(*(_accuracy(results, lead.fault, arm) for arm in (lead.ahead, lead.behind)))
+    ahead, behind, gap = scores_and_gap(*(results.score(lead.fault, arm) for arm in (lead.ahead, lead.behind)))
     return ahead, behind, f"{gap} points (95% interval {points(lead.gap.low)} to {points(lead.gap.high)})"
 
 
@@ -212,7 +208,7 @@ def _under_faults(results: Results, made: Comparisons) -> str:
         shown = max(clear, key=lambda difference: (difference.ahead != top[0], difference.gap.value))
         ending = f", and {results.name(shown.ahead)} is ahead by {_scores_and_gap(results, shown)[2]}"
     else:
-        shown = min(made.under_faults, key=lambda d: sum(_accuracy(results, d.fault, arm) for arm in top))
+        shown = min(made.under_faults, key=lambda d: sum(results.score(d.fault, arm) for arm in top))
         ending = ", with no clear difference between them"
         if len(made.under_faults) > 1:
             ending += " under any fault"

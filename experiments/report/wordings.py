@@ -43,9 +43,8 @@ def _name(results: Results, arm: Arm) -> str:
 
 
 def _leader(results: Results) -> str:
-    made = verdict_comparisons(results)
-    is_clear = made.leads and all(lead.is_clear for lead in made.leads)
-    return f"{_name(results, made.ranked[0])} leads" if is_clear else "no clear leader"
+    leader = verdict_comparisons(results).clear_leader
+    return f"{_name(results, leader)} leads" if leader else "no clear leader"
 
 
 def _cheapest(results: Results) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from planfirst.errors import InputError
+from planfirst.experiments.analysis.variants import agent_of
 from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.storage.database import FILE_NAME, reading
 from planfirst.experiments.storage.manifest import GIVEN_IN_PYTHON, RunManifest
@@ -42,9 +43,7 @@ def with_stored_settings(given: Mapping[str, Any]) -> dict[str, Any]:
             raise InputError(f"This run was given its {name} in Python. Resume it with the same call to compare().")
     return {
         **stored,
-        "agents": [
-            run.manifest.variants[label].agent if label in run.manifest.variants else label for label in grid.agents
-        ],
+        "agents": [agent_of(label, run.manifest) for label in grid.agents],
         "vary": run.manifest.varied,
         "reuse": reuse,
         "model": grid.models,
