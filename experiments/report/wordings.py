@@ -49,10 +49,10 @@ def _leader(results: Results) -> str:
 
 def _cheapest(results: Results) -> str:
     arms = [arm for arm in verdict_comparisons(results).ranked if arm.agent not in results.unmetered]
+    if (cost := results.cost_column_for(arms)) is None:
+        return "cost cannot be compared without a price"
     for arm in arms:
-        ratios = [
-            ratio_of(results, results.baseline, other, arm, results.cost_column) for other in arms if other != arm
-        ]
+        ratios = [ratio_of(results, results.baseline, other, arm, cost) for other in arms if other != arm]
         if ratios and all(ratio.low > 1 for ratio in ratios):
             return f"{_name(results, arm)} costs least"
     return "none is clearly the cheapest"

@@ -185,3 +185,12 @@ def test_the_verdict_gives_each_settings_effect_and_sets_no_variant_against_its_
     assert "direct:instructions=default:max_steps=2 (100%) is the most accurate" in verdict
     assert "Varying instructions takes direct:max_steps=2 from 0% at a.txt to 100% at default" in verdict
     assert "Varying max_steps makes no clear difference to accuracy, and does not change the tokens." in verdict
+
+
+def test_no_wording_says_that_a_model_with_no_price_costs_least(compare):
+    def script(body):
+        return completion("x", usage=tokens(100 if body["model"] == "other" else 900, 10))
+
+    given = {"model": "priced,other", "price": "priced=1,1", "tasks": many_tasks(3)}
+    verdict = compare(script, agents="direct", vary="wording=1,2", **given).verdict()
+    assert "cannot be compared without a price" in verdict and "costs least" not in verdict
