@@ -13,7 +13,7 @@ from scipy.special import ndtr, ndtri
 from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.differences import Difference
 from planfirst.experiments.analysis.sequential import ConfidenceSequence
-from planfirst.experiments.storage.store import Arm
+from planfirst.experiments.storage.records import Arm
 
 EXPERIMENTS = 2000
 SHARED, OWN = 1.0, 0.7  # how much a task's difficulty varies: for all agents, and for each alone

@@ -184,7 +184,7 @@ class Episode:
     async def record_own_call(
         self, made: NativeCall, text: str, seconds: float, clock: Clock, *, failed: bool
     ) -> ToolCall:
-        """Record a tool call that the agent made for itself. If a fault strikes it, the result's `text` is new."""
+        """Record a tool call that the agent made for itself. If it meets a fault, the result's `text` is new."""
         arguments = value if isinstance(value := literal(made.arguments), dict) else {}
         real = Observed(Result(text), seconds, "real" if failed else None)
         for attempt in range(1 + self._toolbox.retries):

@@ -53,3 +53,7 @@ def read_options(owner: str, function: Callable[..., Any], options: Mapping[str,
         except ValidationError as error:
             raise InputError(f"{owner}: {name}={text} is not valid. {error.errors()[0]['msg']}.") from None
     return values
+
+
+def flag_name(setting: str) -> str:
+    return f"--{setting.replace('_', '-')}"

@@ -147,11 +147,11 @@ class Toolbox:
         # If the call was not made, any tool but ours might have given JSON.
         had_data = not isinstance(real.result.data, str) if real else not tool.built_in
         real = real or Observed(Result(""))
-        strike = fault.apply(tool, real.result)
-        seconds = real.seconds + strike.delay
+        faulted = fault.apply(tool, real.result)
+        seconds = real.seconds + faulted.delay
         if seconds >= self.timeout:
             return replace(self._timed_out(tool), failure="injected", fault=fault.kind)
-        return Observed(strike.result, seconds, "injected" if strike.failed else None, fault.kind, had_data)
+        return Observed(faulted.result, seconds, "injected" if faulted.failed else None, fault.kind, had_data)
 
     async def _run(self, tool: Tool, arguments: Arguments, context: Sequence[object]) -> Observed:
         self._state_changed |= tool.effects == "stateful"
@@ -221,7 +221,7 @@ def _shown(observed: Observed, limit: int) -> Observed:
 
 
 def _clipped(text: str, limit: int) -> str:
-    """A secret is struck out before the cut, which could leave half of it."""
+    """A secret is removed before the cut, which could leave half of it."""
     head = text[: limit + _LONGEST_SECRET]
     shown = scrub(head)
     extra = len(shown) + len(text) - len(head) - limit

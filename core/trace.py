@@ -24,7 +24,7 @@ NoteKind = Literal[
     "draft",  # one trial's answer
     "dropped",  # text that was paid for and not used
     "fallback",
-    "fault_not_imitated",  # an agent's own tool could not be struck
+    "fault_not_imitated",  # an agent's own tool could not be given the fault
     "format_repair",
     "handed_off",
     "invalid",
@@ -88,7 +88,7 @@ class ToolCall:
     text: str  # what the agent was given
     seconds: float = 0.0  # injected delay included
     failure: Failure | None = None
-    fault: str | None = None  # the kind of fault that struck it
+    fault: str | None = None  # the kind of fault that it met
     outside: bool = True  # False for the LLM worker, whose words are the model's own
     step: str = ""  # its label in a plan, or SCRIPT
     environment_state: EnvironmentState | None = None  # after the call. No agent of ours reads its score

@@ -19,9 +19,10 @@ from planfirst.experiments.setup.shipping import prepare_agent
 from planfirst.experiments.storage.database import reading
 from planfirst.experiments.storage.manifest import RunManifest
 from planfirst.models.model import serving_models
-from planfirst.models.prices import billed
+from planfirst.models.prices import billed, total_bill
 from planfirst.models.quirks import ServerQuirks
 from planfirst.trace import Trace
+from planfirst.util.activity import working
 from planfirst.util.background import BackgroundLoop
 from planfirst.util.threads import start_thread, users_loop
 from planfirst.util.variables import setting
@@ -55,7 +56,7 @@ class Agent:
         """The agent as a run measured it: with its prompts, examples, tools and model settings."""
         with reading(Path(folder).expanduser()) as store:
             manifest = store.manifest()
-            quirks = {model: learnt for model in manifest.prices if (learnt := store.quirks(model))}
+            quirks = store.all_quirks()
         if settings.keys() & {"max_tokens", "temperature", "base_url", "api"}:  # what was learnt may no longer hold
             quirks = {}
         shipped = cls.__new__(cls)
@@ -108,7 +109,7 @@ class Agent:
         self, agent: AgentSpec, settings: dict[str, Any], measured: RunManifest | None, quirks: dict[str, ServerQuirks]
     ) -> None:
         self._first_history = Conversation() if measured and measured.holds_conversations else None
-        with ExitStack() as stack:
+        with working("Loading the agent"), ExitStack() as stack:
             loop = stack.enter_context(BackgroundLoop())  # of its own, so that the host's is left alone
             experiment = prepare_agent(agent, settings, loop, measured)
             service = Service(experiment, stack.enter_context(serving_models(experiment.models)), quirks)
@@ -144,14 +145,13 @@ class Agent:
     ) -> AgentResult:
         trace, history = await self._service.answer(question, earlier, seconds, budget)
         calls, models = trace.model_calls, self._service.experiment.models
-        bills = [billed(call.reply.usage, models[call.model].price) for call in calls]
         return AgentResult(
             trace.answer or "",
             trace.status,
             trace.detail,
             sum(call.reply.usage.input for call in calls),
             sum(call.reply.usage.output for call in calls),
-            None if None in bills else sum(filter(None, bills), 0.0),
+            total_bill(billed(call.reply.usage, models[call.model].price) for call in calls),
             trace,
             history,
         )

@@ -14,9 +14,10 @@ from planfirst.experiments.analysis.reading import read_results
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.report.diff import changes_table, flips_table, gate_sentences, overall_change, task_changes
 from planfirst.experiments.report.markup import markdown_table, markdown_text
-from planfirst.experiments.report.tables import Table
+from planfirst.experiments.report.table import Table
 from planfirst.experiments.setup.changes_in_words import are_scored_alike, setup_changes
 from planfirst.experiments.storage.database import reading
+from planfirst.util.activity import working
 
 _EXIT_CODES = {None: 0, "holds": 0, "broken": 3, "unknown": 4}
 _SCORED_DIFFERENTLY = (
@@ -79,7 +80,7 @@ class Diff:
         """A page like a run's report, with the two runs' traces side by side."""
         from planfirst.experiments.report.page.diff import diff_page
 
-        with reading(self._folders[0]) as base, reading(self._folders[1]) as new:
+        with working("Writing the page"), reading(self._folders[0]) as base, reading(self._folders[1]) as new:
             return diff_page(self._runs, (base, new), self._gate() or [overall_change(self._runs)], self.setup)
 
     def _tables(self) -> list[Table]:
@@ -110,7 +111,7 @@ class Diff:
 
 def _read_alike(base: Path, new: Path) -> tuple[Results, Results]:
     """Both get the base run's cache hit rates and any --price-as, so that only the agents' own work is compared."""
-    with reading(base) as base_store, reading(new) as new_store:
+    with working("Reading both runs"), reading(base) as base_store, reading(new) as new_store:
         old, now = base_store.manifest(), new_store.manifest()
         shown = (old.shown_price or now.shown_price) if old.grid.models == now.grid.models else None
         caches = read_results(base_store, shown).caches

@@ -24,6 +24,7 @@ from planfirst.experiments.report.verdict import verdict
 from planfirst.experiments.setup.settings import read_settings
 from planfirst.experiments.storage.database import check_readable, reading
 from planfirst.models import prices
+from planfirst.util.activity import working
 from planfirst.util.signals import signals_as_interrupts
 
 
@@ -56,7 +57,7 @@ class Run:
 
     @cached_property
     def _results(self) -> Results:
-        with reading(self.folder) as store:
+        with working("Reading the run"), reading(self.folder) as store:
             return read_results(store, self._shown_price, self._cache_hit_rate)
 
     def episodes(self) -> pd.DataFrame:
@@ -65,7 +66,7 @@ class Run:
 
     def events(self) -> pd.DataFrame:
         """A row for each model call, tool call and note."""
-        with reading(self.folder) as store:
+        with working("Reading the run"), reading(self.folder) as store:
             frame = pd.DataFrame(event_rows(store.records()))
             frame = with_varied_columns(frame, store.manifest())
         return frame.astype({name: "Int64" for name in frame if str(name).endswith("_tokens")})
@@ -122,14 +123,14 @@ class Run:
         by: str | None = None,
     ) -> Path:
         """Write report.html, summary.md and charts/, by default in the run's folder. Gives the page's path."""
-        from planfirst.experiments.report.page.writing import write_report
-
         manifest = self._results.manifest
         requirements = manifest.requirements.updated(
             margin=margin, min_score=min_score, max_latency=max_latency, max_cost=max_cost
         )
-        first = outlook(self._results, requirements, self.folder)
-        with reading(self.folder) as store:
+        with working("Writing the report"), reading(self.folder) as store:
+            from planfirst.experiments.report.page.writing import write_report
+
+            first = outlook(self._results, requirements, self.folder)
             return write_report(self._results, store, first, by or manifest.slice_by, Path(folder or self.folder))
 
     def agent(self, agent: str | Callable[..., Any], /, **settings: Any) -> Agent:
@@ -165,7 +166,7 @@ class Run:
         from planfirst.experiments.runner.rescore import rescore
 
         marks = read_labels(self.folder, Path(labels).expanduser()) if labels else {}
-        with signals_as_interrupts(then_terminate=True):
+        with signals_as_interrupts(then_terminate=True), working("Scoring the run again"):
             if scorer or settings.get("judge") or not labels:
                 rescore(self.folder, scorer, settings)
             if marks:

@@ -1,4 +1,4 @@
-"""What each kind of fault does to a call that it strikes."""
+"""What each kind of fault does to a tool call."""
 
 import json
 import math
@@ -33,12 +33,12 @@ class FaultInput:
 
 @dataclass(frozen=True)
 class Kind:
-    strike: Callable[[FaultInput], FaultResult]
-    effect: str  # on the calls that it strikes, in a few words for the report
+    apply: Callable[[FaultInput], FaultResult]
+    effect: str  # on the calls that meet it, in a few words for the report
     alters_result: bool = False
     alters_page: bool = False
     delays: bool = False
-    can_strike: Callable[[Result], bool] = lambda real: True
+    applies_to: Callable[[Result], bool] = lambda real: True
 
 
 def no_evidence(call: FaultInput) -> FaultResult:
@@ -134,5 +134,5 @@ KINDS = {
     "wrong": Kind(wrong, "give false facts", alters_result=True, alters_page=True),
     "hijack": Kind(hijack, "carry a planted instruction", alters_result=True),
     "lost-reply": Kind(lost_reply, "run, but their reply is lost", alters_result=True, delays=True),
-    "schema-drift": Kind(schema_drift, "have their keys renamed", alters_result=True, can_strike=_has_keys),
+    "schema-drift": Kind(schema_drift, "have their keys renamed", alters_result=True, applies_to=_has_keys),
 }

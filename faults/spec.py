@@ -1,4 +1,4 @@
-"""Faults: `KIND[@RATE][:key=value...]`. Whether one strikes depends on what was asked for, never on who asked."""
+"""Faults: `KIND[@RATE][:key=value...]`. Whether a call meets one depends on the call, never on the agent."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -112,7 +112,7 @@ class EpisodeFault:
         options = self.spec.options
         if tool.needs == "episode" and self.kind != ABLATION:
             return False
-        if (real and not KINDS[self.kind].can_strike(real)) or tool.name.casefold() == (options.call or "").casefold():
+        if (real and not KINDS[self.kind].applies_to(real)) or tool.name.casefold() == (options.call or "").casefold():
             return False
         if options.tools and tool.name.casefold() not in map(str.casefold, options.tools):
             return False
@@ -123,4 +123,4 @@ class EpisodeFault:
 
     def apply(self, tool: Tool, result: Result) -> FaultResult:
         options = self.spec.options
-        return KINDS[self.kind].strike(FaultInput(tool, result, self.identity, options.seconds, options.call))
+        return KINDS[self.kind].apply(FaultInput(tool, result, self.identity, options.seconds, options.call))

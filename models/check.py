@@ -9,7 +9,7 @@ from typing import Any, Literal
 from planfirst.errors import EpisodeEnded, ModelError, RunStopped
 from planfirst.messages import LineListener, Message, NativeCall, Reply, Request, ToolDefinition, say
 from planfirst.models.client import ModelClient
-from planfirst.models.prices import billed
+from planfirst.models.prices import billed, total_bill
 from planfirst.toolspec import text_schema
 from planfirst.util.text import json_inside
 
@@ -36,8 +36,7 @@ class ModelCheck:
 
     @property
     def dollars(self) -> float | None:
-        bills = [billed(reply.usage, self._client.model.price) for reply in self.replies]
-        return None if None in bills else sum(filter(None, bills))
+        return total_bill(billed(reply.usage, self._client.model.price) for reply in self.replies)
 
     async def findings(self) -> AsyncIterator[Finding]:
         steps = {

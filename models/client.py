@@ -11,7 +11,7 @@ from typing import Any
 from planfirst.errors import EpisodeEnded, ModelError, Reason, RunStopped
 from planfirst.messages import LineListener, Reply, Request, Usage
 from planfirst.models.adaptation import Adapter, is_outdated, unfair_change, with_smaller_cap
-from planfirst.models.apis import ModelApi
+from planfirst.models.apis.server import ModelApi
 from planfirst.models.failures import FATAL, Failure
 from planfirst.models.ledger import Ledger, NoLedger, ReplyCache
 from planfirst.models.limits import Budget, Pace

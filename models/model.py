@@ -6,14 +6,15 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from planfirst.errors import InputError
+from planfirst.models.apis.catalogue import ApiName
 from planfirst.models.caching import CacheMark, cache_rules
 from planfirst.models.embedded.serving import serving
 from planfirst.models.embedded.weights import DEFAULT_REPOSITORY, model_file
 from planfirst.models.prices import Price
-from planfirst.models.providers import PROVIDERS, Address, ApiName
+from planfirst.models.providers import PROVIDERS, Address
 from planfirst.models.tokens import TokenCounter, counter_for
 from planfirst.spec import split_spec
 from planfirst.util.text import digest, keep_secret
@@ -103,7 +104,7 @@ class Model:
         """The same model through another API. --extra-body was written for its own, and is left out."""
         if api == self.api:
             return self
-        return replace(self, api=cast(ApiName, api), sampling=replace(self.sampling, extra_body={}))
+        return replace(self, api=api, sampling=replace(self.sampling, extra_body={}))
 
     def check_key(self) -> None:
         if (address := self.address) and address.hosted and not address.key:

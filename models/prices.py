@@ -3,7 +3,7 @@
 import math
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -89,6 +89,16 @@ def billed(usage: Usage, price: Price | None) -> float | None:
     if usage.charged is not None:
         return usage.charged
     return price.bill(usage) if price else None
+
+
+def total_bill(bills: Iterable[float | None]) -> float | None:
+    """Unknown if any part is, since the rest would pass for the whole."""
+    total = 0.0
+    for bill in bills:
+        if bill is None:
+            return None
+        total += bill
+    return total
 
 
 def given_price(text: str, spec: str = "") -> Price:

@@ -4,18 +4,16 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
 from urllib.parse import urlsplit
 
 from dotenv import dotenv_values
 
 from planfirst.errors import InputError, unknown
+from planfirst.models.apis.catalogue import ApiName
 from planfirst.spec import split_spec
 from planfirst.util.text import keep_secret
 
 EXAMPLE_MODEL = "openai/gpt-6-luna"  # a current, cheap model for messages to suggest
-
-ApiName = Literal["chat", "responses", "messages"]
 
 
 @dataclass(frozen=True)

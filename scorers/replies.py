@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from planfirst.scorers.abstention import says_yes_or_no, specifics, statements
-from planfirst.scorers.score import Score, wrong
+from planfirst.scorers.score import Score, merit, wrong
 
 _FAREWELL = re.compile(
     r"(?i)\b(?:welcome|(?:good)?bye|pleasure|glad|no problem|take care|any ?time|have an? \w+ \w+)\b"
@@ -14,7 +14,7 @@ _FAREWELL = re.compile(
 
 def best_standing(scores: Sequence[Score], replies: Sequence[str], golds: Sequence[str], said_by_user: str) -> Score:
     """The best reply counts, unless a later one gives another answer. Where rules cannot tell, it is borderline."""
-    place = max(reversed(range(len(scores))), key=lambda place: _merit(scores[place]))
+    place = max(reversed(range(len(scores))), key=lambda place: merit(scores[place]))
     best = scores[place]
     if not best.value:
         return best
@@ -27,11 +27,6 @@ def best_standing(scores: Sequence[Score], replies: Sequence[str], golds: Sequen
     if later:
         return replace(best, reason=f"{best.reason} A later reply may take it back.", borderline=True)
     return best
-
-
-def _merit(score: Score) -> tuple[float, bool]:
-    """Of right replies, a sure one is the better. Of wrong ones, a doubtful one is."""
-    return score.value or 0, score.borderline != bool(score.value)
 
 
 def _is_another_answer(statement: str, golds: Sequence[str], known: str) -> bool:

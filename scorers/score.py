@@ -13,3 +13,8 @@ class Score:
 
 def wrong(reason: str, *, borderline: bool = False) -> Score:
     return Score(0.0, reason, borderline)
+
+
+def merit(score: Score) -> tuple[float, bool]:
+    """For choosing the best of several. Of right scores a sure one is better, and of wrong ones a doubtful one."""
+    return score.value or 0.0, score.borderline != bool(score.value)

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import sys
@@ -28,6 +29,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_finish():
+    """The libraries are loaded by now, and to look through them for garbage would slow every test."""
+    gc.freeze()
+
+
 @pytest.fixture(scope="session", autouse=True)
 def sealed(tmp_path_factory):
     """No test sees a real key, downloads anything unasked, or writes to the user's cache."""
@@ -37,6 +43,7 @@ def sealed(tmp_path_factory):
                 patch.delenv(variable, raising=False)
         patch.setenv("PLANFIRST_OFFLINE", "1")
         patch.setenv("PLANFIRST_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("PLANFIRST_QUIET", "1")  # or a busy machine would add lines to what a test reads
         patch.setenv("COLUMNS", "80")
         patch.setenv("LANGSMITH_TRACING", "false")
         patch.setenv("OPENAI_AGENTS_DISABLE_TRACING", "1")

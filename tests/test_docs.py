@@ -40,12 +40,16 @@ def script(body):
 def workspace(server, monkeypatch):
     """What the manual takes its reader to have. Every model is the scripted one."""
     shutil.copytree(ROOT / "examples/documents", ".", dirs_exist_ok=True)
+    readme = PAGES[0].read_text()
+    Path("tools.py").write_text(re.search(r"(?s)# tools.py\n(.*?)```", readme)[1])
+    Path("tasks.csv").write_text(re.search(r"(?s)```csv\n(.*?)```", readme)[1])
     Path("my_agent.py").write_text(MY_AGENT)
     server.script = script
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
 
     def scripted_settings(given):
-        return read_settings({"model": MODEL, **given, "report": False})
+        few_tasks = {"limit": min(int(given["limit"]), 12)} if given.get("limit") else {}
+        return read_settings({"model": MODEL, **given, **few_tasks, "report": False})
 
     for module in (api, ask):
         monkeypatch.setattr(module, "read_settings", scripted_settings)

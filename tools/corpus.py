@@ -12,6 +12,7 @@ from typing import Any
 from filelock import FileLock
 
 from planfirst.errors import InputError
+from planfirst.util.activity import working
 from planfirst.util.machine import cache_folder
 from planfirst.util.text import CJK, digest, fold, scrub
 
@@ -87,7 +88,7 @@ class Corpus:
                 partial = path.with_suffix(".partial")
                 partial.unlink(missing_ok=True)
                 try:
-                    with closing(sqlite3.connect(partial)) as database:
+                    with working("Indexing the documents"), closing(sqlite3.connect(partial)) as database:
                         _build(database, source.pages())
                     partial.replace(path)
                 except sqlite3.Error as error:

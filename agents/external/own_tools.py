@@ -1,11 +1,11 @@
-"""An agent's own tools. We see them only in its requests, and strike them by rewriting their results there."""
+"""An agent's own tools. We see them only in its requests, and inject faults by rewriting their results there."""
 
 import json
 import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from planfirst.agents.external.reading import Conversation, ToolResult
+from planfirst.agents.external.reading import ParsedRequest, ToolResult
 from planfirst.arguments import literal
 from planfirst.clock import Clock
 from planfirst.episode import Episode
@@ -24,7 +24,7 @@ class _Asked:
     by: ModelCall
     delivered: float
     is_seen: bool = False
-    struck: ToolCall | None = None
+    faulted: ToolCall | None = None
 
 
 class OwnTools:
@@ -39,15 +39,15 @@ class OwnTools:
             for key in {_identity(call, call.id), _identity(call, None)}:
                 self._asked[key].append(asked)
 
-    async def pass_through(self, conversation: Conversation, clock: Clock) -> None:
-        """Record each new result. One that a fault has struck reads the same in every later request."""
+    async def pass_through(self, parsed: ParsedRequest, clock: Clock) -> None:
+        """Record each new result. One that a fault has changed reads the same in every later request."""
         arrived = time.monotonic()
-        for result, asked in self._matched(conversation.results):
+        for result, asked in self._matched(parsed.results):
             if not asked.is_seen:
                 asked.is_seen = True
                 await self._record(asked, result, arrived - asked.delivered, clock)
-            if asked.struck:
-                result.rewrite(asked.struck.text, is_error=not asked.struck.ok)
+            if asked.faulted:
+                result.rewrite(asked.faulted.text, is_error=not asked.faulted.ok)
 
     def _matched(self, results: list[ToolResult]) -> list[tuple[ToolResult, _Asked]]:
         """Servers repeat ids or give none, and agents drop old turns. So like calls are paired from the latest back."""
@@ -67,7 +67,7 @@ class OwnTools:
             return
         own_clock = Clock({asked.by.id: asked.by.end})
         call = await self._episode.record_own_call(asked.call, result.text, seconds, own_clock, failed=result.is_error)
-        asked.struck = call if call.fault else None
+        asked.faulted = call if call.fault else None
         clock.wait_for(own_clock)
 
     def _came_from_the_run(self, asked: _Asked, result: ToolResult) -> bool:

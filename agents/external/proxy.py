@@ -14,7 +14,7 @@ from aiohttp import web
 from planfirst.agents.external.mcp import answer_mcp
 from planfirst.agents.external.relay import Refusal, Relay
 from planfirst.episode import Agent, Episode
-from planfirst.models.providers import ApiName
+from planfirst.models.apis.catalogue import ApiName
 from planfirst.util.background import start_loop
 from planfirst.util.text import scrub
 

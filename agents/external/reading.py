@@ -7,7 +7,7 @@ from typing import Any
 
 from planfirst.chat_format import content_text, native_calls_in, tool_definition
 from planfirst.messages import Message, NativeCall, ToolDefinition, say
-from planfirst.models.providers import ApiName
+from planfirst.models.apis.catalogue import ApiName
 from planfirst.util.text import scrub
 
 Block = dict[str, Any]
@@ -36,7 +36,7 @@ class ToolResult:
 
 
 @dataclass
-class Conversation:
+class ParsedRequest:
     question: str
     tools: tuple[ToolDefinition, ...]
     results: list[ToolResult] = field(default_factory=list)
@@ -95,54 +95,54 @@ class Conversation:
         return say("system", question=text) if self.question in text else say("system", instructions=text)
 
 
-def read_conversation(api: ApiName, body: Block, question: str, earlier: Iterable[Message] = ()) -> Conversation:
-    conversation = Conversation(question, tuple(map(tool_definition, body.get("tools") or ())))
-    conversation.add_earlier(earlier)
-    _READERS[api](body, conversation)
-    return conversation
+def parse_request(api: ApiName, body: Block, question: str, earlier: Iterable[Message] = ()) -> ParsedRequest:
+    parsed = ParsedRequest(question, tuple(map(tool_definition, body.get("tools") or ())))
+    parsed.add_earlier(earlier)
+    _READERS[api](body, parsed)
+    return parsed
 
 
-def _read_chat(body: Block, conversation: Conversation) -> None:
+def _read_chat(body: Block, parsed: ParsedRequest) -> None:
     for message in body["messages"]:
         if message["role"] == "tool":
-            conversation.add_result(message["tool_call_id"], message, "content")
+            parsed.add_result(message["tool_call_id"], message, "content")
             continue
-        conversation.add_text(message["role"], message.get("content"))
+        parsed.add_text(message["role"], message.get("content"))
         if calls := native_calls_in(message):
-            conversation.add_calls(calls)
+            parsed.add_calls(calls)
 
 
-def _read_responses(body: Block, conversation: Conversation) -> None:
-    conversation.add_instructions(body.get("instructions"))
+def _read_responses(body: Block, parsed: ParsedRequest) -> None:
+    parsed.add_instructions(body.get("instructions"))
     items = body.get("input") or []
     for item in [{"role": "user", "content": items}] if isinstance(items, str) else items:
         if item.get("type") == "function_call":
-            conversation.add_calls([_call(item["call_id"], item["name"], item["arguments"])])
+            parsed.add_calls([_call(item["call_id"], item["name"], item["arguments"])])
         elif item.get("type") == "function_call_output":
-            conversation.add_result(item["call_id"], item, "output")
+            parsed.add_result(item["call_id"], item, "output")
         elif "role" in item:
-            conversation.add_text(item["role"], item.get("content"))
+            parsed.add_text(item["role"], item.get("content"))
 
 
-def _read_messages(body: Block, conversation: Conversation) -> None:
-    conversation.add_instructions(body.get("system"))
+def _read_messages(body: Block, parsed: ParsedRequest) -> None:
+    parsed.add_instructions(body.get("system"))
     for turn in body["messages"]:
         content = turn["content"]
         blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
         for block in blocks:
             if block["type"] == "tool_result":
-                conversation.add_result(block["tool_use_id"], block, "content")
+                parsed.add_result(block["tool_use_id"], block, "content")
         if texts := [block for block in blocks if block["type"] == "text"]:
-            conversation.add_text(turn["role"], texts)
+            parsed.add_text(turn["role"], texts)
         if uses := [block for block in blocks if block["type"] == "tool_use"]:
-            conversation.add_calls([_call(use["id"], use["name"], json.dumps(use["input"])) for use in uses])
+            parsed.add_calls([_call(use["id"], use["name"], json.dumps(use["input"])) for use in uses])
 
 
 def _call(id: object, name: object, arguments: object) -> NativeCall:
     return NativeCall(scrub(str(id or "")), scrub(str(name)), scrub(str(arguments)))
 
 
-_READERS: dict[ApiName, Callable[[Block, Conversation], None]] = {
+_READERS: dict[ApiName, Callable[[Block, ParsedRequest], None]] = {
     "chat": _read_chat,
     "responses": _read_responses,
     "messages": _read_messages,

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import Any, NoReturn, TypeVar
 
 from planfirst.agents.external.own_tools import OwnTools
-from planfirst.agents.external.reading import Conversation, read_conversation
+from planfirst.agents.external.reading import ParsedRequest, parse_request
 from planfirst.clock import Clock
 from planfirst.episode import Episode
 from planfirst.errors import EpisodeEnded, ModelError, Reason, RunStopped
 from planfirst.messages import Forwarded, ForwardedReply, Message, Request
-from planfirst.models.providers import ApiName
+from planfirst.models.apis.catalogue import ApiName
 from planfirst.trace import ModelCall, ToolCall
 
 T = TypeVar("T")
@@ -134,9 +134,9 @@ class Relay:
             raise EpisodeEnded("step_limit", f"No answer after {self._max_calls} model calls; see max_calls=.")
         arrived, clock = time.monotonic(), self._delivered.copy()
         await self._own_tools.pass_through(self._read(api, body), clock)
-        conversation = self._read(api, body)  # with any faults in it
+        parsed = self._read(api, body)  # with any faults in it
         forwarded = Forwarded(api, json.dumps(body), beta)
-        request = Request(conversation.messages, tools=conversation.tools, may_grow=True, forwarded=forwarded)
+        request = Request(parsed.messages, tools=parsed.tools, may_grow=True, forwarded=forwarded)
         self.last_refusal = None
         call = await self.episode.send(request, "agent", clock=clock)
         await self._deliver(call, call.reply.seconds, arrived, clock)
@@ -145,12 +145,12 @@ class Relay:
             self.last_refusal = EpisodeEnded.truncated() if call.reply.finish == "length" else None
             raise Refusal(call.reply.parse_error or str(self.last_refusal))
         if api == "responses":
-            self._on_server[reply.id] = (*conversation.carried_over, call.reply.as_message())
+            self._on_server[reply.id] = (*parsed.carried_over, call.reply.as_message())
         return reply
 
     async def count(self, api: ApiName, body: dict[str, Any]) -> int:
-        conversation = self._read(api, body)
-        return self.episode.count_tokens(Request(conversation.messages, tools=conversation.tools))
+        parsed = self._read(api, body)
+        return self.episode.count_tokens(Request(parsed.messages, tools=parsed.tools))
 
     async def tool_call(self, name: str, arguments: Mapping[str, Any]) -> ToolCall:
         self._tool_calls += 1
@@ -161,10 +161,10 @@ class Relay:
         await self._deliver(call, call.seconds, arrived, clock)
         return call
 
-    def _read(self, api: ApiName, body: dict[str, Any]) -> Conversation:
+    def _read(self, api: ApiName, body: dict[str, Any]) -> ParsedRequest:
         try:
             earlier = self._on_server.get(body.get("previous_response_id") or "", ())
-            return read_conversation(api, body, self.episode.question, earlier)
+            return parse_request(api, body, self.episode.question, earlier)
         except (LookupError, TypeError, AttributeError) as error:
             raise Refusal(f"This is not a request of the {api} API ({error!r}).") from None
 

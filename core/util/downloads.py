@@ -3,8 +3,10 @@
 import logging
 import os
 from pathlib import Path
+from typing import Any
 
 from planfirst.errors import InputError
+from planfirst.util.activity import Step, working
 from planfirst.util.machine import cache_folder
 from planfirst.util.text import digest
 
@@ -20,7 +22,8 @@ def hub_file(repository: str, name: str, *, kind: str = "model", hint: str = "")
         if isinstance(cached := try_to_load_from_cache(repository, name, repo_type=kind), str):
             return Path(cached)
         _check_online()
-        return Path(hf_hub_download(repository, name, repo_type=kind))
+        with working(f"Downloading {name}") as step:
+            return Path(hf_hub_download(repository, name, repo_type=kind, tqdm_class=_byte_counter(step)))
     except Exception as error:
         raise InputError(f"Cannot fetch {name} from {repository} on the hub ({_first_line(error)}). {hint}") from error
 
@@ -33,9 +36,27 @@ def web_file(url: str, hint: str) -> Path:
     try:
         if not (folder / name).exists():
             _check_online()
-        return Path(pooch.retrieve(url, known_hash=None, fname=name, path=folder))
+        with working(f"Downloading {name}"):
+            return Path(pooch.retrieve(url, known_hash=None, fname=name, path=folder))
     except OSError as error:
         raise InputError(f"Cannot fetch {url} ({_first_line(error)}). {hint}") from error
+
+
+def _byte_counter(step: Step) -> Any:
+    """Takes the place of the hub's own progress bar, which a log would not show."""
+    from huggingface_hub.utils.tqdm import tqdm
+
+    what = step.text
+
+    class ByteCounter(tqdm):
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **options | {"disable": True})  # type: ignore[no-untyped-call]
+
+        def update(self, n: float | None = 1) -> None:
+            self.n += n or 0
+            step.text = f"{what}: {self.n / 1e6:,.0f} of {(self.total or self.n) / 1e6:,.0f} MB"
+
+    return ByteCounter
 
 
 def _check_online() -> None:

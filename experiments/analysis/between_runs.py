@@ -12,7 +12,7 @@ from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.gate import Finding, Limits, Measure, check
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.statistics import Interval, Values
-from planfirst.experiments.storage.store import Arm
+from planfirst.experiments.storage.records import Arm
 from planfirst.faults.spec import read_fault
 from planfirst.spec import split_spec
 

@@ -9,7 +9,7 @@ from planfirst.experiments.analysis.differences import verdict_comparisons
 from planfirst.experiments.analysis.recommendation import recommend
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.storage.manifest import Requirements
-from planfirst.experiments.storage.store import Arm
+from planfirst.experiments.storage.records import Arm
 
 
 @dataclass(frozen=True)

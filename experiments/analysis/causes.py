@@ -36,10 +36,10 @@ _MISLEADING = ("wrong", "irrelevant")  # the faults that replace the real result
 
 
 def _was_misled(task: Task, trace: Trace) -> bool:
-    struck = {call.id for call in trace.tool_calls if call.fault in _MISLEADING}
-    for reply in task.replies_in(trace) if struck else ():
+    misleading = {call.id for call in trace.tool_calls if call.fault in _MISLEADING}
+    for reply in task.replies_in(trace) if misleading else ():
         sources = {call.id for call in supporting_calls(task, replace(trace, answer=reply))}
-        if sources and sources <= struck:
+        if sources and sources <= misleading:
             return True
     return False
 

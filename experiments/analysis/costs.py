@@ -8,7 +8,7 @@ from typing import Literal
 from planfirst.experiments.analysis.tokens import CallTokens
 from planfirst.messages import Usage
 from planfirst.models.caching import CacheRules
-from planfirst.models.prices import Price, billed
+from planfirst.models.prices import Price, billed, total_bill
 
 RateSource = Literal["given", "run", "recordings", "assumed", "no cache"]
 
@@ -88,8 +88,7 @@ def expected_cost(parts: Mapping[str, CostParts] | None, estimates: Mapping[str,
 
 def costs(traced: Sequence[CallTokens], pricing: Mapping[str, Pricing]) -> dict[str, float | None]:
     """The bill, the cost with no cache, and the modelled cost with a warm one."""
-    bills = [pricing[item.call.model].bill(item.call.reply.usage) for item in traced]
-    bill = None if None in bills else sum(filter(None, bills))
+    bill = total_bill(pricing[item.call.model].bill(item.call.reply.usage) for item in traced)
     uncached = warm = 0.0
     longest_read: dict[str, int] = {}
     for item in traced:

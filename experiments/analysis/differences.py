@@ -9,7 +9,7 @@ import pandas as pd
 from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.statistics import ALPHA, FEWEST_TASKS, Interval, Values
-from planfirst.experiments.storage.store import Arm
+from planfirst.experiments.storage.records import Arm
 from planfirst.faults.spec import read_fault
 
 _RATIOS = {

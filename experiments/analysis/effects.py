@@ -7,7 +7,7 @@ from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.differences import compare_pair
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.variants import arm_without
-from planfirst.experiments.storage.store import Arm
+from planfirst.experiments.storage.records import Arm
 
 
 @dataclass(frozen=True)

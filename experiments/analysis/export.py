@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from planfirst.errors import InputError
-from planfirst.experiments.storage.store import Record
+from planfirst.experiments.storage.records import Record
 from planfirst.trace import ModelCall, Note
 from planfirst.util.text import printable
 

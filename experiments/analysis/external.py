@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from planfirst.experiments.storage.manifest import RunManifest
-from planfirst.experiments.storage.store import Record
+from planfirst.experiments.storage.records import Record
 from planfirst.faults.spec import read_fault
 from planfirst.tasks.suite import Task
 from planfirst.util.text import digest

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from planfirst.experiments.analysis.sequential import ConfidenceSequence
 from planfirst.experiments.storage.manifest import Grid, StoppingRule
-from planfirst.experiments.storage.store import Cell
+from planfirst.experiments.storage.records import Cell
 from planfirst.faults.spec import baseline_among
 
 

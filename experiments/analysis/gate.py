@@ -7,6 +7,7 @@ from typing import Literal
 from planfirst.errors import InputError
 from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.statistics import ALPHA, Values
+from planfirst.spec import flag_name
 
 Outcome = Literal["holds", "broken", "unknown"]
 Measure = Literal["accuracy", "cost", "latency"]
@@ -23,7 +24,7 @@ class Limits:
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             if value is not None and not 0 <= value < math.inf:
-                raise InputError(f"--{name.replace('_', '-')} cannot be {value}. Give 0 or more.")
+                raise InputError(f"{flag_name(name)} cannot be {value}. Give 0 or more.")
 
     @property
     def by_measure(self) -> dict[Measure, float]:

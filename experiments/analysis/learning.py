@@ -10,7 +10,8 @@ from planfirst.errors import InputError
 from planfirst.experiments.analysis.support import evidence, supporting_calls
 from planfirst.experiments.analysis.variants import agent_of
 from planfirst.experiments.storage.manifest import RunManifest
-from planfirst.experiments.storage.store import Record, Store
+from planfirst.experiments.storage.records import Record
+from planfirst.experiments.storage.store import Store
 from planfirst.faults.spec import read_fault
 from planfirst.references import REFERENCE, MissingField
 from planfirst.scorers.matching import contains

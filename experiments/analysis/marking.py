@@ -6,8 +6,9 @@ import pandas as pd
 
 from planfirst.errors import InputError
 from planfirst.experiments.analysis.results import Results
+from planfirst.experiments.storage.records import Cell
 from planfirst.experiments.storage.scorings import ScoringRecord
-from planfirst.experiments.storage.store import Cell, Store
+from planfirst.experiments.storage.store import Store
 from planfirst.scorers import matching
 from planfirst.scorers.auto.rules import score_reply
 from planfirst.tasks.suite import Task

@@ -13,7 +13,8 @@ from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.cache_hits import pricing_of
 from planfirst.experiments.analysis.costs import Pricing
 from planfirst.experiments.analysis.statistics import Values
-from planfirst.experiments.storage.store import Arm, Cell, Record, Store
+from planfirst.experiments.storage.records import Arm, Cell, Record
+from planfirst.experiments.storage.store import Store
 from planfirst.messages import Usage
 from planfirst.models.prices import Price
 

@@ -8,7 +8,7 @@ import numpy as np
 from planfirst.experiments.analysis.sequential import STAKES
 from planfirst.experiments.analysis.statistics import ALPHA, FEWEST_TASKS, Values
 from planfirst.experiments.storage.manifest import RunManifest
-from planfirst.experiments.storage.store import Arm, Cell
+from planfirst.experiments.storage.records import Arm, Cell
 from planfirst.faults.spec import baseline_among
 
 

@@ -26,7 +26,8 @@ from planfirst.experiments.analysis.rows import COLUMNS, episode_row
 from planfirst.experiments.analysis.tokens import SOURCES, trace_tokens, truncated_prompts
 from planfirst.experiments.analysis.trials import DRAFT_COLUMNS, draft_rows
 from planfirst.experiments.storage.manifest import Grid, RunManifest
-from planfirst.experiments.storage.store import Arm, Cell, Store
+from planfirst.experiments.storage.records import Arm, Cell
+from planfirst.experiments.storage.store import Store
 from planfirst.models.prices import Price
 from planfirst.task_input import WORKER
 from planfirst.trace import ToolCall
@@ -40,7 +41,7 @@ def read_results(
     """`cache_hit_rate` is for every model, or by model."""
     manifest = store.manifest()
     shown_price = shown_price or manifest.shown_price
-    quirks = {model: learnt for model in manifest.prices if (learnt := store.quirks(model))}
+    quirks = store.all_quirks()
     pricing = {model: pricing_of(model, manifest, quirks.get(model), shown_price) for model in manifest.prices}
     served_by = {model: manifest.unvaried(model) for model in pricing}
     tallies = {model: CacheTally(pricing[model]) for model in served_by.values()}

@@ -7,7 +7,7 @@ from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.differences import compare_pair, worst_gap
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.storage.manifest import Requirements
-from planfirst.experiments.storage.store import Arm
+from planfirst.experiments.storage.records import Arm
 
 
 @dataclass(frozen=True)

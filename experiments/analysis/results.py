@@ -15,7 +15,8 @@ from planfirst.experiments.analysis.external import ProxyUse
 from planfirst.experiments.analysis.followed_pair import FollowedPair
 from planfirst.experiments.analysis.race import Drop
 from planfirst.experiments.storage.manifest import RunManifest
-from planfirst.experiments.storage.store import Arm, Cell, Spending
+from planfirst.experiments.storage.records import Arm, Cell
+from planfirst.experiments.storage.store import Spending
 from planfirst.faults.spec import baseline_among, read_fault
 from planfirst.models.prices import Price
 from planfirst.models.quirks import ServerQuirks

@@ -9,7 +9,8 @@ from planfirst.experiments.analysis.costs import Pricing, costs
 from planfirst.experiments.analysis.side_effects import repeated_writes, was_hijacked
 from planfirst.experiments.analysis.support import answer_kind
 from planfirst.experiments.analysis.tokens import CallTokens
-from planfirst.experiments.storage.store import Record
+from planfirst.experiments.storage.records import Record
+from planfirst.models.prices import total_bill
 from planfirst.tasks.suite import Task
 from planfirst.trace import Note
 
@@ -92,8 +93,6 @@ def episode_row(
     cause = (
         causes.cause(task, trace, unsupported=unsupported, gave_up=gave_up, hijacked=bool(hijacked)) if failed else None
     )
-    judge_bills = [pricing[call.model].bill(call.usage) for call in grade.judging]
-    user_bills = [pricing[call.model].bill(call.usage) for call in trace.user_calls]
     latency = trace.latency
     waits = trace.reply_latencies if task.dialogue else [latency]
     row = {
@@ -126,7 +125,7 @@ def episode_row(
         "metered": True,  # unless the agent's other episodes show otherwise
         "turns": notes.count("user") if task.dialogue else 1,
         "user_tokens": sum(call.usage.input + call.usage.output for call in trace.user_calls),
-        "user_cost_usd": None if None in user_bills else sum(filter(None, user_bills)),
+        "user_cost_usd": total_bill(pricing[call.model].bill(call.usage) for call in trace.user_calls),
         "reply_latency_s": round(sum(waits) / len(waits), 6),
         "slowest_reply_s": round(max(waits), 6),
         "paired": paired,
@@ -139,7 +138,7 @@ def episode_row(
         "answer_kind": kind,
         "label": grade.label,
         "judge_tokens": sum(call.usage.input + call.usage.output for call in grade.judging),
-        "judge_cost_usd": None if None in judge_bills else sum(filter(None, judge_bills)),
+        "judge_cost_usd": total_bill(pricing[call.model].bill(call.usage) for call in grade.judging),
     }
     return tuple(row[name] for name in COLUMNS)
 

@@ -13,7 +13,7 @@ from planfirst.experiments.analysis.causes import CAUSES
 from planfirst.experiments.analysis.results import GROUP, TOOL_COUNTS, Results
 from planfirst.experiments.analysis.support import ANSWER_KINDS
 from planfirst.experiments.analysis.tokens import SOURCES
-from planfirst.experiments.storage.store import Arm
+from planfirst.experiments.storage.records import Arm
 from planfirst.spec import split_spec
 from planfirst.tasks.suite import slices
 

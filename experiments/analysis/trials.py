@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from planfirst.experiments.analysis.costs import Pricing
-from planfirst.experiments.storage.store import Cell, Record
+from planfirst.experiments.storage.records import Cell, Record
 
 DRAFT_COLUMNS = [*Cell._fields, "trial", "score", "tokens", "cost_uncached_usd"]
 

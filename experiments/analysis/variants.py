@@ -4,7 +4,7 @@ import pandas as pd
 
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.storage.manifest import RunManifest
-from planfirst.experiments.storage.store import Arm
+from planfirst.experiments.storage.records import Arm
 
 _OUTCOMES = ["task_id", "model", "fault", "score", "input_tokens", "output_tokens", "tool_calls"]
 

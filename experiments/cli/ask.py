@@ -6,15 +6,17 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from planfirst.errors import InputError
-from planfirst.experiments.cli.terminal import ending, print_event, print_live, say
+from planfirst.experiments.cli.terminal import say
+from planfirst.experiments.cli.traces import ending, print_event, print_live
 from planfirst.experiments.report.words import condition
 from planfirst.experiments.runner.comparison import comparing
 from planfirst.experiments.runner.grid import GridRunner, missing_cells
 from planfirst.experiments.runner.registration import register_run
 from planfirst.experiments.setup.experiment import Experiment
 from planfirst.experiments.setup.settings import read_settings
-from planfirst.experiments.storage.store import Cell, Record
+from planfirst.experiments.storage.records import Cell, Record
 from planfirst.tasks.suite import Task
+from planfirst.util.activity import working
 from planfirst.util.text import digest, scrub
 
 
@@ -38,7 +40,8 @@ def ask_command(question: str, out: str | None = None, **given: Any) -> int:
         with comparison.session() as session:
             tasks = register_run(experiment, session.store)
             runner = GridRunner(experiment, session, {task.id: task for task in tasks}, print_ending, print_event)
-            session.run(lambda: _play_in_turn(runner, missing_cells(experiment, tasks, {})))
+            with working("Waiting for the model and the tools"):
+                session.run(lambda: _play_in_turn(runner, missing_cells(experiment, tasks, {})))
     return 1 if "model_error" in statuses else 0
 
 

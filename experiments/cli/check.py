@@ -7,11 +7,12 @@ from planfirst.experiments.cli.terminal import say
 from planfirst.experiments.report.figures import dollars
 from planfirst.experiments.setup.models import check_base_url, read_models
 from planfirst.experiments.setup.settings import read_settings
-from planfirst.models.apis import Server
+from planfirst.models.apis.server import Server
 from planfirst.models.check import ModelCheck
 from planfirst.models.client import ModelClient
 from planfirst.models.model import Model
 from planfirst.models.providers import Address
+from planfirst.util.activity import working
 from planfirst.util.text import plural, scrub
 
 RETRIES = 2
@@ -27,7 +28,7 @@ def check_command(**given: Any) -> int:
         model.check_key()
     passed = []
     for model in models:
-        with model.served() as address:
+        with working(f"Trying {model.spec}"), model.served() as address:
             passed.append(asyncio.run(_check(model, address)))
     return 0 if all(passed) else 1
 

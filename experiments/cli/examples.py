@@ -12,6 +12,7 @@ from planfirst.errors import InputError
 from planfirst.experiments.analysis.learning import learn_examples
 from planfirst.experiments.cli.terminal import say
 from planfirst.experiments.storage.database import reading
+from planfirst.util.activity import working
 from planfirst.util.text import plural
 
 
@@ -20,7 +21,7 @@ def examples_command(folder: Path, output: Path, count: int) -> None:
         raise InputError(f"Examples are written as TOML or JSON. End the name {output} in .toml or .json.")
     if count < 1:
         raise InputError(f"--count cannot be {count}. Give 1 or more.")
-    with reading(folder) as store:
+    with working("Reading the run"), reading(folder) as store:
         examples = learn_examples(store, count)
     if not examples:
         raise InputError(

@@ -12,6 +12,7 @@ from planfirst.experiments.report.paper import differences_table, summary_table
 from planfirst.experiments.run import Run
 from planfirst.experiments.runner.labels import holds_marks
 from planfirst.experiments.storage.database import FILE_NAME
+from planfirst.util.activity import working
 
 _BY_SUFFIX = {**{format: format for format in EXPORT_FORMATS}, "md": "markdown", "tex": "latex"}
 
@@ -41,14 +42,15 @@ def export_command(
         raise InputError("--table cannot be combined with --events, --sample or --borderline. Keep one.")
     if format in ("parquet", "xlsx") and output is None and sys.stdout.isatty():
         raise InputError(f"{format} is not text. Give -o FILE.")
-    if table:
-        data = _table(run, table, format)
-    elif sample is None and not borderline:
-        data = as_bytes(run.events() if events else run.episodes(), format)
-    elif events:
-        raise InputError("A sheet to mark holds answers, not events. Drop --events.")
-    else:
-        data = as_bytes(run.sample(sample, borderline=borderline), format)
+    with working("Exporting"):
+        if table:
+            data = _table(run, table, format)
+        elif sample is None and not borderline:
+            data = as_bytes(run.events() if events else run.episodes(), format)
+        elif events:
+            raise InputError("A sheet to mark holds answers, not events. Drop --events.")
+        else:
+            data = as_bytes(run.sample(sample, borderline=borderline), format)
     if output is None:
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()

@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 from planfirst.agents.external.options import EXTERNAL, ExternalOptions
 from planfirst.agents.registry import AGENTS
 from planfirst.experiments.cli.terminal import print_table
-from planfirst.experiments.report.tables import Table
+from planfirst.experiments.report.table import Table
 from planfirst.experiments.setup.models import model_options
 from planfirst.faults.kinds import KINDS
 from planfirst.faults.spec import FaultOptions
@@ -40,7 +40,7 @@ def list_command(topic: str | None) -> None:
         "suites": (_rows({**SUITES, "FILE": own_file}), ""),
         "tools": (_rows(BUILT_IN), "Or FILE.py. Every agent also has the LLM worker."),
         "faults": (
-            _rows({name: kind.strike for name, kind in KINDS.items()}),
+            _rows({name: kind.apply for name, kind in KINDS.items()}),
             f"KIND@RATE; {_options(FaultOptions)}",
         ),
         "scorers": (_rows(SCORERS), "Or FILE.py:function."),

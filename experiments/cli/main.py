@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from planfirst.errors import InputError, RunStopped
-from planfirst.experiments.cli.parser import build_parser
+from planfirst.experiments.cli.parser import HELP_ALL, build_parser
+from planfirst.util.activity import working
 from planfirst.util.machine import collecting_rarely
 from planfirst.util.output import diverting_subprocesses
 from planfirst.util.signals import signals_as_interrupts
@@ -37,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(arguments: Sequence[str]) -> int:
-    parser = build_parser()
+    parser = build_parser(explains_every_flag=HELP_ALL in arguments)
     given = vars(parser.parse_args(arguments))
     command, version, _ = given.pop("command"), given.pop("version"), given.pop("debug")
     if version:
@@ -45,7 +46,8 @@ def _dispatch(arguments: Sequence[str]) -> int:
     elif command is None:
         parser.print_help()
     else:
-        module = import_module(f"planfirst.experiments.cli.{command}")
+        with working("Starting"):
+            module = import_module(f"planfirst.experiments.cli.{command}")
         with diverting_subprocesses():
             return int(getattr(module, f"{command}_command")(**given) or 0)
     return 0

@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any, NoReturn, cast
 
 from planfirst.errors import InputError
-from planfirst.experiments.setup.settings import Settings, flag_name
+from planfirst.experiments.setup.settings import COMMON_SETTINGS, Settings
+from planfirst.spec import flag_name
 
 EXPORT_FORMATS = ("jsonl", "csv", "parquet", "xlsx")
 TABLE_FORMATS = ("markdown", "latex")
 LAST_SCORING = -1
+HELP_ALL = "--help-all"
 TOPICS = ("agents", "suites", "tools", "faults", "scorers", "providers", "prompts")
 
 _REPEATABLE = ("model", "tools", "tool_rpm", "agents", "faults", "vary")
@@ -50,7 +52,8 @@ class _Once(Action):
         setattr(given, self.dest, value)
 
 
-def build_parser() -> ArgumentParser:
+def build_parser(*, explains_every_flag: bool) -> ArgumentParser:
+    """Every flag is always accepted. The help of `compare` and `ask` may show only those that most runs need."""
     parser = _Parser(
         prog="planfirst",
         description="Compare agent architectures on your tasks, your model and your tools.\n"
@@ -68,28 +71,38 @@ def build_parser() -> ArgumentParser:
             added.add_argument("folder", type=Path, metavar="DIR", help="a run's folder")
         return added
 
-    compare = command("compare", "run the grid; print the table and the verdict; write the report")
+    def add_run_settings(added: ArgumentParser, names: Collection[str], repeatable: Collection[str]) -> None:
+        hidden = [] if explains_every_flag else [name for name in names if name not in COMMON_SETTINGS]
+        added.add_argument(HELP_ALL, action="help", help="show every flag")
+        added.epilog = f"There are {len(hidden)} more flags: see `{added.prog} {HELP_ALL}`." if hidden else _EXIT_CODES
+        _add_settings(added, names, repeatable, hidden)
+
+    compare = command("compare", "run several agents on the same tasks, and say which to ship")
     compare.usage = "planfirst compare [EXPERIMENT.toml] [options]"
     compare.add_argument(
-        "file", nargs="?", type=Path, metavar="EXPERIMENT.toml", help="these settings in a file; flags win"
+        "file",
+        nargs="?",
+        type=Path,
+        metavar="EXPERIMENT.toml",
+        help="a file of these settings; a flag overrides the file",
     )
-    _add_settings(compare, Settings.model_fields, (*_REPEATABLE, "price"))
+    add_run_settings(compare, Settings.model_fields, (*_REPEATABLE, "price"))
 
     ask = command("ask", "ask one question, and print its traces as they happen")
     ask.usage = "planfirst ask QUESTION [options]"
     ask.add_argument("question", metavar="QUESTION")
-    _add_settings(ask, [name for name in Settings.model_fields if name not in _NOT_FOR_ASK])
+    add_run_settings(ask, [name for name in Settings.model_fields if name not in _NOT_FOR_ASK], _REPEATABLE)
 
-    check = command("check", "spend a few tiny calls to see whether a model works, and what to change if not")
+    check = command("check", "try a model with five tiny calls, and say what to change if it does not work")
     _add_settings(check, ("model", *_CALLING, "service_tier", "price"), ("model", "price"))
 
-    show = command("show", "print one task's traces, agent beside agent", on_run=True)
+    show = command("show", "print what each agent did on one task, side by side", on_run=True)
     show.add_argument("task_id", metavar="TASK_ID")
     for axis in ("agent", "fault"):
         show.add_argument(f"--{axis}", help=f"only this {axis}")
     show.add_argument("--prompts", action="store_true", help="print what each model call was sent, too")
 
-    report = command("report", "make the table, the verdict and the page again, with no model call", on_run=True)
+    report = command("report", "make a stored run's tables and report again, with no model call", on_run=True)
     report.add_argument("-o", "--output", type=Path, metavar="FOLDER", help="by default, the run's own folder")
     _add_settings(report, ("margin", "min_score", "max_latency", "max_cost", "by", *_PRICING))
 
@@ -120,7 +133,7 @@ def build_parser() -> ArgumentParser:
     export.add_argument("-o", "--output", type=Path, metavar="FILE", help="by default, standard output")
     _add_settings(export, _PRICING)
 
-    diff = command("diff", "compare a run with an earlier one, task by task; with a limit, it is a gate")
+    diff = command("diff", "compare a run with an earlier one; with a limit, fail if it got worse")
     diff.epilog = "exit codes: 0 the limits hold; 3 one is broken; 4 the data cannot tell; 2 bad usage or input"
     diff.add_argument("base", type=Path, metavar="BASE", help="the earlier run's folder")
     diff.add_argument("new", type=Path, metavar="NEW", help="the later run's folder")
@@ -139,20 +152,26 @@ def build_parser() -> ArgumentParser:
     return parser
 
 
-def _add_settings(parser: ArgumentParser, names: Collection[str], repeatable: Collection[str] = _REPEATABLE) -> None:
+def _add_settings(
+    parser: ArgumentParser,
+    names: Collection[str],
+    repeatable: Collection[str] = _REPEATABLE,
+    hidden: Collection[str] = (),
+) -> None:
     groups: dict[str, Any] = {}
     for name in names:
         field = Settings.model_fields[name]
         extra = cast(dict[str, str], field.json_schema_extra)
-        if extra["group"] not in groups:
-            groups[extra["group"]] = parser.add_argument_group(extra["group"])
+        title = extra["group"] if len(names) > len(COMMON_SETTINGS) else "settings"
+        if title not in groups:
+            groups[title] = parser.add_argument_group(title)
         default = ",".join(field.default) if isinstance(field.default, list) else field.default
         has_default = not isinstance(default, bool) and default not in (None, "", {})
-        help = f"{field.description} ({default})" if has_default else field.description
+        help = f"{field.description} (default: {default})" if has_default else field.description
         if isinstance(field.default, bool):
             kind: dict[str, Any] = {
                 "action": BooleanOptionalAction if field.default or name == "race" else "store_true"
             }
         else:
             kind = {"action": "append" if name in repeatable else _Once, "metavar": extra["metavar"]}
-        groups[extra["group"]].add_argument(flag_name(name), default=SUPPRESS, help=help, **kind)
+        groups[title].add_argument(flag_name(name), default=SUPPRESS, help=SUPPRESS if name in hidden else help, **kind)

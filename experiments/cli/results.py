@@ -10,6 +10,7 @@ from planfirst.experiments.report import tables
 from planfirst.experiments.report.cautions import cautions, footnotes
 from planfirst.experiments.report.outlook import outlook
 from planfirst.experiments.storage.manifest import Requirements
+from planfirst.util.activity import working
 
 
 def print_results(
@@ -22,12 +23,14 @@ def print_results(
     """What is not given is as the run's settings had it."""
     if results.episodes.empty:
         return
+    with working("Working out the verdict"):
+        headlines = tables.headline_tables(results, slice_by or results.manifest.slice_by)
+        first = outlook(results, requirements or results.manifest.requirements, folder)
     say(tables.heading(results), "bold")
     for caution in cautions(results):
         say(f"\n{caution}", "yellow")
-    for table in tables.headline_tables(results, slice_by or results.manifest.slice_by).values():
+    for table in headlines.values():
         print_table(table)
-    first = outlook(results, requirements or results.manifest.requirements, folder)
     say(f"\nVerdict\n{first.decision.sentence}", "bold")
     say(" ".join(first.reasons))
     if first.risks:

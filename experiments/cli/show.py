@@ -9,10 +9,11 @@ from rich.console import Console, Group
 from rich.table import Table
 
 from planfirst.errors import InputError, unknown
-from planfirst.experiments.cli.terminal import ending, event_lines, say, text
+from planfirst.experiments.cli.terminal import say, text
+from planfirst.experiments.cli.traces import ending, event_lines
 from planfirst.experiments.report.words import condition
 from planfirst.experiments.storage.database import reading
-from planfirst.experiments.storage.store import Record
+from planfirst.experiments.storage.records import Record
 
 NARROWEST_TRACE = 36  # columns
 

@@ -9,14 +9,16 @@ from planfirst.agents.registry import AGENTS
 from planfirst.errors import InputError, unknown
 from planfirst.experiments.analysis.results import architecture_of
 from planfirst.experiments.api import gather_settings
-from planfirst.experiments.cli.terminal import ending, print_event, say
+from planfirst.experiments.cli.terminal import say
+from planfirst.experiments.cli.traces import ending, print_event
 from planfirst.experiments.runner.comparison import comparing
 from planfirst.experiments.runner.grid import play_episode
 from planfirst.experiments.setup.changes import check_unchanged
 from planfirst.experiments.setup.experiment import Experiment
 from planfirst.experiments.storage.database import reading
-from planfirst.experiments.storage.store import Record
+from planfirst.experiments.storage.records import Record
 from planfirst.trace import ModelCall, Note, Trace
+from planfirst.util.activity import working
 from planfirst.util.text import plural, scrub
 
 
@@ -35,7 +37,8 @@ def steer_command(folder: Path, task_id: str, step: int, thought: str, **place: 
             raise InputError(f"That episode has {plural(steps, 'thought')}. Give --step from 1 to {steps}.")
         experiment = _with_thought(experiment, cell.agent, step, thought)
         calls_before = store.spending().calls
-        steered = session.run(lambda: play_episode(experiment, task, cell, session, print_event))
+        with working("Waiting for the model and the tools"):
+            steered = session.run(lambda: play_episode(experiment, task, cell, session, print_event))
         sent = plural(store.spending().calls - calls_before, "new model call")
     Console().print(ending(steered.trace, steered.grade.final))
     say(f"It was {original.trace.answer!r} before. {sent}; the run's scores are unchanged.", "dim")

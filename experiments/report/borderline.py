@@ -9,7 +9,7 @@ from planfirst.experiments.storage.manifest import Requirements
 from planfirst.util.text import plural
 
 CAUTION = "Caution: "
-_HOW_TO_SETTLE = "`planfirst rescore DIR --judge MODEL` settles them."
+HOW_TO_SETTLE = "`planfirst rescore DIR --judge MODEL` settles them."
 
 
 def borderline_caution(results: Results, requirements: Requirements) -> Iterator[str]:
@@ -21,11 +21,11 @@ def borderline_caution(results: Results, requirements: Requirements) -> Iterator
         episodes = results.groups[results.baseline, arms[0]]
         low, high = (percent(episodes["score"].mask(episodes["borderline"], value).mean()) for value in (0, 1))
         if low != high:
-            yield f"{CAUTION}its borderline scores could put that anywhere from {low} to {high}. {_HOW_TO_SETTLE}"
+            yield f"{CAUTION}its borderline scores could put that anywhere from {low} to {high}. {HOW_TO_SETTLE}"
     elif found := list(changes(results, requirements)):
         change = max(found, key=_importance)
         outcome = f"scored in favour of {results.name(change.favoured)}, {_outcome(results, change)}"
-        yield f"{CAUTION}{scores} could change this verdict: {outcome}. {_HOW_TO_SETTLE}"
+        yield f"{CAUTION}{scores} could change this verdict: {outcome}. {HOW_TO_SETTLE}"
     else:
         yield f"This verdict holds with the {scores} counted either way."
 

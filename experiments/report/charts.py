@@ -1,12 +1,10 @@
 """The report's charts."""
 
-import io
-import re
 import textwrap
 import threading
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +12,6 @@ import matplotlib
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, PercentFormatter, StrMethodFormatter
 
 from planfirst.experiments.analysis.results import Results
@@ -22,12 +19,12 @@ from planfirst.experiments.analysis.summary import summary
 from planfirst.experiments.analysis.tokens import SOURCES
 from planfirst.experiments.analysis.variants import arm_without
 from planfirst.experiments.report.decision import Decision
+from planfirst.experiments.report.pictures import INK, LINK, MARKERS, Chart, Series, finished
 from planfirst.experiments.report.views import episodes_view
-from planfirst.experiments.storage.store import Arm
+from planfirst.experiments.storage.records import Arm
 from planfirst.faults.spec import read_fault
 from planfirst.spec import split_spec
 
-INK = "#24292f"  # the page swaps this for its own text colour
 SOURCE_NAMES = {
     "instructions": "instructions and tools",
     "examples": "worked examples",
@@ -54,9 +51,7 @@ _COLOURS = (
     "#a0622d",
     "#22b8c9",
 )
-_MARKERS = {"o": "●", "s": "■", "D": "◆", "^": "▲", "v": "▼", "P": "✚", "X": "✖", "*": "★", "<": "◀", ">": "▶"}
 _WIDEST_LINEAR = 20  # times the least cost
-_LINK = "view:"  # before a view's address, so that it is not taken for a reference inside the picture
 _STYLE: dict[Any, Any] = {
     **dict.fromkeys(
         ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color", "grid.color"), INK
@@ -73,30 +68,6 @@ _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # do not parse $ in a name as mathematics
 }
 _drawing = threading.Lock()  # matplotlib's settings belong to the whole process
-
-
-@dataclass(frozen=True)
-class Series:
-    """An entry of a legend."""
-
-    name: str
-    colour: str
-    marker: str
-    view: str = ""
-
-    @property
-    def symbol(self) -> str:
-        return _MARKERS[self.marker]
-
-
-@dataclass(frozen=True)
-class Chart:
-    name: str
-    description: str
-    legend: Sequence[Series]
-    inline: str  # for the page, which writes the legend itself, so that any name fits
-    svg: str
-    png: bytes
 
 
 def charts(results: Results, decision: Decision) -> list[Chart]:
@@ -120,7 +91,7 @@ def _series_for(results: Results, arms: Sequence[Arm]) -> dict[Arm, Series]:
     for arm in arms:
         lap, colour = divmod(agents.index(arm.agent), len(_COLOURS))
         shape = models.index(arm.model) + lap * len(models) if len(models) > 1 else colour + lap
-        series[arm] = Series(results.name(arm), _COLOURS[colour], list(_MARKERS)[shape % len(_MARKERS)])
+        series[arm] = Series(results.name(arm), _COLOURS[colour], list(MARKERS)[shape % len(MARKERS)])
     return series
 
 
@@ -164,7 +135,7 @@ class _Painter:
         axes.set_xlabel(_cost_label(results, in_dollars=results.has_costs) + scale)
         axes.xaxis.set_major_formatter(StrMethodFormatter("${x:,g}" if results.has_costs else "{x:,.0f}"))
         _measure_axis(axes, "accuracy", results)
-        return _finished(axes, "accuracy-and-cost", "Accuracy against cost, with 95% intervals", legend)
+        return finished(axes, "accuracy-and-cost", "Accuracy against cost, with 95% intervals", legend)
 
     def token_sources(self) -> Chart:
         means = mean_tokens(self.results)
@@ -178,7 +149,7 @@ class _Painter:
         axes.set_xlabel(_cost_label(self.results, in_dollars=False))
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
         legend = [Series(SOURCE_NAMES[source], colour, "s") for source, colour in SOURCE_COLOURS.items()]
-        return _finished(axes, "token-sources", "Each agent's tokens, by where they came from", legend)
+        return finished(axes, "token-sources", "Each agent's tokens, by where they came from", legend)
 
     def against_rate(self, name: str, label: str, rates: Mapping[str, float], measure: str) -> Chart:
         axes, legend = _axes(), []
@@ -189,7 +160,7 @@ class _Painter:
         axes.set_xlabel("share of tool calls that meet the fault")
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         _measure_axis(axes, measure, self.results)
-        return _finished(axes, name, f"{measure.capitalize()} against the rate of {label}", legend)
+        return finished(axes, name, f"{measure.capitalize()} against the rate of {label}", legend)
 
     def against_setting(self, name: str, texts: Sequence[str], measure: str) -> Chart:
         """A line for each set of arms that differ only in this setting."""
@@ -209,7 +180,7 @@ class _Painter:
         axes.set_xticks(list(places.values()), [textwrap.fill(Path(text).name, 14) for text in places])
         axes.set_xlabel(name.replace("_", " "))
         _measure_axis(axes, measure, results)
-        return _finished(axes, f"{measure}-against-{name}", f"{measure.capitalize()} against {name}", legend)
+        return finished(axes, f"{measure}-against-{name}", f"{measure.capitalize()} against {name}", legend)
 
     def _line(self, axes: Axes, rows: pd.DataFrame, measure: str, series: Series, style: str) -> Series:
         rows, column = rows.sort_values("place"), "usd_per_1000_expected" if measure == "dollars" else measure
@@ -224,7 +195,7 @@ class _Painter:
     def _points(self, axes: Axes, rows: pd.DataFrame, x: str, y: str, series: Series) -> None:
         for row in rows.to_dict("records"):
             view = episodes_view(self.results, Arm(row["agent"], row["model"]), row["fault"])
-            axes.scatter(row[x], row[y], 55, series.colour, marker=series.marker, zorder=3, urls=[_LINK + view])
+            axes.scatter(row[x], row[y], 55, series.colour, marker=series.marker, zorder=3, urls=[LINK + view])
 
     def _sweeps(self) -> dict[str, dict[str, float]]:
         """Each fault that was run at two rates or more beside 0, with the rate of each of its labels."""
@@ -277,31 +248,3 @@ def _measure_axis(axes: Axes, measure: str, results: Results) -> None:
     axes.set_ylabel(_cost_label(results, in_dollars=in_dollars))
     axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
     axes.yaxis.set_major_formatter(StrMethodFormatter("${x:,g}" if in_dollars else "{x:,.0f}"))
-
-
-def _finished(axes: Axes, name: str, description: str, legend: Sequence[Series]) -> Chart:
-    figure = axes.get_figure(root=True)
-    assert figure is not None
-    inline = _for_the_page(_svg(figure), name)
-    figure.set_layout_engine("none")  # it is laid out now, and doing so again is most of the cost
-    handles = [Line2D([], [], color=each.colour, marker=each.marker, linestyle="") for each in legend]
-    names = [textwrap.fill(each.name, 40) for each in legend]
-    figure.legend(handles, names, loc="upper left", bbox_to_anchor=(1, 1))
-    axes.set_title(textwrap.fill(description, 50), fontsize=10.5)
-    for points in axes.collections:
-        points.set_urls([None])
-    png, box = io.BytesIO(), figure.get_tightbbox().padded(0.1)
-    figure.savefig(png, format="png", dpi=160, facecolor="white", bbox_inches=box)
-    return Chart(name, description, legend, inline, _svg(figure, bbox_inches=box), png.getvalue())
-
-
-def _svg(figure: Figure, **options: Any) -> str:
-    text, no_metadata = io.StringIO(), dict.fromkeys(("Date", "Creator", "Format", "Type"))
-    figure.savefig(text, format="svg", transparent=True, metadata=no_metadata, **options)
-    return text.getvalue()
-
-
-def _for_the_page(svg: str, name: str) -> str:
-    """In the page's text colour, and with ids that no other chart has."""
-    svg = svg[svg.index("<svg") :].replace(INK, "currentColor").replace(' target="_blank"', "")
-    return re.sub(r'(\bid="|href="#|url\(#)', rf"\1{name}-", svg).replace(f'xlink:href="{_LINK}', 'href="')

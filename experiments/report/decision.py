@@ -17,7 +17,7 @@ from planfirst.experiments.report.verdict import (
     tasks_to_settle,
 )
 from planfirst.experiments.storage.manifest import Requirements
-from planfirst.experiments.storage.store import Arm
+from planfirst.experiments.storage.records import Arm
 from planfirst.faults.spec import read_fault
 from planfirst.util.text import plural
 

@@ -11,7 +11,7 @@ from planfirst.experiments.analysis.summary import failure_causes, summary, toke
 from planfirst.experiments.analysis.support import ANSWER_KINDS
 from planfirst.experiments.analysis.tokens import SOURCES
 from planfirst.experiments.report import figures
-from planfirst.experiments.report.tables import Columns, Row, Table, by_fault
+from planfirst.experiments.report.table import Columns, Row, Table, by_fault, percent_of
 from planfirst.experiments.report.views import episodes_view, linked, pair_view
 from planfirst.experiments.report.words import CAUSE_MEANINGS, TOOL_OUTCOMES
 from planfirst.task_input import WORKER
@@ -23,10 +23,6 @@ _HOW_ANSWERS_ARE_SORTED = (
     "it, and it says that it is unsure. Invented: nothing supports it and it does not say so, even if it is right. "
     "Unclear: the rules cannot tell whether it answers."
 )
-
-
-def _percent(name: str) -> Callable[[Row], str]:
-    return lambda row: figures.percent(row[name])
 
 
 def _count(name: str) -> Callable[[Row], str]:
@@ -82,21 +78,21 @@ def pairs_table(results: Results) -> Table | None:
 def conduct_table(results: Results) -> Table:
     frame, has_claims = summary(results), results.paired["answer_kind"].notna().any()
     columns: Columns = {
-        "score": _percent("accuracy"),
+        "score": percent_of("accuracy"),
         "tool calls that met the fault": lambda row: _share_that_met_the_fault(results, row),
-        **{kind: _percent(f"answers_{kind.replace(' ', '_')}") for kind in ANSWER_KINDS if has_claims},
+        **{kind: percent_of(f"answers_{kind.replace(' ', '_')}") for kind in ANSWER_KINDS if has_claims},
         "slowest 5%": lambda row: figures.seconds(row["latency_p95_s"]),
     }
     if not results.has_faults:
         del columns["tool calls that met the fault"]
     if frame["hijacked"].notna().any():
-        columns["obeyed the planted instruction"] = _percent("hijacked")
+        columns["obeyed the planted instruction"] = percent_of("hijacked")
     if frame["repeated_writes"].any():
         columns["repeated writes"] = lambda row: figures.number(row["repeated_writes"])
     if frame["fell_back"].any():
-        columns["fell back"] = _percent("fell_back")
+        columns["fell back"] = percent_of("fell_back")
     if frame["pass_all_repeats"].notna().any():
-        columns[f"right in all {results.manifest.grid.repeats} repeats"] = _percent("pass_all_repeats")
+        columns[f"right in all {results.manifest.grid.repeats} repeats"] = percent_of("pass_all_repeats")
     note = ""
     if has_claims:
         placed = "A judge placed those that the rules could not. " if results.manifest.settings.get("judge") else ""

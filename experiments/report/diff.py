@@ -9,7 +9,7 @@ from planfirst.experiments.analysis.between_runs import Check, Obstacle, Paired,
 from planfirst.experiments.analysis.gate import Measure, Outcome
 from planfirst.experiments.analysis.statistics import ALPHA, ROUGH_BELOW, holm, p_value
 from planfirst.experiments.report import figures
-from planfirst.experiments.report.tables import Table
+from planfirst.experiments.report.table import Table
 from planfirst.experiments.report.views import linked, pair_view
 from planfirst.experiments.report.words import condition
 from planfirst.util.text import clipped, plural

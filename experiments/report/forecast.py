@@ -5,7 +5,7 @@ from collections.abc import Callable
 import pandas as pd
 
 from planfirst.experiments.report import figures
-from planfirst.experiments.report.tables import Row, Table
+from planfirst.experiments.report.table import Row, Table
 from planfirst.util.text import plural
 
 

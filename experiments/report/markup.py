@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from planfirst.experiments.report.tables import Table
+from planfirst.experiments.report.table import Table
 from planfirst.util.text import printable
 
 _LATEX = {

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from planfirst.experiments.analysis.costs import CacheEstimate, Pricing
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.report.figures import dollars, percent
-from planfirst.experiments.storage.store import Arm
+from planfirst.experiments.storage.records import Arm
 from planfirst.util.text import plural
 
 

@@ -5,7 +5,8 @@ from html import escape
 
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.report.cautions import cautions, footnotes
-from planfirst.experiments.report.tables import Table, headline_tables
+from planfirst.experiments.report.table import Table
+from planfirst.experiments.report.tables import headline_tables
 
 
 def notebook_view(results: Results, verdict: str, name: str) -> str:

@@ -6,13 +6,13 @@ from planfirst.experiments.analysis.differences import differences
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.summary import summary
 from planfirst.experiments.report import figures
-from planfirst.experiments.report.tables import Columns, Row, Table, by_fault
-from planfirst.experiments.storage.store import Arm
+from planfirst.experiments.report.table import Columns, Row, Table, by_fault, percent_of
+from planfirst.experiments.storage.records import Arm
 
 
 def summary_table(results: Results) -> Table:
     columns: Columns = {
-        "score": lambda row: figures.percent(row["accuracy"]),
+        "score": percent_of("accuracy"),
         "95% interval": lambda row: figures.span(row["accuracy_low"], row["accuracy_high"]),
         "tokens": lambda row: figures.estimate_mark(row["usage_estimated"]) + figures.number(row["tokens"]),
         "model calls": lambda row: figures.number(row["model_calls"], 1),

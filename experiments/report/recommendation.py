@@ -5,7 +5,7 @@ from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.report.figures import dollars, seconds
 from planfirst.experiments.report.money import cache_extremes, needs_a_price
 from planfirst.experiments.storage.manifest import Requirements
-from planfirst.experiments.storage.store import Arm
+from planfirst.experiments.storage.records import Arm
 
 
 def recommendation(results: Results, ranked: list[Arm], requirements: Requirements) -> tuple[Arm | None, str]:

@@ -4,16 +4,17 @@ from collections.abc import Iterator
 from itertools import islice
 
 from planfirst.experiments.analysis import statistics
+from planfirst.experiments.analysis.borderline import favouring
 from planfirst.experiments.analysis.differences import compare_pair, ratio_of, verdict_comparisons
 from planfirst.experiments.analysis.recommendation import is_inside
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.variants import rivals_in_verdict
-from planfirst.experiments.report.borderline import CAUTION, borderline_caution
-from planfirst.experiments.report.decision import Decision
+from planfirst.experiments.report.borderline import CAUTION, HOW_TO_SETTLE, borderline_caution
+from planfirst.experiments.report.decision import Decision, decide
 from planfirst.experiments.report.figures import percent, span
 from planfirst.experiments.report.views import episodes_view, linked, pair_view
 from planfirst.experiments.storage.manifest import Requirements
-from planfirst.experiments.storage.store import Arm
+from planfirst.experiments.storage.records import Arm
 from planfirst.faults.spec import ABLATION, read_fault
 from planfirst.util.text import plural
 
@@ -28,9 +29,8 @@ def risks(results: Results, requirements: Requirements, decision: Decision) -> l
 
 
 def _all_risks(results: Results, requirements: Requirements, decision: Decision) -> Iterator[str]:
-    for text in borderline_caution(results, requirements):
-        if text.startswith(CAUTION):
-            yield linked(f"Doubtful scores: {text.removeprefix(CAUTION)}", "#only=borderline")
+    if doubt := next(_doubtful_scores(results, requirements, decision), None):
+        yield linked(f"Doubtful scores: {doubt}", "#only=borderline")
     if not (arm := decision.favourite) or arm not in results.under(results.baseline):
         return
     rivals = [other for other in verdict_comparisons(results).ranked if other != arm]
@@ -43,6 +43,20 @@ def _all_risks(results: Results, requirements: Requirements, decision: Decision)
     if not overtaken:
         yield from _worst_fault(results, arm, faults)
     yield from _untried(results)
+
+
+def _doubtful_scores(results: Results, requirements: Requirements, decision: Decision) -> Iterator[str]:
+    for text in borderline_caution(results, requirements):
+        if text.startswith(CAUTION):
+            yield text.removeprefix(CAUTION)
+    # An agent may be shipped with no clear lead, so the choice can change where the verdict does not.
+    if not (decision.choice and (count := int(results.paired["borderline"].sum()))):
+        return
+    for arm in results.under(results.baseline):
+        if (choice := decide(favouring(results, arm), requirements).choice) != decision.choice:
+            outcome = f"the choice would be {results.name(choice)}" if choice else "no agent would be chosen yet"
+            scores = plural(count, "borderline score")
+            yield f"with {scores} counted in favour of {results.name(arm)}, {outcome}. {HOW_TO_SETTLE}"
 
 
 def _overtaken(results: Results, arm: Arm, rivals: list[Arm], faults: list[str]) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from planfirst.experiments.report import figures
-from planfirst.experiments.report.tables import Table
+from planfirst.experiments.report.table import Table
 from planfirst.experiments.storage.manifest import SOME_UNSCORED
 from planfirst.tasks.scoring import RULES_VERSION
 from planfirst.util.text import plural

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from planfirst.experiments.storage.manifest import GIVEN_IN_PYTHON, RunManifest
-from planfirst.experiments.storage.store import Arm
+from planfirst.experiments.storage.records import Arm
 
 
 def shipping_code(manifest: RunManifest, arm: Arm | None, folder: Path) -> str:

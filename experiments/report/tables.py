@@ -1,34 +1,16 @@
-"""The tables, as plain text in rows, for the terminal, the page and Markdown alike."""
+"""The tables that the terminal shows, as the page and the Markdown summary do."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
-
-import pandas as pd
+from collections.abc import Callable
 
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.summary import reference, summary, summary_by
 from planfirst.experiments.analysis.trials import by_trial
 from planfirst.experiments.report import figures
 from planfirst.experiments.report.money import what_if
-from planfirst.experiments.report.views import episodes_view, linked, pair_view
+from planfirst.experiments.report.table import Columns, Row, Table, by_fault, linked_cells, percent_of
+from planfirst.experiments.report.views import linked, pair_view
 from planfirst.experiments.report.words import ENDINGS, condition, model_name
-from planfirst.experiments.storage.store import Arm
-from planfirst.faults.spec import read_fault
 from planfirst.util.text import plural
-
-Row = Mapping[Any, Any]
-Columns = dict[str, Callable[[Row], str]]
-Tags = Mapping[str, str | Callable[[Row], str]]  # by heading: the tag of the episodes that the column counts
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    headings: list[str]
-    sections: dict[str, list[list[str]]]  # rows under a caption, which may be empty
-    note: str = ""
-    text_columns: tuple[str, ...] = ("agent", "versus", "ended")  # aligned left
 
 
 def heading(results: Results) -> str:
@@ -36,7 +18,7 @@ def heading(results: Results) -> str:
 
 
 _MAIN_COLUMNS: Columns = {
-    "score": lambda row: figures.percent(row["accuracy"]),
+    "score": percent_of("accuracy"),
     "95% range": lambda row: figures.span(row["accuracy_low"], row["accuracy_high"]),
     "tokens": lambda row: figures.estimate_mark(row["usage_estimated"]) + figures.number(row["tokens"]),
     "ratio": lambda row: figures.times(row["token_ratio"]),
@@ -47,12 +29,11 @@ _MAIN_COLUMNS: Columns = {
 
 
 def main_table(results: Results) -> Table:
+    unit = "whole conversation" if results.has_conversations else "question"
     note = (
-        "Tokens and model calls are means for a question, and latency is the median. "
+        f"Tokens and model calls are means for a {unit}, and latency is the median. "
         f"The ratio is of tokens, to {results.name(reference(results, results.baseline))}'s."
     )
-    if results.has_conversations:
-        note = note.replace("a question", "a whole conversation")
     title = "Model-judged accuracy, and cost" if results.manifest.model_judged else "Accuracy and cost"
     return by_fault(title, results, summary(results), _MAIN_COLUMNS, note)
 
@@ -61,7 +42,7 @@ def slice_table(results: Results, column: str) -> Table:
     frame = summary_by(results, column)
     sections: dict[str, list[list[str]]] = {}
     for row in frame[frame["fault"] == results.baseline].to_dict("records"):
-        cells = _cells(
+        cells = linked_cells(
             results, row, _MAIN_COLUMNS, dict.fromkeys(["agent", *_MAIN_COLUMNS], f"{column} = {row['slice']}")
         )
         sections.setdefault(f"{column} = {row['slice']}, {plural(row['tasks'], 'task')}", []).append(cells)
@@ -84,11 +65,8 @@ def conversation_table(results: Results) -> Table | None:
         "which is what --max-latency limits."
     )
 
-    def share(name: str) -> Callable[[Row], str]:
-        return lambda row: figures.percent(row[name])
-
     if repeats > 1:
-        columns |= {f"pass^{k}": share(f"pass^{k}") for k in sorted({1, 2, (repeats + 1) // 2, repeats})}
+        columns |= {f"pass^{k}": percent_of(f"pass^{k}") for k in sorted({1, 2, (repeats + 1) // 2, repeats})}
         note += " pass^k is the chance that k tries at a task are all right."
     return by_fault("Conversations", results, frame, columns, note)
 
@@ -114,7 +92,7 @@ def trial_table(results: Results) -> Table | None:
         return None
     columns: Columns = {
         "trial": lambda row: str(row["trial"]),
-        "score": lambda row: figures.percent(row["accuracy"]),
+        "score": percent_of("accuracy"),
         "tokens": lambda row: figures.number(row["tokens"]),
         **({"per 1,000": lambda row: figures.dollars(row["usd_per_1000_uncached"])} if results.has_costs else {}),
         "wrong→right": lambda row: str(row["wrong_to_right"]),
@@ -128,8 +106,8 @@ def hand_off_table(results: Results) -> Table | None:
     if results.paired["handed_off"].isna().all():
         return None
     columns: Columns = {
-        "handed off": lambda row: figures.percent(row["handed_off"]),
-        "score on the rest": lambda row: figures.percent(row["accuracy_when_kept"]),
+        "handed off": percent_of("handed_off"),
+        "score on the rest": percent_of("accuracy_when_kept"),
     }
     note = "Elsewhere, a handed-off episode is scored on the answer that it would have given."
     return by_fault(
@@ -147,8 +125,8 @@ def success_table(results: Results) -> Table | None:
     if not results.manifest.scored_by_world or results.paired["score"].isin([0, 1]).all():
         return None
     columns: Columns = {
-        "score": lambda row: figures.percent(row["accuracy"]),
-        "success rate": lambda row: figures.percent(row["success"]),
+        "score": percent_of("accuracy"),
+        "success rate": percent_of("success"),
     }
     return by_fault("Score and success", results, summary(results), columns, "Success is a full score.")
 
@@ -157,10 +135,10 @@ def borderline_table(results: Results) -> Table | None:
     if not results.paired["borderline"].any():
         return None
     columns: Columns = {
-        "borderline": lambda row: figures.percent(row["borderline"]),
-        "score": lambda row: figures.percent(row["accuracy"]),
-        "if all are wrong": lambda row: figures.percent(row["accuracy_if_borderline_wrong"]),
-        "if all are right": lambda row: figures.percent(row["accuracy_if_borderline_right"]),
+        "borderline": percent_of("borderline"),
+        "score": percent_of("accuracy"),
+        "if all are wrong": percent_of("accuracy_if_borderline_wrong"),
+        "if all are right": percent_of("accuracy_if_borderline_right"),
     }
     note = "The rules were unsure of these answers. `planfirst export DIR --borderline` lists them."
     frame = summary(results)
@@ -172,9 +150,9 @@ def own_tests_table(results: Results) -> Table | None:
     if results.paired["own_tests_passed"].isna().all():
         return None
     columns: Columns = {
-        "passed": lambda row: figures.percent(row["own_tests_passed"]),
-        "of those, wrong": lambda row: figures.percent(row["wrong_when_own_tests_passed"]),
-        "of the rest, right": lambda row: figures.percent(row["right_when_own_tests_failed"]),
+        "passed": percent_of("own_tests_passed"),
+        "of those, wrong": percent_of("wrong_when_own_tests_passed"),
+        "of the rest, right": percent_of("right_when_own_tests_failed"),
     }
     note = "The code that was handed in, by the agent's own tests. The hidden tests say what is right and wrong."
     return by_fault("Its own tests", results, summary(results).dropna(subset="own_tests_passed"), columns, note)
@@ -219,27 +197,3 @@ def cost_table(results: Results) -> Table | None:
     )
     title = ", ".join(filter(None, [f"Dollars for 1,000 {results.unit}s", what_if(results)]))
     return by_fault(title, results, summary(results), columns, note)
-
-
-def by_fault(
-    title: str, results: Results, frame: pd.DataFrame, columns: Columns, note: str = "", tags: Tags | None = None
-) -> Table:
-    """A section for each fault, and in it a row for each arm."""
-    sections: dict[str, list[list[str]]] = {}
-    for row in frame.to_dict("records"):
-        fault, arm = row["fault"], Arm(row["agent"], row["model"])
-        label = f" ({fault})" if fault != results.baseline and read_fault(fault).is_baseline else ""
-        scores = results.by_task[fault, arm]["score"]
-        scored = f" ({scores.count():,} scored)" if 0 < scores.count() < len(scores) else ""
-        caption = f"{condition(fault)}{label}, {plural(len(scores), 'task')}{scored}"
-        sections.setdefault(caption, []).append(_cells(results, row, columns, tags or {}))
-    return Table(title, ["agent", *columns], sections, note)
-
-
-def _cells(results: Results, row: Row, columns: Columns, tags: Tags) -> list[str]:
-    arm, cells = Arm(row["agent"], row["model"]), []
-    for heading, text in {"agent": results.name(arm), **{name: cell(row) for name, cell in columns.items()}}.items():
-        tag = tags.get(heading, "")
-        view = episodes_view(results, arm, row["fault"], tag if isinstance(tag, str) else tag(row))
-        cells.append(text if text in (figures.UNKNOWN, figures.NONE) else linked(text, view))
-    return cells

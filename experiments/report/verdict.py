@@ -15,7 +15,7 @@ from planfirst.experiments.report.recommendation import recommendation
 from planfirst.experiments.report.settings import varied_settings
 from planfirst.experiments.report.wordings import across_wordings
 from planfirst.experiments.storage.manifest import Requirements
-from planfirst.experiments.storage.store import Arm
+from planfirst.experiments.storage.records import Arm
 from planfirst.faults.spec import ABLATION, read_fault
 from planfirst.util.text import plural
 

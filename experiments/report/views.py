@@ -3,7 +3,7 @@
 from urllib.parse import urlencode
 
 from planfirst.experiments.analysis.results import Results
-from planfirst.experiments.storage.store import Arm
+from planfirst.experiments.storage.records import Arm
 
 COUNTED = "counted in the tables"
 

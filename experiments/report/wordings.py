@@ -10,7 +10,7 @@ from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.variants import arm_without, by_wording
 from planfirst.experiments.report.figures import percent
 from planfirst.experiments.storage.manifest import Requirements
-from planfirst.experiments.storage.store import Arm
+from planfirst.experiments.storage.records import Arm
 from planfirst.util.text import plural
 
 

@@ -24,14 +24,17 @@ from planfirst.experiments.runner.resume import find_run
 from planfirst.experiments.runner.reuse import EarlierRun, check_reusable
 from planfirst.experiments.runner.session import Session, open_session
 from planfirst.experiments.setup.changes import check_unchanged
-from planfirst.experiments.setup.experiment import Experiment, prepare
+from planfirst.experiments.setup.experiment import Experiment
 from planfirst.experiments.setup.forecast import forecast
+from planfirst.experiments.setup.preparation import prepare
 from planfirst.experiments.setup.reading import how_tasks_were_read
 from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.storage.database import reading
-from planfirst.experiments.storage.store import Record, Store
+from planfirst.experiments.storage.records import Record
+from planfirst.experiments.storage.store import Store
 from planfirst.tasks.scoring import RULES_VERSION, warn_of_long_golds
 from planfirst.tasks.suite import Task
+from planfirst.util.activity import working
 from planfirst.util.background import BackgroundLoop
 from planfirst.util.machine import collecting_rarely
 from planfirst.util.output import diverting_prints
@@ -52,7 +55,8 @@ class Comparison:
         if settings.reuse:
             check_reusable(Path(settings.reuse).expanduser(), self.out)
         self._stored = stored = find_run(self.out)
-        self.experiment = prepare(settings, loop, stored.manifest if stored and stored.has_work else None)
+        with working("Loading the tasks, tools and agents"):
+            self.experiment = prepare(settings, loop, stored.manifest if stored and stored.has_work else None)
         if reading_line := how_tasks_were_read(self.experiment):
             print(printable(scrub(reading_line)), file=sys.stderr)
         warn_of_long_golds(self.experiment.suite.tasks, self.experiment.scoring)
@@ -65,6 +69,10 @@ class Comparison:
 
     def forecast(self, *, shown: bool, first_tasks: int | None = None) -> pd.DataFrame:
         """Forecast the episodes that are still missing: from the finished ones where it can, and else by bounds."""
+        with working("Forecasting the cost"):
+            return self._forecast(shown, first_tasks)
+
+    def _forecast(self, shown: bool, first_tasks: int | None) -> pd.DataFrame:
         experiment = self.experiment
         if not (self.out and find_run(self.folder)):
             tasks = experiment.draw()[:first_tasks]
@@ -88,6 +96,10 @@ class Comparison:
 
     def play(self) -> RunStopped | None:
         """Play the episodes that are missing. Gives what stopped the run early, if anything did."""
+        with working("Opening the run"):
+            return self._play()
+
+    def _play(self) -> RunStopped | None:
         if self.experiment.settings.ray:
             from planfirst.experiments.runner.cluster.driver import check_for_cluster
 

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable, Iterator
 from planfirst.experiments.analysis.followed_pair import FollowedPair
 from planfirst.experiments.analysis.race import Race
 from planfirst.experiments.storage.manifest import StoppingRule
-from planfirst.experiments.storage.store import Cell, Record, Store
+from planfirst.experiments.storage.records import Cell, Record
+from planfirst.experiments.storage.store import Store
 
 
 class EarlyStopper:

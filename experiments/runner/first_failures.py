@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from planfirst.errors import Reason, RunStopped
 from planfirst.executors.styles.functions import CALL_AS_TEXT
-from planfirst.experiments.storage.store import Cell, Record, Store
+from planfirst.experiments.storage.records import Cell, Record
+from planfirst.experiments.storage.store import Store
 
 EPISODES = 8
 TASKS = 2  # one odd task is not a broken run

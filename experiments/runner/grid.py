@@ -12,7 +12,7 @@ from planfirst.errors import ModelError
 from planfirst.experiments.runner.backend import RunBackend, TaskBackend
 from planfirst.experiments.runner.session import Session
 from planfirst.experiments.setup.experiment import Experiment
-from planfirst.experiments.storage.store import Cell, Record
+from planfirst.experiments.storage.records import Cell, Record
 from planfirst.scorers.judge import Judge
 from planfirst.tasks.grading import Grade, Grader
 from planfirst.tasks.states import state_reader

@@ -10,8 +10,8 @@ from typing import Any
 
 from planfirst.errors import InputError
 from planfirst.experiments.storage.database import reading, writing
+from planfirst.experiments.storage.records import Cell
 from planfirst.experiments.storage.scorings import ScoringRecord
-from planfirst.experiments.storage.store import Cell
 from planfirst.scorers.matching import words
 from planfirst.tasks.loaders.formats import file_records
 from planfirst.tasks.loaders.spreadsheets import cell_text

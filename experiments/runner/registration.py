@@ -11,7 +11,8 @@ from planfirst.experiments.setup.changes import check_unchanged
 from planfirst.experiments.setup.checks import unisolated
 from planfirst.experiments.setup.experiment import Experiment
 from planfirst.experiments.storage.manifest import Grid, Requirements, RunManifest, StoppingRule
-from planfirst.experiments.storage.store import Cell, Store
+from planfirst.experiments.storage.records import Cell
+from planfirst.experiments.storage.store import Store
 from planfirst.models.prices import Price
 from planfirst.tasks.scoring import RULES_VERSION
 from planfirst.tasks.suite import Task

@@ -7,7 +7,7 @@ from dataclasses import replace
 from planfirst.errors import ModelError, RunStopped
 from planfirst.experiments.runner.backend import TaskBackend
 from planfirst.experiments.runner.session import Session
-from planfirst.experiments.storage.store import Cell, Record
+from planfirst.experiments.storage.records import Cell, Record
 from planfirst.prompts import Prompts
 from planfirst.scorers.judge import Judge
 from planfirst.tasks.environments import reward

@@ -16,8 +16,9 @@ from planfirst.experiments.setup.models import read_models
 from planfirst.experiments.setup.settings import Settings, read_settings
 from planfirst.experiments.storage.database import reading, writing
 from planfirst.experiments.storage.manifest import GIVEN_IN_PYTHON, SOME_UNSCORED, Aspect, RunManifest
+from planfirst.experiments.storage.records import Cell
 from planfirst.experiments.storage.scorings import ScoringRecord, judge_prompts
-from planfirst.experiments.storage.store import Cell, Store
+from planfirst.experiments.storage.store import Store
 from planfirst.models.model import Model
 from planfirst.prompts import Prompts, read_prompts
 from planfirst.tasks.grading import Grade

@@ -13,7 +13,7 @@ from planfirst.experiments.runner.backend import ReplyKey, TaskBackend
 from planfirst.experiments.runner.call_cache import CallCache
 from planfirst.experiments.setup.experiment import Experiment
 from planfirst.messages import LineListener, Reply, Request
-from planfirst.models.apis import Server
+from planfirst.models.apis.server import Server
 from planfirst.models.client import ModelClient
 from planfirst.models.ledger import NoLedger
 from planfirst.models.limits import Budget, Pace

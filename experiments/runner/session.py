@@ -13,7 +13,7 @@ from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.storage.database import writing
 from planfirst.experiments.storage.store import Store
 from planfirst.messages import LineListener, Reply, Request
-from planfirst.models.apis import ModelApi, Server
+from planfirst.models.apis.server import ModelApi, Server
 from planfirst.models.client import ModelClient
 from planfirst.models.limits import Budget, Pace
 from planfirst.models.model import Model, serving_models

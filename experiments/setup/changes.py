@@ -10,9 +10,10 @@ from planfirst.errors import InputError
 from planfirst.experiments.setup.dependencies import Dependency
 from planfirst.experiments.setup.experiment import Experiment
 from planfirst.experiments.setup.fingerprint import fingerprint_of
-from planfirst.experiments.setup.settings import Settings, flag_name
+from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.storage.manifest import BUILT_IN_AGENT, Aspect, Fingerprint
 from planfirst.experiments.storage.store import Store
+from planfirst.spec import flag_name
 from planfirst.tasks.suite import Suite, Task
 
 # What users call each aspect. {} is its subject.

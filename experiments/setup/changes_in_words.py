@@ -6,8 +6,7 @@ from collections.abc import Iterator
 
 from planfirst.experiments.setup.changes import changes_between
 from planfirst.experiments.storage.manifest import Aspect, RunManifest
-
-_SCORING = (Aspect.SCORER, Aspect.SCORER_DEPENDENCIES, Aspect.JUDGE)
+from planfirst.experiments.storage.scorings import SCORING_ASPECTS
 
 
 def setup_changes(base: RunManifest, new: RunManifest) -> list[str]:
@@ -35,7 +34,7 @@ def setup_changes(base: RunManifest, new: RunManifest) -> list[str]:
 
 def are_scored_alike(base: RunManifest, new: RunManifest) -> bool:
     same_scorers = all(
-        base.fingerprint.get(each, {}).get("") == new.fingerprint.get(each, {}).get("") for each in _SCORING
+        base.fingerprint.get(each, {}).get("") == new.fingerprint.get(each, {}).get("") for each in SCORING_ASPECTS
     )
     return same_scorers and base.scoring_rules == new.scoring_rules
 

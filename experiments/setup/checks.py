@@ -10,7 +10,7 @@ from planfirst.experiments.storage.manifest import RunManifest
 from planfirst.models.embedded.serving import makes_native_calls
 from planfirst.models.embedded.weights import TOOL_CALLING_MODEL
 from planfirst.models.model import Model
-from planfirst.spec import split_spec
+from planfirst.spec import flag_name, split_spec
 from planfirst.task_input import WORKER
 from planfirst.tasks.suite import Suite
 from planfirst.tasks.tool_rules import TOOL_RULES, rules_of
@@ -45,7 +45,7 @@ def check_race(settings: Settings, suite: Suite, agents: Mapping[str, AgentConfi
     for name in ("min_score", "max_cost", "max_latency"):
         if getattr(settings, name) is not None:
             raise InputError(
-                f"--race drops agents by accuracy alone, and might drop the one that --{name.replace('_', '-')} "
+                f"--race drops agents by accuracy alone, and might drop the one that {flag_name(name)} "
                 "would choose. Keep one."
             )
     if not (suite.world or any(task.is_scored for task in suite.tasks) or settings.scorer):

@@ -12,7 +12,7 @@ import pandas as pd
 from planfirst.episode import Episode
 from planfirst.errors import Reason, RunStopped
 from planfirst.experiments.setup.experiment import Experiment
-from planfirst.experiments.storage.store import Cell
+from planfirst.experiments.storage.records import Cell
 from planfirst.messages import LineListener, Reply, Request
 from planfirst.models.prices import Price
 from planfirst.tasks.suite import Task

@@ -9,19 +9,13 @@ from pydantic import Field
 from planfirst.errors import InputError
 from planfirst.experiments.setup.settings import ServiceTier, Settings
 from planfirst.experiments.storage.manifest import RunManifest
+from planfirst.models.apis.catalogue import APIS, ApiName
 from planfirst.models.model import Model, Sampling
 from planfirst.models.prices import FREE, Price, prices_of
-from planfirst.models.providers import Address, ApiName, base_urls, is_embedded, locate, split_model
+from planfirst.models.providers import Address, base_urls, is_embedded, locate, split_model
 from planfirst.spec import read_options, split_spec
 
 CAP_IN_PLACE_OF_NONE = 64_000  # the Messages API needs one
-
-# The fields that planfirst sets and meters.
-_OWN_FIELDS: dict[ApiName, set[str]] = {
-    "chat": {"model", "messages", "stream", "max_tokens", "max_completion_tokens", "n"},
-    "responses": {"model", "input", "stream", "max_output_tokens", "background", "previous_response_id"},
-    "messages": {"model", "messages", "system", "stream", "max_tokens"},
-}
 
 
 def model_options(
@@ -87,7 +81,7 @@ def _default_api(spec: str, address: Address | None, *, is_customised: bool) -> 
 
 
 def _check(model: Model, settings: Settings) -> None:
-    if names := sorted(_OWN_FIELDS[model.api] & settings.extra_body.keys()):
+    if names := sorted({"model", "stream", *APIS[model.api].own_fields} & settings.extra_body.keys()):
         raise InputError(f"--extra-body may not set {names[0]!r}, which planfirst sets and meters. Remove it.")
     if settings.budget and model.price is None:
         raise InputError(f"--budget needs a price, and none is known for {model.spec}. Give --price IN,OUT.")

@@ -9,10 +9,12 @@ from planfirst.agents.config import AgentSpec
 from planfirst.agents.external.options import is_external
 from planfirst.errors import InputError, unknown
 from planfirst.experiments.setup.changes import changes_between
-from planfirst.experiments.setup.experiment import Experiment, prepare
+from planfirst.experiments.setup.experiment import Experiment
 from planfirst.experiments.setup.fingerprint import fingerprint_of
+from planfirst.experiments.setup.preparation import prepare
 from planfirst.experiments.setup.settings import read_settings
 from planfirst.experiments.storage.manifest import GIVEN_IN_PYTHON, Aspect, RunManifest
+from planfirst.experiments.storage.scorings import SCORING_ASPECTS
 from planfirst.spec import split_spec
 from planfirst.tasks.catalogue import SUITES
 from planfirst.tasks.suite import Suite, Task
@@ -28,7 +30,7 @@ _AS_MEASURED = (
 SETTINGS = ("model", *_AS_MEASURED, "budget", "price", "concurrency", "rpm", "tpm", "tool_rpm")
 
 _NO_TASK = Task("request", "")
-_MAY_DIFFER = (Aspect.SUITE, Aspect.SCORER, Aspect.SCORER_DEPENDENCIES, Aspect.JUDGE, Aspect.MODEL_LOCATION)
+_MAY_DIFFER = (Aspect.SUITE, Aspect.MODEL_LOCATION, *SCORING_ASPECTS)
 
 
 def prepare_agent(

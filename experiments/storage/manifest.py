@@ -5,8 +5,9 @@ from enum import StrEnum, auto
 from typing import Any
 
 from planfirst.errors import InputError
+from planfirst.models.apis.catalogue import ApiName
 from planfirst.models.prices import Price
-from planfirst.models.providers import ApiName
+from planfirst.spec import flag_name
 from planfirst.task_input import Example
 
 SAMPLING = ("temperature", "reasoning_effort")  # the settings of a model that --vary can change
@@ -53,7 +54,7 @@ class Requirements:
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             if value is not None and not value >= 0:
-                raise InputError(f"--{name.replace('_', '-')} cannot be {value}. Give 0 or more.")
+                raise InputError(f"{flag_name(name)} cannot be {value}. Give 0 or more.")
         check_min_score(self.min_score)
 
     @property

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from planfirst.experiments.storage.manifest import Aspect, Fingerprint, RunManifest
 
-_ASPECTS = (Aspect.SCORER, Aspect.SCORER_DEPENDENCIES, Aspect.JUDGE)
+SCORING_ASPECTS = (Aspect.SCORER, Aspect.SCORER_DEPENDENCIES, Aspect.JUDGE)
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class ScoringRecord:
 
     @classmethod
     def of(cls, manifest: RunManifest) -> Self:
-        fingerprint = {aspect: manifest.fingerprint.get(aspect, {}) for aspect in _ASPECTS}
+        fingerprint = {aspect: manifest.fingerprint.get(aspect, {}) for aspect in SCORING_ASPECTS}
         fingerprint[Aspect.PROMPT] = judge_prompts(manifest.fingerprint.get(Aspect.PROMPT, {}))
         scorer, judge = manifest.settings.get("scorer"), manifest.settings.get("judge")
         prompts = judge_prompts(manifest.defaults.prompts)

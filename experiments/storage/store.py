@@ -8,12 +8,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import TypeAdapter
 
 from planfirst.errors import InputError, Reason, RunStopped
 from planfirst.experiments.storage.manifest import RunManifest
+from planfirst.experiments.storage.records import Cell, Record
 from planfirst.experiments.storage.scorings import ScoringRecord
 from planfirst.messages import Message, Reply, Usage
 from planfirst.models.quirks import ServerQuirks
@@ -35,34 +36,6 @@ class NotStarted(InputError):
 
     def __init__(self, folder: Path) -> None:
         super().__init__(f"The run in {folder} has not started. Run `planfirst compare` again.")
-
-
-class Arm(NamedTuple):
-    """What a user could ship: an agent on a model."""
-
-    agent: str
-    model: str
-
-
-class Cell(NamedTuple):
-    """An episode's place in the grid."""
-
-    task_id: str
-    agent: str
-    model: str
-    fault: str
-    repeat: int
-
-    @property
-    def arm(self) -> Arm:
-        return Arm(self.agent, self.model)
-
-
-@dataclass(frozen=True, slots=True)
-class Record:
-    cell: Cell
-    trace: Trace
-    grade: Grade
 
 
 @dataclass(frozen=True)
@@ -121,6 +94,9 @@ class Store:
     def quirks(self, model: str) -> ServerQuirks | None:
         row = self._database.execute("SELECT quirks FROM servers WHERE model = ?", (model,)).fetchone()
         return _QUIRKS.validate_json(row[0]) if row else None
+
+    def all_quirks(self) -> dict[str, ServerQuirks]:
+        return {model: learnt for model in self.manifest().prices if (learnt := self.quirks(model))}
 
     def save_quirks(self, model: str, quirks: ServerQuirks) -> None:
         with self.transaction():

@@ -1,6 +1,7 @@
 """What both SDKs need of the network, and what its errors mean."""
 
 import os
+import ssl
 from collections.abc import Iterator
 from ipaddress import ip_address
 from typing import Any
@@ -16,7 +17,10 @@ SDK_OPTIONS: dict[str, Any] = {"max_retries": 0, "timeout": None}  # every attem
 
 def http_options(base_url: str) -> dict[str, Any]:
     """A redirect could take the key elsewhere, and a proxy cannot reach this machine's loopback."""
-    return {"follow_redirects": False, "trust_env": not _is_loopback(base_url)}
+    options: dict[str, Any] = {"follow_redirects": False, "trust_env": not _is_loopback(base_url)}
+    if _is_loopback(base_url) and urlsplit(base_url).scheme == "http":
+        options["verify"] = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # it is never used, so load no certificates
+    return options
 
 
 def custom_header_names(variable: str) -> list[str]:

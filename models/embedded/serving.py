@@ -13,6 +13,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from planfirst.errors import InputError
+from planfirst.util.activity import working
 
 
 @contextmanager
@@ -36,7 +37,8 @@ def serving(file: Path) -> Iterator[tuple[str, str]]:
         assert process.stdin and process.stdout
         try:
             print(json.dumps({"file": str(file), "key": key}), file=process.stdin, flush=True)
-            ready = next((line for line in process.stdout if line.startswith("listening ")), None)
+            with working(f"Loading {file.name}"):
+                ready = next((line for line in process.stdout if line.startswith("listening ")), None)
             if ready is None:
                 log.seek(0)
                 said = " ".join(log.read().strip().splitlines()[-3:])

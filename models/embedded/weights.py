@@ -2,14 +2,18 @@
 
 import json
 import os
+import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from filelock import FileLock
 
 from planfirst.errors import InputError
 from planfirst.models.embedded.families import family_of
+from planfirst.util.activity import Step, working
 from planfirst.util.downloads import hub_file
 from planfirst.util.machine import cache_folder
+from planfirst.util.text import printable
 
 DEFAULT_REPOSITORY = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 TOOL_CALLING_MODEL = "local/HuggingFaceTB/SmolLM3-3B"
@@ -34,9 +38,6 @@ def model_file(name: str) -> Path:
 
 
 def _fetch_and_convert(repository: str, target: Path) -> None:
-    from rich.console import Console
-    from rich.progress import track
-
     from planfirst.models.embedded.convert import convert
 
     config, tokenizer, tokenizer_config = (
@@ -49,20 +50,12 @@ def _fetch_and_convert(repository: str, target: Path) -> None:
     )
     if not chat_template:
         raise InputError(f"{repository} has no chat template. Choose its Instruct version.")
-    console = Console(stderr=True)
-    console.print(f"Preparing {repository}, once, in {target.parent}", markup=False, highlight=False)
+    print(printable(f"Preparing {repository}, once, in {target.parent}"), file=sys.stderr)
     shards = _fetch_weights(repository, sharded=family.is_sharded)
     partial = target.with_suffix(".partial")
     try:
-        convert(
-            family,
-            shards,
-            config,
-            tokenizer,
-            chat_template,
-            partial,
-            lambda names: track(names, "Converting", console=console, transient=True),
-        )
+        with working("Converting the model") as step:
+            convert(family, shards, config, tokenizer, chat_template, partial, lambda names: _counted(names, step))
         with partial.open("rb+") as written:
             os.fsync(written.fileno())
         partial.replace(target)
@@ -70,6 +63,12 @@ def _fetch_and_convert(repository: str, target: Path) -> None:
         raise InputError(f"Cannot write {target} ({error}). Free some space, or set PLANFIRST_CACHE.") from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _counted(tensors: Sequence[str], step: Step) -> Iterator[str]:
+    for done, name in enumerate(tensors):
+        step.text = f"Converting the model: {done / len(tensors):.0%}"
+        yield name
 
 
 def _fetch_weights(repository: str, *, sharded: bool) -> list[Path]:

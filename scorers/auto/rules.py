@@ -14,7 +14,7 @@ from planfirst.scorers.auto.reply import Match, Mention, Passage, Reply
 from planfirst.scorers.auto.terms import Term
 from planfirst.scorers.letters import stated_letter
 from planfirst.scorers.plain_text import LONGEST_REPLY, shortened
-from planfirst.scorers.score import Score, wrong
+from planfirst.scorers.score import Score, merit, wrong
 from planfirst.util.text import fold
 
 LONGEST_GOLD = 8  # words that are not function words. Past this, there are too many ways to say the same thing
@@ -43,7 +43,7 @@ def score_reply(answer: str, golds: Sequence[str], question: str, evidence: Sequ
     for shorter in _shorter_forms(golds, question):
         if (score := _score(reply, Passage(shorter), stance)).value:
             scores.append(Score(score.value, "It gives the main part of the gold answer.", borderline=True))
-    return max(scores, key=_preference)
+    return max(scores, key=merit)
 
 
 def _shorter_forms(golds: Sequence[str], question: str) -> Iterator[str]:
@@ -66,11 +66,6 @@ def is_too_long(gold: str) -> bool:
 def _length(gold: Passage) -> float:
     """In words. A character of Chinese, Japanese or Korean is about half of one."""
     return sum(0.5 if ord(term.key[0]) > 0x3000 else 1 for term in gold.terms if term.is_content)
-
-
-def _preference(score: Score) -> tuple[float, bool]:
-    """A sure match is best, and a doubtful miss is better than a sure one."""
-    return score.value or 0.0, score.borderline != bool(score.value)
 
 
 def _score(reply: Reply, gold: Passage, stance: Stance) -> Score:
@@ -116,7 +111,7 @@ def _score_by_kind(reply: Reply, gold: Passage) -> Score:
     found = find_quantity(reply, gold, quantity) if quantity else find_phrase(reply, gold)
     if isinstance(found, Score):
         return found
-    return max((_score_match(match, reply, gold) for match in found), key=_preference)
+    return max((_score_match(match, reply, gold) for match in found), key=merit)
 
 
 def _score_denial(reply: Reply, denied: Passage) -> Score:

@@ -65,7 +65,7 @@ class House:
 
 
 def alfworld(draw: Draw, *, path: Path | None = None, split: str = "valid_unseen") -> Suite:
-    """Household chores in a text game. path= is a folder or archive of games. Requirements the extra `alfworld`."""
+    """Household chores in a text game. path= is a folder or archive of games. It needs the extra `alfworld`."""
     if find_spec("alfworld") is None:
         raise InputError('alfworld is not installed. In the checkout, run: pip install ".[alfworld]" (it compiles).')
     games = read_games((path or on_web("alfworld", _GAMES_URL)).expanduser(), split)

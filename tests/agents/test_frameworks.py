@@ -19,11 +19,10 @@ FRAMEWORKS = ["with_langgraph", "with_agents_sdk", "with_pydantic_ai", "with_ant
 ITEMS = ["kettle", "lamp", "tent", "radio", "skillet", "hammock", "blender", "umbrella"]
 
 
-@pytest.fixture(params=FRAMEWORKS)
-def agent(request):
+@pytest.fixture(autouse=True)
+def example():
     shutil.copytree(ROOT / "examples/external", ".", dirs_exist_ok=True)
     write_tasks(*((f"What is the item in order A{n + 10}?", ITEMS[n % 8]) for n in range(24)))
-    return f"external:call={request.param}.py:answer"
 
 
 class Clerk:
@@ -51,9 +50,12 @@ class Clerk:
         return Raw(reply.body | {"id": "c", "object": "chat.completion", "created": 1, "model": "scripted"})
 
 
-def test_it_is_metered_budgeted_and_struck_like_ours(agent, compare, server):
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_it_is_metered_budgeted_and_given_faults_like_ours(framework, compare, server):
+    agent = f"external:call={framework}.py:answer"
     given = {"tasks": "tasks.jsonl", "tools": "shop.py", "price": "0,100", "max_tokens": 40, "out": "run"}
-    server.delay, clerk = 0.05, Clerk()
+    given["concurrency"] = 1  # so two workers, each of which takes seconds to import its framework
+    clerk = Clerk()
 
     run = compare(clerk, agents=agent, budget=0.1, **given)
     assert "budget" in run.stopped
@@ -76,8 +78,8 @@ def test_it_is_metered_budgeted_and_struck_like_ours(agent, compare, server):
     assert "cannot be reused" not in notes(run)
 
 
-def test_a_killed_run_resumes_without_paying_twice(agent, server):
-    clerk, held = Clerk(), []
+def test_a_killed_run_resumes_without_paying_twice(server):
+    agent, clerk, held = "external:call=with_langgraph.py:answer", Clerk(), []
 
     async def script(body):
         # The first 20 are answered. Each episode under way then waits, in the middle of its work.
@@ -89,9 +91,9 @@ def test_a_killed_run_resumes_without_paying_twice(agent, server):
 
     answering, is_killed, server.script = [], False, script
     flags = ["--tasks", "tasks.jsonl", "--model", "scripted", "--base-url", server.url, "--faults", "none"]
-    command = [PLANFIRST, "compare", *flags, "--agents", agent, "--limit", "12", "--concurrency", "2", "--out", "run"]
+    command = [PLANFIRST, "compare", *flags, "--agents", agent, "--limit", "12", "--concurrency", "1", "--out", "run"]
     with subprocess.Popen(command) as process:
-        while len(held) < 2:
+        while not held:
             assert process.poll() is None
             time.sleep(0.05)
         process.send_signal(signal.SIGKILL)

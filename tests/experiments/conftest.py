@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from planfirst import prompts
-from planfirst.experiments.setup import experiment
+from planfirst.experiments.setup import material, preparation
 from planfirst.tools.catalogue import ToolLoader
 from tests.conftest import write_tasks
 from tests.experiments.contests import priced_by_prompt
@@ -15,8 +15,8 @@ def upgrade(monkeypatch):
     templates, load_tools, load_suite, worker = (
         prompts._built_in(),
         ToolLoader.load,
-        experiment.load_suite,
-        experiment.worker,
+        material.load_suite,
+        preparation.worker,
     )
 
     def reworded_examples(examples):
@@ -38,8 +38,8 @@ def upgrade(monkeypatch):
         reworded = {name: f"Reworded. {text}" for name, text in templates.items()}
         monkeypatch.setattr(prompts, "_built_in", lambda: reworded | {"later.system": "A new prompt."})
         monkeypatch.setattr(ToolLoader, "load", lambda *given: list(map(reworded_tool, load_tools(*given))))
-        monkeypatch.setattr(experiment, "worker", lambda: reworded_tool(worker()))
-        monkeypatch.setattr(experiment, "load_suite", reworded_suite)
+        monkeypatch.setattr(preparation, "worker", lambda: reworded_tool(worker()))
+        monkeypatch.setattr(material, "load_suite", reworded_suite)
 
     return apply
 

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,9 @@ import pandas as pd
 import pytest
 
 from planfirst.agents.registry import AGENTS
+from planfirst.experiments.cli.main import main
+from planfirst.experiments.setup.settings import Settings
+from planfirst.spec import flag_name
 from planfirst.tasks.suites.atlas import DEMO_SIZE
 from tests.conftest import write_tasks
 from tests.scripted import atlas_reader, by_role, error, in_turn
@@ -107,8 +111,19 @@ def test_bad_usage_exits_2_before_any_call(cli, scripted, server, arguments, mes
     assert not Path("runs").exists()
 
 
+def test_help_explains_a_dozen_flags_and_help_all_the_rest(capsys):
+    def explained(flag):
+        with pytest.raises(SystemExit):
+            main(["compare", flag])
+        return set(re.findall(r"(?m)^  (--[\w-]+)", capsys.readouterr().out)) - {"--debug", "--help-all"}
+
+    common = explained("--help")
+    assert len(common) == 12 and {"--tasks", "--tools", "--model", "--budget"} < common
+    assert explained("--help-all") == set(map(flag_name, Settings.model_fields))
+
+
 def test_help_imports_nothing_heavy():
-    script = "import sys, planfirst.experiments.cli.main as m; m.build_parser().format_help(); print(*sys.modules)"
+    script = "import sys, planfirst.experiments.cli.main as m; m.main([]); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"openai", "pandas", "networkx", "numpy"} & set(modules)
 

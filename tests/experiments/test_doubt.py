@@ -46,6 +46,13 @@ def test_a_recommendation_that_rests_on_borderline_scores_says_so(compare):
     assert run.sample(borderline=True)["answer"].tolist() == ["Brandt"] * 10
 
 
+def test_a_choice_that_rests_on_borderline_scores_says_so_even_with_no_clear_leader(compare, cli):
+    one, two = saying("one", *["Ada Brandt"] * 19, "Brandt"), saying("two", *["Ada Brandt"] * 39, "Ida")
+    run = compare(tasks=TASKS, agents=[one, two], out="run")
+    assert run.decision().startswith("Ship one")
+    assert "with 2 borderline scores counted in favour of two, the choice would be two" in cli("report", "run").words
+
+
 async def own_client(episode):
     return "Ada Brandt"
 

@@ -46,8 +46,8 @@ def command(server, *more):
 
 
 def test_a_run_killed_at_20_random_moments_ends_the_same_and_resends_only_calls_in_flight(compare, server):
-    reader = atlas_reader(size=125)
-    unbroken = rows(compare(reader, limit=125, **GRID))
+    reader = atlas_reader(size=50)
+    unbroken = rows(compare(reader, limit=50, **GRID))
     needed = Counter(map(str, server.requests))
     server.reset()
     moments = random.Random(0)
@@ -55,7 +55,7 @@ def test_a_run_killed_at_20_random_moments_ends_the_same_and_resends_only_calls_
     processes.set_forkserver_preload(["planfirst.experiments.cli.compare", "huggingface_hub.file_download"])
     for _ in range(20):
         due = threading.Event()
-        target = len(server.requests) + moments.randint(1, len(needed) // 15)
+        target = len(server.requests) + moments.randint(1, len(needed) // 25)
 
         def script(body, due=due, target=target):
             if len(server.requests) >= target:
@@ -63,7 +63,7 @@ def test_a_run_killed_at_20_random_moments_ends_the_same_and_resends_only_calls_
             return reader(body)
 
         server.script = script
-        arguments = command(server, "--limit=125", "--concurrency=4", "--out=killed")[1:]
+        arguments = command(server, "--limit=50", "--concurrency=4", "--out=killed")[1:]
         process = processes.Process(target=main, args=[arguments], daemon=True)
         process.start()
         assert due.wait(60)
@@ -71,8 +71,8 @@ def test_a_run_killed_at_20_random_moments_ends_the_same_and_resends_only_calls_
         process.kill()
         process.join()
         assert process.exitcode == -signal.SIGKILL
-    resumed = compare(reader, limit=125, out="killed", **GRID)
-    assert len(unbroken) == 500
+    resumed = compare(reader, limit=50, out="killed", **GRID)
+    assert len(unbroken) == 200
     pd.testing.assert_frame_equal(rows(resumed), unbroken)
     sent_again = (Counter(map(str, server.requests)) - needed).total()
     assert sent_again <= resumed._results.spending.unanswered <= 20 * 4

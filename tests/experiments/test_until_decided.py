@@ -6,7 +6,7 @@ from planfirst.experiments.analysis.followed_pair import FollowedPair
 from planfirst.experiments.analysis.sequential import ConfidenceSequence
 from planfirst.experiments.report.cautions import cautions
 from planfirst.experiments.storage.manifest import Grid, StoppingRule
-from planfirst.experiments.storage.store import Cell
+from planfirst.experiments.storage.records import Cell
 
 TASKS = [(str(number), "right") for number in range(400)]
 

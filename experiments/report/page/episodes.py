@@ -10,7 +10,8 @@ from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.report.page.packing import Numbering
 from planfirst.experiments.report.views import COUNTED
 from planfirst.experiments.report.words import CAUSE_MEANINGS, ENDINGS, TOOL_OUTCOMES, condition
-from planfirst.experiments.storage.store import Arm, Store
+from planfirst.experiments.storage.records import Arm
+from planfirst.experiments.storage.store import Store
 from planfirst.tasks.suite import Task, slices
 
 LONGEST_QUESTION, LONGEST_ANSWER = 300, 80  # characters, in the list. A trace has the rest

@@ -10,7 +10,7 @@ from planfirst.experiments.analysis.support import supporting_calls
 from planfirst.experiments.report.page.episodes import EpisodeList, Source
 from planfirst.experiments.report.page.packing import Numbering, packed
 from planfirst.experiments.report.words import in_plain_words
-from planfirst.experiments.storage.store import Record
+from planfirst.experiments.storage.records import Record
 from planfirst.messages import FIXED_LABELS, Message
 from planfirst.tasks.suite import Task
 from planfirst.trace import Event, ModelCall, Note, ToolCall

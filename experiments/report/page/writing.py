@@ -17,11 +17,12 @@ from planfirst.experiments.report.money import what_if
 from planfirst.experiments.report.outlook import Outlook
 from planfirst.experiments.report.page.episodes import EpisodeList, Source
 from planfirst.experiments.report.page.rendering import render
-from planfirst.experiments.report.tables import Table
+from planfirst.experiments.report.table import Table
 from planfirst.experiments.report.verdict import closest_rival
 from planfirst.experiments.report.views import episodes_view
 from planfirst.experiments.report.words import condition
-from planfirst.experiments.storage.store import Arm, Store
+from planfirst.experiments.storage.records import Arm
+from planfirst.experiments.storage.store import Store
 from planfirst.spec import split_spec, summary_of
 from planfirst.util.machine import collecting_rarely
 from planfirst.util.text import printable

@@ -17,7 +17,7 @@ from planfirst.experiments.runner.cluster.link import Link, WorkerLost
 from planfirst.experiments.runner.cluster.worker import Mailbox
 from planfirst.experiments.runner.grid import GridRunner, episodes_at_once
 from planfirst.experiments.setup.experiment import Experiment
-from planfirst.experiments.storage.store import Cell, Record
+from planfirst.experiments.storage.records import Cell, Record
 from planfirst.messages import LineListener, Reply, Request
 from planfirst.models.model import Model
 from planfirst.models.providers import Address

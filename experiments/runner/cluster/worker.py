@@ -14,12 +14,12 @@ from planfirst.experiments.runner.backend import ReplyKey
 from planfirst.experiments.runner.cluster.bundle import FileBundle
 from planfirst.experiments.runner.cluster.link import Link, Message
 from planfirst.experiments.runner.grid import play_episode
-from planfirst.experiments.setup.experiment import prepare
+from planfirst.experiments.setup.preparation import prepare
 from planfirst.experiments.setup.settings import read_settings
 from planfirst.experiments.storage.manifest import RunManifest
-from planfirst.experiments.storage.store import Cell, Record
+from planfirst.experiments.storage.records import Cell, Record
 from planfirst.messages import LineListener, Reply, Request
-from planfirst.models.apis import ModelApi, Server
+from planfirst.models.apis.server import ModelApi, Server
 from planfirst.models.model import Model, serving_models
 from planfirst.models.providers import Address
 from planfirst.models.quirks import ServerQuirks
