@@ -22,7 +22,6 @@ from planfirst.models.model import serving_models
 from planfirst.models.prices import billed, total_bill
 from planfirst.models.quirks import ServerQuirks
 from planfirst.trace import Trace
-from planfirst.util.activity import working
 from planfirst.util.background import BackgroundLoop
 from planfirst.util.threads import start_thread, users_loop
 from planfirst.util.variables import setting
@@ -109,7 +108,7 @@ class Agent:
         self, agent: AgentSpec, settings: dict[str, Any], measured: RunManifest | None, quirks: dict[str, ServerQuirks]
     ) -> None:
         self._first_history = Conversation() if measured and measured.holds_conversations else None
-        with working("Loading the agent"), ExitStack() as stack:
+        with ExitStack() as stack:
             loop = stack.enter_context(BackgroundLoop())  # of its own, so that the host's is left alone
             experiment = prepare_agent(agent, settings, loop, measured)
             service = Service(experiment, stack.enter_context(serving_models(experiment.models)), quirks)

@@ -16,6 +16,7 @@ from planfirst.experiments.runner.comparison import Comparison, comparing
 from planfirst.experiments.runner.resume import with_stored_settings
 from planfirst.experiments.setup.experiment_file import read_experiment
 from planfirst.experiments.setup.settings import Settings, read_settings
+from planfirst.util.activity import narrating
 from planfirst.util.signals import signals_as_interrupts
 
 PathLike = str | os.PathLike[str]
@@ -32,7 +33,11 @@ def compare(experiment: PathLike | None = None, /, **settings: Any) -> Run | pd.
     A run that stops early (its budget, a bad key) warns, and comes back with the reason in `stopped`.
     With `dry_run=True`, the result is the forecast.
     """
-    with signals_as_interrupts(then_terminate=True), comparing(gather_settings(settings, experiment)) as comparison:
+    with (
+        signals_as_interrupts(then_terminate=True),
+        narrating(),
+        comparing(gather_settings(settings, experiment)) as comparison,
+    ):
         if comparison.experiment.settings.dry_run:
             return comparison.forecast(shown=True)
         run = reported_run(comparison, comparison.play())

@@ -24,7 +24,7 @@ from planfirst.experiments.report.verdict import verdict
 from planfirst.experiments.setup.settings import read_settings
 from planfirst.experiments.storage.database import check_readable, reading
 from planfirst.models import prices
-from planfirst.util.activity import working
+from planfirst.util.activity import narrating, working
 from planfirst.util.signals import signals_as_interrupts
 
 
@@ -166,7 +166,7 @@ class Run:
         from planfirst.experiments.runner.rescore import rescore
 
         marks = read_labels(self.folder, Path(labels).expanduser()) if labels else {}
-        with signals_as_interrupts(then_terminate=True), working("Scoring the run again"):
+        with signals_as_interrupts(then_terminate=True), narrating(), working("Scoring the run again"):
             if scorer or settings.get("judge") or not labels:
                 rescore(self.folder, scorer, settings)
             if marks:

@@ -78,7 +78,8 @@ class Price:
 
     def __str__(self) -> str:
         rates = self.tiers[0]
-        return f"${rates.input:g} in, ${rates.cached:g} cached, ${rates.output:g} out a million ({self.source})"
+        write = f"${rates.cache_write:g} to write to the cache, " if rates.cache_write > rates.input else ""
+        return f"${rates.input:g} in, ${rates.cached:g} cached, {write}${rates.output:g} out a million ({self.source})"
 
 
 FREE = Price("embedded", (Rates(0, 0, 0, 0),))

@@ -121,7 +121,8 @@ def _explains_declining(decline: Clause, question: str) -> bool:
     if decline.turn:
         return _has("consequence", decline.turn)
     asked = set(re.findall(r"\w{4,}|\bwho\b", plain(question).casefold()))
-    return _has("speaker", decline.text) and bool(asked & set(re.findall(r"\w+", decline.text.casefold())))
+    names_the_question = bool(asked & set(re.findall(r"\w+", decline.text.casefold())))
+    return names_the_question and (_has("speaker", decline.text) or _has("source", decline.text))
 
 
 def _stance_with_no_decline(parts: tuple[Clause, ...], question: str) -> Stance:

@@ -11,7 +11,7 @@ from planfirst.scorers.replies import best_standing
 from planfirst.scorers.score import Score, wrong
 from planfirst.scorers.scorer import Scorer, Submission
 from planfirst.tasks.scoring import Scoring
-from planfirst.tasks.states import differences
+from planfirst.tasks.states import differences, warn_of_misspelt_keys
 from planfirst.tasks.suite import NO_WORLD, Task, World
 from planfirst.tasks.tool_rules import broken_rule, has_tool_rules
 from planfirst.trace import Trace
@@ -32,6 +32,7 @@ class Grade:
     borderline: bool = False
     judged: bool = False
     stance: Stance | None = None  # the judge's, where the rules found it unclear
+    reads_state: bool = False  # whether the score rests on the end state
     label: float | None = None  # a person's mark, which takes the place of the score
 
     @property
@@ -71,6 +72,7 @@ class Grader:
             score.borderline,
             score.judged,
             self._judged_stances.get(trace.answer),
+            on_state,
         )
 
     async def is_right(self, trace: Trace) -> bool:
@@ -116,6 +118,7 @@ class Grader:
 
     def _problem_with_state(self, trace: Trace) -> str | None:
         expected = self.task.expected_state
+        warn_of_misspelt_keys(self.task, trace.end_state)
         if expected is not None and (difference := next(differences(trace.end_state, expected), "")):
             return f"The end state is wrong: {difference}."
         if trace.status not in ("answered", "step_limit") and self.scoring.needs_state(self.task):

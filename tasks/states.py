@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from difflib import get_close_matches
 from typing import Any
 
 from planfirst.errors import Reason, RunStopped
@@ -58,6 +59,19 @@ def without_text_states(tasks: Sequence[Task]) -> Sequence[Task]:
         return tasks
     warnings.warn("The expected state column is not scored, since no tool or environment has a `state`.", stacklevel=1)
     return [replace(task, expected_state=None) for task in tasks]
+
+
+def warn_of_misspelt_keys(task: Task, state: Any) -> None:
+    """A key may rightly be missing until an agent writes it, so this cannot be an error."""
+    if not (isinstance(task.expected_state, Mapping) and isinstance(state, Mapping)):
+        return
+    words = [key for key in state if not re.search(r"\d", key)]  # one id is always near another
+    for key in task.expected_state:
+        if key not in state and (near := get_close_matches(str(key), words, n=1, cutoff=0.8)):
+            warnings.warn(
+                f"Task {task.id} expects the state to have {key!r}, and it does not. Did you mean {near[0]!r}?",
+                stacklevel=1,
+            )
 
 
 def differences(state: Any, expected: Any, path: str = "state") -> Iterator[str]:

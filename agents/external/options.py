@@ -10,6 +10,11 @@ from planfirst.spec import split_spec
 
 EXTERNAL = "external"
 
+HOW_TO_SHARE_TOOLS = (
+    "To change that state, it must call the run's tools. They are an MCP server, whose address it is given in the "
+    "environment variable PLANFIRST_MCP_URL. See docs/external.md."
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class ExternalOptions:

@@ -17,6 +17,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
@@ -123,7 +124,8 @@ def as_text(answer: object) -> str:
     if isinstance(answer, str):
         return answer.strip()
     if isinstance(answer, (int, float, list, dict)):
-        return json.dumps(answer, ensure_ascii=False)
+        with suppress(TypeError):  # it holds objects, as a graph's state does
+            return json.dumps(answer, ensure_ascii=False)
     raise TypeError(f"The agent returned a {type(answer).__name__}. Return the text of its answer")
 
 

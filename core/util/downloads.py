@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from planfirst.errors import InputError
-from planfirst.util.activity import Step, working
+from planfirst.util.activity import Step, narrating, working
 from planfirst.util.machine import cache_folder
 from planfirst.util.text import digest
 
@@ -22,7 +22,7 @@ def hub_file(repository: str, name: str, *, kind: str = "model", hint: str = "")
         if isinstance(cached := try_to_load_from_cache(repository, name, repo_type=kind), str):
             return Path(cached)
         _check_online()
-        with working(f"Downloading {name}") as step:
+        with narrating(), working(f"Downloading {name}") as step:
             return Path(hf_hub_download(repository, name, repo_type=kind, tqdm_class=_byte_counter(step)))
     except Exception as error:
         raise InputError(f"Cannot fetch {name} from {repository} on the hub ({_first_line(error)}). {hint}") from error
@@ -36,7 +36,7 @@ def web_file(url: str, hint: str) -> Path:
     try:
         if not (folder / name).exists():
             _check_online()
-        with working(f"Downloading {name}"):
+        with narrating(), working(f"Downloading {name}"):
             return Path(pooch.retrieve(url, known_hash=None, fname=name, path=folder))
     except OSError as error:
         raise InputError(f"Cannot fetch {url} ({_first_line(error)}). {hint}") from error
@@ -55,6 +55,13 @@ def _byte_counter(step: Step) -> Any:
         def update(self, n: float | None = 1) -> None:
             self.n += n or 0
             step.text = f"{what}: {self.n / 1e6:,.0f} of {(self.total or self.n) / 1e6:,.0f} MB"
+
+        # Without these two, the hub makes a second counter for the bytes on the wire, and the figure jumps about.
+        def update_transfer(self, n: float | None = 1) -> None:
+            pass
+
+        def set_transfer_postfix_str(self, postfix: str, refresh: bool = False) -> None:
+            pass
 
     return ByteCounter
 

@@ -25,6 +25,8 @@ class ProxyUse:
     unseen_results: int = 0  # of calls that its model asked for
     replies_cut_by_the_run: int = 0
     requests_vary: bool = False
+    _tasks: set[str] = field(default_factory=set)
+    _tasks_on_state: set[str] = field(default_factory=set)
     _writes_code: bool = False  # so its answer is what is scored
     _end_states: set[str] = field(default_factory=set)
     _openings: dict[tuple[str, str], set[str]] = field(default_factory=dict)  # by task and model
@@ -36,6 +38,9 @@ class ProxyUse:
         self.own_tools |= {call.tool.casefold() for call in trace.tool_calls if call.is_own}
         self.calls_the_runs_tools |= any(not call.is_own for call in trace.tool_calls)
         self._writes_code |= bool(task.stub)
+        self._tasks.add(task.id)
+        if record.grade.reads_state or task.expected_state is not None:
+            self._tasks_on_state.add(task.id)
         if trace.end_state is not None:
             self._end_states.add(digest(trace.end_state))
         if trace.status == "answered":
@@ -58,12 +63,17 @@ class ProxyUse:
             has_date = any(run_date in message.text for message in opening[0].messages)
             self.requests_vary |= has_date and run_date not in task.question
 
-    def misses_the_state(self, manifest: RunManifest) -> bool:
-        """Whether it is scored on what the run's tools hold, and worked with tools that do not reach that."""
+    def tasks_out_of_reach(self, manifest: RunManifest) -> set[str]:
+        """Those that are scored on what the run's tools hold, if it worked with tools that do not reach that."""
         if self.calls_the_runs_tools or self._writes_code or not self.own_tools:
-            return False
-        # A world is made afresh for each episode. Other tools may share a database with its own: then the state varies.
-        return manifest.has_world or len(self._end_states) == 1
+            return set()
+        if manifest.has_world:  # it is made afresh for each episode
+            return self._tasks
+        # The run's tools may share a database with its own: then the state varies.
+        return self._tasks_on_state if len(self._end_states) == 1 else set()
+
+    def reaches_no_task(self, manifest: RunManifest) -> bool:
+        return self.tasks_out_of_reach(manifest) == self._tasks
 
     def lacks_the_tools_of(self, fault: str, runs_tools: Collection[str]) -> bool:
         """Whether the fault names tools, and this agent has none of them."""

@@ -101,8 +101,12 @@ def read_results(
     went_round = [agent for agent, use in proxy_use.items() if use.other_servers]
     episodes["metered"] = ~episodes["agent"].isin([*own_agents_without("model_calls", episodes, manifest), *went_round])
     episodes.loc[~episodes["metered"], COSTS] = math.nan
-    out_of_reach = episodes["agent"].isin([agent for agent, use in proxy_use.items() if use.misses_the_state(manifest)])
-    episodes.loc[out_of_reach, ["score", "cause", "paired"]] = [math.nan, None, False]
+    for agent, use in proxy_use.items():
+        is_its_own = episodes["agent"] == agent
+        is_out_of_reach = is_its_own & episodes["task_id"].isin(use.tasks_out_of_reach(manifest))
+        episodes.loc[is_out_of_reach, ["score", "cause"]] = [math.nan, None]
+        if use.reaches_no_task(manifest):  # or no task would be scored for the others
+            episodes.loc[is_its_own, "paired"] = False
     return Results(
         manifest,
         tasks,

@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from planfirst.errors import InputError
+from planfirst.experiments.cli.parser import ASK_DEFAULTS
 from planfirst.experiments.cli.terminal import say
 from planfirst.experiments.cli.traces import ending, print_event, print_live
 from planfirst.experiments.report.words import condition
@@ -23,7 +24,7 @@ from planfirst.util.text import digest, scrub
 def ask_command(question: str, out: str | None = None, **given: Any) -> int:
     if not (question := scrub(question).strip()):
         raise InputError("The question is empty. Write it in quotes after `ask`.")
-    defaults: dict[str, Any] = {"agents": "react,rewoo", "faults": "none"}
+    defaults: dict[str, Any] = dict(ASK_DEFAULTS)
     if given.keys() & {"tools", "corpus"}:  # then atlas's pages and examples would only mislead
         defaults["tasks"] = [{"question": question}]
     statuses = []

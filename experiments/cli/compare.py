@@ -21,6 +21,7 @@ ASK_ABOVE_DOLLARS = 5.0
 
 # The flag that the command to continue needs, after a stop for each reason.
 _FLAG_FOR = {Reason.BUDGET: " --budget DOLLARS", Reason.NOT_FOUND: " --base-url URL"}
+_IF_MISNAMED = "If the name is wrong, give the whole command again, with the right --model and a new --out."
 
 
 def compare_command(file: Path | None, **given: Any) -> int:
@@ -51,7 +52,8 @@ def compare_command(file: Path | None, **given: Any) -> int:
         raise RunStopped(stopped.reason, f"{stopped}{fresh}")
     if stopped:
         flag = _FLAG_FOR.get(stopped.reason, "")
-        raise RunStopped(stopped.reason, f"{stopped}\n{_how_to_continue(comparison)}{flag}")
+        rename = f"\n{_IF_MISNAMED}" if stopped.reason is Reason.NOT_FOUND else ""
+        raise RunStopped(stopped.reason, f"{stopped}{rename}\n{_how_to_continue(comparison)}{flag}")
     if run._results.has_model_errors:
         raise RunStopped(Reason.SERVER_ERROR, f"Some episodes ended as model_error.\n{_how_to_continue(comparison)}")
     return 0

@@ -7,6 +7,7 @@ from typing import Any
 from planfirst.errors import InputError
 from planfirst.experiments.analysis.export import as_bytes
 from planfirst.experiments.cli.parser import EXPORT_FORMATS, TABLE_FORMATS
+from planfirst.experiments.cli.terminal import say
 from planfirst.experiments.report.markup import latex_table, markdown_table
 from planfirst.experiments.report.paper import differences_table, summary_table
 from planfirst.experiments.run import Run
@@ -59,6 +60,9 @@ def export_command(
         output.write_bytes(data)
     except OSError as error:
         raise InputError(f"Cannot write {output} ({error.strerror}). Give -o another path.") from error
+    say(f"Wrote {output}", stderr=True, whole=True)
+    if table and not run._results.has_prices:
+        say("Its dollar columns are empty where no price is known. Add --price or --price-as.", stderr=True)
 
 
 def _table(run: Run, name: str, format: str) -> bytes:

@@ -9,7 +9,7 @@ from importlib import import_module
 
 from planfirst.errors import InputError, RunStopped
 from planfirst.experiments.cli.parser import HELP_ALL, build_parser
-from planfirst.util.activity import working
+from planfirst.util.activity import narrating, working
 from planfirst.util.machine import collecting_rarely
 from planfirst.util.output import diverting_subprocesses
 from planfirst.util.signals import signals_as_interrupts
@@ -23,7 +23,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(), collecting_rarely(), signals_as_interrupts(then_terminate=False):
             warnings.showwarning = lambda message, *where, **more: _tell(str(message))
-            return _dispatch(arguments)
+            with narrating():
+                return _dispatch(arguments)
     except KeyboardInterrupt as interrupt:
         return _fail(f"Interrupted. {interrupt}", 130)
     except BrokenPipeError:

@@ -2,7 +2,7 @@
 
 import warnings
 from argparse import SUPPRESS, Action, ArgumentParser, BooleanOptionalAction, Namespace, RawDescriptionHelpFormatter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NoReturn, cast
@@ -15,6 +15,7 @@ EXPORT_FORMATS = ("jsonl", "csv", "parquet", "xlsx")
 TABLE_FORMATS = ("markdown", "latex")
 LAST_SCORING = -1
 HELP_ALL = "--help-all"
+ASK_DEFAULTS = {"agents": "react,rewoo", "faults": "none"}
 TOPICS = ("agents", "suites", "tools", "faults", "scorers", "providers", "prompts")
 
 _REPEATABLE = ("model", "tools", "tool_rpm", "agents", "faults", "vary")
@@ -34,8 +35,10 @@ class _Parser(ArgumentParser):
         typed = [word.partition("=")[0] for word in message.split() if "unrecognized" in message and word[:2] == "--"]
         near = get_close_matches(typed[0], map(flag_name, Settings.model_fields), n=1) if typed else []
         guess = f" Did you mean {near[0]}?" if near and near != typed[:1] else ""
-        command = f"{self.prog} COMMAND" if typed else self.prog
-        raise InputError(f"{message}.{guess} See `{command} --help`.")
+        where = (
+            f"`{self.prog} COMMAND --help`, or `{self.prog} compare {HELP_ALL}`" if typed else f"`{self.prog} --help`"
+        )
+        raise InputError(f"{message}.{guess} See {where}.")
 
 
 class _Once(Action):
@@ -71,11 +74,13 @@ def build_parser(*, explains_every_flag: bool) -> ArgumentParser:
             added.add_argument("folder", type=Path, metavar="DIR", help="a run's folder")
         return added
 
-    def add_run_settings(added: ArgumentParser, names: Collection[str], repeatable: Collection[str]) -> None:
+    def add_run_settings(
+        added: ArgumentParser, names: Collection[str], repeatable: Collection[str], helps: Mapping[str, str] = {}
+    ) -> None:
         hidden = [] if explains_every_flag else [name for name in names if name not in COMMON_SETTINGS]
         added.add_argument(HELP_ALL, action="help", help="show every flag")
         added.epilog = f"There are {len(hidden)} more flags: see `{added.prog} {HELP_ALL}`." if hidden else _EXIT_CODES
-        _add_settings(added, names, repeatable, hidden)
+        _add_settings(added, names, repeatable, {**helps, **dict.fromkeys(hidden, SUPPRESS)})
 
     compare = command("compare", "run several agents on the same tasks, and say which to ship")
     compare.usage = "planfirst compare [EXPERIMENT.toml] [options]"
@@ -91,7 +96,9 @@ def build_parser(*, explains_every_flag: bool) -> ArgumentParser:
     ask = command("ask", "ask one question, and print its traces as they happen")
     ask.usage = "planfirst ask QUESTION [options]"
     ask.add_argument("question", metavar="QUESTION")
-    add_run_settings(ask, [name for name in Settings.model_fields if name not in _NOT_FOR_ASK], _REPEATABLE)
+    add_run_settings(
+        ask, [name for name in Settings.model_fields if name not in _NOT_FOR_ASK], _REPEATABLE, _ask_helps()
+    )
 
     check = command("check", "try a model with five tiny calls, and say what to change if it does not work")
     _add_settings(check, ("model", *_CALLING, "service_tier", "price"), ("model", "price"))
@@ -152,11 +159,18 @@ def build_parser(*, explains_every_flag: bool) -> ArgumentParser:
     return parser
 
 
+def _ask_helps() -> dict[str, str]:
+    """For the flags whose defaults are not those of `compare`."""
+    fields = Settings.model_fields
+    helps = {name: f"{fields[name].description} (default: {value})" for name, value in ASK_DEFAULTS.items()}
+    return helps | {"out": "a folder to keep the run in; by default it is not kept"}
+
+
 def _add_settings(
     parser: ArgumentParser,
     names: Collection[str],
     repeatable: Collection[str] = _REPEATABLE,
-    hidden: Collection[str] = (),
+    helps: Mapping[str, str] = {},
 ) -> None:
     groups: dict[str, Any] = {}
     for name in names:
@@ -174,4 +188,4 @@ def _add_settings(
             }
         else:
             kind = {"action": "append" if name in repeatable else _Once, "metavar": extra["metavar"]}
-        groups[title].add_argument(flag_name(name), default=SUPPRESS, help=SUPPRESS if name in hidden else help, **kind)
+        groups[title].add_argument(flag_name(name), default=SUPPRESS, help=helps.get(name, help), **kind)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from planfirst.agents.external.options import is_external
+from planfirst.agents.external.options import HOW_TO_SHARE_TOOLS, is_external
 from planfirst.experiments.analysis.external import ProxyUse
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.report.figures import dollars
@@ -25,16 +25,23 @@ def not_measured(results: Results) -> Iterator[str]:
             f"The tables show it with working tools only. {_NEVER_RECOMMENDED}"
         )
     for agent, use in results.proxy_use.items():
-        if use.misses_the_state(results.manifest):
-            yield (
-                f"{agent} is not scored, and is in no table. These tasks are scored on the state of the run's tools, "
-                "and it used only tools of its own, which left that as it was. Let it take the run's, from "
-                "PLANFIRST_MCP_URL."
-            )
+        yield from _state_out_of_reach(results, agent, use)
         yield from _faults_out_of_reach(results, agent, use)
         yield from _not_as_in_production(results, agent, use)
         if use.requests_vary:
             yield _requests_vary(results, agent)
+
+
+def _state_out_of_reach(results: Results, agent: str, use: ProxyUse) -> Iterator[str]:
+    if not (tasks := use.tasks_out_of_reach(results.manifest)):
+        return
+    outcome = f"{agent} is not scored, and is in no table. These tasks are scored"
+    if not use.reaches_no_task(results.manifest):
+        outcome = f"Every agent's score leaves out {plural(len(tasks), 'task')}, for the sake of {agent}. They depend"
+    yield (
+        f"{outcome} on the state of the run's tools, and it used only tools of its own, which left that as it was. "
+        f"{HOW_TO_SHARE_TOOLS}"
+    )
 
 
 def _faults_out_of_reach(results: Results, agent: str, use: ProxyUse) -> Iterator[str]:

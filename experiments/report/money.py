@@ -14,7 +14,7 @@ def money_notes(results: Results) -> Iterator[str]:
     sent = f"{plural(spending.calls, 'model call')}, {spending.input_tokens + spending.output_tokens:,} tokens"
     money = "an unknown price (see --price)" if spending.dollars is None else dollars(spending.dollars)
     yield (
-        f"Really sent: {sent}, for {money}. Episodes are charged in full for the "
+        f"Really sent, since the run began: {sent}, for {money}. Episodes are charged in full for the "
         f"{plural(int(results.episodes['model_calls'].sum()), 'call')} that they used, shared or not."
     )
     if spending.unanswered:

@@ -36,6 +36,7 @@ def _all_risks(results: Results, requirements: Requirements, decision: Decision)
     rivals = [other for other in verdict_comparisons(results).ranked if other != arm]
     faults = [fault for fault in results.faults if fault != results.baseline and arm in results.under(fault)]
     yield from (overtaken := list(_overtaken(results, arm, rivals, faults)))
+    yield from _repeated_writes(results, arm, [results.baseline, *faults])
     # An open decision says so already, and an early stop has an interval of its own.
     if decision.is_made and not results.manifest.stopping_rule:
         yield from _few_tasks(results, arm, [other for other in rivals if is_inside(results, other, requirements)])
@@ -53,6 +54,8 @@ def _doubtful_scores(results: Results, requirements: Requirements, decision: Dec
     if not (decision.choice and (count := int(results.paired["borderline"].sum()))):
         return
     for arm in results.under(results.baseline):
+        if arm.agent in results.oracles:
+            continue
         if (choice := decide(favouring(results, arm), requirements).choice) != decision.choice:
             outcome = f"the choice would be {results.name(choice)}" if choice else "no agent would be chosen yet"
             scores = plural(count, "borderline score")
@@ -69,6 +72,17 @@ def _overtaken(results: Results, arm: Arm, rivals: list[Arm], faults: list[str])
         own, theirs = (percent(results.score(lead.fault, each)) for each in (arm, lead.ahead))
         text = f"Failing tools: {_when(lead.fault)}, {name} scores {own} and {other} {theirs}."
         yield linked(text, pair_view(name, other, lead.fault))
+
+
+def _repeated_writes(results: Results, arm: Arm, faults: list[str]) -> Iterator[str]:
+    """A score may not show these, since a task need not say what must be left alone."""
+    for fault in faults:
+        if count := int((results.groups[fault, arm]["repeated_writes"] > 0).sum()):
+            when = "with working tools" if read_fault(fault).is_baseline else _when(fault)
+            episodes = plural(count, "episode")
+            text = f"Repeated writes: {when}, {results.name(arm)} made the same write twice in {episodes}."
+            yield linked(text, episodes_view(results, arm, fault, "repeated writes"))
+            return
 
 
 def _worst_fault(results: Results, arm: Arm, faults: list[str]) -> Iterator[str]:

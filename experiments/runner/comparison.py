@@ -24,6 +24,7 @@ from planfirst.experiments.runner.resume import find_run
 from planfirst.experiments.runner.reuse import EarlierRun, check_reusable
 from planfirst.experiments.runner.session import Session, open_session
 from planfirst.experiments.setup.changes import check_unchanged
+from planfirst.experiments.setup.checks import warn_of_unreachable_state
 from planfirst.experiments.setup.experiment import Experiment
 from planfirst.experiments.setup.forecast import forecast
 from planfirst.experiments.setup.preparation import prepare
@@ -55,11 +56,12 @@ class Comparison:
         if settings.reuse:
             check_reusable(Path(settings.reuse).expanduser(), self.out)
         self._stored = stored = find_run(self.out)
-        with working("Loading the tasks, tools and agents"):
+        with working("Loading the tasks, tools and agents", may_prompt=True):
             self.experiment = prepare(settings, loop, stored.manifest if stored and stored.has_work else None)
         if reading_line := how_tasks_were_read(self.experiment):
             print(printable(scrub(reading_line)), file=sys.stderr)
         warn_of_long_golds(self.experiment.suite.tasks, self.experiment.scoring)
+        warn_of_unreachable_state(self.experiment.agents.values(), self.experiment.suite)
 
     @property
     def folder(self) -> Path:

@@ -25,7 +25,7 @@ _NAMES = {
     Aspect.PROMPT: "the prompt {}",
     Aspect.MODEL_LOCATION: "the --base-url or file of {}",
     Aspect.MODEL_API: "the --api of {}",
-    Aspect.TOOLS: "--tools",
+    Aspect.TOOLS: "what the agents are told of --tools",
     Aspect.TOOL_CODE: "the code or options of --tools",
     Aspect.TASK_CODE: "the code of --tasks",
     Aspect.SCORER: "--scorer (which `planfirst rescore` can change)",
@@ -55,6 +55,8 @@ def check_unchanged(experiment: Experiment, store: Store) -> Fingerprint:
         hint = "Put that back, or choose a new --out."
         if Aspect.SUITE in changes.values() and "tasks" not in experiment.settings.model_fields_set:
             hint = "A command that gives --model needs the run's other flags too. Add them, or give only --out."
+        elif {Aspect.TOOLS, Aspect.TOOL_CODE} & {*changes.values()}:
+            hint += " `planfirst diff` then compares the two runs."
         elif {Aspect.AGENT_CODE, Aspect.AGENT_DEPENDENCIES} & {*changes.values()}:
             hint += " To run a changed agent beside the others, rename its function and give --agents."
         raise InputError(f"New episodes could not be compared with this run's old ones: {'; '.join(changes)}. {hint}")

@@ -22,7 +22,7 @@ def setup_changes(base: RunManifest, new: RunManifest) -> list[str]:
         *(
             f"the price of {model} has changed"
             for model, price in new.prices.items()
-            if base.prices.get(model, price) != price
+            if price and base.prices.get(model) not in (None, price)
         ),
         *(
             f"{name} was {base.versions[name]} and is now {now}"

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 
 from planfirst.agents.config import AgentConfig
+from planfirst.agents.external.options import HOW_TO_SHARE_TOOLS
 from planfirst.errors import InputError, unknown
 from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.storage.manifest import RunManifest
@@ -15,6 +16,7 @@ from planfirst.task_input import WORKER
 from planfirst.tasks.suite import Suite
 from planfirst.tasks.tool_rules import TOOL_RULES, rules_of
 from planfirst.toolspec import Tool
+from planfirst.util.text import plural
 
 
 def check_has_questions(settings: Settings) -> None:
@@ -95,6 +97,17 @@ def check_agent(config: AgentConfig, tools: Sequence[Tool], suite: Suite) -> Non
         )
     if config.is_oracle and not (suite.world or any(task.is_scored for task in suite.tasks)):
         raise InputError(f"{config.label} asks for the gold answer, and these tasks have none. Change its evaluator.")
+
+
+def warn_of_unreachable_state(agents: Iterable[AgentConfig], suite: Suite) -> None:
+    count = sum(task.expected_state is not None for task in suite.tasks)
+    for config in agents:
+        if config.external and count:
+            warnings.warn(
+                f"If {config.label} uses only tools of its own, it cannot be scored on the {plural(count, 'task')} "
+                f"with an expected state. {HOW_TO_SHARE_TOOLS}",
+                stacklevel=1,
+            )
 
 
 def check_native_calls(agents: Iterable[AgentConfig], model: Model, resumed: RunManifest | None) -> None:

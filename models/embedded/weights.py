@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from planfirst.errors import InputError
 from planfirst.models.embedded.families import family_of
-from planfirst.util.activity import Step, working
+from planfirst.util.activity import Step, narrating, working
 from planfirst.util.downloads import hub_file
 from planfirst.util.machine import cache_folder
 from planfirst.util.text import printable
@@ -54,7 +54,7 @@ def _fetch_and_convert(repository: str, target: Path) -> None:
     shards = _fetch_weights(repository, sharded=family.is_sharded)
     partial = target.with_suffix(".partial")
     try:
-        with working("Converting the model") as step:
+        with narrating(), working("Converting the model") as step:
             convert(family, shards, config, tokenizer, chat_template, partial, lambda names: _counted(names, step))
         with partial.open("rb+") as written:
             os.fsync(written.fileno())

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 
 from planfirst.scorers.auto.context import is_negated
 from planfirst.scorers.auto.reply import Match, Mention, Passage, Reply
@@ -77,6 +78,12 @@ def _extra_codes(reply: Reply, items: Sequence[Passage]) -> Iterator[str]:
         is_listed = re.search(r"(?:^|, ?|\band )$", mention.before) and re.match(r"$|[\n,.]| and\b", mention.after)
         if is_listed or mention.first.kind == "code":
             yield mention.first.text
+    # A code of another shape, such as S1 beside N1, counts only if it stands in the same enumeration.
+    listed = {item.terms[0].key for item in items if item.terms[0].kind == "code"}
+    for first, second in pairwise(term for term in reply.terms if term.kind == "code"):
+        if _SEPARATOR.fullmatch(reply.text[first.end : second.start]) and listed & {first.key, second.key}:
+            others = (term for term in (first, second) if term.key not in listed and not reply.question.has(term))
+            yield from (term.text for term in others if re.match(r"$|[\n,.]| and\b", reply.mention(term).after))
 
 
 def _extra_items(reply: Reply, items: Sequence[Passage], mentions: Sequence[Mention]) -> Iterator[str]:

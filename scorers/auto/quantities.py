@@ -20,7 +20,7 @@ _ASKS_FOR_MONEY = re.compile(r"(?i)\b(?:how much|cost|price|total|amount|fee|spe
 _ASKS_FOR_LIMIT = re.compile(
     r"(?i)\b(?:min(?:imum)?|max(?:imum)?|limit|threshold|need|must|have to|require\w*|qualify)\b"
 )
-_BUT = re.compile(r"(?i)\b(?:but|only|however|now|after)\b")
+_BUT = re.compile(r"(?i)\b(?:but|only|however|now|after|while|whereas)\b")
 _NOTHING = re.compile(r"(?i)\b(?:no|none|nothing|not (?:\w+ ){0,2}any|free)\b")
 
 

@@ -416,6 +416,38 @@ def test_it_is_not_scored_on_a_state_that_its_own_tools_never_reach(compare, in_
     assert "is not scored, and is in no table" in notes(run) and "external" not in run.verdict()
 
 
+@pytest.mark.parametrize("has_a_state_row", [False, True])
+def test_it_is_scored_on_the_rows_that_need_no_state(compare, recwarn, has_a_state_row):
+    @planfirst.tool(reset=lambda: None, state=lambda: {"refunds": []})
+    def refund(id: str):
+        return "Done."
+
+    tasks = [{"question": "When?", "answer": "Velm"}]
+    tasks += [{"question": "Refund O1.", "expected state": {"refunds": []}}] * has_a_state_row
+    run = compare(looks_up(), agents=[external(HAS_A_TOOL), "tool-calling"], tasks=tasks, tools=[refund])
+    assert run.summary()["accuracy"].tolist() == [0, 0]  # the row that doing nothing passes counts for neither
+    assert ("Every agent's score leaves out 1 task" in notes(run)) is has_a_state_row
+    assert any("cannot be scored on the 1 task" in str(each.message) for each in recwarn) is has_a_state_row
+
+
+def test_it_is_not_scored_by_a_scorer_that_reads_the_state(compare):
+    @planfirst.tool(reset=lambda: None, state=lambda: {"refunds": []})
+    def refund(id: str):
+        return "Done."
+
+    def refunded_nothing(state):
+        return not state["refunds"]
+
+    given = {"tasks": ["Refund O1."], "tools": [refund], "scorer": refunded_nothing}
+    run = compare(looks_up(), agents=[external(HAS_A_TOOL), "tool-calling"], **given)
+    assert list(run.summary()["agent"]) == ["tool-calling"]
+
+
+def test_a_graphs_whole_state_is_not_taken_for_an_answer(compare):
+    agent = external("def answer(q):\n    return {'messages': [object()]}")
+    assert "returned a dict. Return the text" in compare(in_turn("x"), agents=agent).episodes()["detail"][0]
+
+
 def test_an_agent_that_no_fault_could_reach_is_never_recommended(compare):
     agents = [external(), "direct"]
     run = compare(in_turn("x"), tasks=many_tasks(30), agents=agents, faults="none,error", concurrency=1)

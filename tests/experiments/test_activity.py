@@ -5,17 +5,21 @@ import os
 import pty
 import re
 import subprocess
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
 from pathlib import Path
+from queue import Queue
+from types import SimpleNamespace
 
 import pytest
 
+import planfirst
 from planfirst.util import activity
 from tests.conftest import PLANFIRST, many_tasks
 
 SLOW_TOOLS = """
 import time
-time.sleep(0.3)
+print("API key: ", end="", flush=True)
+time.sleep(0.6)
 print("tools loaded")
 def find(name: str) -> str:
     return name
@@ -59,6 +63,29 @@ def test_it_can_be_silenced(cli, slow_run, impatient, monkeypatch):
     assert "..." not in cli("ask", "Who?", *slow_run).err
 
 
+def test_a_program_hears_of_a_comparison_but_not_of_reading_a_run_or_loading_an_agent(server, impatient, monkeypatch):
+    monkeypatch.delenv("PLANFIRST_QUIET")
+    server.script = slow_reply
+    written = []
+    with redirect_stderr(SimpleNamespace(write=written.append, flush=lambda: None)):  # as a logger's adapter is
+        given = {"agents": "direct", "faults": "none", "model": "m", "base_url": server.url, "report": False}
+        run = planfirst.compare(tasks=[("Who?", "x")], **given)
+        assert "Running 1 episode..." in written
+        written.clear()
+        run.report()
+        run.agent("direct").close()
+    assert not written
+
+
+def test_a_steps_text_cannot_steer_the_terminal(impatient, monkeypatch):
+    monkeypatch.delenv("PLANFIRST_QUIET")
+    written = Queue()
+    log = SimpleNamespace(write=written.put, flush=lambda: None)
+    with redirect_stderr(log), activity.narrating(), activity.working("Loading \x1b[2Jmodel"):
+        line = written.get(timeout=30)
+    assert line.startswith("Loading") and "\x1b" not in line
+
+
 def test_a_terminal_has_a_spinner_that_is_gone_before_any_result_is_printed(slow_run):
     ours, theirs = pty.openpty()
     terminal = {"stdout": theirs, "stderr": theirs, "env": {**os.environ, "TERM": "xterm", "NO_COLOR": "1"}}
@@ -72,5 +99,5 @@ def test_a_terminal_has_a_spinner_that_is_gone_before_any_result_is_printed(slow
     assert b"Waiting for the model" in written
     # What is left on the screen, once each line that was erased has gone.
     screen = re.sub(r"[^\n]*(\n(\x1b\[\?25h)?\r\x1b\[1A|\r)\x1b\[2K", "", written.decode().replace("\r\n", "\n"))
-    assert "tools loaded" in screen and "Answer: x" in screen
-    assert "Waiting" not in screen and "Loading" not in screen
+    assert "API key: " in screen and "tools loaded" in screen and "Answer: x" in screen
+    assert "Waiting" not in screen and "Starting" not in screen

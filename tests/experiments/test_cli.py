@@ -122,6 +122,13 @@ def test_help_explains_a_dozen_flags_and_help_all_the_rest(capsys):
     assert explained("--help-all") == set(map(flag_name, Settings.model_fields))
 
 
+def test_the_help_of_ask_gives_its_own_defaults(capsys):
+    with pytest.raises(SystemExit):
+        main(["ask", "--help"])
+    text = " ".join(capsys.readouterr().out.split())
+    assert "(default: react,rewoo)" in text and "(default: none)" in text and "runs/TIME" not in text
+
+
 def test_help_imports_nothing_heavy():
     script = "import sys, planfirst.experiments.cli.main as m; m.main([]); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()

@@ -26,6 +26,17 @@ def test_a_lost_reply_writes_and_a_time_out_does_not_though_they_read_alike(comp
     assert "repeated writes" in run.report().read_text()
 
 
+def test_a_favourite_that_writes_twice_is_a_risk_though_it_scores_well(compare, shop, cli):
+    async def hasty(episode):
+        await episode.call("refund", "O1")
+        await episode.call("refund", "O1")
+        await episode.ask("Done?")
+        return "x"
+
+    run = compare(in_turn("y"), tasks=many_tasks(2), agents=[hasty, "direct"], tools=shop.tools)
+    assert "with working tools, hasty made the same write twice in 2 episodes" in cli("report", run.folder).words
+
+
 def test_a_write_in_a_fresh_try_is_not_a_repeat(compare, shop):
     script = by_role(react=[REFUND, "Action: Finish[no]"] * 2, other="Try again.", review="Try again.")
     run = compare(script, agents="reflexion:evaluator=gold:trials=2:memory=none", tools=shop.tools)

@@ -78,3 +78,15 @@ def test_a_judge_places_what_the_rules_cannot_and_the_report_says_how(compare):
     summary = (run.folder / "summary.md").read_text()
     assert "Rules sort each answer by its words" in summary
     assert "A judge placed those that the rules could not" in summary
+
+
+@pytest.mark.parametrize(
+    ("reply", "stances"),
+    [
+        ("I looked up Kittiwake, but our records don't include a boat's engine.", {"abstained", "unclear"}),
+        ("Kittiwake is 9.5 m long. Its engine isn't listed in the marina's records.", {"unclear"}),
+        ("It has a Volvo D2. Its colour isn't listed in the marina's records.", {"answered"}),
+    ],
+)
+def test_to_say_that_the_records_lack_what_was_asked_is_no_answer(reply, stances):
+    assert stance_of(reply, "What engine has B1?") in stances

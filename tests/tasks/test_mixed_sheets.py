@@ -119,6 +119,17 @@ def test_an_expected_state_needs_a_state(compare, server):
     assert not server.requests
 
 
+def test_a_misspelt_key_of_the_state_is_pointed_out_and_a_missing_id_is_not(compare, recwarn):
+    @planfirst.tool(reset=lambda: None, state=lambda: {"defects": [], "order17": 1})
+    def report(text: str):
+        return "Done."
+
+    tasks = [{"question": "a", "expected state": {"defect": [], "order18": 1}}]
+    compare(in_turn("x"), tasks=tasks, tools=[report], agents="direct")
+    hints = {str(each.message) for each in recwarn if "Did you mean" in str(each.message)}
+    assert hints == {"Task 1 expects the state to have 'defect', and it does not. Did you mean 'defects'?"}
+
+
 def test_with_no_state_an_expected_state_in_words_is_an_ordinary_column(compare):
     tasks = [{"question": "a", "answer": "1", "expected state": "Ohio"}]
     with pytest.warns(UserWarning, match="expected state column is not scored"):
