@@ -9,6 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from huggingface_hub import constants as hub
 from hypothesis import settings
 
 import planfirst
@@ -24,6 +25,7 @@ from tests.shop import Shop
 ROOT = Path(__file__).parent.parent
 PLANFIRST = str(Path(sys.executable).with_name("planfirst"))
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+HUB_CACHE = hub.HF_HUB_CACHE
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
@@ -43,6 +45,9 @@ def sealed(tmp_path_factory):
                 patch.delenv(variable, raising=False)
         patch.setenv("PLANFIRST_OFFLINE", "1")
         patch.setenv("PLANFIRST_CACHE", str(tmp_path_factory.mktemp("cache")))
+        # Token counts would otherwise depend on whether this machine has yet fetched a tokenizer.
+        patch.setattr(hub, "HF_HUB_CACHE", str(tmp_path_factory.mktemp("hub")))
+        patch.setenv("HF_HUB_CACHE", hub.HF_HUB_CACHE)
         patch.setenv("PLANFIRST_QUIET", "1")  # or a busy machine would add lines to what a test reads
         patch.setenv("COLUMNS", "80")
         patch.setenv("LANGSMITH_TRACING", "false")
@@ -79,6 +84,7 @@ def data():
 def small_model():
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("PLANFIRST_OFFLINE")
+        patch.setattr(hub, "HF_HUB_CACHE", HUB_CACHE)
         return model_file(SMALL)
 
 

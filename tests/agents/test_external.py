@@ -422,7 +422,7 @@ def test_it_is_scored_on_the_rows_that_need_no_state(compare, recwarn, has_a_sta
     def refund(id: str):
         return "Done."
 
-    tasks = [{"question": "When?", "answer": "Velm"}]
+    tasks = [{"question": "When?", "answer": "Zanzibar"}]
     tasks += [{"question": "Refund O1.", "expected state": {"refunds": []}}] * has_a_state_row
     run = compare(looks_up(), agents=[external(HAS_A_TOOL), "tool-calling"], tasks=tasks, tools=[refund])
     assert run.summary()["accuracy"].tolist() == [0, 0]  # the row that doing nothing passes counts for neither

@@ -20,9 +20,9 @@ from planfirst.messages import Request, say
 from planfirst.models.embedded.families import family_of
 from planfirst.models.embedded.serving import serving
 from planfirst.models.embedded.weights import model_file
-from planfirst.models.tokens import TokenCounter, encoding_from_vocabulary
+from planfirst.models.tokens import TokenCounter, counter_for, encoding_from_vocabulary
 from planfirst.util.downloads import hub_file
-from tests.conftest import PLANFIRST, ROOT, SMALL, traces, write_tasks
+from tests.conftest import HUB_CACHE, PLANFIRST, ROOT, SMALL, traces, write_tasks
 
 
 def post(url, key, path, body):
@@ -78,7 +78,9 @@ def test_our_smollm3_template_writes_earlier_calls_back_and_never_a_date():
     assert time.strftime("%Y") not in prompt
 
 
-def test_the_server_wants_its_key_and_our_count_matches_its_own(small_model):
+def test_the_server_wants_its_key_and_our_count_matches_its_own(small_model, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", HUB_CACHE)
+    assert counter_for.__wrapped__(hosted=False).name == "smollm2"
     text = "Zürich had 421,878 people in 2020 — 北京 had more.\n\n  #E1 = Search[naïve] \x04"
     encoding = encoding_from_vocabulary(json.loads(hub_file(SMALL, "tokenizer.json").read_bytes()))
     with serving(small_model) as (url, key):

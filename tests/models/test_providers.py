@@ -176,7 +176,7 @@ def test_vllms_cap_is_lowered_and_not_removed(compare, server):
 def test_ollama_silently_dropping_old_messages_is_warned_of(compare):
     def page(number: int):
         """Reads a page."""
-        return f"Page {number}. " + "word " * 380
+        return f"Page {number}. " + "cat " * 380
 
     def script(body):
         fitting = min(4090, sum(len(text_of(message).split()) + 10 for message in body["messages"]))
