@@ -65,6 +65,11 @@ def test_the_recommendation_is_the_cheapest_shown_to_be_good_enough(contest):
     assert "no agent stays inside" in run.verdict(max_latency=0)
 
 
+def test_a_limit_on_cost_recommends_nothing_without_a_price(contest):
+    run = contest(12, agent("a", range(9)), agent("b", range(9), 300))
+    assert "--max-cost needs a price" in run.verdict(max_cost=0.2)
+
+
 def test_tokens_by_source_add_up_to_the_bill(compare):
     run = compare(atlas_reader(), tasks="atlas", limit=8, faults="none,empty@0.5")
     rows, sources = run.episodes(), run.tokens()
