@@ -65,6 +65,20 @@ def test_abstaining_guessing_and_inventing_are_told_apart(compare, question, kin
     assert set(rows.index[rows["gave_up"]]) == {answer for answer, kind in kinds.items() if kind == "abstained"}
 
 
+@pytest.mark.parametrize("fault", ["error", "rate-limit", "timeout", "lost-reply"])
+@pytest.mark.parametrize(
+    ("reply", "kind"),
+    [("{}", "abstained"), ("Sorry, it went wrong. {}", "abstained"), ("{} But she lives in Rotterdam.", "guessed")],
+)
+def test_passing_on_a_tools_error_is_no_invention(compare, fault, reply, kind):
+    async def agent(episode):
+        call = await episode.call("orders")
+        return reply.format(call.text)
+
+    run = compare(tasks=[("Where does Ana live?", "Delft")], agents=[agent], tools=[orders], faults=fault)
+    assert list(run.episodes()["answer_kind"]) == [kind]
+
+
 def test_a_judge_places_what_the_rules_cannot_and_the_report_says_how(compare):
     unclear = "Sorry, that one is for my colleagues."
     assert stance_of(unclear) == "unclear"
