@@ -45,6 +45,12 @@ def test_the_exit_code_says_whether_the_limits_hold(run, cli, new, limit, code, 
     assert (done.code, said in done.words) == (code, True), done.out
 
 
+def test_a_gate_with_more_limits_needs_more_evidence_to_fail(run):
+    base, new = run(answering()), run(answering(range(13)))
+    assert planfirst.diff(base, new, max_drop=5).outcome == "broken"
+    assert planfirst.diff(base, new, max_drop=5, max_cost_rise=10).outcome == "unknown"
+
+
 def test_a_rise_in_latency_breaks_its_limit(run, server):
     base = run(answering(), 12)
     server.delay = 1

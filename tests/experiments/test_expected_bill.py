@@ -6,6 +6,7 @@ import json
 import pytest
 
 import planfirst
+from planfirst.experiments.analysis.costs import CacheEstimate, CostParts
 from planfirst.experiments.setup.models import read_models
 from planfirst.experiments.setup.settings import read_settings
 from planfirst.messages import Message, NativeCall, Request, say
@@ -38,6 +39,13 @@ def test_a_budget_holds_under_any_tier(compare, server, concurrency, asked, serv
     given = {"tasks": many_tasks(200), "agents": "direct", "price": "0,100", "max_tokens": 100, "budget": 0.5}
     compare(in_turn(in_tier(served, tokens(10, 100))), service_tier=asked, concurrency=concurrency, **given)
     assert 0.47 < factor * server.billed("completion_tokens") / 1e4 <= 0.5
+
+
+def test_input_that_misses_the_cache_pays_for_being_written_to_it():
+    # A dollar of input, all cacheable, where a read costs 0.1 times as much and a write 1.25 times.
+    parts = CostParts(uncached=1, saving=0.9, write_premium=0.25, premium_on_cacheable=0.25)
+    cache = CacheEstimate(hit_rate=0.8, write_rate=1, source="assumed")
+    assert parts.expected(cache) == pytest.approx(0.8 * 0.1 + 0.2 * 1.25)
 
 
 def test_flex_is_asked_for_waited_for_and_not_timed(compare, server):
