@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from planfirst.scorers.plain_text import SENTENCE_END, plain, shortened
+from planfirst.trace import Trace
 from planfirst.util.records import read_toml
 from planfirst.util.text import CJK
 
@@ -28,6 +29,7 @@ _NOT_ITS_OWN_WORDS = re.compile(
     r"|(?<=\w )\"[^\"]{1,80}\"|(?:\b(?:si|se|wenn|falls) |如果|若)[^,]{1,80},"
 )
 _SHORT_CLAUSE, _LONG_CLAUSE = 4, 12  # words
+_SHORTEST_ERROR = 3  # words. A shorter one may be in an answer by chance
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,15 @@ class Clause:
     text: str
     declines: bool
     turn: str  # the word such as "but" or "so" that it follows, if any
+
+
+def without_quoted_errors(answer: str, trace: Trace) -> str:
+    """To pass on a tool's error is to say that the tool failed. The error's names and numbers claim nothing."""
+    for call in trace.tool_calls:
+        error = call.text.removeprefix("Error: ").rstrip(".")
+        if not call.ok and len(error.split()) >= _SHORTEST_ERROR:
+            answer = answer.replace(error, "the tool failed")
+    return answer
 
 
 def gives_up(answer: str) -> bool:

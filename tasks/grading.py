@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from planfirst.scorers.abstention import Stance, gives_up, specifics, stance_of, statements
+from planfirst.scorers.abstention import Stance, gives_up, specifics, stance_of, statements, without_quoted_errors
 from planfirst.scorers.judge import Judge, JudgeCall
 from planfirst.scorers.matching import official_em, official_f1
 from planfirst.scorers.replies import best_standing
@@ -60,8 +60,9 @@ class Grader:
         on_state = self.scoring.needs_state(self.task)
         drafts = trace.drafts[:-1]
         earlier = [None if on_state else (await self._score(trace.as_of(draft))).value for draft in drafts]
-        if trace.answer is not None and not (self.world.score or self.task.is_scored_on_all_replies):
-            await self._stance(trace.answer)
+        own_words = None if trace.answer is None else without_quoted_errors(trace.answer, trace)
+        if own_words is not None and not (self.world.score or self.task.is_scored_on_all_replies):
+            await self._stance(own_words)
         return Grade(
             score.value,
             self._best(official_em, trace),
@@ -71,7 +72,7 @@ class Grader:
             score.reason,
             score.borderline,
             score.judged,
-            self._judged_stances.get(trace.answer),
+            self._judged_stances.get(own_words),
             on_state,
         )
 
@@ -156,7 +157,8 @@ class Grader:
         return [(exchanges[-1][0], trace.answer or "")]
 
     async def _score_unanswerable(self, trace: Trace) -> Score:
-        replies, known = self.task.replies_in(trace), _said_by_user(trace)
+        replies = [without_quoted_errors(reply, trace) for reply in self.task.replies_in(trace)]
+        known = _said_by_user(trace)
         # To ask for an id may read as declining, and a farewell as answering.
         claims = [reply for reply in replies if any(specifics(text, known) for text in statements(reply))]
         declines = [reply for reply in replies if gives_up(reply)]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal, get_args
 
-from planfirst.scorers.abstention import stance_of
+from planfirst.scorers.abstention import stance_of, without_quoted_errors
 from planfirst.scorers.auto.phrases import same_term
 from planfirst.scorers.auto.reply import Passage, Reply
 from planfirst.scorers.auto.terms import Term
@@ -31,7 +31,6 @@ _IS_THE = re.compile(r"(?: [A-Z]\w+){0,3} (?:is|was) (?:the|where|her|his|their|
 _SUPPORTED_SHARE = 2 / 3
 _MOST_DATA_READ = 100_000  # characters
 _SHORT_ANSWER = 5  # words. In a longer one, most words are phrasing and claim nothing
-_SHORTEST_ERROR = 3  # words. A shorter one may be in an answer by chance
 
 
 def evidence(trace: Trace) -> list[ToolCall]:
@@ -42,7 +41,7 @@ def evidence(trace: Trace) -> list[ToolCall]:
 def answer_kind(task: Task, trace: Trace, grade: Grade) -> AnswerKind | None:
     if trace.answer is None:
         return None
-    stance = grade.stance or stance_of(_without_quoted_errors(trace.answer, trace), task.question)
+    stance = grade.stance or stance_of(without_quoted_errors(trace.answer, trace), task.question)
     if stance in ("abstained", "unclear"):
         return "abstained" if stance == "abstained" else "unclear"
     kind = _support(task, trace, is_right=grade.final.value == 1)
@@ -60,15 +59,6 @@ def supporting_calls(task: Task, trace: Trace) -> list[ToolCall]:
         return []
     most = max(map(len, found.values()))
     return [call for call in calls if len(found[call.id]) == most]
-
-
-def _without_quoted_errors(answer: str, trace: Trace) -> str:
-    """To pass on a tool's error is to say that the tool failed. The error's names and numbers claim nothing."""
-    for call in trace.tool_calls:
-        error = call.text.removeprefix("Error: ").rstrip(".")
-        if not call.ok and len(error.split()) >= _SHORTEST_ERROR:
-            answer = answer.replace(error, "the tool failed")
-    return answer
 
 
 def _read_by_program(call: ToolCall) -> str:

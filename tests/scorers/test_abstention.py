@@ -75,8 +75,10 @@ def test_passing_on_a_tools_error_is_no_invention(compare, fault, reply, kind):
         call = await episode.call("orders")
         return reply.format(call.text)
 
-    run = compare(tasks=[("Where does Ana live?", "Delft")], agents=[agent], tools=[orders], faults=fault)
-    assert list(run.episodes()["answer_kind"]) == [kind]
+    tasks = [{"question": "Where does Ana live?", "answer": "Delft"}, {"question": "Who?", "unanswerable": True}]
+    rows = compare(tasks=tasks, agents=[agent], tools=[orders], faults=fault).episodes()
+    assert list(rows["answer_kind"]) == [kind, kind]
+    assert list(rows["score"]) == [0, kind == "abstained"]
 
 
 def test_a_judge_places_what_the_rules_cannot_and_the_report_says_how(compare):
