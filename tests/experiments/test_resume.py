@@ -21,8 +21,8 @@ import planfirst
 from planfirst.experiments.analysis.results import LATENCIES
 from planfirst.experiments.cli.main import main
 from planfirst.experiments.storage import database
-from planfirst.experiments.storage.database import writing
-from tests.conftest import PLANFIRST, write_tasks
+from planfirst.experiments.storage.database import reading, writing
+from tests.conftest import PLANFIRST, wait_until, write_tasks
 from tests.scripted import RESET, Raw, atlas_reader, error, in_turn, last
 
 GRID = {"tasks": "atlas", "agents": "react,rewoo", "faults": "none,no-evidence"}
@@ -52,7 +52,8 @@ def test_a_run_killed_at_20_random_moments_ends_the_same_and_resends_only_calls_
     server.reset()
     moments = random.Random(0)
     processes = multiprocessing.get_context("forkserver")  # so that the libraries are imported once, not 20 times
-    processes.set_forkserver_preload(["planfirst.experiments.cli.compare", "huggingface_hub.file_download"])
+    libraries = ["openai", "genai_prices", "huggingface_hub.file_download"]
+    processes.set_forkserver_preload(["planfirst.experiments.cli.compare", *libraries])
     for _ in range(20):
         due = threading.Event()
         target = len(server.requests) + moments.randint(1, len(needed) // 25)
@@ -190,7 +191,7 @@ def test_ctrl_c_leaves_calls_and_a_hung_tool_behind_and_prints_how_to_continue(s
     waiting = threading.Event()
 
     async def script(body):
-        if "stop" in body:
+        if "stop" in body and not waiting.is_set():
             return "Action: hang[]"
         await asyncio.sleep(0.2)
         waiting.set()
@@ -200,12 +201,18 @@ def test_ctrl_c_leaves_calls_and_a_hung_tool_behind_and_prints_how_to_continue(s
     flags = command(server, "--tools=slow.py", "--tool-timeout=600", "--out=run")
     with subprocess.Popen(flags, stderr=-1, text=True, preexec_fn=with_default_signals) as process:
         assert waiting.wait(60)
+        wait_until(lambda: replies_so_far("run") == len(server.ledger))  # one that is still on its way may be lost
         process.send_signal(number)
         message = process.communicate(timeout=30)[1]
     assert process.returncode == 130
     assert message.endswith("To continue: planfirst compare --out run\n")
     assert "Traceback" not in message
     assert replies_in_a_copy("run/run.sqlite") == len(server.ledger) > 0
+
+
+def replies_so_far(folder):
+    with reading(Path(folder)) as store:
+        return store.spending().calls
 
 
 def replies_in_a_copy(path):
