@@ -6,6 +6,7 @@ It reads its job and then each question as a line of JSON, and writes a line for
 from __future__ import annotations
 
 import asyncio
+import gc
 import importlib
 import importlib.util
 import inspect
@@ -16,8 +17,8 @@ import subprocess
 import sys
 import threading
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
@@ -78,6 +79,19 @@ def note_address(addresses: set[str], event: str, arguments: tuple[Any, ...]) ->
     addresses.add(f"{host.decode() if isinstance(host, bytes) else host}:{port}")
 
 
+@contextmanager
+def collecting_rarely() -> Iterator[None]:
+    """By default, a third of the time that a framework takes to import is spent looking for garbage."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.freeze()  # or the search that was put off would be timed as part of an answer
+        gc.set_threshold(*thresholds)
+
+
+@collecting_rarely()
 def load(name: str, function: str) -> Callable[[Order], Any]:
     """`name` is a file or a module."""
     sys.argv, sys.path[0] = [name], str(Path.cwd())

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from itertools import combinations
 from math import comb
+from weakref import WeakKeyDictionary
 
 import pandas as pd
 
@@ -78,7 +79,16 @@ def ranking(results: Results, fault: str) -> list[Arm]:
     return sorted(results.under(fault), key=order)
 
 
+_comparisons: WeakKeyDictionary[Results, Comparisons] = WeakKeyDictionary()  # many parts of a report need them
+
+
 def verdict_comparisons(results: Results) -> Comparisons:
+    if results not in _comparisons:
+        _comparisons[results] = _verdict_comparisons(results)
+    return _comparisons[results]
+
+
+def _verdict_comparisons(results: Results) -> Comparisons:
     ranked = [arm for arm in ranking(results, results.baseline) if arm.agent not in results.oracles]
     baseline = [compare_pair(results, results.baseline, *pair) for pair in combinations(ranked, 2)]
     under_faults = []

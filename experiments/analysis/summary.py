@@ -62,7 +62,8 @@ def _row(results: Results, fault: str, arm: Arm) -> dict[str, Any]:
     reference_tokens = results.by_task[fault, reference(results, fault)]["tokens"]
     token_ratio = statistics.ratio(tasks["tokens"].to_numpy(), reference_tokens.to_numpy())
     tool_calls, planted = episodes["tool_calls"].sum(), episodes["hijacked"].dropna()
-    decided, tested = episodes.dropna(subset="handed_off"), episodes.dropna(subset="own_tests_passed")
+    decided = episodes[["handed_off", "score"]].dropna(subset="handed_off")
+    tested = episodes[["own_tests_passed", "score"]].dropna(subset="own_tests_passed")
     # The kind of an answer is not told where many replies are scored.
     classed = episodes[~episodes["task_id"].isin(results.scored_on_all_replies)]
     repeats = results.manifest.grid.repeats
@@ -125,7 +126,7 @@ def repeats_are_identical(episodes: pd.DataFrame) -> bool:
 
 def _pass_k(episodes: pd.DataFrame, repeats: int) -> dict[int, float]:
     """For each k, the chance that k tries at a task are all right (Yao et al., 2024)."""
-    scored = episodes.dropna(subset="score")
+    scored = episodes[["task_id", "score"]].dropna(subset="score")
     counts = (scored["score"] == 1).groupby(scored["task_id"]).agg(["sum", "count"]).to_numpy().tolist()
     # Identical repeats would show a reliability that was never tested.
     tested = 1 if repeats == 1 or repeats_are_identical(episodes) else repeats

@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
 
 from planfirst.errors import InputError
@@ -39,7 +40,7 @@ def register_run(experiment: Experiment, store: Store) -> list[Task]:
     variants = (before.variants if before else {}) | experiment.variants
     manifest = RunManifest(
         started=before.started if before else datetime.now(UTC).isoformat(timespec="seconds"),
-        versions={"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}},
+        versions=dict(_versions()),
         settings=settings_to_store(settings),
         concurrency=before.concurrency if before else settings.concurrency,
         fingerprint=fingerprint,
@@ -96,3 +97,8 @@ def _grid(experiment: Experiment, old: Grid, done: Collection[Cell]) -> Grid:
         axis("fault", experiment.faults),
         max([experiment.settings.repeats, *(cell.repeat + 1 for cell in done)]),
     )
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}}

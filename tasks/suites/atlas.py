@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from random import Random
 from typing import Annotated, Literal
 
@@ -13,6 +14,7 @@ from planfirst.tasks.examples import built_in_examples
 from planfirst.tasks.suite import Draw, Suite, Task
 from planfirst.tasks.suites.atlas_world import MOST_TOWNS, Land
 from planfirst.tasks.suites.published import pooled
+from planfirst.tools.corpus import Source
 
 Kind = Literal["chain", "comparison", "wide", "arithmetic", "ambiguous"]
 
@@ -112,7 +114,7 @@ def atlas(
     towns: Annotated[int, Field(ge=40, le=MOST_TOWNS)] = 1000,
 ) -> Suite:
     """Questions about an invented land. Nothing is downloaded. Its size is --limit, or 4."""
-    land = Land(draw.seed, towns)
+    land, corpus = _land_and_corpus(draw.seed, towns)
     random, turns = Random(f"atlas questions {draw.seed}"), Counter[Kind]()
     size = size or draw.limit or DEMO_SIZE
     tasks: dict[str, Task] = {}
@@ -140,7 +142,14 @@ def atlas(
     return Suite(
         list(tasks.values()),
         examples=built_in_examples("atlas"),
-        corpus=pooled(land.pages()),
+        corpus=corpus,
         tools=("calculator",),
         shuffled=True,
     )
+
+
+@lru_cache(maxsize=1)
+def _land_and_corpus(seed: int, towns: int) -> tuple[Land, Source]:
+    """Making them takes longer than asking the questions, and a program's runs mostly share them."""
+    land = Land(seed, towns)
+    return land, pooled(land.pages())
