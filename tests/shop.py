@@ -16,7 +16,7 @@ class Shop:
     """JSON tools that keep a log of what they were really called with."""
 
     def __init__(self):
-        self.log, self.writes = [], []
+        self.log, self.writes = log, writes = [], []
         orders = {"O1": Order("O1", "delivered", 20, ["pen"]), "O2": Order("O2", "pending", 5.5, ["ink", "nib"])}
         orders["O3"] = Order("O3", "delivered", 7, [])
 
@@ -28,19 +28,19 @@ class Shop:
         @planfirst.tool(read_only=True)
         def get_order(id: str) -> Order:
             """Gets an order."""
-            self.log.append(id)
+            log.append(id)
             return orders[id]
 
-        @planfirst.tool(reset=self.writes.clear)
+        @planfirst.tool(reset=writes.clear)
         def refund(id: str, amount: float = 0) -> str:
             """Refunds an order."""
-            self.writes.append(id)
+            writes.append(id)
             return f"Refunded {id}."
 
-        @planfirst.tool(reset=self.writes.clear)
+        @planfirst.tool(reset=writes.clear)
         def add_note(note: str, tags: list[str] | None = None) -> str:
             """Adds a note."""
-            self.writes.append(note if tags is None else (note, tags))
+            writes.append(note if tags is None else (note, tags))
             return "Noted."
 
         self.tools = [customer, get_order, refund, add_note]

@@ -93,7 +93,7 @@ class _Walk:
 
     def _modules_holding(self, name: str, value: Any) -> Iterator[str]:
         """Data does not say where it was imported from, so look for it under the same name."""
-        if callable(value) or isinstance(value, ModuleType) or value is None or name == "self":
+        if callable(value) or isinstance(value, ModuleType) or value is None:
             return
         for module_name, module in list(sys.modules.items()):
             is_other = isinstance(module, ModuleType) and module_name not in (self._home, "__main__")
