@@ -15,7 +15,7 @@ from planfirst.tasks.tool_rules import has_tool_rules
 from planfirst.util.user_code import UserCode
 
 # Raise this whenever a built-in scorer may score an answer differently. Extending an older run then rescores it.
-RULES_VERSION = 2
+RULES_VERSION = 3
 
 
 @dataclass(frozen=True)
