@@ -178,7 +178,7 @@ class Episode:
             arguments=arguments,
             data_json=observed.result.data_json,
             lacks_data=observed.lacks_data,
-            writes=bool(tool and tool.effects == "stateful"),
+            writes=bool(tool and tool.may_write),
         )
 
     async def record_own_call(

@@ -154,10 +154,10 @@ class Toolbox:
         return Observed(faulted.result, seconds, "injected" if faulted.failed else None, fault.kind, had_data)
 
     async def _run(self, tool: Tool, arguments: Arguments, context: Sequence[object]) -> Observed:
-        self._state_changed |= tool.effects == "stateful"
-        pin = tool.effects == "read_only" and not self._state_changed
+        self._state_changed |= tool.may_write
+        pin = tool.is_read_only and not self._state_changed
 
-        if tool.effects == "stateful":
+        if tool.may_write:
             await self.wait_for_writes()
 
         async def under_lock() -> Observed:
@@ -192,8 +192,7 @@ class Toolbox:
 
     def _may_write(self, tool: Tool) -> bool:
         """To what another episode will use. An environment belongs to one episode."""
-        is_undeclared_beside_a_reset = tool.effects == "unknown" and any(other.reset for other in self.tools)
-        return not tool.environment_state and (tool.effects == "stateful" or is_undeclared_beside_a_reset)
+        return tool.may_write and not tool.environment_state
 
     async def _attempt(self, tool: Tool, arguments: Arguments, context: Sequence[object]) -> Observed:
         try:

@@ -14,8 +14,12 @@ from planfirst.util.values import data_of
 
 Arguments = dict[str, Any]
 
-# `read_only` results are pinned for the run. `stateful` calls keep their written order.
+# What a tool's author has declared. `Tool.may_write` says how it is treated.
 Effects = Literal["read_only", "stateful", "unknown"]
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+")  # of a name in any style: get_order, getOrder, GET-ORDER
+_READING_VERBS = ("get", "list", "search", "find", "lookup", "fetch", "read")
+_JOINING_WORDS = {"and", "or", "then"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +71,30 @@ class Tool:
     stored_usage: str | None = None  # what a resumed run showed as its usage
     returns: Mapping[str, Any] | None = None  # the JSON Schema of its result, if that is declared
     native_description: str | None = None  # for native calls: it leaves out what their schema says
+    is_listed_read_only: bool = False  # by --read-only
+    idempotent: bool = False  # to make a call twice does no more than to make it once
+    needs_approval: bool = False  # its framework would ask a person before each call
+
+    @property
+    def is_read_only(self) -> bool:
+        """Whether somebody has said so. Only then are its results pinned."""
+        return self.effects == "read_only" or self.is_listed_read_only
+
+    @property
+    def is_undeclared(self) -> bool:
+        return self.effects == "unknown" and not (self.built_in or self.is_listed_read_only)
+
+    @property
+    def may_write(self) -> bool:
+        """A tool may write unless it is known not to."""
+        if self.is_undeclared:
+            return not name_only_reads(self.name)
+        return self.effects == "stateful"
+
+    @property
+    def writes_for_good(self) -> bool:
+        """Whether nothing undoes its writes."""
+        return self.may_write and not self.reset
 
     @property
     def gives_data(self) -> bool:
@@ -79,7 +107,7 @@ class Tool:
     @property
     def is_ordered(self) -> bool:
         """Whether its calls must keep their order, since it writes or reads the open page."""
-        return self.effects == "stateful" or self.needs == "page"
+        return self.may_write or self.needs == "page"
 
     @property
     def parameters(self) -> Mapping[str, Any]:
@@ -123,6 +151,17 @@ class Tool:
     def _type_of(self, parameter: str) -> str:
         kind = type_in_words(self.parameters[parameter], self.schema)
         return kind if parameter in self.schema.get("required", ()) else f"{kind} (optional)"
+
+
+def words_of(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def name_only_reads(name: str) -> bool:
+    """True of `get_order` and `lookUpUser`, but not of `get_or_create` or `readjust`."""
+    words = words_of(name)
+    starts_as_a_read = words[:2] == ["look", "up"] or any(words[:1] == [verb] for verb in _READING_VERBS)
+    return starts_as_a_read and not _JOINING_WORDS.intersection(words)
 
 
 def tool_in_python(name: str, tools: Sequence[Tool]) -> Tool | None:

@@ -82,7 +82,7 @@ class _Reader:
         if (found := found or bracketed(text, opening, next_start)) is None:
             return None
         tool, problem = tool_in_python(call[1], self._tools), ""
-        if tool and tool.effects != "read_only" and not tool.needs and _CONDITION.match(text, found[1]):
+        if tool and tool.may_write and _CONDITION.match(text, found[1]):
             # To run it regardless could write what the planner had ruled out.
             problem = f"#{label} has a condition or a loop in words. Write it in Python, as Tool(x) if ... else None."
         name = tool.name if tool and tool.python_name != tool.name else call[1]

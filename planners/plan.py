@@ -82,7 +82,7 @@ class Plan:
             self._last_search, self._last_lookup = step.label, {}
         # A write comes after every step above it, and before every step below.
         self._order(self._last_write, step.label)
-        if any(tool.effects == "stateful" for tool in tools):
+        if any(tool.may_write for tool in tools):
             for earlier in reversed(self.steps):
                 if earlier == self._last_write:
                     break

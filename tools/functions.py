@@ -25,6 +25,7 @@ class Declared:
     reset: Callable[[], object] | None = None
     rpm: int | None = None
     state: Callable[[], object] | None = None
+    idempotent: bool = False
 
 
 @overload
@@ -34,6 +35,7 @@ def tool(
     *,
     read_only: bool = ...,
     stateful: bool = ...,
+    idempotent: bool = ...,
     reset: Callable[[], object] | None = ...,
     rpm: int | None = ...,
     state: Callable[[], object] | None = ...,
@@ -44,6 +46,7 @@ def tool(
     *,
     read_only: bool = False,
     stateful: bool = False,
+    idempotent: bool = False,
     reset: Callable[[], object] | None = None,
     rpm: int | None = None,
     state: Callable[[], object] | None = None,
@@ -52,6 +55,7 @@ def tool(
 
     `read_only`: its results are pinned for the run, so that all agents see the same world.
     `stateful`: it writes; its calls keep their order, and `reset` runs before each episode.
+    `idempotent`: it writes, but a second call with the same arguments changes nothing more, so it may be retried.
     `rpm`: the most calls to make in a minute.
     `state`: a function that gives what the tool writes to. It is read and stored at the end of each episode.
     """
@@ -61,10 +65,10 @@ def tool(
         raise InputError("state= takes a function, and needs a reset= too, so that each episode starts alike.")
     if rpm is not None and rpm < 1:
         raise InputError(f"rpm={rpm} allows no call. Give 1 or more.")
-    effects: Effects = "read_only" if read_only else "stateful" if stateful or reset else "unknown"
+    effects: Effects = "read_only" if read_only else "stateful" if stateful or reset or idempotent else "unknown"
 
     def declare(function: Function) -> Function:
-        vars(function)["_planfirst"] = Declared(effects, reset, rpm, state)
+        vars(function)["_planfirst"] = Declared(effects, reset, rpm, state, idempotent)
         return function
 
     return declare if function is None else declare(function)
@@ -77,14 +81,14 @@ def python_tool(given: Any, name: str | None = None) -> Tool:
     adapted, name, behaviour = adapt(given), as_tool_name(given.name), declared(given)
     if getattr(given, "is_enabled", True) is False:
         raise InputError(f"The tool {name} is disabled. Enable it, or leave it out.")
-    if behaviour.effects == "unknown" and needs_approval(given):  # nobody is here to give it
+    if behaviour.effects == "unknown" and needs_approval(given):
         behaviour = replace(behaviour, effects="stateful")
 
     async def call(arguments: Arguments) -> Any:
         return await run_user_code(partial(adapted.call, arguments), name, _as_result)
 
     tool = _tool(name, given.description, without_booleans(adapted.schema), call, behaviour)
-    return replace(tool, returns=result_schema(adapted.code))
+    return replace(tool, returns=result_schema(adapted.code), needs_approval=needs_approval(given))
 
 
 def function_tool(function: Callable[..., Any], name: str | None = None) -> Tool:
@@ -166,6 +170,7 @@ def _tool(
         rpm=behaviour.rpm,
         built_in=False,
         is_python=True,
+        idempotent=behaviour.idempotent,
     )
     return described
 

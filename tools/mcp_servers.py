@@ -6,7 +6,6 @@ import logging
 import os
 import re
 import tempfile
-import warnings
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -44,14 +43,7 @@ def mcp(
             raise unknown("MCP tool", name, listed)
     if not listed:
         raise InputError(f"The MCP server {command or url} offers no tool. Give one that does.")
-    tools = [server.as_tool(listed[name]) for name in only or listed]
-    if undeclared := [tool.name for tool in tools if tool.effects == "unknown"]:
-        warnings.warn(
-            f"The MCP server does not say whether these tools write: {', '.join(undeclared)}. A grid calls them many "
-            "times, and nothing is reset. If one writes, stop now and leave it out with :only=NAME+NAME.",
-            stacklevel=1,
-        )
-    return tools
+    return [server.as_tool(listed[name]) for name in only or listed]
 
 
 class _Server:
@@ -88,7 +80,8 @@ class _Server:
         name = as_tool_name(listed.name)
         description = " ".join((listed.description or name).split())
         schema, returns = without_booleans(listed.input_schema), _result_schema(listed.output_schema)
-        return Tool(name, description, schema, run, effects, built_in=False, returns=returns)
+        idempotent = bool(hints and hints.idempotent_hint)
+        return Tool(name, description, schema, run, effects, built_in=False, returns=returns, idempotent=idempotent)
 
     async def _call(self, name: str, arguments: Arguments) -> Result:
         from mcp import MCPError

@@ -7,6 +7,7 @@ from typing import Any
 
 from planfirst.errors import InputError
 from planfirst.experiments.cli.parser import ASK_DEFAULTS
+from planfirst.experiments.cli.questions import ask_permission
 from planfirst.experiments.cli.terminal import say
 from planfirst.experiments.cli.traces import ending, print_event, print_live
 from planfirst.experiments.report.words import condition
@@ -35,7 +36,7 @@ def ask_command(question: str, out: str | None = None, **given: Any) -> int:
 
     with (
         nullcontext(out) if out else TemporaryDirectory() as folder,
-        comparing(read_settings({**defaults, **given, "out": folder})) as comparison,
+        comparing(read_settings({**defaults, **given, "out": folder}), ask_permission) as comparison,
     ):
         experiment = _with_one_question(comparison.experiment, question)
         with comparison.session() as session:

@@ -1,23 +1,20 @@
 """`planfirst compare`."""
 
 import shlex
-import sys
 import warnings
 from pathlib import Path
 from typing import Any
 
-from planfirst.errors import InputError, Reason, RunStopped
+from planfirst.errors import Reason, RunStopped
 from planfirst.experiments.api import gather_settings, reported_run
+from planfirst.experiments.cli.questions import ask_permission, confirm_cost
 from planfirst.experiments.cli.results import print_results
 from planfirst.experiments.cli.terminal import print_table, say
 from planfirst.experiments.report import PAGE_NAME
 from planfirst.experiments.report.cautions import NO_TOOLS
-from planfirst.experiments.report.figures import dollars
 from planfirst.experiments.report.forecast import forecast_table
 from planfirst.experiments.runner.comparison import Comparison, comparing
 from planfirst.task_input import WORKER
-
-ASK_ABOVE_DOLLARS = 5.0
 
 # The flag that the command to continue needs, after a stop for each reason.
 _FLAG_FOR = {Reason.BUDGET: " --budget DOLLARS", Reason.NOT_FOUND: " --base-url URL"}
@@ -25,15 +22,14 @@ _IF_MISNAMED = "If the name is wrong, give the whole command again, with the rig
 
 
 def compare_command(file: Path | None, **given: Any) -> int:
-    with comparing(gather_settings(given, file)) as comparison:
+    with comparing(gather_settings(given, file), ask_permission) as comparison:
         settings = comparison.experiment.settings
         if settings.dry_run:
             _print_forecast(comparison)
             return 0
         if [tool.name for tool in comparison.experiment.all_tools] == [WORKER]:  # while Ctrl-C still saves money
             warnings.warn(NO_TOOLS, stacklevel=1)
-        if settings.budget is None and sys.stdin and sys.stdin.isatty():
-            _confirm_cost(comparison)
+        confirm_cost(comparison)
         try:
             stopped = comparison.play()
             run = reported_run(comparison, stopped)
@@ -71,17 +67,3 @@ def _print_forecast(comparison: Comparison) -> None:
         print_table(forecast_table(forecast))
         if comparison.experiment.settings.reuse:
             say("That is without --reuse. Each call that the earlier run holds will cost nothing.")
-
-
-def _confirm_cost(comparison: Comparison) -> None:
-    forecast = comparison.forecast(shown=False, first_tasks=comparison.experiment.settings.pilot)
-    if forecast.empty or not (most := forecast["usd_at_cap"].sum()) > ASK_ABOVE_DOLLARS:
-        return
-    low, high = (dollars(forecast[name].sum()) for name in ("usd_low", "usd_high"))
-    say(
-        f"This run should cost {low} to {high}, and {dollars(most)} if every reply fills its cap.",
-        stderr=True,
-    )
-    print("It has no --budget. Go on? [y/N] ", end="", file=sys.stderr, flush=True)
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-        raise InputError("Nothing was run. Set --budget, or lower --limit.")

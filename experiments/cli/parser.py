@@ -18,7 +18,7 @@ HELP_ALL = "--help-all"
 ASK_DEFAULTS = {"agents": "react,rewoo", "faults": "none"}
 TOPICS = ("agents", "suites", "tools", "faults", "scorers", "providers", "prompts")
 
-_REPEATABLE = ("model", "tools", "tool_rpm", "agents", "faults", "vary")
+_REPEATABLE = ("model", "tools", "tool_rpm", "read_only", "agents", "faults", "vary")
 _NOT_FOR_ASK = {"limit", "repeats", "dry_run", "sweep", "until_decided", "ray", "race", "pilot", "reuse", "min_score"}
 _NOT_FOR_ASK |= {"margin", "max_latency", "max_cost", "report", "by", "keep_going", "cache_hit_rate"}
 _PRICING = ("price", "price_as", "cache_hit_rate")

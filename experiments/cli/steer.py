@@ -9,6 +9,7 @@ from planfirst.agents.registry import AGENTS
 from planfirst.errors import InputError, unknown
 from planfirst.experiments.analysis.results import architecture_of
 from planfirst.experiments.api import gather_settings
+from planfirst.experiments.cli.questions import ask_permission
 from planfirst.experiments.cli.terminal import say
 from planfirst.experiments.cli.traces import ending, print_event
 from planfirst.experiments.runner.comparison import comparing
@@ -27,7 +28,7 @@ def steer_command(folder: Path, task_id: str, step: int, thought: str, **place: 
         raise InputError("The thought is empty. Write it in quotes after --thought.")
     original = _stored_episode(folder, task_id, place)
     cell = original.cell
-    with comparing(gather_settings({"out": folder})) as comparison, comparison.session() as session:
+    with comparing(gather_settings({"out": folder}), ask_permission) as comparison, comparison.session() as session:
         experiment, store = comparison.experiment, session.store
         check_unchanged(experiment, store)
         task = next(task for task in store.tasks() if task.id == task_id)

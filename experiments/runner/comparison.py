@@ -27,8 +27,9 @@ from planfirst.experiments.setup.changes import check_unchanged
 from planfirst.experiments.setup.checks import warn_of_unreachable_state
 from planfirst.experiments.setup.experiment import Experiment
 from planfirst.experiments.setup.forecast import forecast
+from planfirst.experiments.setup.opening_line import opening_line
+from planfirst.experiments.setup.permission import AskPermission
 from planfirst.experiments.setup.preparation import prepare
-from planfirst.experiments.setup.reading import how_tasks_were_read
 from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.storage.database import reading
 from planfirst.experiments.storage.records import Record
@@ -43,13 +44,13 @@ from planfirst.util.text import printable, scrub
 
 
 @contextmanager
-def comparing(settings: Settings) -> Iterator["Comparison"]:
+def comparing(settings: Settings, ask: AskPermission | None = None) -> Iterator["Comparison"]:
     with BackgroundLoop() as loop, collecting_rarely(), diverting_prints():
-        yield Comparison(settings, loop)
+        yield Comparison(settings, loop, ask)
 
 
 class Comparison:
-    def __init__(self, settings: Settings, loop: BackgroundLoop) -> None:
+    def __init__(self, settings: Settings, loop: BackgroundLoop, ask: AskPermission | None) -> None:
         self.out = Path(settings.out).expanduser() if settings.out else None  # as the user would type it
         self._working_folder = Path.cwd()  # the user's code may change it
         self._loop = loop
@@ -57,9 +58,9 @@ class Comparison:
             check_reusable(Path(settings.reuse).expanduser(), self.out)
         self._stored = stored = find_run(self.out)
         with working("Loading the tasks, tools and agents", may_prompt=True):
-            self.experiment = prepare(settings, loop, stored.manifest if stored and stored.has_work else None)
-        if reading_line := how_tasks_were_read(self.experiment):
-            print(printable(scrub(reading_line)), file=sys.stderr)
+            self.experiment = prepare(settings, loop, stored.manifest if stored and stored.has_work else None, ask=ask)
+        if line := opening_line(self.experiment):
+            print(printable(scrub(line)), file=sys.stderr)
         warn_of_long_golds(self.experiment.suite.tasks, self.experiment.scoring)
         warn_of_unreachable_state(self.experiment.agents.values(), self.experiment.suite)
 

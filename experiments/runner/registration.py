@@ -9,7 +9,6 @@ from importlib.metadata import version
 from planfirst.errors import InputError
 from planfirst.experiments.runner.resume import settings_to_store
 from planfirst.experiments.setup.changes import check_unchanged
-from planfirst.experiments.setup.checks import unisolated
 from planfirst.experiments.setup.experiment import Experiment
 from planfirst.experiments.storage.manifest import Grid, Requirements, RunManifest, StoppingRule
 from planfirst.experiments.storage.records import Cell
@@ -56,7 +55,7 @@ def register_run(experiment: Experiment, store: Store) -> list[Task]:
         tasks_hash=digest([(task.id, task.question, task.answers) for task in all_tasks]),
         is_demonstration=isinstance(settings.tasks, str) and settings.tasks == "atlas" and settings.limit is None,
         tools=list(dict.fromkeys(before.tools + tool_names if before else tool_names)),
-        unisolated_tools=unisolated(experiment.tools),
+        unisolated_tools=[tool.name for tool in experiment.tools if tool.writes_for_good],
         model_judged=experiment.scoring.judges_any(experiment.suite.tasks),
         scored_by_world=experiment.suite.kind != "question",
         has_world=experiment.suite.world is not None,

@@ -56,12 +56,7 @@ def check_race(settings: Settings, suite: Suite, agents: Mapping[str, AgentConfi
         raise InputError("--race needs two agents or models, or more. Add one.")
 
 
-def check_tools(tools: Sequence[Tool], suite: Suite, settings: Settings) -> None:
-    if (writers := unisolated(tools)) and not settings.allow_side_effects:
-        raise InputError(
-            f"These tools have side effects and no reset: {', '.join(writers)}. A grid calls them many times. "
-            "Give them a reset, leave them out, or add --allow-side-effects."
-        )
+def check_tools(tools: Sequence[Tool], suite: Suite) -> None:
     if shared := {tool.name.casefold() for tool in tools} & {tool.name.casefold() for tool in suite.world_tools}:
         raise InputError(f"These tasks have a tool of their own called {min(shared)}. Rename or drop yours.")
 
@@ -119,11 +114,6 @@ def check_native_calls(agents: Iterable[AgentConfig], model: Model, resumed: Run
             f"{model.spec} cannot make native tool calls, so {labels[0]} would score 0 for no fault of its own. "
             f"Use --model {TOOL_CALLING_MODEL}, or leave that agent out."
         )
-
-
-def unisolated(tools: Sequence[Tool]) -> list[str]:
-    """The tools through which one episode can change what the next one sees."""
-    return [tool.name for tool in tools if tool.effects == "stateful" and not tool.reset]
 
 
 def check_tool_names(names: Iterable[str], tools: Sequence[Tool], source: str) -> None:

@@ -28,6 +28,7 @@ from planfirst.experiments.setup.material import (
     without_learnt_tasks,
 )
 from planfirst.experiments.setup.models import check_base_url, read_models
+from planfirst.experiments.setup.permission import AskPermission, permit
 from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.setup.varying import varied_agents, with_sampling
 from planfirst.experiments.storage.manifest import Defaults, RunManifest, check_min_score
@@ -55,6 +56,7 @@ def prepare(
     loop: BackgroundLoop,
     resumed: RunManifest | None = None,
     models: dict[str, Model] | None = None,
+    ask: AskPermission | None = None,
 ) -> Experiment:
     """`resumed` is the manifest of a run that holds work. A cluster's worker is given `models`, as it has no keys."""
     read_environment()  # so that a key that a tool prints is redacted, whichever model is run
@@ -87,6 +89,7 @@ def prepare(
 
     corpus = Corpus(suite.corpus) if suite.corpus else None
     tools = ToolLoader(corpus, loop, code, only_functions=stored.reader_version == 1).load(suite.tools, settings.tools)
+    tools, settings = permit(tools, settings, ask)
     most_distractors = max(
         config.varied_settings.get("distractor_tools", settings.distractor_tools) for config in agents.values()
     )
@@ -125,7 +128,7 @@ def prepare(
 
 def _check(experiment: Experiment, loop: BackgroundLoop) -> None:
     settings, suite = experiment.settings, experiment.suite
-    check_tools(experiment.tools, suite, settings)
+    check_tools(experiment.tools, suite)
     # An external agent has tools that we cannot know of, and a rule or a fault may name them.
     knows_all_tools = not any(config.external for config in experiment.agents.values())
     if knows_all_tools:

@@ -109,7 +109,10 @@ class Settings(BaseModel):
     examples: Text | None = _flag(None, "FILE", OWN, "worked examples, in place of the suite's")
     shots: int | None = _flag(None, "N", OWN, "use only the first N worked examples", ge=0)
     prompts: Text | None = _flag(None, "FILE", OWN, "prompt templates, in place of ours; see `planfirst list prompts`")
-    allow_side_effects: bool = _flag(False, "", OWN, "allow tools that write and have no reset")
+    read_only: Annotated[list[str], BeforeValidator(split_at_commas)] = _flag(
+        [], "NAME,...", OWN, "undeclared tools that only read, or `all` for every one"
+    )
+    allow_side_effects: bool = _flag(False, "", OWN, "allow tools that may write and have no reset")
     sandbox: str = _flag("bubblewrap", "COMMAND", OWN, "where model-written code runs: a container's command, or none")
     distractor_tools: int = _flag(0, "N", OWN, "add this many useless tools", ge=0, le=200)
 

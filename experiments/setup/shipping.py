@@ -22,7 +22,7 @@ from planfirst.util.background import BackgroundLoop
 
 # A shipped agent takes these from the run that measured it.
 _AS_MEASURED = (
-    *("tools", "corpus", "instructions", "examples", "shots", "prompts", "answers", "distractor_tools"),
+    *("tools", "read_only", "corpus", "instructions", "examples", "shots", "prompts", "answers", "distractor_tools"),
     *("max_steps", "timeout", "tool_timeout", "tool_retries", "observation_limit"),
     *("base_url", "api", "temperature", "max_tokens", "reasoning_effort", "extra_body", "service_tier"),
     *("request_timeout", "retries"),
@@ -75,6 +75,8 @@ def _as_measured(agent: AgentSpec, given: Mapping[str, Any], manifest: RunManife
     stored = {name: manifest.settings.get(name) for name in _AS_MEASURED}
     if GIVEN_IN_PYTHON in manifest.settings["tools"] and "tools" not in given:
         raise InputError("This run was given its tools in Python. Give them again, with tools=[...].")
+    if "tools" in given:  # what was said of a mock may not hold for the real tool of that name
+        del stored["read_only"]
     stored["model"] = grid.models[0]
     is_built_in = manifest.tasks_spec and split_spec(manifest.tasks_spec)[0] in SUITES
     if is_built_in and not manifest.tasks_bring_tools:  # it has documents and tools of its own

@@ -196,7 +196,9 @@ class RunManifest:
 
     @property
     def has_stateful_tools(self) -> bool:
-        return self.scored_by_world or any("(stateful)" in tool for tool in self.fingerprint[Aspect.TOOLS][""])
+        if self.scored_by_world or self.unisolated_tools:
+            return True
+        return any("(stateful)" in tool for tool in self.fingerprint[Aspect.TOOLS][""])
 
     @property
     def built_in_agents(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""One line on how a user's tasks were read, for them to check before anything is spent."""
+"""One line on how a user's tasks and tools were understood, for them to check before anything is spent."""
 
 from collections import Counter, defaultdict
 
@@ -10,11 +10,19 @@ from planfirst.tasks.tool_rules import has_tool_rules
 from planfirst.util.text import plural
 
 
-def how_tasks_were_read(experiment: Experiment) -> str | None:
-    """None unless they came from a file of the user's."""
+def opening_line(experiment: Experiment) -> str:
+    """Empty if nothing had to be inferred."""
+    line = _how_tasks_were_read(experiment)
+    if readers := [tool.name for tool in experiment.tools if tool.is_undeclared and not tool.may_write]:
+        line += f" Taken to only read, by name: {', '.join(readers)}."
+    return line.strip()
+
+
+def _how_tasks_were_read(experiment: Experiment) -> str:
+    """Empty unless they came from a file of the user's."""
     suite, spec = experiment.suite, experiment.settings.tasks
     if not (suite.columns_read and isinstance(spec, str)):
-        return None
+        return ""
     by_role = defaultdict(list)
     for column, role in suite.columns_read.items():
         by_role["a simulated user" if role == "user" else role.replace("_", " ")].append(repr(column))
