@@ -18,4 +18,5 @@ async def llmcompiler(episode: Episode, *, rounds: Count = 3, notation: Notation
         if not isinstance(decision, Replan):
             return decision
         notes = episode.render("planner.replan", evidence=evidence, reason=decision.reason)
+        episode.begin_attempt()
     raise EpisodeEnded("step_limit", f"The joiner still wanted a new plan after {rounds} rounds.")

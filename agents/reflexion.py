@@ -11,7 +11,6 @@ from planfirst.episode import Episode
 from planfirst.errors import EpisodeEnded
 from planfirst.solvers.evaluators import EVALUATORS, Attempt, Evaluator, is_stuck
 from planfirst.solvers.review import reflect
-from planfirst.trace import ToolCall
 
 Actor = Callable[[Episode, str], Awaitable[str]]  # takes the episode and the notes from earlier trials
 
@@ -32,14 +31,9 @@ async def reflexion(
     passes = EVALUATORS[evaluator](episode)
     act = ACTORS[actor or ("direct" if episode.stub else "react")]
     notes = ""
-    writes: list[ToolCall] = []
+    stop_when_stuck = evaluator == "heuristic" and episode.in_environment
     for trial in range(1, trials + 1):
-        attempt = await _try(
-            episode,
-            act,
-            _with_writes(episode, notes, writes),
-            stop_when_stuck=evaluator == "heuristic" and episode.in_environment,
-        )
+        attempt = await _try(episode, act, episode.with_standing_writes(notes), stop_when_stuck=stop_when_stuck)
         try:
             if trial == trials:
                 if evaluator == "tests":  # the answer is final, but the report shows how often tests pass wrong code
@@ -54,18 +48,10 @@ async def reflexion(
         if memory != "none":
             last = attempt.work if memory in ("last_attempt", "both") else ""
             notes = episode.render("memory.notes", attempt=last, reflections=reflections)
-        writes += [event for event in attempt.events if isinstance(event, ToolCall) and event.writes]
         await episode.restart()
     if attempt.ending:
         raise attempt.ending
     return attempt.answer
-
-
-def _with_writes(episode: Episode, notes: str, writes: list[ToolCall]) -> str:
-    """A conversation's tools are not reset for another trial."""
-    if not (episode.in_conversation and writes):
-        return notes
-    return f"{notes}\n{episode.render('memory.done', calls=writes)}".strip()
 
 
 async def _try(episode: Episode, actor: Actor, notes: str, *, stop_when_stuck: bool) -> Attempt:

@@ -12,6 +12,7 @@ async def revise(episode: Episode, *, rounds: Count = 2, tool: str = "Search") -
     episode.note("draft", latest.answer)
     sources: list[str] = []
     for _ in range(rounds):
+        episode.begin_attempt()
         found = await gather_all(episode.call(tool, query) for query in latest.queries)
         sources += [call.text for call in found if call.ok and call.text != NO_EVIDENCE]
         try:

@@ -25,6 +25,7 @@ async def rewoo_react(episode: Episode, *, fallback: str | None = None, notation
     # The loop is shown every call, so that it knows which writes have been made.
     calls = [call for item in evidence for call in item.calls]
     notes = episode.render("react.handed_over", calls=calls, problem=problems[0])
+    episode.begin_attempt()
     return await react(episode.with_model(fallback), notes)
 
 

@@ -8,14 +8,26 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from planfirst.episode import Episode
-    from planfirst.errors import InputError
+    from planfirst.errors import InputError, NothingWritten
     from planfirst.experiments.agent import Agent, AgentResult
     from planfirst.experiments.api import compare, diff, load
     from planfirst.experiments.diff import Diff
     from planfirst.experiments.run import Run
     from planfirst.tools.functions import tool
 
-__all__ = ["Agent", "AgentResult", "Diff", "Episode", "InputError", "Run", "compare", "diff", "load", "tool"]
+__all__ = [
+    "Agent",
+    "AgentResult",
+    "Diff",
+    "Episode",
+    "InputError",
+    "NothingWritten",
+    "Run",
+    "compare",
+    "diff",
+    "load",
+    "tool",
+]
 
 _MODULES = {
     "Agent": "experiments.agent",
@@ -23,6 +35,7 @@ _MODULES = {
     "Diff": "experiments.diff",
     "Episode": "episode",
     "InputError": "errors",
+    "NothingWritten": "errors",
     "Run": "experiments.run",
     "compare": "experiments.api",
     "diff": "experiments.api",

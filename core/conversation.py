@@ -7,9 +7,8 @@ then, it is told in words. So an architecture needs no code for conversations, a
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import Any, Literal
+from typing import Literal
 
-from planfirst.chat_format import content_text
 from planfirst.findings import findings
 from planfirst.messages import Message, Part, Request, extended, say
 from planfirst.prompts import Prompts
@@ -44,13 +43,6 @@ class Thread:
 class Conversation:
     entries: tuple[Entry, ...] = ()
     threads: Mapping[str, Thread] = field(default_factory=dict)  # by role
-
-    @classmethod
-    def of_chat(cls, messages: Sequence[Mapping[str, Any]]) -> "Conversation":
-        """Any other message, such as a system prompt, is left out."""
-        spoken = (message for message in messages if message["role"] in ("user", "assistant"))
-        entries = (Entry(message["role"], content_text(message.get("content"))) for message in spoken)
-        return cls(tuple(entry for entry in entries if entry.text))
 
     def as_chat(self) -> list[dict[str, str]]:
         """What the user and the agent have said."""

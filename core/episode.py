@@ -1,25 +1,24 @@
 """An agent reaches models and tools only through its episode, which meters, limits, injects faults and records."""
 
 import asyncio
-import json
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any, Self
 
-from planfirst.arguments import literal
 from planfirst.chat_format import as_message, tool_definition, tool_definitions
 from planfirst.clock import Clock, following, task_clock
 from planfirst.conversation import Conversation
 from planfirst.errors import EpisodeEnded
-from planfirst.messages import Message, NativeCall, Part, Request, say
+from planfirst.messages import Message, Part, Request, say
 from planfirst.model_caller import ModelBackend, ModelCaller, TimedLineListener
 from planfirst.prompts import Prompts
 from planfirst.recorder import Recorder
 from planfirst.task_input import TaskInput
-from planfirst.toolbox import Observed, Toolbox
-from planfirst.toolspec import PageState, Result, Tool
+from planfirst.tool_caller import ToolCaller
+from planfirst.toolbox import Toolbox
+from planfirst.toolspec import PageState, Tool
 from planfirst.trace import Event, ModelCall, NoteKind, ToolCall, Trace, make_note
 from planfirst.trial import Trial
 from planfirst.util.text import scrub
@@ -75,6 +74,8 @@ class Episode:
         self._trial = Trial(task.max_steps)
         self._recorder = Recorder(timeout, listener)
         self._caller = ModelCaller(backend, self._recorder)
+        self._tool_caller = ToolCaller(toolbox, self._recorder)
+        self.record_own_call = self._tool_caller.record_own_call
 
     @property
     def events(self) -> list[Event]:
@@ -148,67 +149,21 @@ class Episode:
         given = input if isinstance(input, Mapping) else str(input)
         self._recorder.check_running(clock)
         self._trial.before_call(self.find_tool(tool))
-        for attempt in range(1 + self._toolbox.retries):
-            call = await self._attempt(tool, given, page or self._trial.page, clock)
-            call = replace(call, step=step, is_retry=attempt > 0)
-            self._recorder.add_call(call if step else replace(call, data_json=None), clock)
-            self._trial.after_call(call)
-            if call.failure in (None, "bad_call"):
-                break
+        call = await self._tool_caller.call(tool, given, page or self._trial.page, step, clock, self)
+        self._trial.after_call(call)
         if self._check:
             self._check()
         return call
 
-    async def _attempt(self, name: str, given: str | Mapping[str, Any], page: PageState, clock: Clock) -> ToolCall:
-        tool = self.find_tool(name)
-        with following(clock):  # the LLM worker calls the model on the same clock
-            arguments, observed = await self._toolbox.use(name, given, page, self)
-        return ToolCall(
-            self._recorder.next_id(),
-            clock.waited_for,
-            clock.now,
-            tool=tool.name if tool else name,
-            input=scrub(given if isinstance(given, str) else json.dumps(given, ensure_ascii=False, default=str)),
-            text=observed.result.text,
-            seconds=observed.seconds,
-            failure=observed.failure,
-            fault=observed.fault,
-            outside=not (tool and tool.needs == "episode"),
-            environment_state=tool.environment_state() if tool and tool.environment_state else None,
-            arguments=arguments,
-            data_json=observed.result.data_json,
-            lacks_data=observed.lacks_data,
-            writes=bool(tool and tool.may_write),
-        )
+    def begin_attempt(self) -> None:
+        """The work starts over. A write that stands from before is not made again, and gives its first result."""
+        self._tool_caller.begin_attempt()
 
-    async def record_own_call(
-        self, made: NativeCall, text: str, seconds: float, clock: Clock, *, failed: bool
-    ) -> ToolCall:
-        """Record a tool call that the agent made for itself. If it meets a fault, the result's `text` is new."""
-        arguments = value if isinstance(value := literal(made.arguments), dict) else {}
-        real = Observed(Result(text), seconds, "real" if failed else None)
-        for attempt in range(1 + self._toolbox.retries):
-            if (observed := await self._toolbox.imitate_fault(made.name, arguments, real)) is None:
-                self.note("fault_not_imitated", f"{made.name} is the agent's own tool, so it could not be delayed.")
-                observed = real
-            call = ToolCall(
-                self._recorder.next_id(),
-                clock.waited_for,
-                clock.now,
-                tool=made.name,
-                input=made.arguments,
-                text=observed.result.text,
-                seconds=observed.seconds,
-                failure=observed.failure,
-                fault=observed.fault,
-                arguments=arguments,
-                is_retry=attempt > 0,
-                is_own=True,
-            )
-            self._recorder.add_call(call, clock)
-            if call.failure != "injected":  # only a failure of our making can be tried again
-                break
-        return call
+    def with_standing_writes(self, notes: str) -> str:
+        """The notes for another attempt, followed by the writes that nothing has undone."""
+        if not (writes := self._tool_caller.standing_writes):
+            return notes
+        return f"{notes}\n{self.render('memory.done', calls=writes)}".strip()
 
     def count_tokens(self, request: Request) -> int:
         """Our own estimate of its input."""
@@ -247,7 +202,9 @@ class Episode:
     async def restart(self) -> None:
         """Reset the tools for a fresh try. What has been done in a conversation cannot be undone."""
         self._trial.reset()
-        if self.in_conversation and self.events:
+        can_reset = not (self.in_conversation and self.events)
+        self._tool_caller.begin_attempt(after_reset=can_reset)
+        if not can_reset:
             return
         if self.events and any(tool.environment_state or tool.reset for tool in self.tools):
             self.note("restart", "A fresh environment.")
@@ -261,6 +218,7 @@ class Episode:
         while (message := await self._user(self.conversation)) is not None:
             self.question, first_event = message, len(self.events)
             self.note("user", message)
+            self._tool_caller.begin_message()
             reply = await self._reply(agent)
             self._recorder.check_running(self.clock)  # the agent may have hidden a failure
             self.note("reply", reply)
@@ -290,6 +248,8 @@ class Episode:
                 if (task := asyncio.current_task()) and task.cancelling():
                     raise
                 ending = error  # the agent's own, and not the run's
+            finally:
+                self._tool_caller.close()
             await self._caller.record_abandoned()
             await self._toolbox.wait_for_writes()
         return self._recorder.trace(ending, oracle=self._oracle is not None)

@@ -17,6 +17,7 @@ Status = Literal[
     "refused",
     "timeout",
     "over_budget",  # only for a shipped agent's request
+    "cancelled",  # likewise
     "script_error",
     "agent_error",
     "model_error",
@@ -75,6 +76,14 @@ class ModelError(Exception):
 
 class ToolError(Exception):
     """A tool failed. The agent is shown this message unchanged."""
+
+
+class NothingWritten(ToolError):
+    """Raise this from a tool that has failed before it changed anything. Its call may then be retried."""
+
+
+class TooLarge(ToolError):
+    """A value that cannot be passed on whole."""
 
 
 class BadToolInput(ToolError):

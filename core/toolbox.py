@@ -4,23 +4,23 @@ import asyncio
 import json
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from concurrent.futures import Future
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from planfirst.arguments import read_arguments
 from planfirst.chat_format import tool_definitions
-from planfirst.errors import BadToolInput, EpisodeEnded, ModelError, Reason, RunStopped, ToolError
+from planfirst.errors import BadToolInput, EpisodeEnded, ModelError, NothingWritten, Reason, RunStopped, ToolError
 from planfirst.toolspec import Arguments, Fault, PageState, Result, Tool
-from planfirst.trace import Failure
+from planfirst.trace import Failure, WriteOutcome
 from planfirst.util.stopwatch import Stopwatch
 from planfirst.util.text import fold, scrub
-from planfirst.util.unfinished import tracking
+from planfirst.util.unfinished import Work, tracking
+from planfirst.util.values import LARGEST_VALUE, check_size
 
 LONGEST_OVERRUN = 30.0  # seconds that a write may go on after its time-out
 
-MOST_DATA = 2_000_000  # characters. A program gets only the text that is shown of a longer result
+OUTCOME_UNKNOWN = "Its outcome is unknown: it may have been made."
 
 _LONGEST_SECRET = 4096  # characters
 _JSON_OPENS = re.compile(r'[\s\[]*+\{\s*+"|\s*+\[\s*+"')
@@ -33,6 +33,23 @@ class Observed:
     failure: Failure | None = None
     fault: str | None = None
     lacks_data: bool = False
+    outcome: WriteOutcome = "done"  # if the call was a write
+    exception: str | None = None  # the built-in class of the error that the tool raised
+
+    @classmethod
+    def cut_short(cls, reason: str) -> "Observed":
+        """A write whose end was not seen."""
+        return cls(Result(f"Error: {reason} {OUTCOME_UNKNOWN}"), failure="real", outcome="unknown")
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    """A call whose input has been read."""
+
+    tool: Tool
+    arguments: Arguments
+    context: Sequence[object] = ()  # what the tool `needs`
+    on_begin: Callable[[], None] = lambda: None  # runs just before the tool does
 
 
 class ToolBackend(Protocol):
@@ -52,8 +69,8 @@ class Toolbox:
     observation_limit: int
     retries: int = 0
     pins_whole: bool = False  # so that episodes with different observation limits can share a result
+    overruns: list[tuple[Tool, Work]] = field(default_factory=list)  # writes that their callers stopped waiting for
     _state_changed: bool = False
-    _writes: list[tuple[Tool, list[Future[Any]]]] = field(default_factory=list)  # that may still be going on
 
     def find(self, name: str) -> Tool | None:
         """By its own name, or else by the one that it has in native calls."""
@@ -64,20 +81,18 @@ class Toolbox:
 
     async def wait_for_writes(self) -> None:
         """A call that has timed out may still write, into whatever comes next."""
-        while self._writes:
-            tool, work = self._writes[-1]  # it stays listed, since this wait may be cancelled
-            if not (running := [asyncio.wrap_future(future) for future in work if not future.done()]):
-                self._writes.pop()
-                continue
-            done, _ = await asyncio.wait(running, timeout=LONGEST_OVERRUN)
-            for future in done:
-                future.exception()  # its caller has been told of the time-out already
-            if len(done) < len(running):
+        while self.overruns:
+            overrun = tool, work = self.overruns[-1]  # it stays listed, since this wait may be cancelled
+            done, _ = await asyncio.wait([asyncio.wrap_future(work.future)], timeout=LONGEST_OVERRUN)
+            if not done:
                 raise RunStopped(
                     Reason.USER_CODE,
                     f"{tool.name} is still running {LONGEST_OVERRUN:g} s after its time-out, and could write into "
-                    "another episode. Make it end sooner, or raise --tool-timeout in a new run.",
+                    "whatever comes next. Make it end sooner, or raise --tool-timeout in a new run.",
                 )
+            await asyncio.gather(*done, return_exceptions=True)  # its caller has been told of the time-out already
+            if overrun in self.overruns:
+                self.overruns.remove(overrun)
 
     async def reset(self) -> None:
         await self.wait_for_writes()
@@ -91,22 +106,17 @@ class Toolbox:
                     Reason.USER_CODE, f"A tool's reset failed ({error!r}). Fix it, then resume."
                 ) from error
 
-    async def use(
-        self, name: str, given: str | Mapping[str, Any], page: PageState, episode: object
-    ) -> tuple[Arguments | None, Observed]:
-        """Give the arguments that were read, and what the call gave."""
-        try:
-            if (tool := self.find(name)) is None:
-                names = ", ".join(tool.name for tool in self.tools) or "none"
-                raise BadToolInput(f"There is no tool called {name}. The tools are: {names}.")
-            arguments = read_arguments(tool, given)
-        except BadToolInput as error:
-            return None, _failed(error, "bad_call")
-        defaults = {name: schema["default"] for name, schema in tool.parameters.items() if "default" in schema}
-        recorded = json.loads(scrub(json.dumps(defaults | arguments, ensure_ascii=False, default=str)))
-        observed = await self._observe(tool, arguments, page, episode)
-        should_be_data = observed.lacks_data or tool.never_gives_text or _JSON_OPENS.match(observed.result.text)
-        return recorded, replace(observed, lacks_data=bool(should_be_data) and isinstance(observed.result.data, str))
+    def read(self, name: str, given: str | Mapping[str, Any]) -> Use:
+        """Raises `BadToolInput` if there is no such tool, or the input does not fit it."""
+        if (tool := self.find(name)) is None:
+            names = ", ".join(tool.name for tool in self.tools) or "none"
+            raise BadToolInput(f"There is no tool called {name}. The tools are: {names}.")
+        return Use(tool, read_arguments(tool, given))
+
+    async def observe(self, use: Use, page: PageState, episode: object) -> Observed:
+        observed = await self._observe(use, page, episode)
+        should_be_data = observed.lacks_data or use.tool.never_gives_text or _JSON_OPENS.match(observed.result.text)
+        return replace(observed, lacks_data=bool(should_be_data) and isinstance(observed.result.data, str))
 
     async def imitate_fault(self, name: str, arguments: Arguments, real: Observed) -> Observed | None:
         """Strike the result of a tool that an agent ran for itself. None if this fault cannot be imitated."""
@@ -117,15 +127,17 @@ class Toolbox:
         async def run() -> Observed:
             return real
 
-        tool = Tool(name, "", {}, result, built_in=False)
+        tool = Tool(name, "", {}, result, "read_only", built_in=False)  # all that is touched is its result
         observed = await self._under_fault(tool, arguments, run)
         return None if observed.fault and self.fault and not self.fault.can_be_imitated else observed
 
-    async def _observe(self, tool: Tool, arguments: Arguments, page: PageState, episode: object) -> Observed:
-        context = [] if tool.needs is None else [episode if tool.needs == "episode" else page]
+    async def _observe(self, use: Use, page: PageState, episode: object) -> Observed:
+        tool = use.tool
+        if tool.needs:
+            use = replace(use, context=[episode if tool.needs == "episode" else page])
         if tool.needs == "page" and page.altered_by:  # to falsify a false page again could restore the truth
-            return replace(await self._run(tool, arguments, context), fault=page.altered_by)
-        observed = await self._under_fault(tool, arguments, lambda: self._run(tool, arguments, context))
+            return replace(await self._run(use), fault=page.altered_by)
+        observed = await self._under_fault(tool, use.arguments, lambda: self._run(use))
         if observed.result.page is not None:
             page.sentences, page.matches_read = observed.result.page, {}
             page.altered_by = observed.fault if self.fault and self.fault.alters_page else None
@@ -146,65 +158,73 @@ class Toolbox:
             return real or await run()
         # If the call was not made, any tool but ours might have given JSON.
         had_data = not isinstance(real.result.data, str) if real else not tool.built_in
-        real = real or Observed(Result(""))
+        real = real or Observed(Result(""), outcome="not_made")
         faulted = fault.apply(tool, real.result)
         seconds = real.seconds + faulted.delay
         if seconds >= self.timeout:
             return replace(self._timed_out(tool), failure="injected", fault=fault.kind)
-        return Observed(faulted.result, seconds, "injected" if faulted.failed else None, fault.kind, had_data)
+        failure: Failure | None = "injected" if faulted.failed else None
+        return Observed(faulted.result, seconds, failure, fault.kind, had_data, real.outcome)
 
-    async def _run(self, tool: Tool, arguments: Arguments, context: Sequence[object]) -> Observed:
+    async def _run(self, use: Use) -> Observed:
+        tool = use.tool
         self._state_changed |= tool.may_write
         pin = tool.is_read_only and not self._state_changed
-
         if tool.may_write:
             await self.wait_for_writes()
 
-        async def under_lock() -> Observed:
+        async def call() -> Observed:
             async with tool.lock:
-                return await self._timed(tool, arguments, context)
+                use.on_begin()
+                return _shown(await self._timed(use), LARGEST_VALUE if self.pins_whole else self.observation_limit)
 
-        async def shown() -> Observed:
-            return _shown(await under_lock(), self.observation_limit)
+        observed = await self.backend.run_tool(tool, use.arguments, call, pin=pin)
+        return _shown(observed, self.observation_limit) if self.pins_whole else observed
 
-        async def whole() -> Observed:
-            return _shown(await under_lock(), MOST_DATA)
-
-        if self.pins_whole:
-            return _shown(await self.backend.run_tool(tool, arguments, whole, pin=pin), self.observation_limit)
-        return await self.backend.run_tool(tool, arguments, shown, pin=pin)
-
-    async def _timed(self, tool: Tool, arguments: Arguments, context: Sequence[object]) -> Observed:
+    async def _timed(self, use: Use) -> Observed:
+        tool = use.tool
         if tool.needs:  # it takes no time of its own
-            return await self._attempt(tool, arguments, context)
+            return await _attempt(use)
         stopwatch = Stopwatch()
-        work: list[Future[Any]] = []
+        started: list[Work] = []
+        outlasts_the_episode = tool.may_write and not tool.environment_state
         try:
-            with tracking(work) if self._may_write(tool) else nullcontext():
+            with tracking(started) if outlasts_the_episode else nullcontext():
                 async with stopwatch.limit(self.timeout):
-                    observed = await self._attempt(tool, arguments, context)
+                    observed = await _attempt(use)
         except TimeoutError:
             return self._timed_out(tool)
         finally:
-            if work:
-                self._writes.append((tool, work))
+            self.overruns += [(tool, work) for work in started if not work.future.done()]
         return replace(observed, seconds=min(stopwatch.elapsed(), self.timeout))
 
-    def _may_write(self, tool: Tool) -> bool:
-        """To what another episode will use. An environment belongs to one episode."""
-        return tool.may_write and not tool.environment_state
-
-    async def _attempt(self, tool: Tool, arguments: Arguments, context: Sequence[object]) -> Observed:
-        try:
-            return Observed(await tool.run(arguments, *context))
-        except (EpisodeEnded, ModelError, RunStopped):
-            raise
-        except (Exception, SystemExit) as error:
-            return _failed(error, "bad_call" if isinstance(error, BadToolInput) else "real")
-
     def _timed_out(self, tool: Tool) -> Observed:
-        error = ToolError(f"{tool.name} gave no result within {self.timeout:g} seconds.")
-        return replace(_failed(error, "real"), seconds=self.timeout)
+        reason = f"{tool.name} gave no result within {self.timeout:g} seconds."
+        observed = Observed.cut_short(reason) if tool.may_write else failed(ToolError(reason))
+        return replace(observed, seconds=self.timeout, exception="TimeoutError")
+
+
+async def _attempt(use: Use) -> Observed:
+    try:
+        result = await use.tool.run(use.arguments, *use.context)
+        check_size(max(len(result.text), len(result.data_json or "")))
+    except (EpisodeEnded, ModelError, RunStopped):
+        raise
+    except (Exception, SystemExit) as error:
+        return failed(error)
+    return Observed(result)
+
+
+def failed(error: BaseException) -> Observed:
+    """What an agent is given for an error."""
+    if not isinstance(error, ToolError):
+        built_in = next(kind for kind in type(error).__mro__ if kind.__module__ == "builtins")
+        result = Result(scrub(f"Error: {type(error).__name__}: {error}"))
+        return Observed(result, failure="real", outcome="failed", exception=built_in.__name__)
+    result = Result(scrub(f"Error: {error}"))
+    if isinstance(error, BadToolInput):
+        return Observed(result, failure="bad_call", outcome="not_made")
+    return Observed(result, failure="real", outcome="not_made" if isinstance(error, NothingWritten) else "failed")
 
 
 def _shown(observed: Observed, limit: int) -> Observed:
@@ -213,9 +233,9 @@ def _shown(observed: Observed, limit: int) -> Observed:
         return replace(observed, result=Result(_clipped(result.text, limit)))
     page = result.page and tuple(map(scrub, result.page))
     shown, data_json = _clipped(result.text, limit), result.data_json
-    if data_json is None and limit < len(result.text) <= MOST_DATA:
+    if data_json is None and limit < len(result.text):
         data_json = json.dumps(result.data, ensure_ascii=False)
-    data_json = scrub(data_json) if data_json and len(data_json) <= MOST_DATA else None
+    data_json = scrub(data_json) if data_json else None
     return replace(observed, result=replace(result, text=shown, page=page, data_json=data_json))
 
 
@@ -225,8 +245,3 @@ def _clipped(text: str, limit: int) -> str:
     shown = scrub(head)
     extra = len(shown) + len(text) - len(head) - limit
     return f"{shown[:limit]}… [{extra} more characters]" if extra > 0 else shown
-
-
-def _failed(error: BaseException, failure: Failure) -> Observed:
-    text = str(error) if isinstance(error, ToolError) else f"{type(error).__name__}: {error}"
-    return Observed(Result(scrub(f"Error: {text}")), failure=failure)

@@ -14,6 +14,9 @@ from planfirst.util.values import data_of
 # Whose failure a tool call was: the agent's (`bad_call`), the tool's own (`real`), or ours (`injected`).
 Failure = Literal["bad_call", "real", "injected"]
 
+# What became of a write. One that `failed` raised an error, and may have written first.
+WriteOutcome = Literal["done", "failed", "not_made", "unknown"]
+
 SCRIPT = "script"
 
 # These are stored and exported, so one may be added but never renamed.
@@ -30,6 +33,7 @@ NoteKind = Literal[
     "invalid",
     "kept",  # not handed off
     "no_tests",
+    "not_repeated",  # a later attempt asked for a write that stands already
     "not_served",  # the proxy refused a request that it cannot meter
     "out_of_steps",  # a reply in a conversation was a last guess
     "plan_cut_off",
@@ -96,9 +100,11 @@ class ToolCall:
     type: Literal["tool"] = "tool"
     data_json: str | None = None  # as in its `Result`. A trace keeps it only if a plan or a script made the call
     lacks_data: bool = False  # it should have given data, and gave text
-    writes: bool = False  # its tool is stateful
+    writes: bool = False  # its tool may write
     is_retry: bool = False  # made by --tool-retries, and not by the agent
     is_own: bool = False  # the agent ran a tool of its own, and we saw the result in its next request
+    outcome: WriteOutcome | None = None  # of a write
+    exception: str | None = None  # the built-in class of the error that the tool raised
 
     @property
     def data(self) -> Any:
@@ -108,6 +114,11 @@ class ToolCall:
     @property
     def ok(self) -> bool:
         return self.failure is None
+
+    @property
+    def may_have_written(self) -> bool:
+        """As far as its caller can tell."""
+        return self.writes and (self.ok or self.outcome != "not_made")
 
     @property
     def end(self) -> float:

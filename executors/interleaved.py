@@ -46,6 +46,7 @@ async def interleave(episode: Episode, style: Style, *, final_guess: bool = True
         if guards.summary_is_due(step):
             opening = await guards.summarised(episode, style.opening(), [opening[-1], *history])
             turns, history = [], []
+            episode.begin_attempt()  # the summary may have left a write out
         turn = await style.take_turn([*opening, *history])
         repeats = any(call in made for call in turn.calls)
         made += turn.calls

@@ -1,6 +1,7 @@
 """`planfirst.Agent`: an architecture to put in a service."""
 
 import asyncio
+import logging
 import os
 import weakref
 from collections.abc import Mapping, Sequence
@@ -13,6 +14,7 @@ from typing import Any, Self
 from planfirst.agents.config import AgentSpec
 from planfirst.conversation import Conversation
 from planfirst.errors import InputError, Status
+from planfirst.experiments.runner.history import read_history
 from planfirst.experiments.runner.serving import Service
 from planfirst.experiments.setup.settings import read_settings
 from planfirst.experiments.setup.shipping import prepare_agent
@@ -27,6 +29,8 @@ from planfirst.util.threads import start_thread, users_loop
 from planfirst.util.variables import setting
 
 History = Conversation | Sequence[Mapping[str, Any]]
+
+_log = logging.getLogger("planfirst")
 
 
 @dataclass(frozen=True)
@@ -70,13 +74,20 @@ class Agent:
         timeout: float | None = None,  # noqa: ASYNC109
         budget: float | None = None,
     ) -> AgentResult:
-        """Answer one question. To cancel this stops its calls. A failure is not raised, but given as the status.
+        """Answer one question. A failure is not raised, but given as the status.
 
         In a conversation, `history` is that of the last result, or chat messages, or [] for the first message.
+        To cancel this stops its calls, and the `CancelledError` has the result so far as its `result`.
         """
+        cancelled: Future[None] = Future()
         with setting(users_loop, asyncio.get_running_loop()):
-            answering = self._submit(question, history, timeout, budget)
-        return await asyncio.wrap_future(answering)
+            answering = asyncio.wrap_future(self._submit(question, history, timeout, budget, cancelled))
+        try:
+            return await asyncio.shield(answering)
+        except asyncio.CancelledError as error:
+            cancelled.set_result(None)
+            vars(error)["result"] = await asyncio.shield(answering)
+            raise
 
     def run_sync(
         self,
@@ -87,15 +98,18 @@ class Agent:
         budget: float | None = None,
     ) -> AgentResult:
         """`run`, for code that is not async."""
+        cancelled: Future[None] = Future()
         with setting(users_loop, None):
-            answering = self._submit(question, history, timeout, budget)
+            answering = self._submit(question, history, timeout, budget, cancelled)
         try:
             return answering.result()
-        finally:
-            answering.cancel()  # after Ctrl-C
+        except KeyboardInterrupt as interrupt:
+            cancelled.set_result(None)
+            vars(interrupt)["result"] = answering.result()
+            raise
 
     def close(self) -> None:
-        """End its connections and any server that it started. This also happens when it is garbage-collected."""
+        """Let its writes finish, then end its connections and servers. Garbage collection does this too."""
         self._close()
 
     def __enter__(self) -> Self:
@@ -127,7 +141,12 @@ class Agent:
         return limits.timeout, limits.budget
 
     def _submit(
-        self, question: str, history: History | None, timeout: float | None, budget: float | None
+        self,
+        question: str,
+        history: History | None,
+        timeout: float | None,
+        budget: float | None,
+        cancelled: Future[None],
     ) -> Future[AgentResult]:
         if not (isinstance(question, str) and question.strip()):
             raise InputError("The question must be text, and not empty.")
@@ -136,13 +155,24 @@ class Agent:
         if os.getpid() != self._process:
             raise InputError("This agent was made before the process forked. Make it in each worker process.")
         timeout, budget = self._limits(timeout, budget)
-        earlier = self._first_history if history is None else _as_conversation(history)
-        return self._loop.submit(self._answer(question, earlier, timeout or self._timeout, budget or self._budget))
+        earlier = self._first_history if history is None else history
+        if not (earlier is None or isinstance(earlier, Conversation)):
+            earlier, rules = read_history(earlier)
+            question = "\n\n".join([*rules, question])
+        answering = self._answer(question, earlier, timeout or self._timeout, budget or self._budget, cancelled)
+        return self._loop.submit(answering)
 
     async def _answer(
-        self, question: str, earlier: Conversation | None, seconds: float | None, budget: float | None
+        self,
+        question: str,
+        earlier: Conversation | None,
+        seconds: float | None,
+        budget: float | None,
+        cancelled: Future[None],
     ) -> AgentResult:
-        trace, history = await self._service.answer(question, earlier, seconds, budget)
+        trace, history = await self._service.answer(question, earlier, seconds, budget, cancelled)
+        if trace.status == "cancelled":
+            _log_writes(trace)
         calls, models = trace.model_calls, self._service.experiment.models
         return AgentResult(
             trace.answer or "",
@@ -156,15 +186,11 @@ class Agent:
         )
 
 
-def _as_conversation(history: History) -> Conversation:
-    if isinstance(history, Conversation):
-        return history
-    try:
-        return Conversation.of_chat(history)
-    except (LookupError, TypeError, AttributeError):
-        raise InputError(
-            'history must be that of a result, or a list like [{"role": "user", "content": "Hi"}].'
-        ) from None
+def _log_writes(trace: Trace) -> None:
+    """Whoever cancelled the request may never read its result."""
+    for call in trace.tool_calls:
+        if call.may_have_written:
+            _log.warning("A cancelled request called %s with %r. Its outcome: %s.", call.tool, call.input, call.outcome)
 
 
 def _close_in(process: int, loop: BackgroundLoop, stack: ExitStack) -> None:

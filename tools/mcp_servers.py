@@ -14,6 +14,7 @@ from planfirst.toolspec import Arguments, Effects, Result, Tool, as_tool_name, w
 from planfirst.util.background import BackgroundLoop
 from planfirst.util.machine import split_command
 from planfirst.util.text import keep_secret
+from planfirst.util.unfinished import run_on
 
 START_SECONDS = 60
 
@@ -71,7 +72,8 @@ class _Server:
 
     def as_tool(self, listed: Any) -> Tool:
         async def run(arguments: Arguments) -> Result:
-            return await self._call(listed.name, arguments)
+            await self._client()  # outside the call, so that one that times out while the server starts is not made
+            return await run_on(asyncio.get_running_loop(), self._call(listed.name, arguments))
 
         hints = listed.annotations
         effects: Effects = "unknown"

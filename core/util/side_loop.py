@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Coroutine, Generator
 from concurrent.futures import Future
 from contextlib import suppress
+from contextvars import copy_context
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
@@ -98,13 +99,14 @@ class _Call(Coroutine[Any, Any, Any]):
 async def on_side_loop(coroutine: Coroutine[Any, Any, T], name: str) -> T:
     here, side = asyncio.get_running_loop(), _side_loop()
     call = _Call(coroutine, name, side)
+    context = copy_context()  # `start` is posted in a batch, and would run in the context of another call
     ended: asyncio.Future[asyncio.Task[T]] = here.create_future()
     started: list[asyncio.Task[T]] = []
     really_ended: Future[None] | None = Future() if is_tracking() else None
     timer: asyncio.TimerHandle
 
     def start() -> None:
-        started.append(side.loop.create_task(call))
+        started.append(side.loop.create_task(call, context=context))
         started[0].add_done_callback(lambda _: _post(here, finish))
 
     def finish() -> None:

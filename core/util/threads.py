@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import CancelledError, Future
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import lru_cache, partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -14,8 +14,8 @@ from typing import Any, TypeVar
 from planfirst.util.output import OUR_THREAD
 from planfirst.util.side_loop import on_side_loop
 from planfirst.util.stopwatch import ran_for
-from planfirst.util.unfinished import keep_track
-from planfirst.util.values import first_async_items
+from planfirst.util.unfinished import keep_track, run_on
+from planfirst.util.values import async_items
 
 T = TypeVar("T")
 
@@ -57,7 +57,7 @@ class OwnThread:
     async def run(self, work: Callable[[], T]) -> T:
         future: Future[T] = Future()
         future.set_running_or_notify_cancel()
-        self._queue.put(lambda: _settle(future, work))
+        self._queue.put(partial(copy_context().run, _settle, future, work))
         return await asyncio.wrap_future(future)
 
     def close(self, last_work: Callable[[], None]) -> None:
@@ -76,7 +76,7 @@ async def in_thread(work: Callable[[], T]) -> T:
         finally:
             seconds, busy = time.perf_counter() - started, time.thread_time() - started_busy
 
-    future = start_thread(timed)
+    future = start_thread(partial(copy_context().run, timed))
     keep_track(future)
     try:
         return await asyncio.wrap_future(future)
@@ -104,14 +104,14 @@ async def run_user_code(call: Callable[[], Any], name: str, convert: Callable[[A
     async def finish(value: Any) -> Any:
         if inspect.isawaitable(value):
             value = await value
-        return convert(await first_async_items(value) if isinstance(value, AsyncIterator) else value)
+        return convert(await async_items(value) if isinstance(value, AsyncIterator) else value)
 
     starts_async = inspect.iscoroutinefunction(call) or inspect.isasyncgenfunction(call)
     value = call() if starts_async else await in_thread(blocking)
     if not _is_async(value):
         return value
     if loop := users_loop.get():
-        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(finish(value), loop))
+        return await run_on(loop, finish(value))
     return await on_side_loop(finish(value), name)
 
 

@@ -1,4 +1,4 @@
-"""Turn whatever a user's code gives into JSON values, or into text. Endless ones are cut."""
+"""Turn whatever a user's code gives into JSON values, or into text. A generator is read whole, or is an error."""
 
 import json
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
-MOST_ITEMS = 10_000  # that are taken from a generator
-MOST_CHARACTERS = 2_000_000  # in those items
+from planfirst.errors import TooLarge
 
-_CUT = "… (more items follow)"
+LARGEST_VALUE = 2_000_000  # characters, of a tool's result, a call's arguments or a script's value
+
 _DEEPEST = 8
 
 
@@ -43,11 +43,15 @@ def as_plain(value: object) -> Any:
     return to_jsonable_python(_bounded(value), fallback=_from_object, bytes_mode="base64")
 
 
-async def first_async_items(items: AsyncIterator[Any]) -> list[Any]:
+def check_size(characters: int) -> None:
+    if characters > LARGEST_VALUE:
+        raise TooLarge(f"The result is too large: it may have at most {LARGEST_VALUE:,} characters.")
+
+
+async def async_items(items: AsyncIterator[Any]) -> list[Any]:
     taken = _Taken()
     async for item in items:
-        if not taken.add(item):
-            break
+        taken.add(item)
     return taken.items
 
 
@@ -56,12 +60,10 @@ class _Taken:
         self.items: list[Any] = []
         self._characters = 0
 
-    def add(self, item: object) -> bool:
-        """False once there is no room."""
-        has_room = len(self.items) < MOST_ITEMS and self._characters < MOST_CHARACTERS
-        self.items.append(item if has_room else _CUT)
-        self._characters += len(str(item))
-        return has_room
+    def add(self, item: object) -> None:
+        self.items.append(item)
+        self._characters += len(str(item)) + len(", ")
+        check_size(self._characters)
 
 
 def _bounded(value: Any, depth: int = 0) -> Any:
@@ -69,8 +71,7 @@ def _bounded(value: Any, depth: int = 0) -> Any:
     if isinstance(value, Iterator | range):
         taken = _Taken()
         for item in value:
-            if not taken.add(item):
-                break
+            taken.add(item)
         value = taken.items
     if depth < _DEEPEST and isinstance(value, dict):
         return {_as_key(key): _bounded(item, depth + 1) for key, item in value.items()}

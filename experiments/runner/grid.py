@@ -9,7 +9,7 @@ from itertools import product
 
 from planfirst.episode import Episode, User
 from planfirst.errors import ModelError
-from planfirst.experiments.runner.backend import RunBackend, TaskBackend
+from planfirst.experiments.runner.backend import JournalledTools, RunBackend, TaskBackend
 from planfirst.experiments.runner.session import Session
 from planfirst.experiments.setup.experiment import Experiment
 from planfirst.experiments.storage.records import Cell, Record
@@ -81,13 +81,20 @@ async def play_episode(
 
         tools, user = shape.tools_in(world), _user(experiment, task, backend)
         pins_whole = any("observation_limit" in each.varied_settings for each in experiment.shapes.values())
+        toolbox = Toolbox(
+            tools,
+            JournalledTools(run, cell) if any(tool.writes_for_good for tool in tools) else run,
+            fault,
+            settings.tool_timeout,
+            settings.observation_limit,
+            settings.tool_retries,
+            pins_whole,
+        )
         episode = Episode(
             shape.task_input(task, world.opening),
             shape.model_for(cell.model),
             backend,
-            Toolbox(
-                tools, run, fault, settings.tool_timeout, settings.observation_limit, settings.tool_retries, pins_whole
-            ),
+            toolbox,
             shape.prompts_of(cell.agent),
             timeout=settings.timeout,
             oracle=is_right if config.is_oracle else None,

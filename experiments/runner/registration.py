@@ -48,6 +48,7 @@ def register_run(experiment: Experiment, store: Store) -> list[Task]:
         variants={label: variants[label] for label in grid.agents if label in variants},
         is_race=settings.race,
         has_reused=bool(settings.reuse or (before and before.has_reused)),
+        has_journal=before.has_journal if before else True,
         seed=settings.seed,
         temperature=settings.temperature,
         stopping_rule=StoppingRule((pair[0], pair[1]), settings.model[0]) if pair else None,

@@ -46,6 +46,7 @@ def with_stored_settings(given: Mapping[str, Any]) -> dict[str, Any]:
         "agents": [agent_of(label, run.manifest) for label in grid.agents],
         "vary": run.manifest.varied,
         "reuse": reuse,
+        "allow_side_effects": stored.get("allow_side_effects") and run.manifest.has_journal,
         "model": grid.models,
         "faults": grid.faults,
         "repeats": grid.repeats,

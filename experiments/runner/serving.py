@@ -2,13 +2,15 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from concurrent.futures import Future
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from typing import Any
 
 from planfirst.conversation import Conversation
 from planfirst.episode import Episode
-from planfirst.errors import Reason, RunStopped, Status
+from planfirst.errors import EpisodeEnded, Reason, RunStopped
 from planfirst.experiments.runner.backend import ReplyKey, TaskBackend
 from planfirst.experiments.runner.call_cache import CallCache
 from planfirst.experiments.setup.experiment import Experiment
@@ -20,7 +22,7 @@ from planfirst.models.limits import Budget, Pace
 from planfirst.models.providers import Address
 from planfirst.models.quirks import ServerQuirks
 from planfirst.tasks.suite import Task
-from planfirst.toolbox import Observed, Toolbox
+from planfirst.toolbox import LONGEST_OVERRUN, Observed, Toolbox
 from planfirst.toolspec import Arguments, Tool
 from planfirst.trace import Trace
 from planfirst.util.text import scrub
@@ -42,6 +44,8 @@ class Service:
         is_limited = "concurrency" in settings.model_fields_set  # a run's default would throttle a service
         self._slots = asyncio.Semaphore(settings.concurrency) if is_limited else nullcontext()
         self._ledger = _QuirksLedger(dict(quirks))
+        self._requests: set[asyncio.Task[Trace]] = set()
+        self._overruns: set[Future[Any]] = set()  # writes that have outlasted their requests
 
     def client(self, spec: str, budget: Budget, cache: CallCache) -> ModelClient:
         return ModelClient(
@@ -56,9 +60,14 @@ class Service:
         )
 
     async def answer(
-        self, question: str, earlier: Conversation | None, seconds: float | None, budget: float | None
+        self,
+        question: str,
+        earlier: Conversation | None,
+        seconds: float | None,
+        budget: float | None,
+        cancelled: Future[None],
     ) -> tuple[Trace, Conversation]:
-        """Give the conversation too, with this exchange in it."""
+        """Give the conversation too, with this exchange in it. However the request ends, both hold its writes."""
         experiment, settings, backend = self.experiment, self.experiment.settings, _RequestBackend(self, budget)
         (config,) = experiment.agents.values()
         messages = iter([scrub(question)])
@@ -66,48 +75,79 @@ class Service:
         async def user(_: Conversation) -> str | None:
             return next(messages, None)
 
+        toolbox = Toolbox(
+            experiment.tools, backend, None, settings.tool_timeout, settings.observation_limit, settings.tool_retries
+        )
         episode = Episode(
             experiment.task_input(Task("request", scrub(question))),
             experiment.model_for(settings.model[0]),
             _Uncounted(backend, "request", 0),
-            Toolbox(
-                experiment.tools,
-                backend,
-                None,
-                settings.tool_timeout,
-                settings.observation_limit,
-                settings.tool_retries,
-            ),
+            toolbox,
             experiment.prompts_of(config.label),
             user=None if earlier is None else user,
             conversation=earlier,
         )
-        status: Status
-        trace = None
+
+        async def play() -> Trace:
+            try:
+                return await episode.run(config.agent)
+            finally:
+                self._keep_overruns(toolbox)
+
         try:
-            async with asyncio.timeout(seconds):
-                trace = await episode.run(config.agent)
-        except TimeoutError:
-            status, detail = "timeout", f"There was no answer within {seconds:g} s."
-        except RunStopped as stopped:
-            status, detail = "model_error", str(stopped)
-            if stopped.reason is Reason.BUDGET:
-                status, detail = "over_budget", f"One more call could pass this request's budget of ${budget:g}."
-            elif stopped.reason in (Reason.USER_CODE, Reason.TOOL_UNAVAILABLE):
-                status = "agent_error"
+            trace = await self._play(play(), seconds, budget, cancelled)
+        except EpisodeEnded as ended:
+            trace = Trace(ended.status, None, tuple(sorted(episode.events, key=lambda event: event.id)), ended.detail)
         finally:
             await backend.cache.close(wait_for=())
-        if trace is None:
-            trace = Trace(status, None, tuple(sorted(episode.events, key=lambda event: event.id)), detail)
-        if earlier is None or trace.answer is None:
-            # A reply that failed may have written, and the next one must know of that.
-            calls = trace.tool_calls
-            return trace, (earlier or Conversation()).after(episode.question, calls, trace.answer or NO_REPLY)
-        return trace, episode.conversation
+        if earlier is not None and trace.answer is not None:
+            return trace, episode.conversation
+        reply = trace.answer or _in_place_of_a_reply(trace)
+        return trace, (earlier or Conversation()).after(episode.question, trace.tool_calls, reply)
+
+    async def _play(
+        self, episode: Coroutine[Any, Any, Trace], seconds: float | None, budget: float | None, cancelled: Future[None]
+    ) -> Trace:
+        """Raises `EpisodeEnded` if it is stopped from outside."""
+        playing, loop = asyncio.create_task(episode), asyncio.get_running_loop()
+        self._requests.add(playing)
+        playing.add_done_callback(self._requests.discard)
+        cancelled.add_done_callback(lambda _: loop.call_soon_threadsafe(playing.cancel))
+        try:
+            async with asyncio.timeout(seconds):
+                return await playing
+        except TimeoutError:
+            raise EpisodeEnded("timeout", f"There was no answer within {seconds:g} s.") from None
+        except asyncio.CancelledError:
+            raise EpisodeEnded("cancelled", "The request was cancelled, or the agent was closed.") from None
+        except RunStopped as stopped:
+            if stopped.reason is Reason.BUDGET:
+                detail = f"One more call could pass this request's budget of ${budget:g}."
+                raise EpisodeEnded("over_budget", detail) from None
+            is_ours = stopped.reason in (Reason.USER_CODE, Reason.TOOL_UNAVAILABLE)
+            raise EpisodeEnded("agent_error" if is_ours else "model_error", str(stopped)) from None
+
+    def _keep_overruns(self, toolbox: Toolbox) -> None:
+        for _, work in toolbox.overruns:
+            if not work.needs_users_loop:  # `close` may be what blocks that loop
+                self._overruns.add(work.future)
+                work.future.add_done_callback(self._overruns.discard)
 
     async def close(self) -> None:
+        """End the requests under way, but let their writes finish."""
+        for request in self._requests:
+            request.cancel()
+        await asyncio.gather(*self._requests, return_exceptions=True)
+        if writes := [asyncio.wrap_future(future) for future in self._overruns.copy()]:
+            await asyncio.wait([asyncio.gather(*writes, return_exceptions=True)], timeout=LONGEST_OVERRUN)
         for api in self._apis.values():
             await api.close()
+
+
+def _in_place_of_a_reply(trace: Trace) -> str:
+    """It names the writes, since a history that is kept as chat messages holds no tool's result."""
+    writes = [f"{call.tool}[{call.input}] gave: {call.text}" for call in trace.tool_calls if call.may_have_written]
+    return "\n".join([NO_REPLY, *writes])
 
 
 class _RequestBackend:

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from planfirst.experiments.runner.backend import ReplyKey
 from planfirst.experiments.runner.call_cache import CallCache
+from planfirst.experiments.runner.journal import Journal
 from planfirst.experiments.runner.reuse import EarlierRun
 from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.storage.database import writing
@@ -44,6 +45,7 @@ class Session:
         self._loop = loop
         self._retries = settings.retries
         self._cache = CallCache(store)
+        self._journal = Journal(store)
         self._budget = Budget(settings.budget, (spending.dollars or 0) + (spending.possibly_billed or 0))
         self._paces = {spec: Pace(settings.rpm, settings.tpm) for spec in models}
         self._tool_paces: dict[str, Pace] = {}
@@ -84,9 +86,11 @@ class Session:
         return await client.complete(request, key=key.digest, on_line=on_line)
 
     async def run_tool(
-        self, tool: Tool, arguments: Arguments, call: Callable[[], Awaitable[Observed]], *, pin: bool
+        self, tool: Tool, arguments: Arguments, call: Callable[[], Awaitable[Observed]], *, pin: bool, entry: str = ""
     ) -> Observed:
         pace = self._tool_paces.setdefault(tool.name, Pace(tool.rpm)) if tool.rpm else None
+        if entry:
+            return await self._journal.run_tool(entry, tool, call, pace)
         return await self._cache.run_tool(tool, arguments, call, pace, pin=pin)
 
     async def _run_connected(self, work: Callable[[], Awaitable[T]], addresses: Mapping[str, Address]) -> T:
@@ -110,3 +114,4 @@ class Session:
             client.close()
         paid_for = [task for client in self._clients.values() for task in client.in_flight]
         await self._cache.close(wait_for=() if interrupted else paid_for)
+        await self._journal.wait()

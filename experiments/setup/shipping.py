@@ -7,7 +7,7 @@ from typing import Any
 
 from planfirst.agents.config import AgentSpec
 from planfirst.agents.external.options import is_external
-from planfirst.errors import InputError, unknown
+from planfirst.errors import InputError, NothingWritten, unknown
 from planfirst.experiments.setup.changes import changes_between
 from planfirst.experiments.setup.experiment import Experiment
 from planfirst.experiments.setup.fingerprint import fingerprint_of
@@ -18,6 +18,7 @@ from planfirst.experiments.storage.scorings import SCORING_ASPECTS
 from planfirst.spec import split_spec
 from planfirst.tasks.catalogue import SUITES
 from planfirst.tasks.suite import Suite, Task
+from planfirst.toolspec import Arguments, Result, Tool
 from planfirst.util.background import BackgroundLoop
 
 # A shipped agent takes these from the run that measured it.
@@ -55,11 +56,22 @@ def prepare_agent(
     if measured:
         _warn_of_changes(experiment, measured)
     experiment = experiment.for_agent(config.label)
-    # A reset is for experiments. Here it would wipe real data before each request.
-    tools = [replace(tool, reset=None) for tool in experiment.tools]
+    tools = list(map(_for_service, experiment.tools))
     prices = measured.prices if measured and "price" not in given else {}
     models = {spec: replace(model, price=prices.get(spec, model.price)) for spec, model in experiment.models.items()}
     return replace(experiment, tools=tools, models=models)
+
+
+def _for_service(tool: Tool) -> Tool:
+    """A reset is for experiments: here it would wipe real data before each request."""
+    if not tool.needs_approval:
+        return replace(tool, reset=None)
+    warnings.warn(f"{tool.name} needs approval, and an Agent has nobody to ask, so it will never run.", stacklevel=1)
+
+    async def refuse(arguments: Arguments) -> Result:
+        raise NothingWritten(f"{tool.name} needs a person's approval, which cannot be given here. It was not run.")
+
+    return replace(tool, reset=None, run=refuse)
 
 
 def _as_measured(agent: AgentSpec, given: Mapping[str, Any], manifest: RunManifest) -> dict[str, Any]:

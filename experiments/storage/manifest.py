@@ -160,6 +160,7 @@ class RunManifest:
     variants: dict[str, Variant] = field(default_factory=dict)  # by the agent's label in the grid
     is_race: bool = False
     has_reused: bool = False  # some calls may have been taken from an earlier run
+    has_journal: bool = False  # its writes are stored, so that to play an episode again repeats none
 
     @property
     def varied(self) -> dict[str, list[str]]:

@@ -130,6 +130,10 @@ class Store:
         with self.transaction():
             self._write("REPLACE INTO pins VALUES (?, ?)", (key, _OBSERVED.dump_json(observed).decode()))
 
+    def unpin(self, key: str) -> None:
+        with self.transaction():
+            self._database.execute("DELETE FROM pins WHERE key = ?", (key,))
+
     def begin_attempt(self, model: str, reserved: float | None) -> int:
         """Written before the request leaves, so that even a killed process leaves it counted."""
         with self.transaction():

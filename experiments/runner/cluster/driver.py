@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.util import find_spec
 from itertools import chain, groupby
 from pickle import PicklingError
@@ -137,12 +138,13 @@ class _WorkerSlot:
     async def reply(self, model: str, key: ReplyKey, request: Request, on_line: LineListener | None) -> Reply:
         return await self._session.reply(model, key, request, on_line, self._name)
 
-    async def run_tool(self, name: str, arguments: Arguments, pin: bool, number: int) -> Observed:
+    async def run_tool(self, name: str, arguments: Arguments, pin: bool, entry: str, number: int) -> Observed:
         link, tool = self._link, next(tool for tool in self._runner.experiment.tools_of_any_agent if tool.name == name)
         assert link
+        call = partial(link.call, "call_tool", number)
         while True:
             try:
-                return await self._session.run_tool(tool, arguments, lambda: link.call("call_tool", number), pin=pin)
+                return await self._session.run_tool(tool, arguments, call, pin=pin, entry=entry)
             except WorkerLost:  # perhaps another, whose call this one was sharing
                 if link.is_lost:
                     raise

@@ -104,14 +104,14 @@ class Worker:
         return reply
 
     async def run_tool(
-        self, tool: Tool, arguments: Arguments, call: Callable[[], Awaitable[Observed]], *, pin: bool
+        self, tool: Tool, arguments: Arguments, call: Callable[[], Awaitable[Observed]], *, pin: bool, entry: str = ""
     ) -> Observed:
-        if not (pin or tool.rpm):
+        if not (pin or entry or tool.rpm):
             return await call()
         number = next(self._numbers)
         self._tool_calls[number] = call
         try:
-            observed: Observed = await self.link.call("run_tool", tool.name, arguments, pin, number)
+            observed: Observed = await self.link.call("run_tool", tool.name, arguments, pin, entry, number)
         finally:
             del self._tool_calls[number]
         return observed

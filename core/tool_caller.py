@@ -1,0 +1,185 @@
+"""One episode's tool calls. A write is made once, and is on the record from the moment that it begins."""
+
+import json
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from planfirst.arguments import literal
+from planfirst.clock import Clock, following
+from planfirst.errors import BadToolInput, EpisodeEnded
+from planfirst.messages import NativeCall
+from planfirst.recorder import Recorder
+from planfirst.toolbox import Observed, Toolbox, Use, failed
+from planfirst.toolspec import Arguments, PageState, Result, Tool
+from planfirst.trace import ToolCall, make_note
+from planfirst.util.text import scrub
+
+
+@dataclass(eq=False)
+class _PendingCall:
+    name: str
+    tool: Tool | None
+    input: str
+    step: str
+    clock: Clock
+    arguments: Arguments | None = None
+    is_retry: bool = False
+
+
+class ToolCaller:
+    def __init__(self, toolbox: Toolbox, recorder: Recorder) -> None:
+        self.standing_writes: list[ToolCall] = []  # made for the user's present message, and not undone
+        self._toolbox = toolbox
+        self._recorder = recorder
+        self._earlier_writes: list[ToolCall] = []  # those of them that this attempt has not yet asked for again
+        self._begun: dict[_PendingCall, float] = {}  # the writes under way, with the time at which each began
+        self._is_closed = False
+
+    def begin_message(self) -> None:
+        """A user may well ask for the same thing twice."""
+        self.standing_writes, self._earlier_writes = [], []
+
+    def begin_attempt(self, *, after_reset: bool = False) -> None:
+        if after_reset:
+            kept = {tool.name for tool in self._toolbox.tools if not tool.reset}
+            self.standing_writes = [call for call in self.standing_writes if call.tool in kept]
+        self._earlier_writes = list(self.standing_writes)
+
+    async def call(
+        self, name: str, given: str | Mapping[str, Any], page: PageState, step: str, clock: Clock, episode: object
+    ) -> ToolCall:
+        tool = self._toolbox.find(name)
+        input = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False, default=str)
+        pending = _PendingCall(tool.name if tool else name, tool, scrub(input), step, clock)
+        try:
+            use = self._toolbox.read(name, given)
+        except BadToolInput as error:
+            return self._record(pending, failed(error))
+        pending.arguments = _with_defaults(use)
+        if earlier := self._made_earlier(use.tool, pending.arguments):
+            text = f"{earlier.tool}[{earlier.input}] was called before, and is not called again: {earlier.text}"
+            self._recorder.add(make_note(self._recorder.next_id(), "not_repeated", text))
+            return earlier
+        call = await self._attempt(pending, use, page, episode)
+        for _ in range(self._toolbox.retries):
+            if not _may_retry(use.tool, call):
+                break
+            call = await self._attempt(replace(pending, is_retry=True), use, page, episode)
+        return call
+
+    async def record_own_call(
+        self, made: NativeCall, text: str, seconds: float, clock: Clock, *, failed: bool
+    ) -> ToolCall:
+        """Record a tool call that the agent made for itself. If it meets a fault, the result's `text` is new."""
+        value = literal(made.arguments)
+        arguments = value if isinstance(value, dict) else {}
+        real = Observed(Result(text), seconds, "real" if failed else None)
+        for attempt in range(1 + self._toolbox.retries):
+            if (observed := await self._toolbox.imitate_fault(made.name, arguments, real)) is None:
+                reason = f"{made.name} is the agent's own tool, so it could not be delayed."
+                self._recorder.add(make_note(self._recorder.next_id(), "fault_not_imitated", reason))
+                observed = real
+            call = ToolCall(
+                self._recorder.next_id(),
+                clock.waited_for,
+                clock.now,
+                tool=made.name,
+                input=made.arguments,
+                text=observed.result.text,
+                seconds=observed.seconds,
+                failure=observed.failure,
+                fault=observed.fault,
+                arguments=arguments,
+                is_retry=attempt > 0,
+                is_own=True,
+            )
+            self._recorder.add_call(call, clock)
+            if call.failure != "injected":  # only a failure of our making can be tried again
+                break
+        return call
+
+    def close(self) -> None:
+        """Record the writes that are still under way, and let no other begin."""
+        self._is_closed = True
+        for pending in list(self._begun):
+            self._record_cut_short(pending)
+
+    def _made_earlier(self, tool: Tool, arguments: Arguments) -> ToolCall | None:
+        if tool.idempotent:
+            return None
+        for call in self._earlier_writes:
+            if (call.tool, call.arguments) == (tool.name, arguments):
+                self._earlier_writes.remove(call)
+                return call
+        return None
+
+    async def _attempt(self, pending: _PendingCall, use: Use, page: PageState, episode: object) -> ToolCall:
+        def on_begin() -> None:
+            if not use.tool.may_write:
+                return
+            if self._is_closed:
+                raise EpisodeEnded("agent_error", f"{use.tool.name} was called after the episode had ended.")
+            self._begun[pending] = time.perf_counter()
+
+        try:
+            with following(pending.clock):  # the LLM worker calls the model on the same clock
+                observed = await self._toolbox.observe(replace(use, on_begin=on_begin), page, episode)
+        except BaseException:
+            if pending in self._begun:
+                self._record_cut_short(pending)
+            raise
+        self._begun.pop(pending, None)
+        return self._record(pending, observed)
+
+    def _record(self, pending: _PendingCall, observed: Observed) -> ToolCall:
+        call = self._finished(pending, observed)
+        self._recorder.add_call(call if call.step else replace(call, data_json=None), pending.clock)
+        return call
+
+    def _record_cut_short(self, pending: _PendingCall) -> None:
+        observed = Observed.cut_short(f"{pending.name} had begun when the work was stopped.")
+        seconds = time.perf_counter() - self._begun.pop(pending)
+        self._recorder.add(self._finished(pending, replace(observed, seconds=seconds)))
+
+    def _finished(self, pending: _PendingCall, observed: Observed) -> ToolCall:
+        tool = pending.tool
+        writes = bool(tool and tool.may_write)
+        call = ToolCall(
+            self._recorder.next_id(),
+            pending.clock.waited_for,
+            pending.clock.now,
+            tool=pending.name,
+            input=pending.input,
+            text=observed.result.text,
+            seconds=observed.seconds,
+            failure=observed.failure,
+            fault=observed.fault,
+            outside=not (tool and tool.needs == "episode"),
+            step=pending.step,
+            environment_state=tool.environment_state() if tool and tool.environment_state else None,
+            arguments=pending.arguments,
+            data_json=observed.result.data_json,
+            lacks_data=observed.lacks_data,
+            writes=writes,
+            is_retry=pending.is_retry,
+            outcome=observed.outcome if writes else None,
+            exception=observed.exception,
+        )
+        if call.may_have_written and not call.environment_state:  # an action may rightly be taken again
+            self.standing_writes.append(call)
+        return call
+
+
+def _may_retry(tool: Tool, call: ToolCall) -> bool:
+    if call.failure in (None, "bad_call") or (call.environment_state and call.environment_state.over):
+        return False
+    return tool.idempotent or not call.may_have_written
+
+
+def _with_defaults(use: Use) -> Arguments:
+    """The arguments as the trace keeps them."""
+    defaults = {name: schema["default"] for name, schema in use.tool.parameters.items() if "default" in schema}
+    arguments: Arguments = json.loads(scrub(json.dumps(defaults | use.arguments, ensure_ascii=False, default=str)))
+    return arguments
