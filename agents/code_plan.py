@@ -1,9 +1,11 @@
+from collections.abc import Sequence
+
 from planfirst.episode import Episode
 from planfirst.errors import EpisodeEnded
 from planfirst.executors.calls import Caller
 from planfirst.executors.python.interpreter import Interpreter, Outcome
 from planfirst.messages import Request, say
-from planfirst.planners.scripts import script_messages, scripts_in
+from planfirst.planners.scripts import Script, names_a_write, script_messages, scripts_in
 from planfirst.solvers.answers import bare_answer
 from planfirst.trace import SCRIPT
 
@@ -18,23 +20,30 @@ async def code_plan(episode: Episode) -> str:
         call = await episode.send(Request(tuple(messages)), "script")
         if not (scripts := scripts_in(call.text)):  # it needs no tool, or declines
             return bare_answer(call, episode)
-        script = max(scripts, key=lambda script: len(script.code))
-        if call.reply.finish == "length" and not script.is_closed:
-            raise EpisodeEnded.truncated()
-        async with Interpreter(Caller(episode, SCRIPT)) as python:
-            outcome = await python.run(script.code)
-        if outcome.error is None and (outcome.output or _has_written(outcome)):
-            return outcome.output or "done"
+        outcome = await _run(episode, scripts, is_cut_off=call.reply.finish == "length")
+        has_acted = episode.in_environment and outcome.has_written  # where no answer is needed
+        if outcome.error is None and (outcome.output or has_acted):
+            return outcome.output
         error = outcome.error or "It printed nothing."
         episode.note("script_failed", error)
-        if _has_written(outcome):  # a second script would write again
+        if outcome.error and outcome.has_written:  # a mended script might make the same write in other words
             break
-        shown = outcome.calls[-CALLS_SHOWN:]
-        repair = episode.render("script.repair", error=error, calls=shown, question=episode.question)
+        episode.begin_attempt()
+        shown = [made for made in outcome.calls if not made.may_have_written][-CALLS_SHOWN:]
+        repair = episode.render(
+            "script.repair", error=episode.with_standing_writes(error), calls=shown, question=episode.question
+        )
         messages += [say("assistant", history=call.text), say("user", observation=repair)]
     raise EpisodeEnded("script_error", error)
 
 
-def _has_written(outcome: Outcome) -> bool:
-    """A write that failed may still have been made."""
-    return any(call.writes and call.failure != "bad_call" for call in outcome.calls)
+async def _run(episode: Episode, scripts: Sequence[Script], *, is_cut_off: bool) -> Outcome:
+    """Beside its script, a reply may show parts of it, or its output."""
+    script = max(scripts, key=lambda script: len(script.code))
+    if is_cut_off and (names_a_write(script.code, episode.tools) or not script.is_closed):
+        raise EpisodeEnded.truncated()
+    has_rival = any(other.code not in script.code for other in scripts)
+    if has_rival and any(names_a_write(each.code, episode.tools) for each in scripts):  # one may be a draft
+        return Outcome(error=f"The reply holds {len(scripts)} scripts, so none was run. Write only one.")
+    async with Interpreter(Caller(episode, SCRIPT)) as python:
+        return await python.run(script.code)

@@ -16,6 +16,7 @@ from planfirst.toolspec import PageState
 from planfirst.util.text import NO_EVIDENCE
 
 # What a step does when one that it needs has failed: nothing; run on "No evidence found."; or run on the error's text.
+# A write always does nothing.
 OnFailure = Literal["skip", "continue", "pass_error"]
 
 MOST_INTERPRETERS = 16  # at once. Each is a process
@@ -49,7 +50,14 @@ class Execution:
             self.start_if_ready(label, self.episode.clock)
         await self.settle()
         done = [(step, self._running[label].result()) for label, step in self.plan.steps.items()]
+        if self.plan.first_write and self.plan.why_no_writes:  # or the solver would take the writes as made
+            text = f"Not run, and nor was any other step that writes. The plan was rejected: {self.plan.why_no_writes}"
+            done.append((self.plan.first_write, Done.failed(text)))
         return [Evidence(s.label, s.thought, s.tool, s.input, d.result.text, d.ok, d.calls) for s, d in done]
+
+    def cancel(self) -> None:
+        for task in self._running.values():
+            task.cancel()
 
     async def settle(self) -> None:
         """Let every branch end before any error is raised, so that the trace does not depend on which was quicker."""
@@ -61,7 +69,7 @@ class Execution:
         inputs = {source: await self._running[source] for source in edges}
         clock.wait_for(*(self._clocks[source] for source in inputs))
         failed = [source for source, done in inputs.items() if edges[source]["needs_result"] and not done.ok]
-        if failed and self.on_failure == "skip":
+        if failed and (self.on_failure == "skip" or step.writes(self.episode.find_tool)):
             text = f"Skipped, because {' and '.join(f'#{source}' for source in failed)} failed."
             self.episode.note("skipped", f"{step}: {text}")
             return Done.failed(text)

@@ -21,6 +21,7 @@ class Turn:
     calls: Sequence[Call] = ()
     answer: str | None = None
     action: Callable[[], Awaitable[str]] | None = None  # runs its script, and gives the output
+    is_cut_off: bool = False  # its calls are whole, but the model might have gone on to withdraw them
 
 
 class Style(Protocol):
@@ -48,6 +49,8 @@ async def interleave(episode: Episode, style: Style, *, final_guess: bool = True
             turns, history = [], []
             episode.begin_attempt()  # the summary may have left a write out
         turn = await style.take_turn([*opening, *history])
+        if turn.is_cut_off and any((tool := episode.find_tool(name)) and tool.may_write for name, _ in turn.calls):
+            raise EpisodeEnded.truncated()
         repeats = any(call in made for call in turn.calls)
         made += turn.calls
         if turn.answer is not None:

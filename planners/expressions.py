@@ -3,7 +3,7 @@
 import ast
 import builtins
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +11,7 @@ from functools import cached_property
 from planfirst.arguments import takes_plain_text
 from planfirst.references import REFERENCE, Results, labels_in, resolve_text
 from planfirst.toolspec import Tool, tool_in_python
-from planfirst.util.syntax import parse_python
+from planfirst.util.syntax import names_in, parse_python
 
 LONGEST_EXPRESSION = 4000  # characters
 
@@ -54,6 +54,17 @@ class Expression:
     def is_constant(self) -> bool:
         return not (self.labels or self.tools)
 
+    def has_condition(self, conditional_labels: Collection[str]) -> bool:
+        """A comprehension over a list that an earlier step has filtered has one too."""
+        for node in ast.walk(self.tree):
+            if isinstance(node, ast.IfExp | ast.BoolOp):
+                return True
+            if isinstance(node, ast.comprehension) and (
+                node.ifs or names_in(node.iter).intersection(conditional_labels)
+            ):
+                return True
+        return False
+
     @property
     def is_paper_notation(self) -> bool:
         """`Search[Velm]`, or the same with round brackets. In `Calculator(#E1 + #E2)` the labels stand for text."""
@@ -73,6 +84,9 @@ class Expression:
         tree = deepcopy(self.tree)
         for string in _strings(tree):
             string.value = resolve_text(str(string.value), results)
+        match tree:
+            case ast.GeneratorExp() | ast.Call(ast.Name("map" | "filter")):  # a step's result is a whole value
+                return f"list({ast.unparse(tree)})"
         return ast.unparse(tree)
 
     @cached_property

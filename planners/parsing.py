@@ -18,13 +18,28 @@ _HEADING = re.compile(r"(?im)^[\s#*>\d.-]{0,12}(?:plan|step)\b[ \d*]{0,8}[:：]?
 _MEANT_AS_PYTHON = re.compile(
     r"[\[({]\s{0,80}(?:[#＃]E\d|\w{1,80}[.(\[]|\w{1,80} for\b)|[#＃]E\d|(?:sum|len|min|max|sorted)\("
 )
-_CONDITION = re.compile(r"(?i)[ \t*`,;(#—-]{0,8}(?:(?:only )?(?:if|when)|unless|for (?:each|every|all|\w{1,40} in))\b")
+_STEP_LINE = re.compile(rf"(?m)^[ \t*`>-]{{0,8}}[#＃]E(\d{{1,9}}){_MARKUP}[=＝](.*)")
 _MOST_EXPRESSIONS = 2 * MOST_STEPS  # that are tried
 
 
 def parse_steps(text: str, tools: Sequence[Tool] = ()) -> list[Step]:
     """Every whole step, in written order. One that is cut off is left out."""
-    return [step for step, _ in steps_and_ends(text, tools)]
+    found = list(steps_and_ends(text, tools))
+    if not found:
+        return []
+    below = [*(step.words_above for step, _ in found[1:]), text[found[-1][1] :]]
+    return [replace(step, words_below=words) for (step, _), words in zip(found, below, strict=True)]
+
+
+def unread_steps(text: str, steps: Sequence[Step]) -> list[Step]:
+    """The lines that start like a step, and are not among these."""
+    labels = {step.label for step in steps}
+    lines = ((f"E{int(number)}", written.strip()) for number, written in _STEP_LINE.findall(text))
+    return [
+        Step(label, "", written, problem=f"#{label} is neither a call nor a Python expression.")
+        for label, written in lines
+        if label not in labels
+    ]
 
 
 def steps_and_ends(text: str, tools: Sequence[Tool] = ()) -> Iterator[tuple[Step, int]]:
@@ -32,10 +47,11 @@ def steps_and_ends(text: str, tools: Sequence[Tool] = ()) -> Iterator[tuple[Step
     while start := _START.search(text, position):
         position = start.end()
         if found := reader.step_at(start):
-            thought = " ".join(_HEADING.split(text[last_end : start.start()])[-1].split())
+            above = text[last_end : start.start()]
+            thought = " ".join(_HEADING.split(above)[-1].split()).removesuffix("```python").strip("#*`- ")
             step, position = found
             last_end = position
-            yield replace(step, thought=thought.removesuffix("```python").strip("#*`- ")), position
+            yield replace(step, thought=thought, words_above=above), position
 
 
 class _Reader:
@@ -81,9 +97,6 @@ class _Reader:
         self._has_broken_step |= may_hold_a_label and found is None
         if (found := found or bracketed(text, opening, next_start)) is None:
             return None
-        tool, problem = tool_in_python(call[1], self._tools), ""
-        if tool and tool.may_write and _CONDITION.match(text, found[1]):
-            # To run it regardless could write what the planner had ruled out.
-            problem = f"#{label} has a condition or a loop in words. Write it in Python, as Tool(x) if ... else None."
+        tool = tool_in_python(call[1], self._tools)
         name = tool.name if tool and tool.python_name != tool.name else call[1]
-        return Step(label, name, unquote(found[0]), problem=problem), found[1]
+        return Step(label, name, unquote(found[0])), found[1]

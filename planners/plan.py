@@ -1,7 +1,8 @@
 """A plan: tool calls as a dependency DAG."""
 
+import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise, product
 
 import networkx as nx
@@ -13,6 +14,8 @@ from planfirst.util.text import fold
 
 MOST_STEPS = 256
 
+_CALLED = re.compile(r"(?<![\w.-])[\w.-]{1,64}(?=[(\[])")
+
 
 @dataclass(frozen=True, slots=True)
 class Step:
@@ -22,6 +25,17 @@ class Step:
     thought: str = ""
     expression: Expression | None = None
     problem: str = ""  # why it must not run
+    words_above: str = field(default="", compare=False)  # all that the planner wrote between its steps
+    words_below: str = field(default="", compare=False)
+
+    def tools(self, find_tool: Callable[[str], Tool | None]) -> list[Tool]:
+        if self.expression:
+            return self.expression.tools
+        names = [self.tool] if self.tool else _CALLED.findall(self.input)  # Python that could not be read
+        return list(filter(None, map(find_tool, names)))
+
+    def writes(self, find_tool: Callable[[str], Tool | None]) -> list[Tool]:
+        return [tool for tool in self.tools(find_tool) if tool.may_write]
 
     @property
     def references(self) -> list[str]:
@@ -47,6 +61,8 @@ class Plan:
         self.steps: dict[str, Step] = {}
         self.page_source: dict[str, str] = {}  # a Lookup's label -> the Search whose page it reads
         self.problems: list[str] = []
+        self.first_write: Step | None = None  # that the planner asked for, valid or not
+        self.why_no_writes = ""  # if they have been withheld
         self._find_tool = find_tool
         self._last_search: str | None = None
         self._last_lookup: dict[str, str] = {}
@@ -62,6 +78,8 @@ class Plan:
 
     def add(self, step: Step) -> bool:
         """Add the next written step, unless it is invalid in itself."""
+        if self.first_write is None and step.writes(self._find_tool):
+            self.first_write = step
         if step.label in self.steps and step.is_constant:  # the planner is imagining that step's result
             return False
         if step.problem:
@@ -72,7 +90,7 @@ class Plan:
             return self._reject(f"The plan has over {MOST_STEPS} steps.")
         self.graph.add_node(step.label)
         self.graph.add_edges_from(((source, step.label) for source in step.references), needs_result=True)
-        tools = step.expression.tools if step.expression else list(filter(None, [self._find_tool(step.tool)]))
+        tools = step.tools(self._find_tool)
         if any(tool.needs == "page" for tool in tools) and self._last_search:
             self.page_source[step.label] = self._last_search
             self._order(self._last_search, step.label, needs_result=True)
@@ -99,22 +117,23 @@ class Plan:
             self._bypass(label)
         unknown = [label for label in self.graph if label not in self.steps]
         self.problems += [f"#{label} is used, but no step defines it." for label in unknown]
-        needs = self.graph.edge_subgraph(edge for edge in self.graph.edges if self.graph.edges[edge]["needs_result"])
+        needs = self._needs()
         cycles = [group for group in nx.strongly_connected_components(needs) if len(group) > 1]
         cycles += [{label} for label in nx.nodes_with_selfloops(needs)]
         for cycle in cycles:
             self.problems.append(f"There is a cycle through {', '.join(f'#{label}' for label in sorted(cycle))}.")
-        broken = set(unknown).union(*cycles)
-        broken = broken.union(*(nx.descendants(needs, label) for label in broken))
         if not self.steps:
             self.problems.append("It has no step.")
-        for label in broken:
-            self.steps.pop(label, None)
-            self._bypass(label)
+        self._drop(set(unknown).union(*cycles))
         # An order that a later step's reference contradicts gives way to the reference.
         while not nx.is_directed_acyclic_graph(self.graph):
             edges = [edge[:2] for edge in nx.find_cycle(self.graph)]
             self.graph.remove_edge(*next(edge for edge in edges if not self.graph.edges[edge]["needs_result"]))
+
+    def withhold_writes(self, why: str) -> None:
+        """Its reads may still find the answer."""
+        self.why_no_writes = why
+        self._drop({label for label, step in self.steps.items() if step.writes(self._find_tool)})
 
     def make_serial(self) -> None:
         """One step at a time, in written order where the references allow it."""
@@ -122,6 +141,21 @@ class Plan:
             list(nx.lexicographical_topological_sort(self.graph, key=list(self.steps).index))
         ):
             self._order(earlier, later)
+
+    def _needs(self) -> "nx.DiGraph[str]":
+        """The graph without the edges that only keep an order."""
+        needs = self.graph.copy()
+        needs.remove_edges_from(edge for edge in self.graph.edges if not self.graph.edges[edge]["needs_result"])
+        return needs
+
+    def _drop(self, labels: set[str]) -> None:
+        """With every step that needs one of them."""
+        if not labels:
+            return
+        needs = self._needs()
+        for label in labels.union(*(nx.descendants(needs, label) for label in labels)):
+            self.steps.pop(label, None)
+            self._bypass(label)
 
     def _bypass(self, label: str) -> None:
         """Remove a step, and keep the order of those on either side of it."""

@@ -1,12 +1,14 @@
 """The ReWOO planner: one call writes every step, before any tool has run."""
 
 import re
+from collections.abc import Sequence
 
 from planfirst.episode import Episode
 from planfirst.errors import EpisodeEnded
 from planfirst.messages import Message, Request, example_turns, say
+from planfirst.planners.conditions import reject_worded_conditions
 from planfirst.planners.json_plans import parse_json_steps, plan_schema, steps_as_json
-from planfirst.planners.parsing import parse_steps
+from planfirst.planners.parsing import parse_steps, unread_steps
 from planfirst.planners.plan import Plan, Step
 from planfirst.python_examples import plan_of
 from planfirst.task_input import Example, Notation
@@ -20,42 +22,65 @@ _STEP_LABEL = re.compile(r'[#＃]E\d|"tool"')
 
 
 async def write_plan(episode: Episode, notes: str = "", *, notation: Notation = "paper", as_json: bool = False) -> Plan:
-    """An invalid plan gets one request for repair. After that, its valid steps are kept.
-
-    One that was cut off gets none, since the repair would be cut off too.
-    """
     messages = planner_messages(episode, notes, notation, as_json=as_json)
-
-    async def ask() -> tuple[ModelCall, Plan]:
-        call = await episode.send(
-            Request(tuple(messages), schema=plan_schema(episode.tools) if as_json else ""), "planner"
-        )
-        steps = parse_json_steps(call.text) if as_json else parse_steps(call.text, episode.tools)
-        return call, Plan.of(steps, episode.find_tool)
-
-    call, plan = await ask()
-    if plan.problems and call.reply.finish != "length" and not _needs_no_tool(episode, plan, call):
-        problems = " ".join(plan.problems)
-        episode.note("plan_repair", problems)
-        template = "planner.python_repair" if notation == "python" else "planner.repair"
-        repair = episode.render(template, problems=problems, question=episode.question, as_json=as_json)
-        messages += [say("assistant", history=call.text or "(nothing)"), say("user", history=repair)]
-        call, repaired = await ask()
-        plan = repaired if repaired.steps or (not plan.steps and _needs_no_tool(episode, repaired, call)) else plan
-    return accepted(episode, plan, call)
+    call, plan = await _ask(episode, messages, as_json)
+    if needs_repair(episode, plan, call):
+        return await repair(episode, messages, call, plan, notation, as_json=as_json)
+    return accept(episode, plan, call)
 
 
-def accepted(episode: Episode, plan: Plan, call: ModelCall) -> Plan:
-    """Note the plan's problems in the trace, and give the plan as it will run. A reply in its place ends the work."""
+def read_steps(episode: Episode, text: str, *, as_json: bool = False) -> list[Step]:
+    """Those of a planner's whole reply."""
+    steps = parse_json_steps(text) if as_json else parse_steps(text, episode.tools)
+    lost_writes = [step for step in unread_steps(text, steps) if step.writes(episode.find_tool)]
+    return [*reject_worded_conditions(steps, episode.find_tool), *lost_writes]
+
+
+def needs_repair(episode: Episode, plan: Plan, call: ModelCall) -> bool:
+    """A plan that was cut off gets none, since the repair would be cut off too."""
+    return bool(plan.problems) and call.reply.finish != "length" and not _needs_no_tool(episode, plan, call)
+
+
+async def repair(
+    episode: Episode,
+    messages: Sequence[Message],
+    call: ModelCall,
+    plan: Plan,
+    notation: Notation,
+    *,
+    as_json: bool = False,
+) -> Plan:
+    """Ask once. If the reply holds no step, the first plan's valid reads are kept."""
+    problems = " ".join(plan.problems)
+    episode.note("plan_repair", problems)
+    template = "planner.python_repair" if notation == "python" else "planner.repair"
+    request = episode.render(template, problems=problems, question=episode.question, as_json=as_json)
+    messages = [*messages, say("assistant", history=call.text or "(nothing)"), say("user", history=request)]
+    call, repaired = await _ask(episode, messages, as_json)
+    if repaired.steps or ((plan.first_write or not plan.steps) and _needs_no_tool(episode, repaired, call)):
+        return accept(episode, repaired, call)
+    return accept(episode, plan, call)
+
+
+async def _ask(episode: Episode, messages: Sequence[Message], as_json: bool) -> tuple[ModelCall, Plan]:
+    call = await episode.send(Request(tuple(messages), schema=plan_schema(episode.tools) if as_json else ""), "planner")
+    return call, Plan.of(read_steps(episode, call.text, as_json=as_json), episode.find_tool)
+
+
+def accept(episode: Episode, plan: Plan, call: ModelCall) -> Plan:
+    """Give the plan as it will run: it writes only if it is whole and valid. A reply in its place ends the work."""
     if _needs_no_tool(episode, plan, call):
         if reply := _reply_in(call.text):
             raise EpisodeEnded("answered", answer=reply)
         plan.problems.clear()  # the solver will write the reply
         return plan
-    if call.reply.finish == "length":
-        if not plan.steps:
-            raise EpisodeEnded.truncated()
-        episode.note("plan_cut_off", "The plan reached the output cap; its whole steps were kept.")
+    is_cut_off = call.reply.finish == "length"
+    if is_cut_off and not plan.steps:
+        raise EpisodeEnded.truncated()
+    if plan.first_write and (is_cut_off or plan.problems):
+        plan.withhold_writes(" ".join(plan.problems) or "It was cut off.")
+    if is_cut_off:
+        episode.note("plan_cut_off", "The plan reached the output cap; its whole steps were kept, unless they write.")
     if plan.problems:
         episode.note("broken_plan", f"{' '.join(plan.problems)} Valid steps kept: {len(plan.steps)}.")
     return plan

@@ -2,12 +2,14 @@
 
 import ast
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from textwrap import dedent
 
 from planfirst.episode import Episode
 from planfirst.messages import Message, example_turns, say
 from planfirst.python_examples import script_of
+from planfirst.toolspec import Tool, tool_in_python
 from planfirst.util.syntax import parse_python
 
 _BLOCK = re.compile(
@@ -33,6 +35,11 @@ def scripts_in(reply: str) -> list[Script]:
         for block in blocks
         if block["language"].lower() in _PYTHON or (not block["language"] and _calls(dedent(block["code"])))
     ]
+
+
+def names_a_write(code: str, tools: Sequence[Tool]) -> bool:
+    named = (tool_in_python(name, tools) for name in set(re.findall(r"\w+", code)))
+    return any(tool and tool.may_write for tool in named)
 
 
 def fenced(code: str) -> str:

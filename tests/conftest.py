@@ -107,13 +107,13 @@ def write_tasks(*pairs, name="tasks.jsonl"):
 
 @pytest.fixture
 def compare(server):
-    """`planfirst.compare` against the scripted server: by default, one question and working tools."""
+    """`planfirst.compare` against the scripted server: by default, one question and working tools that only read."""
     folders = count()
 
     def run(script=None, **given):
         server.script = script or server.script
         defaults = {"model": "scripted", "base_url": server.url, "faults": "none", "out": f"run{next(folders)}"}
-        defaults["report"] = False
+        defaults |= {"report": False, "read_only": "all"}
         if "tasks" not in given:
             defaults["tasks"] = write_tasks(("When was Velm founded?", "1802"))
         with warnings.catch_warnings():

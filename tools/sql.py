@@ -14,10 +14,10 @@ from planfirst.task_input import Example, ExampleStep
 from planfirst.tools.documents import file_hash
 from planfirst.toolspec import Arguments, Result, Tool, text_schema
 from planfirst.util.threads import in_thread
+from planfirst.util.values import check_size
 
 LONGEST_VALUE = 10_000_000  # bytes
 LARGEST_ROW = 100_000_000  # bytes, with the values that are made on the way to it
-LONGEST_RESULT = 2_000_000  # characters
 
 # Opening a file read-only does not stop ATTACH or VACUUM INTO from making another.
 _READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
@@ -112,13 +112,15 @@ def _as_table(cursor: sqlite3.Cursor, most: int) -> str:
     """Each row becomes text as it is read, so that only one is ever held whole."""
     names = [column[0] for column in cursor.description or ()]
     lines: list[str] = []
-    room = LONGEST_RESULT
+    size = 0
     for row in cursor:
-        if len(lines) == most or room <= 0:
+        if len(lines) == most:
             lines.append(f"(only the first {len(lines)} rows)")
             break
-        lines.append(" | ".join(_cell(value)[:room] for value in row)[:room])
-        room -= len(lines[-1])
+        cells = list(map(_cell, row))
+        size += sum(map(len, cells))
+        check_size(size)
+        lines.append(" | ".join(cells))
     if not lines:
         return "(no result)"
     if len(lines) == len(names) == 1:  # bare, so that a plan can pass it on

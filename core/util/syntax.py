@@ -19,3 +19,11 @@ def parse_python(code: str) -> ast.Module | None:
 
 def names_in(node: ast.AST) -> set[str]:
     return {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
+
+
+def name_node(name: str) -> ast.Name:
+    return ast.Name(name, ast.Load())
+
+
+def call_to(name: str, *arguments: ast.expr) -> ast.Call:
+    return ast.Call(name_node(name), list(arguments), [])

@@ -1,21 +1,23 @@
 """A session of model-written Python. It has no files and no network, and each tool call goes through the episode."""
 
+import builtins
 import json
 from collections.abc import Mapping
-from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast, get_args
 
 import pydantic_monty as monty
 
 from planfirst.arguments import from_python
+from planfirst.errors import TooLarge
 from planfirst.executors.calls import Call, Caller
+from planfirst.executors.python.refusals import Refused
 from planfirst.executors.python.rewriting import Rewriter
+from planfirst.executors.python.session import Session, Waiting
 from planfirst.trace import ToolCall
 from planfirst.util.text import clipped, scrub
-from planfirst.util.values import as_plain
 
 # For one expression or script:
 MOST_SECONDS = 5.0  # of its own work. Waiting for tools does not count
@@ -23,10 +25,9 @@ MOST_MEMORY = 64 << 20  # bytes
 MOST_CALLS = 200
 MOST_AT_ONCE = 32
 MOST_PRINTED = 100_000  # characters
-LARGEST_VALUE = 2_000_000  # characters of JSON, for a call's arguments or an expression's value
 
-_HOST = "_pf_host"
 _MOST_SUSPENSIONS = 50_000  # in a session. Each call is two, and each use of an undefined name is one
+_NOT_FOR_TOOLS = ("NotImplementedError", "MemoryError", "RecursionError")  # they speak of the interpreter
 
 
 @dataclass
@@ -38,7 +39,13 @@ class Outcome:
     has_lost_variables: bool = False
 
     def add_printed(self, stream: str, text: str) -> None:
-        self.printed += scrub(text)[: MOST_PRINTED - len(self.printed)]
+        """One character more than is allowed, to show that there was more."""
+        self.printed += text[: MOST_PRINTED + 1 - len(self.printed)]
+
+    @property
+    def has_written(self) -> bool:
+        """A write that failed may still have been made."""
+        return any(call.writes and call.failure != "bad_call" for call in self.calls)
 
     @property
     def output(self) -> str:
@@ -61,9 +68,9 @@ class Interpreter:
         self._caller = caller
         self._episode = caller.episode
         self._rewriter = Rewriter(self._episode.tools)
+        self.may_write = self._rewriter.may_write
         self._readable = already_read  # characters that a loop would have read, had it made the same calls
-        self._stack = AsyncExitStack()
-        self._session: monty.AsyncMontySession | None = None
+        self._session: Session | None = None
 
     async def __aenter__(self) -> Self:
         return self
@@ -76,63 +83,57 @@ class Interpreter:
         return clipped(text, max(self._readable, self._episode.observation_limit))
 
     async def run(self, code: str, variables: Mapping[str, Any] | None = None) -> Outcome:
+        try:
+            code = self._rewriter.rewrite(code)
+        except Refused as refusal:
+            return Outcome(error=f"None of the code was run: {refusal}")
         outcome, session = Outcome(), self._session or await self._open()
         try:
-            value = await self._drive(session, self._rewriter.rewrite(code), dict(variables or {}), outcome)
-            outcome.value = _as_json_values(value)
+            outcome.value = await self._drive(session, code, dict(variables or {}), outcome)
         except (monty.MontySyntaxError, monty.MontyRuntimeError) as error:
-            cause = error.exception()
-            outcome.error = f"{type(cause).__name__}: {error.display('msg')}"
-            outcome.has_lost_variables = isinstance(cause, TimeoutError | MemoryError)
-            if outcome.has_lost_variables:  # the message holds measured figures, and would differ on a replay
-                outcome.error = f"The code passed its limit of {MOST_SECONDS:g} s or {MOST_MEMORY >> 20} MB."
-        except (monty.MontyError, _OverLimit, ValueError, RecursionError) as error:
+            outcome.error, outcome.has_lost_variables = _explain(error, outcome)
+        except (monty.MontyError, _OverLimit, TooLarge, ValueError, RecursionError) as error:
             outcome.error, outcome.has_lost_variables = f"The code was stopped: {error}", True
         if outcome.has_lost_variables:
             await self._close()
+        if len(outcome.printed) > MOST_PRINTED and not outcome.error:
+            outcome.error = f"The code may print at most {MOST_PRINTED:,} characters."
+        outcome.printed = scrub(outcome.printed)
         outcome.error = outcome.error and self.as_read(scrub(outcome.error))
         return outcome
 
-    async def _open(self) -> monty.AsyncMontySession:
+    async def _open(self) -> Session:
         limits: monty.ResourceLimits = {
             "max_feed_duration_secs": MOST_SECONDS,
             "max_memory": MOST_MEMORY,
             "max_suspensions": _MOST_SUSPENSIONS,
         }
-        pool = await self._stack.enter_async_context(monty.AsyncMonty(max_processes=1))
-        checkout = pool.checkout(limits=limits, os_policy={"sleep": "zero", "random_start": {"seed": 0}})
-        self._session = await self._stack.enter_async_context(checkout)
         tools = [f"{tool.python_name} = _pf_tool({tool.name!r})" for tool in self._episode.tools]
-        await self._session.feed_run("\n".join([_prelude(), *tools]))
+        self._session = Session()
+        await self._session.open(limits, "\n".join([_prelude(), *tools]))
         return self._session
 
     async def _close(self) -> None:
-        self._session = None
-        await self._stack.aclose()
+        session, self._session = self._session, None
+        if session:
+            await session.close()
 
-    async def _drive(
-        self, session: monty.AsyncMontySession, code: str, variables: dict[str, Any], outcome: Outcome
-    ) -> Any:
+    async def _drive(self, session: Session, code: str, variables: dict[str, Any], outcome: Outcome) -> Any:
         """Calls are made only when the code can go no further. So their order and timing are the same on a replay."""
         asked: dict[int, Call] = {}
-        state = await session.feed_start(code, inputs=variables, print_callback=outcome.add_printed)
-        while not isinstance(state, monty.MontyComplete):
-            if isinstance(state, monty.AsyncFunctionSnapshot) and state.function_name == _HOST:
-                asked[state.call_id] = self._as_call(*_as_json_values([state.args, state.kwargs]))
-                state = await state.resume({"future": ...})
-            elif isinstance(state, monty.AsyncFutureSnapshot):
-                ids = sorted(asked)[:MOST_AT_ONCE]
-                if not ids:
-                    raise _OverLimit("it waits for something that will never happen.")
-                if len(outcome.calls) + len(asked) > MOST_CALLS:
-                    raise _OverLimit(f"it may make at most {MOST_CALLS} tool calls.")
-                calls = await self._caller.call_all([asked.pop(id) for id in ids])
-                outcome.calls += calls
-                self._readable += sum(len(call.text) + len(", ") for call in calls)
-                state = await state.resume({id: self._result(call) for id, call in zip(ids, calls, strict=True)})
-            else:  # an undefined name, a file or the like: with nothing to offer, this raises in the code
-                state = await state.resume_auto()
-        return state.output
+        state = await session.start(code, variables, outcome.add_printed)
+        while isinstance(state, Waiting):
+            asked |= {id: self._as_call(*arguments) for id, arguments in state.calls.items()}
+            ids = sorted(asked)[:MOST_AT_ONCE]
+            if not ids:
+                raise _OverLimit("it waits for something that will never happen.")
+            if len(outcome.calls) + len(asked) > MOST_CALLS:
+                raise _OverLimit(f"it may make at most {MOST_CALLS} tool calls.")
+            calls = await self._caller.call_all([asked.pop(id) for id in ids])
+            outcome.calls += calls
+            self._readable += sum(len(call.text) + len(", ") for call in calls)
+            state = await session.resume({id: self._result(call) for id, call in zip(ids, calls, strict=True)})
+        return state.value
 
     def _as_call(self, args: list[Any], named: dict[str, Any]) -> Call:
         name, *positional = args or [""]
@@ -144,11 +145,11 @@ class Interpreter:
             arguments = {key: _without_middle(value_as_text(value), most) for key, value in arguments.items()}
         return tool.name, arguments
 
-    def _result(self, call: ToolCall) -> "monty.ExternalReturnValue | monty.ExternalException":
+    def _result(self, call: ToolCall) -> monty.ExternalSettledResult:
         tool = self._episode.find_tool(call.tool)
         if not call.ok:
             problem = call.text.removeprefix("Error: ")
-            return {"exception": RuntimeError(problem.replace(tool.usage, tool.signature) if tool else problem)}
+            return _raising(call.exception, problem.replace(tool.usage, tool.signature) if tool else problem)
         if tool and tool.never_gives_text and call.lacks_data:
             return {"exception": ValueError(f"{call.tool} gave text in place of its data: {call.text}")}
         return {"return_value": call.data}
@@ -159,10 +160,24 @@ def _prelude() -> str:
     return Path(__file__).with_name("prelude.py").read_text(encoding="utf-8")
 
 
-def _as_json_values(value: Any) -> Any:
-    if len(text := json.dumps(as_plain(value), ensure_ascii=False)) > LARGEST_VALUE:
-        raise _OverLimit(f"a value may have at most {LARGEST_VALUE:,} characters.")
-    return json.loads(scrub(text))
+def _raising(name: str | None, message: str) -> monty.ExternalExceptionData:
+    """The error keeps its class, or the nearest that the interpreter has, so that `except` catches it as it should."""
+    classes = [kind.__name__ for kind in getattr(builtins, name or "RuntimeError").__mro__]
+    known = next(kind for kind in classes if kind in get_args(monty.ExcType) and kind not in _NOT_FOR_TOOLS)
+    return {"exc_type": cast(monty.ExcType, known), "message": message}
+
+
+def _explain(error: monty.MontySyntaxError | monty.MontyRuntimeError, outcome: Outcome) -> tuple[str, bool]:
+    """Give the message, and whether the code has passed a limit."""
+    cause, message = error.exception(), error.display("msg")
+    is_a_tools = any(call.text == f"Error: {message}" for call in outcome.calls if call.exception)
+    if is_a_tools:
+        return message, False
+    if isinstance(
+        cause, TimeoutError | MemoryError
+    ):  # its message holds measured figures, and would differ on a replay
+        return f"The code passed its limit of {MOST_SECONDS:g} s or {MOST_MEMORY >> 20} MB.", True
+    return f"{type(cause).__name__}: {message}", False
 
 
 def _without_middle(text: str, most: int) -> str:

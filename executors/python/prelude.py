@@ -2,6 +2,7 @@
 
 import asyncio
 import datetime  # noqa: F401
+import itertools as _pf_itertools
 import json  # noqa: F401
 import math  # noqa: F401
 import re  # noqa: F401
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 # A model's variables share these globals, and may be called `list` or `str`.
 _pf_dict, _pf_list, _pf_str, _pf_len, _pf_range, _pf_iter = dict, list, str, len, range, iter
+_pf_next, _pf_tuple, _pf_count = next, tuple, _pf_itertools.count
 _pf_run, _pf_gather = asyncio.run, asyncio.gather
 
 
@@ -28,8 +30,8 @@ def _pf_tool(name: str) -> "Callable[..., Any]":
     return lambda *args, **kwargs: _pf_run(wait(args, kwargs))
 
 
-def _pf_each(function: "Callable[[Any], Any]", items: Any) -> list[Any]:
-    """Apply a function to all items side by side. All finish before the first error is raised."""
+def _pf_outcomes(function: "Callable[[Any], Any]", items: Any) -> Any:
+    """Apply a function to all items side by side. Each outcome is a value and an error."""
 
     async def attempt(item: Any) -> Any:
         try:
@@ -38,36 +40,84 @@ def _pf_each(function: "Callable[[Any], Any]", items: Any) -> list[Any]:
             return None, error
 
     async def attempt_all() -> Any:
-        return await _pf_gather(*[attempt(item) for item in _pf_items(items)])
+        return await _pf_gather(*[attempt(item) for item in items])
 
-    outcomes = _pf_run(attempt_all())
-    for _, error in outcomes:
-        if error is not None:
-            raise error
-    return [value for value, _ in outcomes]
+    return _pf_run(attempt_all())
+
+
+def _pf_value_of(outcome: Any) -> Any:
+    value, error = outcome
+    if error is not None:
+        raise error
+    return value
+
+
+def _pf_each(function: "Callable[[Any], Any]", items: Any) -> list[Any]:
+    return [_pf_value_of(outcome) for outcome in _pf_outcomes(function, items)]
 
 
 def _pf_in_turn(function: "Callable[[Any], Any]", items: Any) -> list[Any]:
-    return [function(item) for item in _pf_items(items)]
+    return [function(item) for item in items]
 
 
-def _pf_until(is_enough: "Callable[[Any], Any]") -> "Callable[..., list[Any]]":
-    """As `_pf_in_turn`, for a function that gives lists. It stops after the first that holds such a value."""
+class _pf_Generator:
+    """The values in `function(item)` for each item, which is worked out only when they are asked for."""
 
-    def apply(function: "Callable[[Any], Any]", items: Any) -> list[Any]:
-        lists = []
-        for item in _pf_items(items):
-            lists.append(function(item))
-            if [value for value in lists[-1] if is_enough(value)]:
-                break
-        return lists
+    def __init__(self, function: "Callable[[Any], Any]", items: Any) -> None:
+        self.function = function
+        self.items = _pf_iter(items)
+        self.values: Any = _pf_iter(())
 
-    return apply
+    def __iter__(self) -> Any:
+        return self
+
+    def __next__(self) -> Any:
+        while True:
+            for value in self.values:
+                return value
+            self.values = _pf_iter(self.function(_pf_next(self.items)))
 
 
-_pf_until_found = _pf_until(lambda value: True)
-_pf_until_true = _pf_until(lambda value: value)
-_pf_until_false = _pf_until(lambda value: not value)
+def _pf_chained(generators: Any) -> Any:
+    return _pf_Generator(lambda generator: generator, generators)
+
+
+def _pf_ahead(function: "Callable[[Any], Any]", items: Any) -> Any:
+    """A generator whose reads are made at once. An error is raised only if it is reached."""
+    if _pf_iter(items) is items:  # it may be endless, or be read further afterwards
+        return _pf_Generator(function, items)
+    return _pf_Generator(_pf_value_of, _pf_outcomes(function, items))
+
+
+class _pf_Zip:
+    def __init__(self, *lists: Any) -> None:
+        self.iterators = [_pf_iter(items) for items in lists]
+
+    def __iter__(self) -> Any:
+        return self
+
+    def __next__(self) -> Any:
+        return _pf_tuple([_pf_next(iterator) for iterator in self.iterators])
+
+
+def _pf_any(items: Any) -> bool:
+    for item in items:  # noqa: SIM110
+        if item:
+            return True
+    return False
+
+
+def _pf_all(items: Any) -> bool:
+    for item in items:  # noqa: SIM110
+        if not item:
+            return False
+    return True
+
+
+def _pf_sum(items: Any, start: Any = 0) -> Any:
+    for item in items:
+        start = start + item
+    return start
 
 
 def _pf_joined(lists: Any) -> list[Any]:

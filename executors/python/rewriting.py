@@ -1,144 +1,121 @@
-"""Rewrite a model's plain Python, so that `record.field` works and the calls in a comprehension run side by side."""
+"""Rewrite a model's plain Python for the interpreter. It may write `record.field`, and `Tool[input]` in any case."""
 
 import ast
+import builtins
+import warnings
 from collections.abc import Sequence
-from typing import cast
+from copy import copy, deepcopy
 
+from planfirst.executors.python.iteration import Iteration, MapsAsGenerators
+from planfirst.executors.python.names import Names
+from planfirst.executors.python.refusals import Refused, refuse_stand_ins, refuse_unsure_writes
+from planfirst.planners.scripts import names_a_write
 from planfirst.toolspec import Tool, tool_in_python
-from planfirst.util.syntax import names_in, parse_python
-
-Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
-
-_BY_KEY = ("sorted", "min", "max")
-# These stop reading a generator once they know their result, so no later write may be made.
-_STOPS_EARLY = {"next": "_pf_until_found", "any": "_pf_until_true", "all": "_pf_until_false"}
+from planfirst.util.syntax import LONGEST_CODE, call_to, name_node, names_in
 
 
-class Rewriter(ast.NodeTransformer):
-    """One serves a whole session, since a later script may call a function that an earlier one defined."""
-
+class Rewriter:
     def __init__(self, tools: Sequence[Tool]) -> None:
+        self.names = Names(tools)
         self._tools = tools
-        self._tool_names = {tool.python_name for tool in tools}
-        self._calling = set(self._tool_names)  # the tools, and the functions that call one
-        self._ordered = {tool.python_name for tool in tools if tool.is_ordered}  # the same, for those that keep order
 
     def rewrite(self, code: str) -> str:
-        """Code that cannot be rewritten runs as it is, so that the interpreter says what is wrong with it."""
-        if (tree := parse_python(code)) is None:
-            return code
-        self._correct_case(tree)
-        self._learn_functions(tree)
+        """Raises `Refused`."""
+        if len(code) > LONGEST_CODE:
+            raise Refused(f"it may have at most {LONGEST_CODE:,} characters.")
         try:
-            return ast.unparse(ast.fix_missing_locations(self.visit(tree)))
-        except (RecursionError, ValueError):
-            return code
+            with warnings.catch_warnings(action="ignore"):
+                tree = ast.parse(code, "the script")
+            return self._rewrite(tree)
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            if self.may_write(code):
+                raise Refused(f"{type(error).__name__}: {error}") from None
+            return code  # the interpreter may know a newer Python than ours, or else says what is wrong
 
-    def _correct_case(self, tree: ast.AST) -> None:
-        nodes = list(ast.walk(tree))
-        defined = {node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.ClassDef)} | self._calling
-        for node in nodes:
-            match node:
-                case ast.Call(ast.Name(name) as function) if name not in defined:
-                    tool = tool_in_python(name, self._tools)
-                    function.id = tool.python_name if tool else name
+    def may_write(self, code: str) -> bool:
+        """It may do so through a function that an earlier script defined."""
+        return self.names.may_write or names_a_write(code, self._tools)
 
-    def _learn_functions(self, tree: ast.AST) -> None:
-        uses: dict[str, set[str]] = {}
-        for node in ast.walk(tree):
-            match node:
-                case ast.FunctionDef(name) | ast.Assign([ast.Name(name)], ast.Lambda() | ast.Name()):
-                    uses[name] = names_in(node)
-        for known in (self._calling, self._ordered):
-            while found := {name for name, used in uses.items() if used & known} - known:
-                known |= found
+    def _rewrite(self, tree: ast.Module) -> str:
+        refuse_stand_ins(tree, self._tools)
+        _ToolCalls(self._tools, self.names, tree).visit(tree)
+        names = self.names
+        names.learn(deepcopy(tree))
+        refuse_unsure_writes(tree, names)
+        MapsAsGenerators(names).visit(tree)
+        Iteration(names, tree).visit(tree)
+        _Fields().visit(tree)
+        if names.may_write:
+            _expose_gaps(tree, names)
+        return ast.unparse(ast.fix_missing_locations(tree))
 
-    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        self.generic_visit(node)
-        return _call("_pf_field", node.value, ast.Constant(node.attr)) if isinstance(node.ctx, ast.Load) else node
+
+class _ToolCalls(ast.NodeTransformer):
+    """Makes a plain call of `Tool[input]`, of `await tool(input)`, and of a name in the wrong case."""
+
+    def __init__(self, tools: Sequence[Tool], names: Names, script: ast.Module) -> None:
+        self._tools = tools
+        self._tool_names = names.tools
+        defined = {node.name for node in ast.walk(script) if isinstance(node, ast.FunctionDef | ast.ClassDef)}
+        self._defined = defined | names.calling
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        if isinstance(node.func, ast.Name) and node.func.id not in self._defined:
+            tool = tool_in_python(node.func.id, self._tools)
+            node.func.id = tool.python_name if tool else node.func.id
+        return self.generic_visit(node)
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
         self.generic_visit(node)
         match node:
             case ast.Subscript(ast.Name(name), argument, ast.Load()) if name in self._tool_names:
-                return _call(name, argument)  # the paper's brackets
+                return call_to(name, argument)
+        return node
+
+    def visit_Await(self, node: ast.Await) -> ast.AST:
+        self.generic_visit(node)
+        match node.value:
+            case ast.Call(ast.Name(name)) if name in self._tool_names:
+                return node.value
+        return node
+
+
+class _Fields(ast.NodeTransformer):
+    """Reads a record's field by either notation, with an error that lists the fields that it has."""
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        self.generic_visit(node)
+        return call_to("_pf_field", node.value, ast.Constant(node.attr)) if isinstance(node.ctx, ast.Load) else node
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        self.generic_visit(node)
+        match node:
             case ast.Subscript(value, ast.Constant(str()) as key, ast.Load()):
-                return _call("_pf_item", value, key)
+                return call_to("_pf_item", value, key)
         return node
 
     def visit_MatchValue(self, node: ast.MatchValue) -> ast.AST:
         return node  # a pattern cannot hold a call
 
-    def visit_Await(self, node: ast.Await) -> ast.AST:
-        match node.value:
-            case ast.Call(ast.Name(name)) if name in self._tool_names:
-                return cast(ast.AST, self.visit(node.value))
-        return self.generic_visit(node)
-
-    def visit_For(self, node: ast.For) -> ast.AST:
-        makes_calls = any(names_in(statement) & self._calling for statement in node.body)
-        self.generic_visit(node)
-        node.iter = _call("_pf_items", node.iter) if makes_calls else node.iter
-        return node
-
     def visit_Call(self, node: ast.Call) -> ast.AST:
-        match node:
-            case ast.Call(ast.Attribute(record, method)):  # `record.items()` is a method, even beside such a field
+        match node.func:
+            case ast.Attribute(record, method):  # `record.items()` is a method, even beside such a field
                 node.func = record
                 self.generic_visit(node)
                 node.func = ast.Attribute(node.func, method, ast.Load())
                 return node
-            case ast.Call(ast.Name(name), [ast.GeneratorExp() as generator, *_]) if name in _STOPS_EARLY:
-                node.args = node.args[1:]
-                self.generic_visit(node)
-                items = self._visit_comprehension(generator, _STOPS_EARLY[name])
-                node.args.insert(0, _call("_pf_iter", items))  # a generator is a list here
-                return node
-        self.generic_visit(node)
-        return self._with_calls_outside_builtins(node)
-
-    def _with_calls_outside_builtins(self, node: ast.Call) -> ast.AST:
-        """The interpreter cannot wait for a tool from inside `map`, or from inside a sort key."""
-        key = next((option.value for option in node.keywords if option.arg == "key"), None)
-        match node:
-            case ast.Call(ast.Name("map"), [function, items], []) if names_in(function) & self._calling:
-                return _call(self._applier(function), function, items)
-            case ast.Call(ast.Name(name), [items]) if name in _BY_KEY and key and names_in(key) & self._calling:
-                arguments: list[ast.expr] = [node.func, _name(self._applier(key)), items]
-                return ast.Call(_name("_pf_by_key"), arguments, node.keywords)
-        return node
-
-    def _applier(self, code: ast.AST, in_turn: str = "_pf_in_turn") -> str:
-        return in_turn if names_in(code) & self._ordered else "_pf_each"
-
-    def _visit_comprehension(self, node: Comprehension, in_turn: str = "_pf_in_turn") -> ast.expr:
-        self.generic_visit(node)
-        element = ast.Tuple([node.key, node.value], ast.Load()) if isinstance(node, ast.DictComp) else node.elt
-        if (items := self._side_by_side(element, node.generators, in_turn)) is None:
-            return node
-        if isinstance(node, ast.DictComp):
-            return _call("_pf_dict", items)
-        return ast.Set([ast.Starred(items, ast.Load())]) if isinstance(node, ast.SetComp) else items
-
-    def _side_by_side(self, element: ast.expr, loops: list[ast.comprehension], in_turn: str) -> ast.expr | None:
-        """`[f(x) for x in xs if g(x)]` as a function of one `x`, applied to all of `xs`. None if it calls no tool."""
-        first, *others = loops
-        for_one = ast.comprehension(first.target, ast.List([_name("_pf_one")], ast.Load()), first.ifs, 0)
-        body = ast.ListComp(element, [for_one, *others])
-        if not names_in(body) & self._calling:
-            return None
-        if others and (inner := self._side_by_side(element, others, in_turn)):
-            for_each = ast.comprehension(ast.Name("_pf_inner", ast.Store()), inner, [], 0)
-            body = ast.ListComp(_name("_pf_inner"), [for_one, for_each])
-        function = ast.Lambda(ast.arguments([], [ast.arg("_pf_one")], None, [], [], None, []), body)
-        return _call("_pf_joined", _call(self._applier(body, in_turn), function, first.iter))
-
-    visit_ListComp = visit_SetComp = visit_DictComp = visit_GeneratorExp = _visit_comprehension
+        return self.generic_visit(node)
 
 
-def _name(name: str) -> ast.Name:
-    return ast.Name(name, ast.Load())
-
-
-def _call(name: str, *arguments: ast.expr) -> ast.Call:
-    return ast.Call(_name(name), list(arguments), [])
+def _expose_gaps(script: ast.Module, names: Names) -> None:
+    """What the interpreter lacks must not stop the code between two writes, or send it down another branch."""
+    used = sorted(name for name in names_in(script) if hasattr(builtins, name) and names.is_builtin(name))
+    trials: list[ast.stmt] = [ast.Assign([ast.Name("_pf_tried", ast.Store())], name_node(name)) for name in used]
+    for node in ast.walk(script):
+        if isinstance(node, ast.Try) and node.handlers:
+            node.handlers.insert(0, ast.ExceptHandler(name_node("NotImplementedError"), None, [ast.Raise()]))
+        elif isinstance(node, ast.Import | ast.ImportFrom) and node.names[0].name != "*":
+            trial = copy(node)
+            trial.names = [ast.alias(alias.name, "_pf_tried") for alias in node.names]
+            trials.append(trial)
+    script.body[:0] = trials

@@ -33,7 +33,7 @@ class CodeStyle:
         call = await self._send(messages)
         if (script := self._script(call)) is None:
             return Turn(say("assistant", history=call.text), answer=bare_answer(call, self.episode))
-        if call.reply.finish == "length" and not script.is_closed:
+        if call.reply.finish == "length" and (not script.is_closed or self.python.may_write(script.code)):
             raise EpisodeEnded.truncated()
         if dropped := call.text[script.end :].strip():
             self.episode.note("dropped", dropped)
@@ -64,6 +64,9 @@ class CodeStyle:
         if outcome.error:
             self.episode.note("script_failed", outcome.error)
             lines.append(outcome.error)
+        if outcome.error and outcome.has_written:  # the model will most likely send the same script, mended
+            lines.append(self.episode.with_standing_writes(""))
+            self.episode.begin_attempt()
         if outcome.has_lost_variables:
             lines.append(self.episode.render("codeact.variables_lost"))
         return "\n".join(filter(None, lines))

@@ -34,7 +34,8 @@ class InlineStyle:
         match = self._first_call(text)
         if match is None or (found := bracketed(text, match.end())) is None:
             return Turn(say("assistant", history=call.text), answer=closing_answer(call, self.episode))
-        return Turn(say("assistant", history=text[: found[1]].strip()), [(match[1], unquote(found[0]))])
+        message = say("assistant", history=text[: found[1]].strip())
+        return Turn(message, [(match[1], unquote(found[0]))], is_cut_off=call.reply.finish == "length")
 
     def record(self, turn: Turn, results: Sequence[str]) -> list[Message]:
         # A chat API cannot resume in mid-reply, so the spliced text is followed by a request to go on.

@@ -52,7 +52,8 @@ class ReActStyle:
         if action.is_finish:
             return Turn(message, answer=action.input)
         only_thinks = self.episode.in_environment and action.tool.casefold() == _THINK
-        return Turn(message, [] if only_thinks else [(action.tool, action.input)])
+        calls = [] if only_thinks else [(action.tool, action.input)]
+        return Turn(message, calls, is_cut_off=call.reply.finish == "length")
 
     def record(self, turn: Turn, results: Sequence[str]) -> list[Message]:
         return [turn.message, say("user", **self._observed(results[0] if results else "OK.", self.episode.question))]
