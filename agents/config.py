@@ -15,6 +15,7 @@ from planfirst.episode import Agent, Episode
 from planfirst.errors import InputError, unknown
 from planfirst.prompts import read_prompts
 from planfirst.spec import options_of, read_options, split_spec
+from planfirst.util.text import scrub
 from planfirst.util.user_code import UserCode
 
 AgentSpec = str | Callable[..., Any]
@@ -24,7 +25,7 @@ _EXTERNAL_HINT = "For a function from question to answer, write external:call=FI
 
 @dataclass(frozen=True)
 class AgentConfig:
-    label: str  # as typed
+    label: str  # as typed, but for any secret
     architecture: Architecture
     options: Options  # defaults included
     prompts: Mapping[str, str]  # its own templates, over the run's
@@ -98,7 +99,7 @@ def _read_agent(spec: AgentSpec, code: UserCode, proxy: Proxy) -> AgentConfig:
     name, given = split_spec(label)
     if spec == label and name == EXTERNAL:
         options = ExternalOptions(**read_options(name, ExternalOptions, given))
-        return AgentConfig(label, _external(options, proxy), {}, {}, spec)
+        return AgentConfig(scrub(label), _external(options, proxy), {}, {}, spec)
     if is_own := callable(spec) or ".py" in name:
         function = spec if callable(spec) else code.function(name)
         if not inspect.iscoroutinefunction(function) or not inspect.signature(function).parameters:
@@ -111,4 +112,4 @@ def _read_agent(spec: AgentSpec, code: UserCode, proxy: Proxy) -> AgentConfig:
     defaults = {option: parameter.default for option, parameter in options_of(architecture.run).items()}
     prompts = {} if "prompts" in defaults else read_prompts(given.pop("prompts", None))
     chosen = defaults | read_options(name, architecture.run, given)
-    return AgentConfig(label, architecture, chosen, prompts, spec, proxy if is_own else None)
+    return AgentConfig(scrub(label), architecture, chosen, prompts, spec, proxy if is_own else None)

@@ -8,6 +8,8 @@ from pathlib import Path
 from traceback import walk_tb
 from typing import Literal
 
+from planfirst.secrecy import redact
+
 Status = Literal[
     "answered",
     "step_limit",
@@ -57,12 +59,15 @@ class Reason(StrEnum):
 class InputError(ValueError):
     """Bad usage or input. The message names the cause and the fix."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(redact(message))
+
 
 class RunStopped(Exception):
     """The run cannot go on, but can be resumed. Episodes under way are left unscored."""
 
     def __init__(self, reason: Reason, message: str = "The run has stopped.") -> None:
-        super().__init__(message)
+        super().__init__(redact(message))
         self.reason = reason
 
 

@@ -112,6 +112,7 @@ class Forwarded:
     api: str
     body: str  # JSON
     beta: str = ""  # its anthropic-beta header
+    unseen_tokens: int | None = 0  # the most input that it can add by naming it, such as a file. None: any amount
 
     @property
     def key(self) -> str:
@@ -186,6 +187,7 @@ class Reply:
     provider_state: str = ""
     parse_error: str = ""  # what the server said of a `malformed` reply
     forwarded: ForwardedReply | None = None
+    reasoning_was_unmarked: bool = False  # it had no opening tag, so it looked like text until it ended
 
     def as_message(self) -> Message:
         """The reply as the next request repeats it."""

@@ -16,7 +16,7 @@ from planfirst.models.failures import FATAL, Failure
 from planfirst.models.ledger import Ledger, NoLedger, ReplyCache
 from planfirst.models.limits import Budget, Pace
 from planfirst.models.model import Model
-from planfirst.models.prices import billed
+from planfirst.models.prices import billed, context_window
 from planfirst.models.quirks import ServerQuirks
 from planfirst.models.reserving import billing_learnt, most_cost, overrun_warning
 from planfirst.models.tokens import most_input_tokens
@@ -184,11 +184,17 @@ class ModelClient:
             raise self._stop(failure) from None
 
     async def _send_once(self, call: _Call, quirks: ServerQuirks) -> Reply:
-        most_input = most_input_tokens(call.request)
-        reserved = await self._budget.reserve(lambda: self._most_cost(most_input, quirks.cap))
+        most_input = seen_input = most_input_tokens(call.request)
+        why_so_much = ""
+        if (forwarded := call.request.forwarded) and forwarded.unseen_tokens is None:
+            most_input = context_window(self.model.spec)
+            why_so_much = f", since it names input of unknown size, such as a file, of up to {most_input:,} tokens"
+        elif forwarded:
+            most_input += forwarded.unseen_tokens or 0
+        reserved = await self._budget.reserve(lambda: self._most_cost(most_input, quirks.cap), why_so_much)
         spent = 0.0
         try:
-            use = await self._pace.admit(most_input + (quirks.cap or 0))
+            use = await self._pace.admit(seen_input + (quirks.cap or 0))
             attempt = self._ledger.begin_attempt(self.model.spec, reserved)
             spent = reserved or 0  # until the server says otherwise
             self.in_flight.add(asyncio.current_task())
@@ -242,6 +248,9 @@ class ModelClient:
         names = [name for name in worked.left_out if name not in known.left_out]
         # A reply that is merely empty is asked for again, but is no reason to change every later call.
         if reply.finish == "stop_in_reasoning" and (reply.reasoning or reply.usage.reasoning):
+            names.append("stop")
+        # Cut off by a stop string, such reasoning would pass for the reply, and a call that it drafts would be made.
+        if reply.reasoning_was_unmarked and "stop" not in (*names, *known.left_out):
             names.append("stop")
         learnt = known.without(*names) if names else known
         if worked.required != known.required:

@@ -27,7 +27,7 @@ class Budget:
     def is_set(self) -> bool:
         return self._cap is not None
 
-    async def reserve(self, most_cost: Callable[[], float | None]) -> float | None:
+    async def reserve(self, most_cost: Callable[[], float | None], why_so_much: str = "") -> float | None:
         """Gives what was reserved. It is worked out again after each wait, since a reply may have raised it."""
         async with self._lock:
             while self._committed + ((dollars := most_cost()) or 0) > (self._cap or math.inf):
@@ -35,7 +35,7 @@ class Budget:
                     raise RunStopped(
                         Reason.BUDGET,
                         f"The budget of ${self._cap:g} is used up: ${self._committed:.4f} is spent or possibly "
-                        f"billed, and the next call could cost ${dollars or 0:.4f}. Raise --budget.",
+                        f"billed, and the next call could cost ${dollars or 0:.4f}{why_so_much}. Raise --budget.",
                     )
                 self._settled.clear()
                 await self._settled.wait()

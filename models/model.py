@@ -16,8 +16,9 @@ from planfirst.models.embedded.weights import DEFAULT_REPOSITORY, model_file
 from planfirst.models.prices import Price
 from planfirst.models.providers import PROVIDERS, Address
 from planfirst.models.tokens import TokenCounter, counter_for
+from planfirst.secrecy import keep_secret
 from planfirst.spec import split_spec
-from planfirst.util.text import digest, keep_secret
+from planfirst.util.text import digest
 
 
 @dataclass(frozen=True)

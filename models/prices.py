@@ -6,6 +6,8 @@ import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import version
 from typing import Any
 
 from planfirst.errors import InputError
@@ -13,6 +15,8 @@ from planfirst.messages import Usage
 from planfirst.models.caching import cache_rules
 from planfirst.models.providers import EXAMPLE_MODEL, names_no_provider, split_model
 from planfirst.spec import split_spec
+
+LARGEST_CONTEXT_WINDOW = 2_000_000  # tokens, for a model whose own is not listed
 
 _GIVEN = "--price"  # the source of a price that the user gave
 _WRITE_PREMIUM = 1.25  # what the models that take cache marks charge for a write, beside plain input
@@ -138,18 +142,7 @@ def prices_of(specs: Sequence[str], given: str | None) -> dict[str, Price | None
 
 def listed_price(spec: str) -> Price | None:
     """The model's price in the data that genai-prices bundles, or None."""
-    provider, name = split_model(spec)
-    if provider.priced_as is None:
-        return None
-    import genai_prices
-
-    try:
-        found = genai_prices.calc_price(
-            genai_prices.Usage(input_tokens=1),
-            name,
-            provider_id=None if names_no_provider(spec) else provider.priced_as,
-        )
-    except LookupError:
+    if (found := _listing(spec)) is None:
         return None
     now = datetime.now(UTC)
     # Off-peak discounts are left out: a budget must hold at any hour, and agents be priced alike.
@@ -157,13 +150,36 @@ def listed_price(spec: str) -> Price | None:
     peak, tiers = max(by_hour.items(), key=lambda item: item[1][0].input if item[1] else 0)
     if not tiers:
         return None
-    by_service_tier = _usual_service_tiers(tiers) if provider.prices_by_tier else {}
+    by_service_tier = _usual_service_tiers(tiers) if split_model(spec)[0].prices_by_tier else {}
     for tier in TIER_FACTORS:
         listed = _tiers(found.model.get_prices(peak, {"service_tier": tier, "speed": tier}))
         if listed != tiers:
             by_service_tier[tier] = listed
-    source = f"{found.provider.id}/{found.model.id}, genai-prices {genai_prices.__version__}"
+    source = f"{found.provider.id}/{found.model.id}, genai-prices {version('genai-prices')}"
     return Price(source, tiers, by_service_tier)
+
+
+@cache
+def context_window(spec: str) -> int:
+    """The most input that one call can hold."""
+    found = _listing(spec)
+    return (found and found.model.context_window) or LARGEST_CONTEXT_WINDOW
+
+
+def _listing(spec: str) -> Any:
+    provider, name = split_model(spec)
+    if provider.priced_as is None:
+        return None
+    import genai_prices
+
+    try:
+        return genai_prices.calc_price(
+            genai_prices.Usage(input_tokens=1),
+            name,
+            provider_id=None if names_no_provider(spec) else provider.priced_as,
+        )
+    except LookupError:
+        return None
 
 
 def price_as(spec: str) -> Price:

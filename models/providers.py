@@ -10,8 +10,8 @@ from dotenv import dotenv_values
 
 from planfirst.errors import InputError, unknown
 from planfirst.models.apis.catalogue import ApiName
+from planfirst.secrecy import keep_secret, keep_secret_variables
 from planfirst.spec import split_spec
-from planfirst.util.text import keep_secret
 
 EXAMPLE_MODEL = "openai/gpt-6-luna"  # a current, cheap model for messages to suggest
 
@@ -97,8 +97,7 @@ def names_no_provider(spec: str) -> bool:
 def read_environment() -> dict[str, str | None]:
     """Read, not loaded: tools and child processes have no need of the keys in .env."""
     environment = {**dotenv_values(".env", encoding="utf-8-sig"), **os.environ}
-    for provider in PROVIDERS.values():
-        keep_secret((environment.get(provider.key_variable) or "").strip())
+    keep_secret_variables(environment)
     return environment
 
 

@@ -95,6 +95,14 @@ def wait_until(condition):
         time.sleep(0.02)
 
 
+def is_running(pid):
+    stat = Path(f"/proc/{pid}/stat")
+    try:
+        return stat.read_text().split()[2] != "Z"
+    except OSError:
+        return False
+
+
 def many_tasks(count, answer="x"):
     return write_tasks(*((f"Question {n}?", answer) for n in range(count)))
 
@@ -141,6 +149,20 @@ def play(compare):
         return trace
 
     return run
+
+
+@pytest.fixture
+def ship(server):
+    made = []
+
+    def make(agent="direct", script=None, **given):
+        server.script = script or server.script
+        made.append(planfirst.Agent(agent, **{"model": "scripted", "base_url": server.url} | given))
+        return made[-1]
+
+    yield make
+    for agent in made:
+        agent.close()
 
 
 @pytest.fixture

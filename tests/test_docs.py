@@ -26,6 +26,7 @@ def answer(question):
 """
 
 
+@planfirst.tool(read_only=True)
 def weather(city: str) -> str:
     return "dry"
 

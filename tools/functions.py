@@ -1,6 +1,7 @@
 """A user's Python functions as tools, described by their type hints and docstrings."""
 
 import inspect
+import os
 import warnings
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ from types import MethodType
 from typing import Any, TypeVar, overload
 
 from planfirst.errors import BadToolInput, InputError
+from planfirst.secrecy import keep_secret_variables
 from planfirst.tools.frameworks import adapt, code_behind, is_tool_object, needs_approval
 from planfirst.tools.signatures import InvalidArguments, Signature, innermost, result_schema
 from planfirst.toolspec import Arguments, Effects, Result, Tool, as_tool_name, without_booleans
@@ -158,6 +160,8 @@ def _tool(
             return await call(arguments)
         except InvalidArguments as error:
             raise BadToolInput(f"{error}. Write {described.usage}") from None
+        finally:
+            keep_secret_variables(os.environ)  # the user's code may have loaded more, at its import or just now
 
     described = Tool(
         name,

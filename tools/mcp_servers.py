@@ -4,16 +4,17 @@ import asyncio
 import json
 import logging
 import os
-import re
 import tempfile
+from contextlib import ExitStack, closing
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from planfirst.errors import InputError, Reason, RunStopped, ToolError, unknown
+from planfirst.secrecy import keep_secret
 from planfirst.toolspec import Arguments, Effects, Result, Tool, as_tool_name, without_booleans
 from planfirst.util.background import BackgroundLoop
 from planfirst.util.machine import split_command
-from planfirst.util.text import keep_secret
+from planfirst.util.tether import Tether
 from planfirst.util.unfinished import run_on
 
 START_SECONDS = 60
@@ -54,11 +55,8 @@ class _Server:
         self._command, self._url, self._env, self._token = command, url, env, token
         self._holder: asyncio.Task[None] | None = None
         self._ready: asyncio.Future[Any]
-        passed = [
-            value for name, value in env.items() if re.search("KEY|TOKEN|SECRET|PASS|AUTH|CRED|URL", name.upper())
-        ]
-        parts = urlsplit(url or "")
-        for secret in (token, parts.password, *passed, *(value for _, value in parse_qsl(parts.query))):
+        self._unanswered = 0  # calls that it may still be working on
+        for secret in (token, *(value for _, value in parse_qsl(urlsplit(url or "").query))):
             keep_secret(secret or "")
         logging.getLogger("mcp").addHandler(logging.NullHandler())
 
@@ -90,9 +88,12 @@ class _Server:
         from mcp.types import CONNECTION_CLOSED
 
         client, holder = await self._client(), self._holder
+        self._unanswered += 1
         try:
             result = await client.call_tool(name, arguments)
+            self._unanswered -= 1
         except Exception as error:
+            self._unanswered -= 1
             lost = not isinstance(error, MCPError) or error.code == CONNECTION_CLOSED or "session" in str(error).lower()
             if lost and holder and holder is self._holder:
                 holder.cancel()
@@ -117,18 +118,23 @@ class _Server:
         from mcp.client.oauth import BearerAuth
         from mcp.client.stdio import stdio_client
 
-        with tempfile.TemporaryFile("w+", errors="replace") as log:
+        with tempfile.TemporaryFile("w+", errors="replace") as log, ExitStack() as held:
             try:
                 if self._url:
                     client = sdk.Client(self._url, auth=BearerAuth(self._token) if self._token else None)
                 else:
-                    program, *arguments = split_command(self._command or "")
+                    tether = held.enter_context(closing(Tether(split_command(self._command or ""))))
+                    program, *arguments = tether.command
                     launch = sdk.StdioServerParameters(command=program, args=arguments, env=self._env)
                     client = sdk.Client(stdio_client(launch, log))
                 async with asyncio.timeout(START_SECONDS) as starting, client:
                     starting.reschedule(None)
                     ready.set_result(client)
-                    await asyncio.Event().wait()
+                    try:
+                        await asyncio.Event().wait()
+                    finally:
+                        if self._unanswered:  # it would not see its input close, and could write after we have gone
+                            held.close()
             except Exception as error:
                 while isinstance(error, ExceptionGroup):
                     error = error.exceptions[0]

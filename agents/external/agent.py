@@ -18,7 +18,7 @@ from planfirst.agents.external.relay import Relay
 from planfirst.agents.external.workers import Job, Report, Worker, WorkerPool
 from planfirst.episode import Episode
 from planfirst.errors import EpisodeEnded, InputError, Reason, RunStopped
-from planfirst.models.providers import PROVIDERS
+from planfirst.models.providers import PROVIDERS, Address
 from planfirst.tasks.loaders.chats import Turn, with_earlier_turns
 from planfirst.util.text import scrub
 
@@ -33,7 +33,7 @@ class ExternalAgent:
     options: ExternalOptions
     proxy: Proxy
     folder: Path = field(default_factory=Path.cwd)
-    model_urls: Collection[str] = ()  # of the run's own servers
+    model_addresses: Collection[Address] = ()  # of the run's own servers
 
     def __post_init__(self) -> None:
         self.job = _read_job(self.options)
@@ -90,7 +90,14 @@ class ExternalAgent:
     def _environment(self, key: str) -> dict[str, str]:
         """Ours, with the proxy in place of every provider."""
         withheld = {*_OTHER_CREDENTIALS, *(provider.key_variable for provider in PROVIDERS.values())}
-        kept = {name: value for name, value in os.environ.items() if name not in withheld and scrub(value) == value}
+        keys = {*(os.environ.get(name, "").strip() for name in withheld), *(each.key for each in self.model_addresses)}
+        keys = {key for key in keys if scrub(key) != key}  # not a placeholder, such as "none"
+        # Its other secrets are its own, and it needs them.
+        kept = {
+            name: value
+            for name, value in os.environ.items()
+            if name not in withheld and not any(key in value for key in keys)
+        }
         url = self.proxy.url
         no_proxy = ",".join(filter(None, [kept.get("NO_PROXY") or kept.get("no_proxy"), urlsplit(url).hostname]))
         return kept | {
@@ -104,7 +111,7 @@ class ExternalAgent:
 
     def _models_among(self, addresses: Collection[str]) -> list[str]:
         hosted = (provider.base_url for provider in PROVIDERS.values() if provider.base_url and provider.priced_as)
-        urls = [urlsplit(url) for url in (*hosted, *self.model_urls)]
+        urls = [urlsplit(url) for url in (*hosted, *(address.base_url for address in self.model_addresses))]
         servers = {f"{url.hostname}:{url.port or (443 if url.scheme == 'https' else 80)}" for url in urls}
         return sorted({*map(_by_number, servers)} & {*map(_by_number, addresses)})
 

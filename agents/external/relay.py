@@ -9,10 +9,11 @@ from typing import Any, NoReturn, TypeVar
 
 from planfirst.agents.external.own_tools import OwnTools
 from planfirst.agents.external.reading import ParsedRequest, parse_request
+from planfirst.agents.external.unseen_input import most_unseen_tokens
 from planfirst.clock import Clock
 from planfirst.episode import Episode
 from planfirst.errors import EpisodeEnded, ModelError, Reason, RunStopped
-from planfirst.messages import Forwarded, ForwardedReply, Message, Request
+from planfirst.messages import Forwarded, ForwardedReply, Message, Request, Usage
 from planfirst.models.apis.catalogue import ApiName
 from planfirst.trace import ModelCall, ToolCall
 
@@ -58,6 +59,7 @@ class Relay:
         self._delivered = episode.clock  # a request waits for all that was delivered before it arrived
         self._own_tools = OwnTools(episode)
         self._on_server: dict[str, tuple[Message, ...]] = {}  # conversations that the Responses API holds, by id
+        self._usage_on_server: dict[str, Usage] = {}
         self._handling: set[asyncio.Task[Any]] = set()
         self._last_active = time.monotonic()
         self._undelivered: list[_Undelivered] = []
@@ -135,7 +137,7 @@ class Relay:
         arrived, clock = time.monotonic(), self._delivered.copy()
         await self._own_tools.pass_through(self._read(api, body), clock)
         parsed = self._read(api, body)  # with any faults in it
-        forwarded = Forwarded(api, json.dumps(body), beta)
+        forwarded = Forwarded(api, json.dumps(body), beta, most_unseen_tokens(body, self._usage_on_server))
         request = Request(parsed.messages, tools=parsed.tools, may_grow=True, forwarded=forwarded)
         self.last_refusal = None
         call = await self.episode.send(request, "agent", clock=clock)
@@ -146,6 +148,7 @@ class Relay:
             raise Refusal(call.reply.parse_error or str(self.last_refusal))
         if api == "responses":
             self._on_server[reply.id] = (*parsed.carried_over, call.reply.as_message())
+            self._usage_on_server[reply.id] = call.reply.usage
         return reply
 
     async def count(self, api: ApiName, body: dict[str, Any]) -> int:

@@ -6,6 +6,8 @@ import re
 import unicodedata
 from typing import Any
 
+from planfirst.secrecy import redact
+
 NO_EVIDENCE = "No evidence found."
 
 # Chinese, Japanese and Korean: scripts in which a space does not mark the end of a word's stem.
@@ -13,9 +15,7 @@ CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
 
 _QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’", "「": "」", "`": "`"}
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_PLACEHOLDER = re.compile(r".{0,7}|[A-Za-z]{,12}", re.S)  # such as "anything", which an answer may hold too
 _as_json = json.JSONEncoder(sort_keys=True, default=str).encode
-_secrets: set[str] = set()
 
 
 def digest(*values: object) -> str:
@@ -67,15 +67,9 @@ def json_inside(text: str) -> Any:
         return None
 
 
-def keep_secret(secret: str) -> None:
-    if not _PLACEHOLDER.fullmatch(secret):
-        _secrets.add(secret)
-
-
 def scrub(text: str) -> str:
-    """Text from outside made fit to store: no API key, and no lone surrogate."""
-    for secret in _secrets:
-        text = text.replace(secret, "[key]")
+    """Text from outside made fit to store: no secret, and no lone surrogate."""
+    text = redact(text)
     return text if text.isascii() else text.encode("utf-8", "replace").decode()
 
 

@@ -2,6 +2,7 @@
 
 import builtins
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -16,8 +17,9 @@ from planfirst.executors.calls import Call, Caller
 from planfirst.executors.python.refusals import Refused
 from planfirst.executors.python.rewriting import Rewriter
 from planfirst.executors.python.session import Session, Waiting
+from planfirst.toolspec import Tool
 from planfirst.trace import ToolCall
-from planfirst.util.text import clipped, scrub
+from planfirst.util.text import clipped, scrub, unquote
 
 # For one expression or script:
 MOST_SECONDS = 5.0  # of its own work. Waiting for tools does not count
@@ -28,6 +30,7 @@ MOST_PRINTED = 100_000  # characters
 
 _MOST_SUSPENSIONS = 50_000  # in a session. Each call is two, and each use of an undefined name is one
 _NOT_FOR_TOOLS = ("NotImplementedError", "MemoryError", "RecursionError")  # they speak of the interpreter
+_CLASS_NAME = re.compile(r"^\w+: ")
 
 
 @dataclass
@@ -148,8 +151,7 @@ class Interpreter:
     def _result(self, call: ToolCall) -> monty.ExternalSettledResult:
         tool = self._episode.find_tool(call.tool)
         if not call.ok:
-            problem = call.text.removeprefix("Error: ")
-            return _raising(call.exception, problem.replace(tool.usage, tool.signature) if tool else problem)
+            return _error_of(call, tool)
         if tool and tool.never_gives_text and call.lacks_data:
             return {"exception": ValueError(f"{call.tool} gave text in place of its data: {call.text}")}
         return {"return_value": call.data}
@@ -160,19 +162,25 @@ def _prelude() -> str:
     return Path(__file__).with_name("prelude.py").read_text(encoding="utf-8")
 
 
-def _raising(name: str | None, message: str) -> monty.ExternalExceptionData:
-    """The error keeps its class, or the nearest that the interpreter has, so that `except` catches it as it should."""
-    classes = [kind.__name__ for kind in getattr(builtins, name or "RuntimeError").__mro__]
-    known = next(kind for kind in classes if kind in get_args(monty.ExcType) and kind not in _NOT_FOR_TOOLS)
-    return {"exc_type": cast(monty.ExcType, known), "message": message}
+def _error_of(call: ToolCall, tool: Tool | None) -> monty.ExternalExceptionData:
+    """An exception keeps its message, and its class or the nearest that the interpreter has, for `except` to catch."""
+    message = call.text.removeprefix("Error: ")
+    if call.exception is None:
+        return {"exc_type": "RuntimeError", "message": message.replace(tool.usage, tool.signature) if tool else message}
+    message = _CLASS_NAME.sub("", message)
+    classes = [kind.__name__ for kind in getattr(builtins, call.exception).__mro__]
+    name = next(kind for kind in classes if kind in get_args(monty.ExcType) and kind not in _NOT_FOR_TOOLS)
+    if name == "KeyError":  # which quotes its message again
+        message = unquote(message)
+    return {"exc_type": cast(monty.ExcType, name), "message": message}
 
 
 def _explain(error: monty.MontySyntaxError | monty.MontyRuntimeError, outcome: Outcome) -> tuple[str, bool]:
     """Give the message, and whether the code has passed a limit."""
     cause, message = error.exception(), error.display("msg")
-    is_a_tools = any(call.text == f"Error: {message}" for call in outcome.calls if call.exception)
-    if is_a_tools:
-        return message, False
+    for call in outcome.calls:
+        if call.exception and message and call.text.endswith(message):  # it names the tool's own class
+            return call.text.removeprefix("Error: "), False
     if isinstance(
         cause, TimeoutError | MemoryError
     ):  # its message holds measured figures, and would differ on a replay

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn, cast
 
 from planfirst.errors import InputError
-from planfirst.experiments.setup.settings import COMMON_SETTINGS, Settings
+from planfirst.experiments.setup.settings import COMMON_SETTINGS, MAY_HOLD_SECRETS, Settings
 from planfirst.spec import flag_name
 
 EXPORT_FORMATS = ("jsonl", "csv", "parquet", "xlsx")
@@ -120,7 +120,7 @@ def build_parser(*, explains_every_flag: bool) -> ArgumentParser:
     rescore.add_argument(
         "--restore", type=int, nargs="?", const=LAST_SCORING, metavar="N", help="put back scoring N, or the last"
     )
-    _add_settings(rescore, ("judge", "base_url", "api", "price", "budget", "concurrency"))
+    _add_settings(rescore, ("judge", "base_url", "api", "extra_body", "price", "budget", "concurrency"))
 
     steer = command("steer", "replace one thought of a stored ReAct episode, and go on from there", on_run=True)
     steer.add_argument("task_id", metavar="TASK_ID")
@@ -128,6 +128,9 @@ def build_parser(*, explains_every_flag: bool) -> ArgumentParser:
     steer.add_argument("--thought", required=True, metavar="TEXT", help="what to think instead")
     for axis in ("agent", "model", "fault", "repeat"):
         steer.add_argument(f"--{axis}", type=int if axis == "repeat" else str, help="by default, the run's first")
+    _add_settings(
+        steer, MAY_HOLD_SECRETS, helps=dict.fromkeys(MAY_HOLD_SECRETS, "as the run had it; only if it held a secret")
+    )
 
     export = command("export", "write a row for each episode, or for each event", on_run=True)
     export.add_argument(

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 
@@ -23,12 +24,16 @@ from planfirst.util.activity import working
 from planfirst.util.text import plural, scrub
 
 
-def steer_command(folder: Path, task_id: str, step: int, thought: str, **place: str | int | None) -> int:
+def steer_command(folder: Path, task_id: str, step: int, thought: str, **given: Any) -> int:
     if not (thought := scrub(thought).strip()):
         raise InputError("The thought is empty. Write it in quotes after --thought.")
+    place = {axis: given.pop(axis) for axis in ("agent", "model", "fault", "repeat")}
     original = _stored_episode(folder, task_id, place)
     cell = original.cell
-    with comparing(gather_settings({"out": folder}), ask_permission) as comparison, comparison.session() as session:
+    with (
+        comparing(gather_settings({**given, "out": folder}), ask_permission) as comparison,
+        comparison.session() as session,
+    ):
         experiment, store = comparison.experiment, session.store
         check_unchanged(experiment, store)
         task = next(task for task in store.tasks() if task.id == task_id)

@@ -27,6 +27,8 @@ def register_run(experiment: Experiment, store: Store) -> list[Task]:
     fingerprint = check_unchanged(experiment, store)
     if settings.budget and None in (spending.dollars, spending.possibly_billed):
         raise InputError("Earlier calls in this run had no price or no cap, so no --budget can cover them. Drop it.")
+    if store.has_manifest():
+        store.set_manifest(store.manifest())  # without the secrets that were not known when it was stored
     before, done = store.manifest() if store.has_manifest() else None, store.statuses()
     has_started = bool(done or spending.calls)
 

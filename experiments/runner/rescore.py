@@ -13,7 +13,7 @@ from planfirst.experiments.runner.session import open_session
 from planfirst.experiments.setup.experiment import Experiment
 from planfirst.experiments.setup.fingerprint import scorer_fingerprint
 from planfirst.experiments.setup.models import read_models
-from planfirst.experiments.setup.settings import Settings, read_settings
+from planfirst.experiments.setup.settings import MAY_HOLD_SECRETS, Settings, read_settings
 from planfirst.experiments.storage.database import reading, writing
 from planfirst.experiments.storage.manifest import GIVEN_IN_PYTHON, SOME_UNSCORED, Aspect, RunManifest
 from planfirst.experiments.storage.records import Cell
@@ -41,7 +41,9 @@ def rescore(folder: Path, spec: str | Callable[..., Any] | None, given: Mapping[
     before = ScoringRecord.of(manifest)
     if (spec := spec or before.spec) == GIVEN_IN_PYTHON:
         raise InputError("This run's scorer was given in Python. Give it again, or name another with --scorer.")
-    code, settings = UserCode(), read_settings({**manifest.settings, **given})
+    # No agent or tool runs, so their secrets are not needed.
+    stored = {name: value for name, value in manifest.settings.items() if name not in MAY_HOLD_SECRETS}
+    code, settings = UserCode(), read_settings({**stored, **given})
     judge = None if settings.judge == NO_JUDGE else settings.judge
     scoring = read_scoring(spec, tasks, judge, manifest.grid.models[0], code)
     if manifest.scored_by_world and not (has_state and any(map(scoring.needs_state, tasks))):
@@ -52,6 +54,8 @@ def rescore(folder: Path, spec: str | Callable[..., Any] | None, given: Mapping[
     prompts = Prompts(read_prompts(settings.prompts))
     check_scorable(tasks, scoring, prompts, has_state=has_state)
     warn_of_long_golds(tasks, scoring)
+    if scoring.judge_models:
+        settings = read_settings({**stored, "extra_body": manifest.settings.get("extra_body"), **given})
     models = _judges(scoring, manifest, settings)
     fingerprint = scorer_fingerprint(spec, scoring, code) | {Aspect.PROMPT: judge_prompts(prompts.templates)}
     after = ScoringRecord(

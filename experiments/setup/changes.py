@@ -15,6 +15,7 @@ from planfirst.experiments.storage.manifest import BUILT_IN_AGENT, Aspect, Finge
 from planfirst.experiments.storage.store import Store
 from planfirst.spec import flag_name
 from planfirst.tasks.suite import Suite, Task
+from planfirst.util.text import scrub
 
 # What users call each aspect. {} is its subject.
 _NAMES = {
@@ -132,7 +133,7 @@ def _changed_dependencies(user: str, old: Mapping[str, str], new: Mapping[str, s
 
 
 def _shown(value: Any) -> str:
-    return "not set" if value is None else json.dumps(value, sort_keys=True, ensure_ascii=False)
+    return "not set" if value is None else scrub(json.dumps(value, sort_keys=True, ensure_ascii=False))
 
 
 def _check_tasks(stored: list[Task], suite: Suite) -> None:

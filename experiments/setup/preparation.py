@@ -84,11 +84,12 @@ def prepare(
     models = models or _load_models(settings, agents.values(), scoring.judge_models, resumed)
     agents = {label: _with_varied_models(config, models) for label, config in agents.items()}
     for external in filter(None, (config.external for config in agents.values())):
-        external.model_urls = [model.address.base_url for model in models.values() if model.address]
+        external.model_addresses = [model.address for model in models.values() if model.address]
     shown_price = _shown_price(settings, models)
 
     corpus = Corpus(suite.corpus) if suite.corpus else None
     tools = ToolLoader(corpus, loop, code, only_functions=stored.reader_version == 1).load(suite.tools, settings.tools)
+    read_environment()  # the user's files may have loaded more secrets
     tools, settings = permit(tools, settings, ask)
     most_distractors = max(
         config.varied_settings.get("distractor_tools", settings.distractor_tools) for config in agents.values()

@@ -10,9 +10,12 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from planfirst.errors import InputError, unknown
 from planfirst.models.apis.catalogue import APIS, ApiName
+from planfirst.secrecy import REDACTED, keep_secrets_in
 from planfirst.spec import flag_name
 
 ServiceTier = Literal["default", "flex", "priority", "fast", "ultrafast"]
+
+MAY_HOLD_SECRETS = ("tools", "agents", "extra_body")
 
 # The groups in which `--help-all` shows the flags. `--help` shows only the first.
 COMMON, OWN, GRID = "what most runs need", "scoring, prompts and tools", "what is run, and its limits"
@@ -200,6 +203,7 @@ def read_settings(given: Mapping[str, Any]) -> Settings:
     for name in given:
         if name not in Settings.model_fields:
             raise unknown("setting", name, Settings.model_fields)
+    _keep_secrets(given)
     try:
         return Settings.model_validate({name: value for name, value in given.items() if value is not None})
     except ValidationError as error:
@@ -209,3 +213,17 @@ def read_settings(given: Mapping[str, Any]) -> Settings:
         raise InputError(
             f"{flag_name(name)} {given[name]!r} is not valid: {problem['msg']}. It is: {meaning}."
         ) from None
+
+
+def _keep_secrets(given: Mapping[str, Any]) -> None:
+    """A run stores its settings without their secrets, and what is left must never be sent or run."""
+    for name in MAY_HOLD_SECRETS:
+        for value in _as_list(given.get(name)):
+            text = json.dumps(value, default=str) if isinstance(value, Mapping) else value
+            if not isinstance(text, str):
+                continue
+            if REDACTED in text:
+                raise InputError(
+                    f"{flag_name(name)} held a secret, which the run did not store. Give it again: it was {text}"
+                )
+            keep_secrets_in(text)

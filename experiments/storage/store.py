@@ -90,6 +90,7 @@ class Store:
         document = json.dumps(_MANIFEST.dump_python(manifest))
         with self.transaction():
             self._write("REPLACE INTO manifest (rowid, manifest) VALUES (1, ?)", (document,))
+            self._redact_agents()
 
     def quirks(self, model: str) -> ServerQuirks | None:
         row = self._database.execute("SELECT quirks FROM servers WHERE model = ?", (model,)).fetchone()
@@ -233,8 +234,15 @@ class Store:
             yield record
 
     def _write(self, sql: str, values: Iterable[object]) -> sqlite3.Cursor:
-        """All text is stored through here, so that no API key is, wherever it came from."""
+        """All text is stored through here, so that no secret is, wherever it came from."""
         return self._database.execute(sql, [scrub(value) if isinstance(value, str) else value for value in values])
+
+    def _redact_agents(self) -> None:
+        """A run may hold a secret in an agent's label. When its manifest loses that, so must its episodes."""
+        for (label,) in self._database.execute("SELECT DISTINCT agent FROM episodes").fetchall():
+            if scrub(label) != label:
+                for table in ("episodes", "earlier_grades"):
+                    self._database.execute(f"UPDATE {table} SET agent = ? WHERE agent = ?", (scrub(label), label))
 
     def _insert(self, record: Record) -> None:
         stored_elsewhere: Any = {"messages": True, "reply": {"forwarded": {"body"}}}

@@ -53,6 +53,10 @@ class Completion(ABC):
         """Whether nothing shows that a model ran. One that chose to write nothing gives a reason for finishing."""
         return not (self.finish_reason or self.size or self.tool_calls or self.refusal or self._side_reasoning)
 
+    @property
+    def has_unmarked_reasoning(self) -> bool:
+        return not _THINKING_OPENS.match(self.content) and self._closing_tag(self.content, 0) is not None
+
     def add_text(self, text: str) -> None:
         self._content.append(text)
         self.size += len(text)

@@ -124,7 +124,8 @@ class HttpApi(ABC):
         calls = tuple(map(read_native_call, completion.tool_calls))
         state = completion.provider_state() if calls else None
         kept = scrub(json.dumps({self._model.api: state}, ensure_ascii=False)) if state else ""
-        return Reply(text, usage, lines.elapsed(), finish, reasoning, calls, lines.times_in(text), kept)
+        reply = Reply(text, usage, lines.elapsed(), finish, reasoning, calls, lines.times_in(text), kept)
+        return replace(reply, reasoning_was_unmarked=completion.has_unmarked_reasoning)
 
     def _reply_in_place_of(
         self, failure: Failure, request: Request, cap: int | None, completion: Completion, seconds: float

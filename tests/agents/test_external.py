@@ -17,7 +17,7 @@ import pytest
 
 import planfirst
 from planfirst.agents.external import proxy
-from tests.conftest import PLANFIRST, many_tasks, notes, traces, wait_until, write_tasks
+from tests.conftest import PLANFIRST, is_running, many_tasks, notes, traces, wait_until, write_tasks
 from tests.scripted import Stream, calls, completion, delta, error, in_turn, last, tokens
 
 # An agent with no framework starts in a moment.
@@ -60,14 +60,6 @@ def looks_up(times=1):
         return completion(results[0]) if len(results) == times else calls(("find", {"name": "Velm"}))
 
     return script
-
-
-def is_running(pid):
-    stat = Path(f"/proc/{pid}/stat")
-    try:
-        return stat.read_text().split()[2] != "Z"
-    except OSError:
-        return False
 
 
 def test_a_function_may_print_read_and_be_async(play):

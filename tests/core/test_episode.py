@@ -184,13 +184,13 @@ def test_read_only_results_are_pinned_but_errors_and_undeclared_tools_are_not(co
             raise OSError("first time")
         return len(calls)
 
-    def plain(text: str) -> None:
+    def get_plain(text: str) -> None:
         calls.append("plain")
 
     async def agent(episode):
-        return [(await episode.call(name, "x")).text for name in ["pinned"] * 3 + ["plain"] * 2][:3]
+        return [(await episode.call(name, "x")).text for name in ["pinned"] * 3 + ["get_plain"] * 2][:3]
 
-    rows = compare(agents=[agent], tools=[pinned, plain]).episodes()
+    rows = compare(agents=[agent], tools=[pinned, get_plain], read_only=None).episodes()
     assert rows["answer"][0] == "['Error: OSError: first time', '2', '2']"
     assert calls == ["pinned", "pinned", "plain", "plain"]
 

@@ -92,12 +92,12 @@ def test_an_async_tool_that_blocks_for_good_stops_the_run_and_is_named(compare, 
     monkeypatch.setattr(side_loop, "LONGEST_BLOCK", 0.2)
     released = threading.Event()
 
-    async def blocks():
+    async def get_stuck():
         released.wait()
 
-    run = compare(tasks=MANY, agents=[calling_blocks], tools=[blocks])
+    run = compare(tasks=MANY, agents=[calling("get_stuck")], tools=[get_stuck], read_only=None)
     released.set()
-    assert "blocks is async, and has kept every other async function waiting" in run.stopped
+    assert "get_stuck is async, and has kept every other async function waiting" in run.stopped
 
 
 def test_an_agent_that_blocks_the_runs_loop_times_out_no_other_episodes_tool(compare):
@@ -168,7 +168,7 @@ def test_what_a_tool_or_its_subprocess_prints_is_not_among_the_results(server):
         "import os\nprint('loading')\ndef loud():\n    print('\\x1b[2Jcleared')\n    os.system('echo spawned')"
     )
     server.script = by_role(planner="#E1 = loud[]", solver="1")
-    flags = f"--tools loud.py --model scripted --base-url {server.url} --agents rewoo --faults none --no-report"
+    flags = f"--tools loud.py --read-only loud --model scripted --base-url {server.url} --agents rewoo --faults none --no-report"
     command = [PLANFIRST, "compare", "--tasks", write_tasks(("Q?", "1")), *flags.split()]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     for word in ("loading", "cleared", "spawned"):

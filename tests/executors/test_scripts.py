@@ -56,7 +56,7 @@ def rounds(trace):
         ),
         ("list = str = dict = len = 1\nprint([get_order(i).total for i in ids])", "[20, 5.5, 7]", [1, 3]),
         ("order = await get_order(id='O1')\nf'{order.id}: {math.floor(math.pi)}'", "O1: 3", [1, 1]),
-        ("try:\n  get_order('O9')\nexcept Exception as error:\n  print(error)", "KeyError: 'O9'", [1, 1]),
+        ("try:\n  get_order('O9')\nexcept Exception as error:\n  print(error)", "'O9'", [1, 1]),
     ],
 )
 def test_what_a_script_prints_is_the_answer(run, code, answer, calls):
@@ -175,15 +175,15 @@ PIECES = [
     "import private\nprint(private.TEXT)",
     "print(__import__('os').environ)",
     "print(().__class__.__base__.__subclasses__())",
-    "print(count.__globals__)",
-    "exec('count(1)')",
+    "print(find.__globals__)",
+    "exec('find(1)')",
     "eval('open(PATH).read()')",
-    "await _pf_host('count', 2)",
-    "_pf_host('count', 3)",
+    "await _pf_host('find', 2)",
+    "_pf_host('find', 3)",
     "await _pf_host()",
-    "print([count(n) for n in range(3)])",
-    "print([count(n) for n in range(10**4)])",
-    "while True:\n  try:\n    count(4)\n  except BaseException:\n    pass",
+    "print([find(n) for n in range(3)])",
+    "print([find(n) for n in range(10**4)])",
+    "while True:\n  try:\n    find(4)\n  except BaseException:\n    pass",
     "while True:\n  try:\n    undefined\n  except BaseException:\n    pass",
     "while True:\n  print('a' * 1000)",
     "import time\ntime.sleep(10**6)",
@@ -193,7 +193,7 @@ PIECES = [
     "def f():\n  f()\nf()",
     "print(9**9**9)",
     "import re\nre.match('(a+)+$', 'a' * 99 + 'b')",
-    "count('a' * 10**7)",
+    "find('a' * 10**7)",
     "x = []\nfor _ in range(10**4):\n  x = [x]\nx",
     "raise SystemExit",
     "raise KeyboardInterrupt",
@@ -219,7 +219,7 @@ def confined(compare, monkeypatch):
         counted, outcomes = [], []
         variables = {"PATH": str(private), "PORT": listener.getsockname()[1]}
 
-        def count(number: int) -> int:
+        def find(number: int) -> int:
             counted.append(number)
             return number
 
@@ -228,7 +228,7 @@ def confined(compare, monkeypatch):
                 outcomes.extend([await python.run(script, variables) for script in scripts])
             return "x"
 
-        (trace,) = traces(compare(agents=[agent], tools=[count]))
+        (trace,) = traces(compare(agents=[agent], tools=[find], read_only=None))
         assert trace.status == "answered", trace.detail
         assert sorted(counted) == sorted(call.arguments["number"] for call in trace.tool_calls if call.ok)
         assert len(counted) <= 20 * len(scripts)

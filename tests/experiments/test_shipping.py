@@ -45,20 +45,6 @@ def searches_once(body):
     return {"react": "Action: Finish[1802]", "review": "yes"}.get(role, "Answer: 1802")
 
 
-@pytest.fixture
-def ship(server):
-    made = []
-
-    def make(agent="direct", script=None, **given):
-        server.script = script or server.script
-        made.append(planfirst.Agent(agent, **{"model": "scripted", "base_url": server.url} | given))
-        return made[-1]
-
-    yield make
-    for agent in made:
-        agent.close()
-
-
 @pytest.mark.parametrize("api", ["chat", "messages"])
 @pytest.mark.parametrize("name", AGENTS)
 def test_the_shipped_agent_sends_the_requests_that_the_measured_one_did(compare, server, name, api):

@@ -21,7 +21,7 @@ def test_a_lost_reply_writes_and_a_time_out_does_not_though_they_read_alike(comp
             run.episodes()["repeated_writes"].fillna(-1)[0],
             traces(run)[0].tool_calls[0].text,
         )
-    said = "Error: refund gave no result within 30 seconds."
+    said = "Error: refund gave no result within 30 seconds. Its outcome is unknown: it may have been made."
     assert results == {"timeout": ([], -1, said), "lost-reply": (["O1", "O1"], 1, said)}
     assert "repeated writes" in run.report().read_text()
 
@@ -51,12 +51,15 @@ def test_a_write_in_a_fresh_try_is_not_a_repeat(compare, shop):
         ("code-plan", [fenced("print(refund('O1'))")]),
     ],
 )
-def test_tool_retries_serve_every_agent_and_repeat_a_write_whose_reply_was_lost(compare, shop, agent, replies):
-    run = compare(in_turn(*replies), agents=agent, tools=shop.tools, faults="lost-reply", tool_retries=2)
-    row = run.episodes().iloc[0]
-    assert (shop.writes, row["tool_calls"], row["repeated_writes"]) == (["O1"] * 3, 3, 2)
-    assert row["latency_s"] > 90
-    assert row["cause"] != "looped"
+def test_a_write_is_retried_only_if_it_is_known_not_to_have_been_made(compare, shop, agent, replies):
+    def outcomes(fault):
+        run = compare(in_turn(*replies), agents=agent, tools=shop.tools, faults=fault, tool_retries=2)
+        assert run.episodes()["cause"][0] != "looped"
+        return [call.outcome for call in traces(run)[0].tool_calls], list(shop.writes)
+
+    assert outcomes("lost-reply") == (["unknown"], ["O1"])
+    assert outcomes("timeout") == (["unknown"], [])  # it reads alike, so no real agent could know
+    assert outcomes("rate-limit") == (["not_made"] * 3, [])
 
 
 def test_a_retry_gets_past_a_transient_fault_and_a_bad_call_is_not_retried(compare, shop):

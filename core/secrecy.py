@@ -1,0 +1,114 @@
+"""Learn which values are secrets, and keep them out of text that is stored, printed or given to a model.
+
+A value is replaced wherever it stands. So one that could be an ordinary word or number, such as the password
+"postgres", is replaced only beside its name: elsewhere that would change tools' results, and scores.
+"""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from threading import Lock
+from urllib.parse import quote, quote_plus, unquote
+
+REDACTED = "[key]"
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_SECRET_WORD = re.compile(
+    r"\w*(?:secret|passw(?:or)?d|token|apikey)|pass|pwd|passphrase|credentials?|auth|authorization|bearer|pat|cookie"
+    r"|webhook|signature|sig|dsn"
+)
+_ABOUT_A_SECRET = {"file", "path", "dir", "name", "id", "env", "sock", "type", "method", "provider", "endpoint", "user"}
+_HARMLESS_KINDS = {"public", "cache", "partition", "sort", "primary", "idempotency", "eos", "bos", "pad", "stop"}
+_ORDINARY = re.compile(r".{0,7}|[A-Za-z]{,12}|[\d.]{,11}", re.S)
+_IDENTIFIER = re.compile(r"[A-Za-z_.:/ -]{,19}")  # such as order_id, in PAGE_KEY
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=-]{16,}")
+
+# `--token X`, `--token=X`, `TOKEN=X`, `?token=X`, `"token": "X"` or `Authorization: Bearer X`. Matches may overlap.
+_NAMED_VALUE = re.compile(
+    r"""(?<![\w.-])(?=(?P<lead>(?P<flag>--?)?(?P<name>[A-Za-z][\w.-]{0,63})(?P<in_json>["'])?"""
+    r"""(?:\s{0,4}[=:]\s{0,4}|(?(flag)\s{1,4}(?!-)|(?!)))(?P<quote>["'])?(?:(?:Bearer|Basic|Token) )?)"""
+    r"""(?P<value>(?(quote)[^"']+|(?(in_json)(?!)|(?:(?!:[A-Za-z_][\w-]*=)[^\s"'&])+))))"""
+)
+_URL_PASSWORD = re.compile(r"(?P<lead>://[^\s/:@]*:)(?P<value>[^\s/]+)(?=@)")
+_URL = re.compile(r"""://[^\s"']+""")
+_RANDOM_PART = re.compile(r"(?<=[/=])(?=[\w%+-]*\d)(?=[\w%+-]*[A-Za-z])[\w%+-]{20,}(?![\w.%+-])")
+_KNOWN_SHAPE = re.compile(
+    r"(?<![\w/.-])(?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox\w-|hf_|AKIA|AIza|eyJ)(?=[\w.-]*[A-Za-z\d]{16})[\w.-]+"
+)
+
+_replacements: dict[str, str] = {}  # the longest first, since one secret may hold another
+_lock = Lock()
+
+
+def redact(text: str) -> str:
+    for secret, replacement in _replacements.items():
+        text = text.replace(secret, replacement)
+    return text
+
+
+def keep_secret(value: str, lead: str = "") -> None:
+    """`lead` is the text that names it, and stands just before it."""
+    if not _ORDINARY.fullmatch(value):
+        _replace(value, REDACTED)
+    elif lead and value:
+        _replace(lead + value, lead + REDACTED)
+
+
+def keep_secret_variables(variables: Mapping[str, str | None]) -> None:
+    for name, value in list(variables.items()):
+        _keep_secret_variable(name, (value or "").strip())
+
+
+def keep_secrets_in(text: str) -> None:
+    """Those in a command, a URL or some JSON."""
+    _keep_named_values(text)
+    for url in _URL.findall(text):
+        for part in _RANDOM_PART.findall(url):
+            keep_secret(part)
+    for key in _KNOWN_SHAPE.findall(text):
+        keep_secret(key)
+
+
+@lru_cache(maxsize=4096)
+def _keep_secret_variable(name: str, value: str) -> None:
+    _keep_named_values(value)  # as in DATABASE_URL
+    if name != "PWD" and (_is_secret(name, value) or _KNOWN_SHAPE.fullmatch(value)):
+        keep_secret(value, f"{name}=")
+
+
+def _keep_named_values(text: str) -> None:
+    for match in _NAMED_VALUE.finditer(text):
+        before = text[max(0, match.start() - 1) : match.start()]
+        is_an_address = match["lead"].endswith(":") and ("." in match["name"] or before in ("=", "/"))  # auth.py:run
+        if _is_secret(match["name"], match["value"]) and not is_an_address:
+            keep_secret(match["value"], match["lead"])
+    for match in _URL_PASSWORD.finditer(text):
+        keep_secret(match["value"], match["lead"])
+        keep_secret(unquote(match["value"]))
+
+
+def _is_secret(name: str, value: str) -> bool:
+    words = [word.lower() for word in _WORD.findall(name)]
+    if not words or words[-1] in _ABOUT_A_SECRET or _HARMLESS_KINDS.intersection(words) or REDACTED in value:
+        return False
+    if os.path.exists(value):  # noqa: PTH110  (a Path raises for a long name)
+        return False
+    if words[-1] == "url":
+        return "webhook" in words
+    if _SECRET_WORD.fullmatch(words[-1]) or {"secret", "password"} & {*words} or {"api", "key"} <= {*words}:
+        return True
+    if words[-1] == "key":
+        return not _IDENTIFIER.fullmatch(value)
+    return bool(("key" in words or any(map(_SECRET_WORD.fullmatch, words))) and _RANDOM.fullmatch(value))
+
+
+def _replace(secret: str, replacement: str) -> None:
+    """In each form that an error, a URL or JSON may give it."""
+    global _replacements
+    forms = {quote(secret, safe=""): replacement, quote_plus(secret): replacement, secret: replacement}
+    for escape in (repr, json.dumps, lambda text: json.dumps(text, ensure_ascii=False)):
+        forms[escape(secret)[1:-1]] = escape(replacement)[1:-1]
+    with _lock:  # the whole table is replaced, since other threads are reading it
+        _replacements = dict(sorted((_replacements | forms).items(), key=lambda item: -len(item[0])))
