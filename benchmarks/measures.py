@@ -22,7 +22,7 @@ import networkx as nx
 
 import planfirst
 from benchmarks.harness import HERE, PLANFIRST, measured, scripted_server
-from benchmarks.subjects import look
+from benchmarks.subjects import lookup
 from planfirst.executors.dag import execute
 from planfirst.planners.parsing import parse_steps
 from planfirst.planners.plan import Plan, Step
@@ -33,8 +33,8 @@ PEERS = {"langgraph": ["langgraph", "langchain-openai"], "inspect": ["inspect-ai
 
 _TOOL_FILE = f"""import planfirst
 @planfirst.tool(read_only=True)
-def look(key: str) -> str: return key + {asyncio.run(look(""))!r}
-def spin(key: str) -> int: return sum(n * n for n in range(3_000_000))
+def lookup(key: str) -> str: return key + {asyncio.run(lookup(""))!r}
+def get_sum(key: str) -> int: return sum(n * n for n in range(3_000_000))
 """
 
 
@@ -83,7 +83,7 @@ def _compare(url: str, tasks: int, **settings: Any) -> planfirst.Run:
 
 def sweep() -> Iterator[str]:
     with scripted_server() as url, TemporaryDirectory() as out:
-        run = _compare(url, 200, tools=[look], agents="react,rewoo", sweep="empty", out=out)
+        run = _compare(url, 200, tools=[lookup], agents="react,rewoo", sweep="empty", out=out)
         sent, charged = run._results.spending.calls, run.episodes()["model_calls"].sum()
         yield f"{sent:,} calls sent of {charged:,} charged: {sent / charged:.0%}"
 
@@ -92,13 +92,13 @@ def fan_out() -> Iterator[str]:
     walls: dict[int, list[float]] = {1: [], 32: []}
 
     @planfirst.tool(read_only=True)
-    def wait(number: int) -> int:
+    def get_late(number: int) -> int:
         time.sleep(0.1)
         return number
 
     async def agent(episode: planfirst.Episode) -> str:
         width, first = map(int, episode.question.split())
-        steps = parse_steps(f"#E1 = [wait(n) for n in range({first}, {first + width})]", episode.tools)
+        steps = parse_steps(f"#E1 = [get_late(n) for n in range({first}, {first + width})]", episode.tools)
         started = time.perf_counter()
         await execute(episode, Plan.of(steps, episode.find_tool))
         walls[width].append(time.perf_counter() - started)
@@ -111,9 +111,9 @@ def fan_out() -> Iterator[str]:
     with scripted_server() as url, TemporaryDirectory() as out:
         given: dict[str, Any] = {"model": "m", "base_url": url, "faults": "none", "report": False, "out": out}
         for count in range(1, len(tasks) + 1):  # one episode at a time
-            planfirst.compare(tasks=tasks, tools=[wait], agents=[agent], limit=count, **given)
+            planfirst.compare(tasks=tasks, tools=[get_late], agents=[agent], limit=count, **given)
         one, many = (median(times) for times in walls.values())
-        rows = planfirst.compare(tasks=tasks, tools=[wait], agents=[agent, replay], **given).episodes()
+        rows = planfirst.compare(tasks=tasks, tools=[get_late], agents=[agent, replay], **given).episodes()
     yield f"32 calls of 100 ms take {many * 1000:.0f} ms: {many / one:.2f} times one call ({one * 1000:.0f} ms)"
     live, replayed = (list(rows.loc[rows["agent"] == name, "latency_s"]) for name in ("agent", "replay"))
     yield f"latency is at most {max(live):.3f} s, and {'the same' if live == replayed else 'DIFFERENT'} when replayed"
@@ -128,15 +128,15 @@ def plan() -> Iterator[str]:
     for step in graph:
         ends[step] = seconds[step] + max((ends[source] for source in graph.pred[step]), default=0)
 
-    async def wait(text: str) -> None:
+    async def get_late(text: str) -> None:
         await asyncio.sleep(float(text.split()[0]))
 
     async def agent(episode: planfirst.Episode) -> str:
-        steps = [Step(f"E{n}", "wait", f"{seconds[n]} {' '.join(f'#E{m}' for m in graph.pred[n])}") for n in graph]
+        steps = [Step(f"E{n}", "get_late", f"{seconds[n]} {' '.join(f'#E{m}' for m in graph.pred[n])}") for n in graph]
 
         async def by_level() -> None:
             for level in nx.topological_generations(graph):
-                await asyncio.gather(*(episode.call("wait", str(seconds[step])) for step in level))
+                await asyncio.gather(*(episode.call("get_late", str(seconds[step])) for step in level))
 
         ways = {
             "by dependency": lambda: execute(episode, Plan.of(steps, episode.find_tool)),
@@ -150,7 +150,7 @@ def plan() -> Iterator[str]:
         return "42"
 
     with scripted_server() as url, TemporaryDirectory() as out:
-        _compare(url, 1, tools=[wait], agents=[agent], faults="none", out=out)
+        _compare(url, 1, tools=[get_late], agents=[agent], faults="none", out=out)
     critical = max(ends.values())
     yield from (f"{name} {took:.2f} s: {took / critical:.3f} times the critical path" for name, took in wall.items())
 
@@ -225,7 +225,7 @@ def corpus() -> Iterator[str]:
 def ray() -> Iterator[str]:
     """A tool that holds Python's lock for a tenth of a second or so."""
     with TemporaryDirectory() as folder, scripted_server() as url:
-        Path(folder, "agent.py").write_text("async def agent(episode): return await episode.call('spin', 'x')")
+        Path(folder, "agent.py").write_text("async def agent(episode): return await episode.call('get_sum', 'x')")
         flags = [*_write_material(folder, 240), "--agents=agent.py:agent", "--faults=none", f"--base-url={url}"]
         took = {
             name: [measured(PLANFIRST, "compare", *flags, *more, f"--limit={n}", folder=folder) for n in (20, 240)]

@@ -17,7 +17,7 @@ from random import Random
 import planfirst
 
 @planfirst.tool(read_only=True)
-def look(key: str) -> str:
+def lookup(key: str) -> str:
     """Looks an item up."""
     random = Random(key)
     words = ("".join(random.choices("aeioubcdfghklmnprst", k=random.randint(2, 9))) for _ in range(200))

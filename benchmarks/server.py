@@ -15,13 +15,13 @@ def message(body: dict[str, Any]) -> dict[str, Any]:
     asked = next(place for place, text in enumerate(texts) if "Item " in text)
     item, step = re.findall(r"Item (\d+)", texts[asked])[0], (len(texts) - asked) // 2
     if body.get("tools") and step < 3:
-        function = {"name": "look", "arguments": json.dumps({"key": f"{item}-{step}"})}
+        function = {"name": "lookup", "arguments": json.dumps({"key": f"{item}-{step}"})}
         return {"content": None, "tool_calls": [{"id": f"call{step}", "type": "function", "function": function}]}
     # An agent is known by the notation that its system prompt teaches.
     if "#E1 = " in texts[0]:
-        return {"content": "\n".join(f"Plan: Look it up.\n#E{n + 1} = look[{item}-{n}]" for n in range(3))}
+        return {"content": "\n".join(f"Plan: Look it up.\n#E{n + 1} = lookup[{item}-{n}]" for n in range(3))}
     if "Action: " in texts[0]:
-        action = f"look[{item}-{step}]" if step < 3 else f"Finish[{answer(body, texts)}]"
+        action = f"lookup[{item}-{step}]" if step < 3 else f"Finish[{answer(body, texts)}]"
         return {"content": f"Thought: Next.\nAction: {action}"}
     return {"content": answer(body, texts)}
 

@@ -20,7 +20,7 @@ from benchmarks.harness import HERE, scripted_server
 REQUESTS = 10_000
 
 _TOOL = '''
-def look(key: str) -> str:
+def lookup(key: str) -> str:
     """Looks a key up."""
     return f"{key} is 42. " * 20
 '''

@@ -14,7 +14,7 @@ from typing import Any
 SYSTEM = "Write each step as Action: Tool[x]. " + "Use the tool to look things up, and keep each thought short. " * 8
 
 
-async def look(key: str) -> str:
+async def lookup(key: str) -> str:
     """Looks a key up."""
     return f"The record under {key} says that the answer is 42. " + "It goes on about other things. " * 8
 
@@ -44,7 +44,7 @@ def bare(url: str, model: str, episodes: int, at_once: int) -> None:
             reply = await client.chat.completions.create(model=model, messages=messages, stop=["\nObservation"])
             if "Finish[" in (text := reply.choices[0].message.content):
                 return
-            result = await look(text.partition("[")[2].rstrip("]"))
+            result = await lookup(text.partition("[")[2].rstrip("]"))
             messages += [{"role": "assistant", "content": text}, {"role": "user", "content": f"Observation: {result}"}]
 
     _all(episode, episodes, at_once, client)
@@ -55,7 +55,7 @@ def ours(url: str, model: str, episodes: int, at_once: int) -> None:
 
     tasks = [(f"Item {number}?", "42") for number in range(episodes)]
     where = {"model": model, "base_url": url, "concurrency": at_once, "price": "1,4"}
-    run = planfirst.compare(tasks=tasks, tools=[look], agents="react", faults="none", **where)
+    run = planfirst.compare(tasks=tasks, tools=[lookup], agents="react", faults="none", **where)
     assert run.summary()["accuracy"][0] == 1
 
 
@@ -63,7 +63,7 @@ def langgraph(url: str, model: str, episodes: int, at_once: int) -> None:
     from langchain_openai import ChatOpenAI
     from langgraph.prebuilt import create_react_agent
 
-    agent = create_react_agent(ChatOpenAI(model=model, base_url=url, api_key="none"), [look], prompt="Use the tool.")
+    agent = create_react_agent(ChatOpenAI(model=model, base_url=url, api_key="none"), [lookup], prompt="Use the tool.")
 
     async def episode(question: str) -> None:
         assert len((await agent.ainvoke({"messages": [("user", question)]}))["messages"]) == 8
@@ -79,7 +79,7 @@ def inspect(url: str, model: str, episodes: int, at_once: int) -> None:
     from inspect_ai.tool import ToolDef
 
     samples = [Sample(f"Item {number}?", target="42") for number in range(episodes)]
-    solver = [use_tools(ToolDef(look, parameters={"key": "What to look up."})), generate()]
+    solver = [use_tools(ToolDef(lookup, parameters={"key": "What to look up."})), generate()]
     (log,) = inspect_ai.eval(
         inspect_ai.Task(samples, solver=solver, scorer=exact()),
         model=f"openai-api/scripted/{model}",

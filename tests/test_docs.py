@@ -16,7 +16,7 @@ from planfirst.tasks.examples import read_examples
 from tests.conftest import ROOT
 from tests.scripted import last, role_of
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 MODEL = "openai/gpt-6-luna"
 BLOCK = re.compile(r"(?ms)^```(sh|python|toml)\n(.*?)^```")
 MY_AGENT = """

@@ -46,6 +46,7 @@ def event_rows(records: Iterable[Record]) -> Iterator[dict[str, Any]]:
                     "step": event.step or None,
                     "failure": event.failure,
                     "struck_by": event.fault,
+                    "write_outcome": event.outcome,
                 }
 
 

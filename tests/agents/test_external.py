@@ -17,6 +17,8 @@ import pytest
 
 import planfirst
 from planfirst.agents.external import proxy
+from planfirst.agents.external.unseen_input import most_unseen_tokens
+from planfirst.messages import Usage
 from tests.conftest import PLANFIRST, is_running, many_tasks, notes, traces, wait_until, write_tasks
 from tests.scripted import Stream, calls, completion, delta, error, in_turn, last, tokens
 
@@ -649,3 +651,48 @@ def test_a_thinking_budget_above_the_runs_cap_is_named(compare, server):
     agent = external("def answer(q):\n    post('messages', messages=[], thinking=dict(budget_tokens=9000))")
     run = compare(in_turn(error(400, "`max_tokens` must be greater than `thinking.budget_tokens`")), agents=agent)
     assert ("Raise --max-tokens" in run.stopped, len(server.requests)) == (True, 1)
+
+
+NAMES_A_FILE = """
+from concurrent.futures import ThreadPoolExecutor
+
+def answer(question):
+    def read(number):
+        content = [{"type": "input_file", "file_id": f"file-{number}"}]
+        return post("responses", input=[{"role": "user", "content": content}])
+    chat(question)
+    return len(list(ThreadPoolExecutor(32).map(read, range(32))))
+"""
+
+
+@pytest.mark.parametrize("budget", [0.1, 0.3])
+def test_input_of_unknown_size_is_reserved_at_the_most_that_it_can_be(compare, server, budget):
+    server.delay = 0.02
+
+    def script(body):
+        return completion("x", usage=tokens(60_000 if len(server.requests) > 1 else 10, 1))
+
+    given = {"model": "openai/gpt-4o-mini", "api": "chat", "price": "0.25,0.25", "concurrency": 64, "budget": budget}
+    run = compare(script, agents=external(NAMES_A_FILE), **given)
+    assert 0 < server.billed("prompt_tokens") * 0.25e-6 <= budget
+    assert "input of unknown size, such as a file, of up to 128,000 tokens" in run.stopped
+
+
+@pytest.mark.parametrize(
+    ("body", "most"),
+    [
+        ({"input": "Hi", "tools": [{"type": "function"}]}, 0),
+        ({"input": [{"type": "function_call_output", "output": "x"}], "previous_response_id": "ours"}, 1020),
+        ({"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}, 50_000),
+        ({"input": "Hi", "previous_response_id": "another"}, None),
+        ({"input": [{"id": "msg_1"}]}, None),
+        ({"input": "Hi", "tools": [{"type": "file_search"}]}, None),
+        ({"prompt": {"id": "pmpt_1"}}, None),
+        (
+            {"messages": [{"role": "user", "content": [{"type": "tool_result", "content": [{"type": "document"}]}]}]},
+            None,
+        ),
+    ],
+)
+def test_what_a_request_can_add_to_its_own_text(body, most):
+    assert most_unseen_tokens(body, {"ours": Usage(1000, 20)}) == most

@@ -168,8 +168,8 @@ def test_what_a_tool_or_its_subprocess_prints_is_not_among_the_results(server):
         "import os\nprint('loading')\ndef loud():\n    print('\\x1b[2Jcleared')\n    os.system('echo spawned')"
     )
     server.script = by_role(planner="#E1 = loud[]", solver="1")
-    flags = f"--tools loud.py --read-only loud --model scripted --base-url {server.url} --agents rewoo --faults none --no-report"
-    command = [PLANFIRST, "compare", "--tasks", write_tasks(("Q?", "1")), *flags.split()]
+    flags = f"--tools loud.py --read-only loud --model scripted --base-url {server.url} --agents rewoo --faults none"
+    command = [PLANFIRST, "compare", "--tasks", write_tasks(("Q?", "1")), *flags.split(), "--no-report"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     for word in ("loading", "cleared", "spawned"):
         assert (word in done.stdout, word in done.stderr) == (False, True)

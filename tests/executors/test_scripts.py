@@ -1,6 +1,8 @@
 """`code-plan` and `codeact`, and the limits on all Python that a model writes."""
 
+import asyncio
 import socket
+import threading
 from pathlib import Path
 
 import pytest
@@ -9,7 +11,7 @@ from hypothesis import strategies as st
 
 import planfirst
 from planfirst.executors.calls import Caller
-from planfirst.executors.python import interpreter
+from planfirst.executors.python import interpreter, session
 from planfirst.executors.python.interpreter import Interpreter
 from planfirst.planners.scripts import fenced
 from tests.conftest import traces
@@ -262,3 +264,103 @@ def test_a_plans_expression_has_the_same_limits(confined, play, server, step):
     script = by_role(planner=f"#E1 = Calculator[1]\n#E2 = {step}", solver="x")
     assert play("rewoo", script, tools="calculator").notes("step_failed")
     assert "private text" not in str(server.requests)
+
+
+def test_a_script_that_stands_in_for_a_tool_is_repaired(run, shop):
+    trace = run(fenced("def refund(id):\n  print('Refunded')\nrefund('O1')"), fenced("print(refund('O1'))"))
+    assert (trace.answer, shop.writes) == ("Refunded O1.", ["O1"])
+
+
+@pytest.mark.parametrize("faults", ["none", "error"])
+def test_we_never_write_the_answer_of_a_script_that_prints_nothing(run, shop, faults):
+    trace = run(fenced("try:\n  refund('O1')\nexcept:\n  pass"), faults=faults)
+    assert (trace.status, trace.answer, len(trace.model_calls)) == ("script_error", None, 2)
+    assert shop.writes == (["O1"] if faults == "none" else [])
+
+
+def test_a_draft_beside_a_script_is_never_run(run, shop):
+    draft, final = fenced("print([refund(i) for i in ['O1', 'O2', 'O3']])"), fenced("print(refund('O3'))")
+    run(f"{draft}\nNo, only the last one was asked for:\n{final}", final)
+    assert shop.writes == ["O3"]
+
+
+@pytest.mark.parametrize(
+    ("agent", "reply"),
+    [
+        ("code-plan", fenced("print(refund('O1'))")),
+        ("codeact", fenced("print(refund('O1'))")),
+        ("react", "Action: refund[O1]"),
+        ("toolformer", "[refund(O1)"),
+    ],
+)
+def test_a_reply_that_is_cut_off_after_a_write_does_not_make_it(run, shop, agent, reply):
+    trace = run(completion(f"{reply}\nWait, that order is", "length"), agent=agent)
+    assert (trace.status, shop.writes) == ("truncated", [])
+
+
+def test_no_stop_string_is_sent_once_a_model_has_reasoned_with_no_opening_tag(run, shop):
+    drafts = "Action: refund[O2]\nObservation: it is pending, so no.\n</think>\nAction: Finish[no]"
+    assert run("First I look.\n</think>\nAction: get_order[O2]", drafts, agent="react").answer == "no"
+    assert shop.writes == []
+
+
+def get_lines(count: int, length: int):
+    return ("x" * length for _ in range(count))
+
+
+def get_log(length: int) -> str:
+    return "error\n" * (length // 6)
+
+
+@pytest.mark.parametrize(
+    ("code", "answer", "error"),
+    [
+        ("print(len(get_lines(12_000, 5)))", "12000", ""),
+        ("print(len(get_lines(10**12, 500)))", None, "at most 2,000,000 characters"),
+        ("print(get_log(1_800_000).count('error'))", "300000", ""),
+        ("print(get_log(2_400_000).count('error'))", None, "at most 2,000,000 characters"),
+        ("print('x' * 99_999)", "x" * 99_999, ""),
+        ("print('x' * 100_001)", None, "may print at most 100,000 characters"),
+    ],
+    ids=range(6),
+)
+def test_a_value_is_whole_or_is_an_error(play, code, answer, error):
+    trace = play("code-plan", in_turn(fenced(code)), tools=[get_lines, get_log])
+    assert (trace.answer, error in trace.detail) == (answer, True)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "orders = [{'id': n} for n in range(2000)]\n[{'order': o, 'others': orders} for o in orders]",
+        "value = ['x']\nfor _ in range(60):\n  value = [value, value]\nadd_note('x', value)",
+    ],
+)
+def test_a_value_that_is_too_large_is_refused_before_it_is_expanded(run, monkeypatch, code):
+    monkeypatch.setattr(session, "as_plain", lambda value: pytest.fail("It was expanded."))
+    assert "a value may have at most 2,000,000 characters" in run(fenced(code)).detail
+
+
+def test_no_native_thread_runs_python_so_none_can_abort_a_program_as_it_ends(ship, monkeypatch):
+    threads = set()
+
+    def spy_on(owner, name):
+        real = getattr(owner, name)
+
+        def spy(*arguments, **named):
+            threads.add(threading.current_thread())
+            return real(*arguments, **named)
+
+        monkeypatch.setattr(owner, name, spy)
+
+    spy_on(asyncio.BaseEventLoop, "call_soon_threadsafe")
+    spy_on(interpreter.Outcome, "add_printed")
+    agent = ship("code-plan", in_turn(fenced("print(get_log(6))")), tools=[get_log])
+    assert agent.run_sync("Any errors?").text == "error"
+    agent.close()
+    assert {type(thread) for thread in threads} == {threading.Thread, type(threading.main_thread())}
+
+
+def test_a_time_out_does_not_wait_for_a_busy_script(ship, monkeypatch):
+    monkeypatch.setattr(interpreter, "MOST_SECONDS", 10**6)
+    assert ship("code-plan", in_turn(fenced("while True:\n  pass"))).run_sync("Spin.", timeout=1).status == "timeout"

@@ -1,0 +1,92 @@
+"""A run whose writes nothing undoes never makes one again."""
+
+import json
+import signal
+import sqlite3
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import planfirst
+from tests.conftest import PLANFIRST, many_tasks, traces, wait_until
+from tests.scripted import error, last
+
+TOOLS = """
+import os, time
+
+def get_status(order: str) -> str:
+    return "refunded" if order in open("refunds").read().split() else "paid"
+
+def refund(order: str) -> str:
+    with open("refunds", "a") as file:
+        file.write(order + "\\n")
+    while order == "O0" and os.path.exists("hang"):
+        time.sleep(0.05)
+    return "sent"
+"""
+
+
+def refunds():
+    return sorted(Path("refunds").read_text().split())
+
+
+def agent_that_stops_at(observation):
+    def script(body):
+        order = "O" + last(body).rpartition("Question ")[2].strip("?\n")
+        if observation and f"Observation: {observation}" in last(body):
+            return error(500, "down")
+        if "Observation: paid" in last(body):
+            return f"Action: refund[{order}]"
+        return "Action: Finish[x]" if "Observation" in last(body) else f"Action: get_status[{order}]"
+
+    return script
+
+
+@pytest.fixture(autouse=True)
+def tools():
+    Path("tools.py").write_text(TOOLS)
+    Path("refunds").touch()
+
+
+@pytest.mark.parametrize("death", [signal.SIGKILL, signal.SIGTERM])
+def test_a_run_that_is_killed_and_resumed_makes_no_write_again(server, cli, death):
+    Path("hang").touch()
+    server.script = agent_that_stops_at("sent")
+    flags = f"--tasks {many_tasks(6)} --tools tools.py --agents react --faults none --no-report --out run --retries 99"
+    command = [PLANFIRST, "compare", *flags.split(), "--model=scripted", f"--base-url={server.url}"]
+    with subprocess.Popen([*command, "--allow-side-effects"], stderr=subprocess.DEVNULL) as process:
+        wait_until(lambda: len({last(body) for body in server.requests if "Observation: sent" in last(body)}) == 5)
+        wait_until(lambda: len(refunds()) == 6)
+        process.send_signal(death)
+    Path("hang").unlink()
+    server.script = agent_that_stops_at(None)
+    resumed = cli("compare", "--out", "run")
+    assert (resumed.code, refunds()) == (0, [f"O{number}" for number in range(6)])
+    assert "A call to refund had begun when the run was stopped" in resumed.err
+    outcomes = [trace.tool_calls[-1].outcome for trace in traces(planfirst.load("run"))]
+    assert sorted(outcomes) == ["done"] * 5 + ["unknown"]
+
+
+@pytest.fixture
+def unfinished(compare, server):
+    given = {"tasks": many_tasks(2), "tools": "tools.py", "read_only": None, "allow_side_effects": True}
+    run = compare(agent_that_stops_at("sent"), agents="react", retries=0, **given)
+    server.script = agent_that_stops_at(None)
+    return run.folder
+
+
+def test_neither_a_failed_episode_nor_a_steered_one_writes_again(unfinished, cli):
+    assert cli("compare", "--out", unfinished).code == 0
+    assert cli("steer", unfinished, "q1", "--step", 3, "--thought", "Check again.").code == 0
+    assert refunds() == ["O0", "O1"]
+
+
+def test_a_run_that_kept_no_journal_needs_permission_again(unfinished, cli):
+    with closing(sqlite3.connect(unfinished / "run.sqlite")) as database, database:
+        manifest = json.loads(database.execute("SELECT manifest FROM manifest").fetchone()[0])
+        del manifest["has_journal"]
+        database.execute("UPDATE manifest SET manifest = ?", (json.dumps(manifest),))
+    refused = cli("compare", "--out", unfinished)
+    assert (refused.code, "--allow-side-effects" in refused.err) == (2, True)
