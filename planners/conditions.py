@@ -24,6 +24,7 @@ _AFTERTHOUGHT = re.compile(
     r"(?i)\b(?:if|when|should) (?:you|there are any)\b|\b(?:if|when)\b[^,]{0,60}(?:fail|succe|error)"
 )
 _QUOTED = re.compile(r"""["“][^"“”\n]*["”]|(?<!\w)'[^'\n]*'(?!\w)""")
+_COMMENT = re.compile(r"#(?!E\d).*")
 _SENTENCE_END = re.compile(r"\n|(?<=[.!?])\s|[。！？]")
 _NEXT_PART = re.compile(r"(?im)\n\s*\n|^[ \t#*>\d.-]{0,12}(?:plan|step)\b")
 
@@ -56,6 +57,7 @@ def _is_worded(step: Step, thought: str, remarks: Sequence[str], writes: Sequenc
     return bool(
         _LOOP.match(below)
         or _conditions_in(thought)
+        or (step.expression and _conditions_in(" ".join(_COMMENT.findall(_QUOTED.sub("", step.input)))))
         or any(not _AFTERTHOUGHT.search(sentence) for sentence in _conditions_in(below))
         or any(re.search(rf"(?i)\b(?:{mention})", sentence) for sentence in remarks)
         or re.search(rf"{_QUESTION.pattern}.{{0,200}}\b(?:and|then) (?:{mention})", thought)

@@ -179,7 +179,7 @@ def _explain(error: monty.MontySyntaxError | monty.MontyRuntimeError, outcome: O
     """Give the message, and whether the code has passed a limit."""
     cause, message = error.exception(), error.display("msg")
     for call in outcome.calls:
-        if call.exception and message and call.text.endswith(message):  # it names the tool's own class
+        if call.exception and _error_of(call, None).get("message") == message:  # this names the tool's own class
             return call.text.removeprefix("Error: "), False
     if isinstance(
         cause, TimeoutError | MemoryError

@@ -12,12 +12,13 @@ from planfirst.tasks.examples import examples_from
 from planfirst.tasks.suite import Suite
 from planfirst.toolspec import Tool
 
-# A run that began before one of these templates was added gets the text that leaves its requests as they were.
+# A run that began before one of these templates was added gets the text that leaves its episodes as they were.
 _BEFORE_THEY_EXISTED = {
     "functions.thought": "",
     "functions.reminder": "",
     "functions.answer": "{{ answer }}",
     "functions.repair": "",
+    "solver.no_answer": "done",
 }
 
 

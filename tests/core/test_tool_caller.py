@@ -172,16 +172,10 @@ def test_a_write_that_an_agent_stops_waiting_for_is_in_the_trace(play):
     assert [(call.tool, call.outcome) for call in trace.tool_calls] == [("refund", "unknown")]
 
 
-@pytest.mark.parametrize("framework", ["agents", "pydantic_ai"])
-def test_a_tool_that_needs_approval_never_runs_in_a_shipped_agent(ship, refund, refunds, framework):
+def test_a_tool_that_needs_approval_never_runs_in_a_shipped_agent(ship, refund, refunds):
     import pydantic_ai
 
-    import agents
-
-    if framework == "agents":
-        tool = agents.function_tool(refund, needs_approval=True)
-    else:
-        tool = pydantic_ai.Tool(refund, requires_approval=True)
+    tool = pydantic_ai.Tool(refund, requires_approval=True)
     with pytest.warns(UserWarning, match="refund needs approval"):
         agent = ship("react", in_turn(REFUND, DONE), tools=[tool])
     (call,) = agent.run_sync("Refund O17.").trace.tool_calls

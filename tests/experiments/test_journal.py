@@ -77,8 +77,9 @@ def unfinished(compare, server):
     return run.folder
 
 
-def test_neither_a_failed_episode_nor_a_steered_one_writes_again(unfinished, cli):
+def test_neither_a_failed_episode_nor_a_steered_one_writes_again(unfinished, cli, server):
     assert cli("compare", "--out", unfinished).code == 0
+    server.script = lambda body: "Action: Finish[x]"
     assert cli("steer", unfinished, "q1", "--step", 3, "--thought", "Check again.").code == 0
     assert refunds() == ["O0", "O1"]
 

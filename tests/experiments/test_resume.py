@@ -198,7 +198,7 @@ def test_ctrl_c_leaves_calls_and_a_hung_tool_behind_and_prints_how_to_continue(s
         return await asyncio.sleep(600)
 
     server.script = script
-    flags = command(server, "--tools=slow.py", "--tool-timeout=600", "--out=run")
+    flags = command(server, "--tools=slow.py", "--allow-side-effects", "--tool-timeout=600", "--out=run")
     with subprocess.Popen(flags, stderr=-1, text=True, preexec_fn=with_default_signals) as process:
         assert waiting.wait(60)
         wait_until(lambda: replies_so_far("run") == len(server.ledger))  # one that is still on its way may be lost
@@ -262,7 +262,7 @@ def test_a_tool_may_change_the_working_folder(cli, server, tmp_path):
     Path("mine.py").write_text(f"import os\ndef leave(): os.chdir({str(tmp_path / 'elsewhere')!r})")
     server.script = in_turn("Action: leave[]", "Action: Finish[x]")
     flags = ["--model=m", f"--base-url={server.url}", "--agents=react", "--faults=none", "--limit=1"]
-    done = cli("compare", *flags, "--tools=mine.py", "--out=run")
+    done = cli("compare", *flags, "--tools=mine.py", "--read-only=leave", "--out=run")
     assert (done.code, "Report: run/report.html" in done.out, Path.cwd().name) == (0, True, "elsewhere")
     assert (tmp_path / "run/report.html").exists()
     assert list(Path().iterdir()) == []

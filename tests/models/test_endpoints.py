@@ -307,6 +307,7 @@ def test_no_key_reaches_the_folder_or_the_terminal(cli, server, monkeypatch):
     Path("leak.py").write_text("import os\ndef leak(): return os.environ['OPENAI_API_KEY']")
     server.script = in_turn(f"{key} Action: leak[]", FINISH, error(401, f"Incorrect API key: {key}"))
     given = ["--model", "m", "--base-url", server.url, "--agents", "react", "--tools", "leak.py", "--concurrency", 1]
+    given += ["--read-only", "leak"]
     done = cli("compare", *given, "--faults", "none", "--out", "run", "--extra-body", json.dumps({"user": key}))
     assert (done.code, "Check OPENAI_API_KEY" in done.err) == (1, True)
     assert key not in done.out + done.err

@@ -93,7 +93,7 @@ def test_results_of_any_usual_type_reach_the_model_whole(use):
     assert dict(zip(RESULTS, (call.text for call in calls), strict=True)) == RESULTS
 
 
-def test_a_generator_is_read_plain_or_async_and_an_endless_one_is_cut(use):
+def test_a_generator_is_read_plain_or_async_and_an_endless_one_is_an_error(use):
     file = write(
         "def endless(): return {'all': itertools.count()}\n"
         "async def stream():\n    yield 1\n    yield 2\n"
@@ -101,7 +101,7 @@ def test_a_generator_is_read_plain_or_async_and_an_endless_one_is_cut(use):
     )
     endless, stream, flood = use(file, ("endless", ""), ("stream", ""), ("flood", ""), observation_limit=10**7)
     assert stream.text == "[1, 2]"
-    assert all("more items follow" in call.text and len(call.text) < 3_000_000 for call in (endless, flood))
+    assert all("at most 2,000,000 characters" in call.text and not call.ok for call in (endless, flood))
 
 
 def test_what_looks_like_a_tool_and_is_not_offered_is_named():
@@ -203,7 +203,9 @@ def test_the_tools_of_langchain_the_agents_sdk_and_pydantic_ai(server):
     """In a process of its own, since this repository's agents/ hides the SDK's package of that name."""
     plans = ["\n".join(f"#E{n:02} = {call}" for n, call in enumerate(FRAMEWORK_CALLS, 10)), "#E1 = pai_function[0]"]
     server.script = by_role(planner=plans, solver="1")
-    flags = f"--model scripted --base-url {server.url} --agents rewoo --faults none --out run --no-report"
+    flags = (
+        f"--model scripted --base-url {server.url} --agents rewoo --faults none --out run --no-report --read-only all"
+    )
     command = [PLANFIRST, "compare", "--tasks", write_tasks(("Q?", "1")), "--tools", write(FRAMEWORKS), *flags.split()]
     first = subprocess.run(command, capture_output=True, text=True)
     assert (first.returncode, "not offered" in first.stderr) == (0, False), first.stderr

@@ -57,7 +57,7 @@ def test_sql_holds_one_bounded_row_at_a_time(use, shop):
     queries = [("SQL", many.format(", ".join(each))) for each in columns]
     blobs, text, wide = use(f"sql:path={shop}:rows=3", *queries, observation_limit=10**7)
     assert blobs.text.count("(9000000 bytes)") == 12
-    assert (len(text.text) < 2_000_100, text.text.endswith("(only the first 1 rows)")) == (True, True)
+    assert text.text == "Error: The result is too large: it may have at most 2,000,000 characters."
     assert wide.text == "Error: string or blob too big"
 
 
@@ -180,7 +180,9 @@ def test_an_mcp_server_that_dies_in_mid_run_fails_that_call_and_is_started_again
     monkeypatch.setenv("OPENAI_API_KEY", "short")
     monkeypatch.setenv("SHARED", "yes")
     asked = [("add", '{"a": 2, "b": 3}'), ("add", '{"a": "x", "b": 3}'), ("whoami", ""), ("die", ""), ("whoami", "")]
-    added, misused, before, died, after = use(f"{mcp_command}:only=add+whoami+die:env=SHARED", *asked)
+    added, misused, before, died, after = use(
+        f"{mcp_command}:only=add+whoami+die:env=SHARED", *asked, read_only="add", allow_side_effects=True
+    )
     assert (added.text, misused.ok, died.failure) == ("5", False, "real")
     assert before.text != after.text
     assert after.text.endswith(" None yes")
@@ -214,7 +216,7 @@ def test_mcp_over_http_and_a_server_that_stays_down(compare, mcp_command):
                         break
                 time.sleep(0.1)
             spec = f"mcp:url=http://127.0.0.1:{port}/mcp"
-            with pytest.raises(planfirst.InputError, match="side effects and no reset: wipe"):
+            with pytest.raises(planfirst.InputError, match="wipe: it has side effects and no reset"):
                 compare(agents=[agent], tools=spec)
             run = compare(agents=[agent], tools=f"{spec}:only=add", tool_timeout=5)
         finally:
@@ -248,8 +250,9 @@ for line in sys.stdin:
 
 def test_nothing_that_an_mcp_tool_takes_or_gives_is_lost_and_a_silent_one_may_write(use):
     Path("raw.py").write_text(RAW_MCP_SERVER)
-    with pytest.warns(UserWarning, match="does not say whether these tools write: store"):
-        (call,) = use(f"mcp:command={sys.executable} raw.py", ("store", '{"value": [1], "more": 2}'))
+    with pytest.raises(planfirst.InputError, match="store: nothing says that it only reads"):
+        use(f"mcp:command={sys.executable} raw.py", read_only=None)
+    (call,) = use(f"mcp:command={sys.executable} raw.py", ("store", '{"value": [1], "more": 2}'))
     assert call.text == 'Stored.\nlog <file:///log.txt>\n{"value": [1], "more": 2}'
 
 
