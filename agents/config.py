@@ -34,6 +34,18 @@ class AgentConfig:
     varied_settings: Mapping[str, Any] = field(default_factory=dict)  # that take the place of the run's
 
     @property
+    def spec(self) -> str:
+        """As it was typed, but for any secret."""
+        return scrub(self.source) if isinstance(self.source, str) else getattr(self.source, "__name__", "agent")
+
+    @property
+    def architecture_name(self) -> str | None:
+        """None for a user's own."""
+        if self.external:
+            return EXTERNAL
+        return next((name for name, architecture in AGENTS.items() if architecture == self.architecture), None)
+
+    @property
     def option_names(self) -> Collection[str]:
         return vars(self.external.options) if self.external else self.options
 

@@ -2,9 +2,9 @@ from planfirst.agents.react import react
 from planfirst.episode import Episode
 from planfirst.errors import EpisodeEnded
 from planfirst.executors.dag import execute
+from planfirst.language.abstention import stance_of
 from planfirst.planners.notation import choose_notation
 from planfirst.planners.rewoo import write_plan
-from planfirst.scorers.abstention import stance_of
 from planfirst.solvers.evidence import Evidence
 from planfirst.solvers.joiner import Replan, join
 from planfirst.task_input import Notation

@@ -18,6 +18,7 @@ from planfirst.experiments.analysis.support import answer_kind
 from planfirst.experiments.setup.experiment_file import read_experiment
 from planfirst.faults.falsify import Falsifier
 from planfirst.faults.records import with_keys_renamed
+from planfirst.language.abstention import stance_of
 from planfirst.models.apis.chat_completions import ChatCompletion
 from planfirst.models.failures import classify
 from planfirst.planners.json_plans import parse_json_steps
@@ -26,7 +27,6 @@ from planfirst.planners.plan import Plan
 from planfirst.planners.scripts import scripts_in
 from planfirst.references import MissingField, StepResult, resolve
 from planfirst.scorers import verdicts
-from planfirst.scorers.abstention import stance_of
 from planfirst.scorers.catalogue import read_scorer
 from planfirst.scorers.replies import best_standing
 from planfirst.scorers.rubric import read_rubric

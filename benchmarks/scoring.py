@@ -19,7 +19,7 @@ import pandas as pd
 import planfirst
 from planfirst.experiments.report.verdict import verdict
 from planfirst.experiments.storage.manifest import Requirements
-from planfirst.scorers.abstention import stance_of
+from planfirst.language.abstention import stance_of
 from planfirst.scorers.auto.rules import score_reply
 from planfirst.util.text import fold
 

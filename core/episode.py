@@ -231,7 +231,7 @@ class Episode:
         except EpisodeEnded as ended:
             ending = ended
         if ending.answer is None or ending.status not in ("answered", "step_limit"):
-            raise EpisodeEnded(ending.status, ending.detail)
+            raise EpisodeEnded(ending.status, ending.detail, reason=ending.reason)
         if ending.status == "step_limit":
             self.note("out_of_steps", ending.detail)
         return ending.answer

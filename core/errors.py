@@ -54,6 +54,9 @@ class Reason(StrEnum):
     DISK = auto()
     CLUSTER = auto()
     CLOSED = auto()  # the run was already stopping for another reason
+    # From an episode. These are stored
+    USER_STAYED = auto()  # a simulated user passed --max-turns
+    CALL_AS_TEXT = auto()  # the model wrote its native calls as text
 
 
 class InputError(ValueError):
@@ -98,8 +101,11 @@ class BadToolInput(ToolError):
 class EpisodeEnded(Exception):
     """Ends an episode with a named status. It is scored, with `answer` if there is one."""
 
-    def __init__(self, status: Status, detail: str = "", answer: str | None = None) -> None:
+    def __init__(
+        self, status: Status, detail: str = "", answer: str | None = None, *, reason: Reason | None = None
+    ) -> None:
         super().__init__(detail or status)
+        self.reason = reason
         self.status = status
         self.detail = detail
         self.answer = answer

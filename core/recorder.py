@@ -54,4 +54,4 @@ class Recorder:
             case crash:
                 ended = EpisodeEnded("agent_error", with_location(crash))
         events = tuple(sorted(self.events, key=lambda event: event.id))
-        return Trace(ended.status, ended.answer, events, scrub(ended.detail), oracle)
+        return Trace(ended.status, ended.answer, events, scrub(ended.detail), oracle, reason=ended.reason)

@@ -67,7 +67,6 @@ class Tool:
     lock: AbstractAsyncContextManager[object] = field(default_factory=nullcontext)  # waiting for it is not latency
     environment_state: Callable[[], EnvironmentState] | None = None  # of the environment that it acts on
     built_in: bool = True  # False if a user or a server wrote its description
-    is_python: bool = False  # it is the user's own Python code
     stored_usage: str | None = None  # what a resumed run showed as its usage
     returns: Mapping[str, Any] | None = None  # the JSON Schema of its result, if that is declared
     native_description: str | None = None  # for native calls: it leaves out what their schema says

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, cast, get_args
 
 from pydantic import Field
 
-from planfirst.errors import Status
+from planfirst.errors import Reason, Status
 from planfirst.messages import Message, NativeCall, Reply, Usage
 from planfirst.toolspec import EnvironmentState
 from planfirst.util.values import data_of
@@ -162,6 +162,7 @@ class Trace:
     oracle: bool = False  # the agent could ask whether an answer was right
     end_state: Any = None  # of the user's environment or tools, as JSON values. None if they expose none
     user_calls: tuple[UserCall, ...] = ()
+    reason: Reason | None = None  # where code must know more than the status says
 
     @property
     def model_calls(self) -> list[ModelCall]:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from planfirst.errors import unknown
-from planfirst.scorers import matching
+from planfirst.language import matching
 from planfirst.scorers.auto.rules import score_reply
 from planfirst.scorers.judge import Case
 from planfirst.scorers.letters import stated_letter

@@ -10,11 +10,11 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from planfirst.errors import EpisodeEnded
+from planfirst.language.abstention import Stance
 from planfirst.messages import Message, Reply, Request, Usage, say
 from planfirst.model_caller import ModelBackend
 from planfirst.prompts import Prompts
 from planfirst.scorers import verdicts
-from planfirst.scorers.abstention import Stance
 from planfirst.scorers.rubric import read_rubric
 from planfirst.scorers.score import Score
 from planfirst.trace import ToolCall

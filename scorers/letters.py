@@ -2,8 +2,8 @@
 
 import re
 
-from planfirst.scorers.abstention import stance_of
-from planfirst.scorers.matching import YES_OR_NO, contains, stated_choice, words
+from planfirst.language.abstention import stance_of
+from planfirst.language.matching import YES_OR_NO, contains, stated_choice, words
 from planfirst.util.text import fold
 
 _OPENING = re.compile(r"[\s*(]*+([A-Za-z])(?:\W*+$|[).:](?!\W*+(?:or|and)\b))")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from planfirst.scorers.abstention import says_yes_or_no, specifics, statements
+from planfirst.language.abstention import says_yes_or_no, specifics, statements
 from planfirst.scorers.score import Score, merit, wrong
 
 _FAREWELL = re.compile(

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
-from planfirst.scorers.abstention import Stance
-from planfirst.scorers.plain_text import plain
+from planfirst.language.abstention import Stance
+from planfirst.language.plain_text import plain
 from planfirst.scorers.score import Score
 from planfirst.util.text import json_inside
 

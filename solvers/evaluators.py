@@ -7,8 +7,8 @@ from typing import Literal
 
 from planfirst.episode import Episode
 from planfirst.errors import EpisodeEnded
+from planfirst.language.abstention import gives_up
 from planfirst.messages import Request, say
-from planfirst.scorers.abstention import gives_up
 from planfirst.solvers.review import approves, transcript
 from planfirst.tools.languages import LANGUAGES
 from planfirst.tools.sandbox import RAN_TO_THE_END, RUN

@@ -27,7 +27,7 @@ class Evidence:
 
 async def solve(episode: Episode, evidence: Sequence[Evidence], notation: Notation = "paper") -> str:
     if episode.in_environment:  # only actions count there, so an answer would be paid for in vain
-        return episode.render("solver.no_answer")
+        return ""
     system = episode.render("solver.system", instructions=episode.instructions)
     call = await episode.send(Request(tuple(solver_messages(episode, evidence, system, notation))), "solver")
     return bare_answer(call, episode)

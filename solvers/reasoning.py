@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from planfirst.episode import Episode
 from planfirst.errors import EpisodeEnded
+from planfirst.language.matching import words
 from planfirst.messages import Request, example_turns, say
-from planfirst.scorers.matching import words
 from planfirst.solvers.answers import closing_answer
 from planfirst.util.gathering import gather_all
 

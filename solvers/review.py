@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from planfirst.episode import Episode
+from planfirst.language.matching import YES_OR_NO, stated_choice
 from planfirst.messages import Request, say
-from planfirst.scorers.matching import YES_OR_NO, stated_choice
 from planfirst.trace import Event, ModelCall, ToolCall
 
 

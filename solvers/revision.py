@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from planfirst.episode import Episode
 from planfirst.errors import EpisodeEnded
+from planfirst.language.abstention import gives_up
 from planfirst.messages import Message, Request, example_turns, say
-from planfirst.scorers.abstention import gives_up
 from planfirst.task_input import WORKER, Example
 from planfirst.util.text import fold, json_inside
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from planfirst.scorers.abstention import Stance, gives_up, specifics, stance_of, statements, without_quoted_errors
+from planfirst.language.abstention import Stance, gives_up, specifics, stance_of, statements, without_quoted_errors
+from planfirst.language.matching import official_em, official_f1
 from planfirst.scorers.judge import Judge, JudgeCall
-from planfirst.scorers.matching import official_em, official_f1
 from planfirst.scorers.replies import best_standing
 from planfirst.scorers.score import Score, wrong
 from planfirst.scorers.scorer import Scorer, Submission

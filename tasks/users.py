@@ -50,7 +50,8 @@ class SimulatedUser:
             return None
         self._goodbyes += bool(marks)
         if len(chat) // 2 >= self.max_turns and not marks:
-            raise EpisodeEnded("step_limit", f"{NEVER_LEFT} after {self.max_turns} turns; see --max-turns.")
+            detail = f"{NEVER_LEFT} after {self.max_turns} turns; see --max-turns."
+            raise EpisodeEnded("step_limit", detail, reason=Reason.USER_STAYED)
         return message.strip()
 
     async def _speak(self, chat: list[dict[str, str]]) -> str:

@@ -173,7 +173,6 @@ def _tool(
         read_state=behaviour.state,
         rpm=behaviour.rpm,
         built_in=False,
-        is_python=True,
         idempotent=behaviour.idempotent,
     )
     return described

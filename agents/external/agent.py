@@ -16,10 +16,10 @@ from planfirst.agents.external.options import ExternalOptions
 from planfirst.agents.external.proxy import Proxy
 from planfirst.agents.external.relay import Relay
 from planfirst.agents.external.workers import Job, Report, Worker, WorkerPool
+from planfirst.chats import Turn, with_earlier_turns
 from planfirst.episode import Episode
 from planfirst.errors import EpisodeEnded, InputError, Reason, RunStopped
 from planfirst.models.providers import PROVIDERS, Address
-from planfirst.tasks.loaders.chats import Turn, with_earlier_turns
 from planfirst.util.text import scrub
 
 GRACE = 2.0  # seconds for an agent to return by itself, once its episode has ended

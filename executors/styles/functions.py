@@ -10,7 +10,7 @@ from typing import Any
 from planfirst.arguments import literal, read_arguments
 from planfirst.chat_format import tool_definitions
 from planfirst.episode import Episode
-from planfirst.errors import BadToolInput, EpisodeEnded
+from planfirst.errors import BadToolInput, EpisodeEnded, Reason
 from planfirst.executors.interleaved import FORMAT_REPAIRS, Turn
 from planfirst.messages import Message, NativeCall, Part, Reply, Request, extended, say
 from planfirst.references import labels_in
@@ -18,8 +18,7 @@ from planfirst.solvers.answers import bare_answer, guessed_answer
 from planfirst.task_input import WORKER, Example, ExampleStep
 from planfirst.trace import ModelCall
 
-CALL_AS_TEXT = "A call was written as text, and not made."
-
+_CALL_AS_TEXT = "A call was written as text, and not made."
 _CALL_AS_JSON = re.compile(r'"name": ?"([\w-]{1,64})",\s{0,20}"(?:arguments|parameters)": ?[{"]')
 _CALL_TAG = re.compile(r"<tool_call>|<function=|\[TOOL_CALLS\]")
 
@@ -71,7 +70,8 @@ class FunctionStyle:
         if not (repair := self.episode.render("functions.repair", question=self.episode.question)):
             return call
         if not repairs_left:
-            raise EpisodeEnded("format_error", f"Nothing usable in {FORMAT_REPAIRS + 1} replies in a row. {fault}")
+            detail = f"Nothing usable in {FORMAT_REPAIRS + 1} replies in a row. {fault}"
+            raise EpisodeEnded("format_error", detail, reason=Reason.CALL_AS_TEXT if fault is _CALL_AS_TEXT else None)
         self.episode.note("format_repair", fault)
         # The broken call is not sent back: some servers refuse a request that holds one.
         again = [*messages, say("assistant", history=call.text.strip() or "(nothing)"), say("user", history=repair)]
@@ -90,7 +90,7 @@ class FunctionStyle:
         if self.episode.stub:  # code may hold anything
             return None
         names_a_tool = any(match[1] in self._names for match in _CALL_AS_JSON.finditer(reply.text))
-        return CALL_AS_TEXT if names_a_tool or _CALL_TAG.search(reply.text) else None
+        return _CALL_AS_TEXT if names_a_tool or _CALL_TAG.search(reply.text) else None
 
     def _reminder(self, question: str) -> str:
         return self.episode.render("functions.reminder", question=question)

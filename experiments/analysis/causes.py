@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Literal, get_args
 
 from planfirst.experiments.analysis.support import VERDICT_WORDS, evidence, supporting_calls, word_set
-from planfirst.scorers.matching import contains
+from planfirst.language.matching import contains
 from planfirst.tasks.suite import Task
 from planfirst.tasks.tool_rules import broken_rule
 from planfirst.trace import Trace

@@ -13,8 +13,8 @@ from planfirst.experiments.storage.manifest import RunManifest
 from planfirst.experiments.storage.records import Record
 from planfirst.experiments.storage.store import Store
 from planfirst.faults.spec import read_fault
+from planfirst.language.matching import contains
 from planfirst.references import REFERENCE, MissingField
-from planfirst.scorers.matching import contains
 from planfirst.spec import split_spec
 from planfirst.task_input import WORKER, Example, ExampleStep
 from planfirst.tasks.suite import Task

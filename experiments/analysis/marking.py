@@ -9,7 +9,7 @@ from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.storage.records import Cell
 from planfirst.experiments.storage.scorings import ScoringRecord
 from planfirst.experiments.storage.store import Store
-from planfirst.scorers import matching
+from planfirst.language import matching
 from planfirst.scorers.auto.rules import score_reply
 from planfirst.tasks.suite import Task
 from planfirst.trace import Trace

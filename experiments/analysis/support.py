@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal, get_args
 
-from planfirst.scorers.abstention import stance_of, without_quoted_errors
+from planfirst.language.abstention import stance_of, without_quoted_errors
+from planfirst.language.matching import words
+from planfirst.language.plain_text import shortened
 from planfirst.scorers.auto.phrases import same_term
 from planfirst.scorers.auto.reply import Passage, Reply
 from planfirst.scorers.auto.terms import Term
-from planfirst.scorers.matching import words
-from planfirst.scorers.plain_text import shortened
 from planfirst.tasks.grading import Grade
 from planfirst.tasks.suite import Task
 from planfirst.trace import ToolCall, Trace

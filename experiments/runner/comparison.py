@@ -19,8 +19,7 @@ from planfirst.experiments.runner.early_stopping import EarlyStopper, RaceStoppe
 from planfirst.experiments.runner.first_failures import FirstFailures
 from planfirst.experiments.runner.grid import GridRunner, missing_cells
 from planfirst.experiments.runner.registration import register_run
-from planfirst.experiments.runner.rescore import rescore_by_todays_rules
-from planfirst.experiments.runner.resume import find_run
+from planfirst.experiments.runner.resume import check_read_as_today, check_scored_as_today, find_run
 from planfirst.experiments.runner.reuse import EarlierRun, check_reusable
 from planfirst.experiments.runner.session import Session, open_session
 from planfirst.experiments.setup.changes import check_unchanged
@@ -34,7 +33,7 @@ from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.storage.database import reading
 from planfirst.experiments.storage.records import Record
 from planfirst.experiments.storage.store import Store
-from planfirst.tasks.scoring import RULES_VERSION, warn_of_long_golds
+from planfirst.tasks.scoring import warn_of_long_golds
 from planfirst.tasks.suite import Task
 from planfirst.util.activity import working
 from planfirst.util.background import BackgroundLoop
@@ -57,6 +56,8 @@ class Comparison:
         if settings.reuse:
             check_reusable(Path(settings.reuse).expanduser(), self.out)
         self._stored = stored = find_run(self.out)
+        if self.out and stored and stored.has_work:
+            check_read_as_today(stored.manifest, self.out)
         with working("Loading the tasks, tools and agents", may_prompt=True):
             self.experiment = prepare(settings, loop, stored.manifest if stored and stored.has_work else None, ask=ask)
         if line := opening_line(self.experiment):
@@ -108,16 +109,11 @@ class Comparison:
 
             check_for_cluster(self.experiment)
         if self._stored:
-            has_older_scores = self._stored.manifest.scoring_rules != RULES_VERSION
             with reading(self.folder) as store:  # a run that is refused must be left as it is
                 check_unchanged(self.experiment, store)
                 tasks = self.experiment.draw(store.tasks())
-                must_rescore = has_older_scores and missing_cells(self.experiment, tasks, store.statuses())
-            if must_rescore:
-                try:
-                    rescore_by_todays_rules(self.experiment, self.folder, self._loop)
-                except RunStopped as stopped:
-                    return stopped
+                if store.has_scored_episodes() and missing_cells(self.experiment, tasks, store.statuses()):
+                    check_scored_as_today(self._stored.manifest, self.out or self.folder)
         with self._earlier_run() as earlier, self.session() as session:
             try:
                 tasks = register_run(self.experiment, session.store)

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from planfirst.errors import Reason, RunStopped
-from planfirst.executors.styles.functions import CALL_AS_TEXT
 from planfirst.experiments.storage.records import Cell, Record
 from planfirst.experiments.storage.store import Store
 
@@ -75,8 +74,8 @@ def _outcomes(record: Record) -> Iterator[tuple[Subject, str | None, str]]:
     agent = ("agent", f"{record.cell.agent} on {record.cell.model}")
     if trace.status == "model_error":
         yield agent, trace.status, f"{trace.detail} `planfirst check` shows what this model supports."
-    elif trace.detail.endswith(CALL_AS_TEXT) and not trace.tool_calls:
-        yield agent, CALL_AS_TEXT, "its calls were written as text. Turn on tool calling in the model's server."
+    elif trace.reason is Reason.CALL_AS_TEXT and not trace.tool_calls:
+        yield agent, trace.reason, "its calls were written as text. Turn on tool calling in the model's server."
     else:
         yield agent, None, ""
     for call in trace.tool_calls:

@@ -12,7 +12,7 @@ from planfirst.errors import InputError
 from planfirst.experiments.storage.database import reading, writing
 from planfirst.experiments.storage.records import Cell
 from planfirst.experiments.storage.scorings import ScoringRecord
-from planfirst.scorers.matching import words
+from planfirst.language.matching import words
 from planfirst.tasks.loaders.formats import file_records
 from planfirst.tasks.loaders.spreadsheets import cell_text
 from planfirst.util.text import fold, plural

@@ -10,12 +10,12 @@ from planfirst.errors import InputError
 from planfirst.experiments.runner.resume import settings_to_store
 from planfirst.experiments.setup.changes import check_unchanged
 from planfirst.experiments.setup.experiment import Experiment
-from planfirst.experiments.storage.manifest import Grid, Requirements, RunManifest, StoppingRule
+from planfirst.experiments.storage.manifest import Grid, Requirements, RunManifest, StoppingRule, StoredAgent
 from planfirst.experiments.storage.records import Cell
 from planfirst.experiments.storage.store import Store
 from planfirst.models.prices import Price
 from planfirst.tasks.scoring import RULES_VERSION
-from planfirst.tasks.suite import Task
+from planfirst.tasks.suite import READER_VERSION, Task
 from planfirst.util.text import digest
 
 _PACKAGES = ("planfirst", "openai", "anthropic", "genai-prices", "tiktoken", "xllamacpp")
@@ -39,6 +39,9 @@ def register_run(experiment: Experiment, store: Store) -> list[Task]:
     pair = settings.until_decided
     grid = _grid(experiment, before.grid if before else Grid([], [], [], 1), done)
     variants = (before.variants if before else {}) | experiment.variants
+    agents = (before.agents if before else {}) | {
+        label: StoredAgent(config.spec, config.architecture_name) for label, config in experiment.agents.items()
+    }
     manifest = RunManifest(
         started=before.started if before else datetime.now(UTC).isoformat(timespec="seconds"),
         versions=dict(_versions()),
@@ -47,6 +50,9 @@ def register_run(experiment: Experiment, store: Store) -> list[Task]:
         fingerprint=fingerprint,
         defaults=experiment.defaults,
         grid=grid,
+        agents={label: agents[label] for label in grid.agents},
+        may_write=experiment.suite.kind != "question" or any(tool.may_write for tool in experiment.tools),
+        reader_version=READER_VERSION,
         variants={label: variants[label] for label in grid.agents if label in variants},
         is_race=settings.race,
         has_reused=bool(settings.reuse or (before and before.has_reused)),

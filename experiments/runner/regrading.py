@@ -1,7 +1,6 @@
 """Grade a run's stored episodes again, from their traces."""
 
 import asyncio
-from collections.abc import Collection
 from dataclasses import replace
 
 from planfirst.errors import ModelError, RunStopped
@@ -17,9 +16,7 @@ from planfirst.tasks.suite import NO_WORLD, Task, World
 from planfirst.util.gathering import gather_or_cancel
 
 
-def regrade(
-    session: Session, scoring: Scoring, prompts: Prompts, at_once: int, leave_out: Collection[Cell] = ()
-) -> dict[Cell, Grade]:
+def regrade(session: Session, scoring: Scoring, prompts: Prompts, at_once: int) -> dict[Cell, Grade]:
     """Give new grades for the episodes, and store none. People's marks are kept.
 
     A judge's calls are stored, so a second try does not pay for them again.
@@ -37,9 +34,8 @@ def regrade(
 
     async def grade_each() -> None:
         for record in records:
-            if record.cell not in leave_out:
-                grades[record.cell] = await grade(record, by_id[record.cell.task_id])
-                await asyncio.sleep(0)  # rules never yield, and Ctrl-C must get in
+            grades[record.cell] = await grade(record, by_id[record.cell.task_id])
+            await asyncio.sleep(0)  # rules never yield, and Ctrl-C must get in
 
     try:
         session.run(lambda: gather_or_cancel(grade_each() for _ in range(at_once)))

@@ -10,7 +10,6 @@ from planfirst.errors import InputError
 from planfirst.experiments.runner.regrading import regrade
 from planfirst.experiments.runner.resume import storable
 from planfirst.experiments.runner.session import open_session
-from planfirst.experiments.setup.experiment import Experiment
 from planfirst.experiments.setup.fingerprint import scorer_fingerprint
 from planfirst.experiments.setup.models import read_models
 from planfirst.experiments.setup.settings import MAY_HOLD_SECRETS, Settings, read_settings
@@ -112,35 +111,12 @@ def _check_own_scorers_repeat(
         f"Your scorer has not changed, and yet it scores {plural(changed, 'episode')} differently, so it reads "
         "something that is not stored, such as a live database."
     )
-    if manifest.has_stateful_tools:
+    if manifest.may_write:
         raise InputError(
             f"{problem} No score has changed. Have it take `state`, the stored end state. "
             "If the new scores are the ones that you want, rename the function."
         )
     warnings.warn(f"{problem} `planfirst rescore DIR --restore` puts the old scores back.", stacklevel=1)
-
-
-def rescore_by_todays_rules(experiment: Experiment, folder: Path, loop: BackgroundLoop) -> None:
-    """Before an older run is extended, so that old and new episodes are scored alike."""
-    scoring, settings = experiment.scoring, experiment.settings
-    models = {judge: experiment.models[judge] for judge in scoring.judge_models}
-    with open_session(folder, settings, models, loop) as session:
-        store = session.store
-        manifest, old, tasks = store.manifest(), store.grades(), store.tasks()
-        # Neither a user's scorer nor a world has changed its rules, and each may have read what is gone.
-        settled = {task.id for task in tasks if manifest.scored_by_world or _is_left_to_user(task, scoring)}
-        kept = {cell for cell, grade in old.items() if cell.task_id in settled and grade != _PLAYED_LATER}
-        grades = regrade(session, scoring, experiment.prompts, settings.concurrency, leave_out=kept)
-        if not grades:
-            store.set_manifest(replace(manifest, scoring_rules=RULES_VERSION))
-            return
-        store.replace_grades(grades, replace(ScoringRecord.of(manifest), rules=RULES_VERSION))
-    changed = sum(grade.score != old[cell].score for cell, grade in grades.items())
-    warnings.warn(
-        f"This run was scored by older rules. So that one set of rules scores all of it, its {len(grades):,} stored "
-        f"episodes were rescored, and {plural(changed, 'score')} changed. `planfirst rescore DIR --history` has both.",
-        stacklevel=1,
-    )
 
 
 def restore(folder: Path, number: int | None) -> None:

@@ -1,16 +1,20 @@
 """Read what a command takes over from the run that it resumes or extends."""
 
+import json
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from planfirst.errors import InputError
-from planfirst.experiments.analysis.variants import agent_of
 from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.storage.database import FILE_NAME, reading
 from planfirst.experiments.storage.manifest import GIVEN_IN_PYTHON, RunManifest
 from planfirst.experiments.storage.store import NotStarted
+from planfirst.spec import flag_name
+from planfirst.tasks.scoring import RULES_VERSION
+from planfirst.tasks.suite import READER_VERSION
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ def with_stored_settings(given: Mapping[str, Any]) -> dict[str, Any]:
     """A command that names neither tasks nor model goes on with the run's settings, over its whole grid."""
     if (run := find_run(given.get("out"))) is None:
         return dict(given)
-    stored, grid, prices = run.manifest.settings, run.manifest.grid, _prices_given_before(run.manifest)
+    stored, prices = run.manifest.settings, _prices_given_before(run.manifest)
     reuse = folder if (folder := stored.get("reuse")) and Path(folder).exists() else None
     if "tasks" in given or "model" in given:
         return {"budget": stored["budget"], "price": prices or None, "reuse": reuse, **given}
@@ -42,17 +46,57 @@ def with_stored_settings(given: Mapping[str, Any]) -> dict[str, Any]:
         if GIVEN_IN_PYTHON in str(value) and name not in given:
             raise InputError(f"This run was given its {name} in Python. Resume it with the same call to compare().")
     return {
-        **stored,
-        "agents": [agent_of(label, run.manifest) for label in grid.agents],
-        "vary": run.manifest.varied,
+        **_whole_settings(run.manifest),
         "reuse": reuse,
         "allow_side_effects": stored.get("allow_side_effects") and run.manifest.has_journal,
+        "limit": max(stored["limit"], run.task_count) if stored["limit"] else None,
+        **given,
+    }
+
+
+def check_read_as_today(manifest: RunManifest, folder: Path) -> None:
+    if manifest.reader_version != READER_VERSION:
+        raise InputError(
+            "An earlier release began this run, and read tasks, tools and documents by other rules, so new episodes "
+            f"could not be compared with its own. It is left as it is. {_how_to_reuse(manifest, folder)}"
+        )
+
+
+def check_scored_as_today(manifest: RunManifest, folder: Path) -> None:
+    if manifest.scoring_rules != RULES_VERSION and not manifest.scored_by_world:
+        raise InputError(
+            "This run's episodes are not all scored by today's rules, as new ones would be. It is left as it is. "
+            f"Run `planfirst rescore {shlex.quote(str(folder))}` first. {_how_to_reuse(manifest, folder)}"
+        )
+
+
+def _how_to_reuse(manifest: RunManifest, folder: Path) -> str:
+    words = ["planfirst", "compare"]
+    settings = _whole_settings(manifest) | {"reuse": folder, "out": f"{folder}-new"}
+    for name, value in settings.items():
+        if name in Settings.model_fields and value not in (None, [], {}, Settings.model_fields[name].default):
+            words += _as_flags(name, value)
+    return f"To run it anew, with no identical call paid for twice:\n{shlex.join(words)}"
+
+
+def _as_flags(name: str, value: object) -> list[str]:
+    if isinstance(value, bool):
+        return [flag_name(name if value else f"no_{name}")]
+    if isinstance(value, list):
+        return [word for item in value for word in _as_flags(name, item)]
+    return [flag_name(name), json.dumps(value) if isinstance(value, dict) else str(value)]
+
+
+def _whole_settings(manifest: RunManifest) -> dict[str, Any]:
+    """Those of its last command, over all of its grid."""
+    grid = manifest.grid
+    return manifest.settings | {
+        "agents": list(dict.fromkeys(manifest.agents[label].spec for label in grid.agents)),
+        "vary": [f"{name}={','.join(values)}" for name, values in manifest.varied.items()],
         "model": grid.models,
         "faults": grid.faults,
         "repeats": grid.repeats,
-        "limit": max(stored["limit"], run.task_count) if stored["limit"] else None,
-        "price": prices or stored["price"],
-        **given,
+        "price": _prices_given_before(manifest) or manifest.settings["price"],
     }
 
 

@@ -10,7 +10,6 @@ from planfirst.errors import InputError
 from planfirst.experiments.setup.dependencies import Dependency
 from planfirst.experiments.setup.experiment import Experiment
 from planfirst.experiments.setup.fingerprint import fingerprint_of
-from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.storage.manifest import BUILT_IN_AGENT, Aspect, Fingerprint
 from planfirst.experiments.storage.store import Store
 from planfirst.spec import flag_name
@@ -41,8 +40,6 @@ _DEPENDANTS = {
     Aspect.SCORER_DEPENDENCIES: "--scorer",
     Aspect.AGENT_DEPENDENCIES: "the agent {}",
 }
-# Settings that older runs did not store.
-_BEFORE_THEY_EXISTED: dict[str, object] = {"service_tier": None, "tool_retries": 0, "vary": []}
 _HASH = re.compile("[0-9a-f]{32}")
 
 
@@ -62,8 +59,6 @@ def check_unchanged(experiment: Experiment, store: Store) -> Fingerprint:
             hint += " To run a changed agent beside the others, rename its function and give --agents."
         raise InputError(f"New episodes could not be compared with this run's old ones: {'; '.join(changes)}. {hint}")
     _check_tasks(store.tasks(), experiment.suite)
-    if Aspect.SCORER_DEPENDENCIES not in old:  # the run was stored in format 1
-        _warn_of_shared_file(experiment.settings)
     return {aspect: old.get(aspect, {}) | new.get(aspect, {}) for aspect in old | new}
 
 
@@ -80,8 +75,7 @@ def changes_between(old: Fingerprint, new: Fingerprint) -> dict[str, Aspect]:
 def _enforced_fingerprint(store: Store) -> Fingerprint:
     """The URL or API of a model that never answered may still be corrected, and so may a scorer that never scored."""
     manifest, answered = store.manifest(), store.models_that_answered()
-    stored = manifest.fingerprint | {Aspect.MODEL_API: manifest.apis}
-    stored[Aspect.SETTING] = _BEFORE_THEY_EXISTED | stored[Aspect.SETTING]
+    stored = manifest.fingerprint
     for aspect in (Aspect.MODEL_LOCATION, Aspect.MODEL_API):
         stored[aspect] = {model: value for model, value in stored.get(aspect, {}).items() if model in answered}
     if stored[Aspect.SETTING].get("user_model") not in answered:
@@ -89,16 +83,6 @@ def _enforced_fingerprint(store: Store) -> Fingerprint:
     if not store.has_scored_episodes():
         stored[Aspect.SCORER] = stored[Aspect.SCORER_DEPENDENCIES] = stored[Aspect.JUDGE] = {}
     return stored
-
-
-def _warn_of_shared_file(settings: Settings) -> None:
-    file = str(settings.scorer).rpartition(":")[0]
-    if file.endswith(".py") and any(str(spec).startswith(file) for spec in settings.tools):
-        warnings.warn(
-            f"This run's old episodes were scored by a second copy of {file}, which did not see what its tools did. "
-            "If the scorer reads that, their scores are wrong and new ones will differ: choose a new --out.",
-            stacklevel=1,
-        )
 
 
 def _changes(aspect: Aspect, subject: str, old: Any, new: Any) -> Iterator[str]:
@@ -142,13 +126,7 @@ def _check_tasks(stored: list[Task], suite: Suite) -> None:
         new = current.get(old.id)
         if new is None and suite.shuffled:  # a smaller draw of a generated suite
             continue
-        if new and old.is_reread_as(new):
-            warnings.warn(
-                "The encoding of --tasks is now guessed differently. The run keeps its tasks as it first read them; "
-                "to use the new reading, choose a new --out.",
-                stacklevel=1,
-            )
-        elif new is None or old.content != new.content:
+        if new is None or old.content != new.content:
             raise InputError(
                 f"--tasks has changed: task {old.id} is {'different' if new else 'gone'}. Tasks may only be added. "
                 "Put it back, or choose a new --out."

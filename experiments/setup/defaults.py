@@ -12,15 +12,6 @@ from planfirst.tasks.examples import examples_from
 from planfirst.tasks.suite import Suite
 from planfirst.toolspec import Tool
 
-# A run that began before one of these templates was added gets the text that leaves its episodes as they were.
-_BEFORE_THEY_EXISTED = {
-    "functions.thought": "",
-    "functions.reminder": "",
-    "functions.answer": "{{ answer }}",
-    "functions.repair": "",
-    "solver.no_answer": "done",
-}
-
 
 def choose_defaults(
     stored: Defaults, tasks_spec: object, suite: Suite, tools: Sequence[Tool], added_tools: Sequence[Tool]
@@ -35,12 +26,11 @@ def choose_defaults(
     max_steps = suite.max_steps if is_own_environment(tasks_spec) else stored.max_steps or suite.max_steps
     all_tools = (*suite.world_tools, *tools, *added_tools)
     return Defaults(
-        prompts=Prompts(kind=suite.kind, stored=stored.prompts and _BEFORE_THEY_EXISTED | stored.prompts).defaults,
+        prompts=Prompts(kind=suite.kind, stored=stored.prompts).defaults,
         tools={tool.name: _text_of(tool, stored) for tool in all_tools},
         examples=examples,
         instructions=_instructions(stored.instructions, tasks_spec, suite),
         max_steps=max_steps,
-        reader_version=stored.reader_version,
     )
 
 
@@ -77,9 +67,6 @@ def _text_of(tool: Tool, defaults: Defaults) -> ToolText:
     current = ToolText(tool.description, tool.usage, dict(tool.schema), parameters, result_in_words(tool.returns))
     if stored and tool.built_in:
         return replace(stored, schema=stored.schema or current.schema)
-    # Format 1 stored no schema. A change to a function shows in the hash of its code.
-    if stored and (stored.schema == current.schema or (stored.schema is None and tool.is_python)):
-        return replace(stored, description=current.description, schema=current.schema)
-    if defaults.prompts and not (stored and stored.schema):  # nor did it describe parameters or results
-        return replace(current, parameters="", result="")
+    if stored and stored.schema == current.schema:
+        return replace(stored, description=current.description)
     return current

@@ -74,8 +74,7 @@ class Experiment:
 
     def draw(self, drawn_before: Sequence[Task] = ()) -> list[Task]:
         """Put the tasks in a seeded order, so that any prefix is a fair sample. Those drawn before come first."""
-        stored = {task.id: task for task in drawn_before}
-        tasks = [old if (old := stored.get(task.id)) and old.is_reread_as(task) else task for task in self.suite.tasks]
+        tasks = list(self.suite.tasks)
         if not self.suite.shuffled:
             tasks.sort(key=lambda task: digest(self.settings.seed, task.id))
         places = {task.id: place for place, task in enumerate(drawn_before)}

@@ -11,7 +11,6 @@ from planfirst.experiments.setup.varying import read_axes
 from planfirst.experiments.storage.manifest import BUILT_IN_AGENT, Aspect, Fingerprint
 from planfirst.scorers.scorer import Scorer
 from planfirst.spec import split_spec
-from planfirst.task_input import Example
 from planfirst.tasks.catalogue import SUITES, is_own_environment
 from planfirst.tasks.scoring import Scoring
 from planfirst.tools.frameworks import code_behind
@@ -32,11 +31,10 @@ _SETTINGS = (
     "answers",
     "service_tier",  # it changes no answer, but some agents would be priced and timed unlike the rest
 )
-_LATER_EXAMPLE_FIELDS = ("plan", "script", "made_up_tools", "learnt")
 
 
 def fingerprint_of(experiment: Experiment) -> Fingerprint:
-    """Each value is compared with what older releases stored, so the way that it is computed may never change."""
+    """Each value is compared with what a run stored, so to compute it in another way takes a migration."""
     settings, suite = experiment.settings, experiment.suite
     pair = sorted(settings.until_decided) if settings.until_decided else None
     names = (*_SETTINGS, "user_model", "max_turns") if settings.user_model else _SETTINGS
@@ -45,7 +43,7 @@ def fingerprint_of(experiment: Experiment) -> Fingerprint:
         | {"until_decided": pair, "vary": sorted(read_axes(settings.vary))},
         Aspect.CORPUS: {"": suite.corpus.fingerprint if suite.corpus else None},
         Aspect.INSTRUCTIONS: {"": suite.instructions},
-        Aspect.EXAMPLES: {"": list(map(_of_example, suite.examples))},
+        Aspect.EXAMPLES: {"": list(map(asdict, suite.examples))},
         Aspect.PROMPT: experiment.prompts.templates,
         Aspect.MODEL_LOCATION: {spec: model.location for spec, model in experiment.models.items()},
         Aspect.MODEL_API: {spec: model.api for spec, model in experiment.models.items()},
@@ -66,11 +64,6 @@ def scorer_fingerprint(spec: Any, scoring: Scoring, code: UserCode) -> Fingerpri
         Aspect.SCORER_DEPENDENCIES: {subject: dependencies(spec, code) for subject, (spec, _) in scorers.items()},
         Aspect.JUDGE: {"": scoring.judge.model if scoring.judge else None},
     }
-
-
-def _of_example(example: Example) -> dict[str, Any]:
-    """The fields that older runs lack count only when they are set."""
-    return {name: value for name, value in asdict(example).items() if value or name not in _LATER_EXAMPLE_FIELDS}
 
 
 def _of_scorer(spec: Any, scorer: Scorer, code: UserCode) -> str:

@@ -24,15 +24,13 @@ from planfirst.util.text import fold, plural
 from planfirst.util.user_code import UserCode
 
 
-def load_tasks(settings: Settings, code: UserCode, reader_version: int) -> Suite:
-    suite = load_suite(settings.tasks, Draw(settings.seed, settings.limit, settings.sandbox, reader_version), code)
+def load_tasks(settings: Settings, code: UserCode) -> Suite:
+    suite = load_suite(settings.tasks, Draw(settings.seed, settings.limit, settings.sandbox), code)
     if not settings.corpus:
         return suite
     # The questions may lie among the documents, and they hold the answers.
     own_files = [Path(split_spec(spec)[0]) for spec in (settings.tasks, settings.examples) if isinstance(spec, str)]
-    return replace(
-        suite, corpus=documents(Path(settings.corpus).expanduser(), own_files, reader_version=reader_version)
-    )
+    return replace(suite, corpus=documents(Path(settings.corpus).expanduser(), own_files))
 
 
 def without_learnt_tasks(suite: Suite, settings: Settings) -> Suite:

@@ -40,7 +40,7 @@ from planfirst.prompts import Prompts, read_prompts
 from planfirst.task_input import WORKER
 from planfirst.tasks.scoring import RULES_VERSION, check_scorable, read_scoring
 from planfirst.tasks.states import without_text_states
-from planfirst.tasks.suite import READER_VERSION, Suite, slices
+from planfirst.tasks.suite import Suite, slices
 from planfirst.tools.catalogue import ToolLoader
 from planfirst.tools.corpus import Corpus
 from planfirst.tools.distractors import distractors
@@ -71,8 +71,8 @@ def prepare(
     settings = _with_sweep_as_faults(settings)
     faults = {label: read_fault(label) for label in settings.faults}
 
-    stored = resumed.defaults if resumed else Defaults(reader_version=READER_VERSION)
-    suite = without_learnt_tasks(load_tasks(settings, code, stored.reader_version), settings)
+    stored = resumed.defaults if resumed else Defaults()
+    suite = without_learnt_tasks(load_tasks(settings, code), settings)
     settings = settings.model_copy(update={"by": settings.by or suite.by})
     if settings.by:
         slices(suite.tasks, settings.by)
@@ -88,7 +88,7 @@ def prepare(
     shown_price = _shown_price(settings, models)
 
     corpus = Corpus(suite.corpus) if suite.corpus else None
-    tools = ToolLoader(corpus, loop, code, only_functions=stored.reader_version == 1).load(suite.tools, settings.tools)
+    tools = ToolLoader(corpus, loop, code).load(suite.tools, settings.tools)
     read_environment()  # the user's files may have loaded more secrets
     tools, settings = permit(tools, settings, ask)
     most_distractors = max(

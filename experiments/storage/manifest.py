@@ -1,4 +1,4 @@
-"""What a run records about itself. These names are in stored runs: add fields with defaults, and rename none."""
+"""What a run records about itself. These names are in stored runs: to change one takes a migration."""
 
 from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
@@ -122,7 +122,12 @@ class Defaults:
     examples: tuple[Example, ...] | None = None
     instructions: str | None = None
     max_steps: int | None = None
-    reader_version: int = 1  # of the rules by which the user's files were read
+
+
+@dataclass(frozen=True)
+class StoredAgent:
+    spec: str  # as it was typed, without what --vary added
+    architecture: str | None  # the name of a built-in one, or "external". None for a user's own
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,22 +150,25 @@ class RunManifest:
     unisolated_tools: list[str]
     model_judged: bool
     scored_by_world: bool  # what the agents did is scored, and not what they said
-    scoring_rules: int = 1  # the version of the built-in rules that gave the scores, or SOME_UNSCORED
-    answers: str = "short"
+    may_write: bool  # its agents can change a world, or what its tools act on
+    reader_version: int  # of the rules by which the user's files were read
+    scoring_rules: int  # the version of the built-in rules that gave the scores, or SOME_UNSCORED
+    answers: str
 
     prices: dict[str, Price | None]
     shown_price: Price | None  # what costs are shown at, in place of each model's own price
     token_counters: dict[str, str]  # by model
     requirements: Requirements
     slice_by: str | None
-    cache_hit_rate: float | None = None  # that the user gave
-    concurrency: int = 8  # of the first command: so many calls may have met an empty prompt cache
-    has_world: bool = False  # each episode is given tools of its own
-    holds_conversations: bool = False  # every task is one
-    variants: dict[str, Variant] = field(default_factory=dict)  # by the agent's label in the grid
-    is_race: bool = False
-    has_reused: bool = False  # some calls may have been taken from an earlier run
-    has_journal: bool = False  # its writes are stored, so that to play an episode again repeats none
+    cache_hit_rate: float | None  # that the user gave
+    concurrency: int  # of the first command: so many calls may have met an empty prompt cache
+    has_world: bool  # each episode is given tools of its own
+    holds_conversations: bool  # every task is one
+    agents: dict[str, StoredAgent]  # by label
+    variants: dict[str, Variant]  # by label
+    is_race: bool
+    has_reused: bool  # some calls may have been taken from an earlier run
+    has_journal: bool  # its writes are stored, so that to play an episode again repeats none
 
     @property
     def varied(self) -> dict[str, list[str]]:
@@ -188,19 +196,15 @@ class RunManifest:
 
     @property
     def apis(self) -> dict[str, ApiName]:
-        """By model. A run that recorded none spoke Chat Completions."""
-        stored = self.fingerprint.get(Aspect.MODEL_API, {})
-        return {model: stored.get(model, "chat") for model in self.prices}
+        """By model."""
+        return self.fingerprint[Aspect.MODEL_API]
 
     def is_own_agent(self, label: str) -> bool:
-        return bool(self.fingerprint.get(Aspect.AGENT_CODE, {}).get(label, BUILT_IN_AGENT) != BUILT_IN_AGENT)
+        return self.agents[label].architecture in (None, "external")
 
-    @property
-    def has_stateful_tools(self) -> bool:
-        if self.scored_by_world or self.unisolated_tools:
-            return True
-        return any("(stateful)" in tool for tool in self.fingerprint[Aspect.TOOLS][""])
+    def is_external(self, label: str) -> bool:
+        return self.agents[label].architecture == "external"
 
     @property
     def built_in_agents(self) -> list[str]:
-        return [label for label in self.fingerprint.get(Aspect.AGENT_CODE, {}) if not self.is_own_agent(label)]
+        return [label for label in self.agents if not self.is_own_agent(label)]

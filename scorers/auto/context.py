@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from planfirst.language.plain_text import SENTENCE_END, plain
 from planfirst.scorers.auto.reply import Mention, Passage, Reply
 from planfirst.scorers.auto.terms import singular
-from planfirst.scorers.plain_text import SENTENCE_END, plain
 
 _LINKING = r"(?:an?|the|be|been|being|yet|in|on|at|by|from|to|of|as|called|named|have|has|currently|actually|\w+ly)"
 _NEGATED_BEFORE = re.compile(

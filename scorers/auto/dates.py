@@ -71,7 +71,7 @@ def _patterns() -> list[re.Pattern[str]]:
 def _months() -> dict[str, int]:
     from babel.dates import get_month_names
 
-    from planfirst.scorers.plain_text import plain
+    from planfirst.language.plain_text import plain
 
     names = [get_month_names("wide", locale=language) for language in _LANGUAGES]
     names.append(get_month_names("abbreviated", locale="en"))

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from planfirst.scorers.abstention import clauses
+from planfirst.language.abstention import clauses
+from planfirst.language.plain_text import SENTENCE_END, emphasised, plain
 from planfirst.scorers.auto.terms import Term, read_terms, singular, with_digits
-from planfirst.scorers.plain_text import SENTENCE_END, emphasised, plain
 
 _CONTEXT = 80  # characters on each side of a mention
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from planfirst.scorers import matching
-from planfirst.scorers.abstention import Stance, stance_of
+from planfirst.language import matching
+from planfirst.language.abstention import Stance, stance_of
+from planfirst.language.plain_text import LONGEST_REPLY, shortened
 from planfirst.scorers.auto import context
 from planfirst.scorers.auto.lists import is_rearranged, items_of, lookalikes, score_list
 from planfirst.scorers.auto.phrases import find_phrase, needed_terms, share_found
@@ -13,7 +14,6 @@ from planfirst.scorers.auto.quantities import find_quantity, same_quantity
 from planfirst.scorers.auto.reply import Match, Mention, Passage, Reply
 from planfirst.scorers.auto.terms import Term
 from planfirst.scorers.letters import stated_letter
-from planfirst.scorers.plain_text import LONGEST_REPLY, shortened
 from planfirst.scorers.score import Score, merit, wrong
 from planfirst.util.text import fold
 

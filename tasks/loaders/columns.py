@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from planfirst.chats import is_message
 from planfirst.errors import InputError, unknown
 from planfirst.tasks.loaders.cells import parsed
-from planfirst.tasks.loaders.chats import is_message
 from planfirst.tasks.loaders.promptfoo import ASSERTIONS, EXPECTED
 from planfirst.util.text import fold
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from planfirst.chats import ASSISTANT, SYSTEM, USER, Turn
 from planfirst.tasks.loaders.cells import is_nested, parsed, read_text, read_texts
-from planfirst.tasks.loaders.chats import ASSISTANT, SYSTEM, USER, Turn, read_chat
+from planfirst.tasks.loaders.chats import read_chat
 from planfirst.tasks.loaders.spreadsheets import cell_text
 from planfirst.tasks.suite import Dialogue
 from planfirst.util.text import fold

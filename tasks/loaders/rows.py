@@ -6,17 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from planfirst.chats import ASSISTANT, SYSTEM, USER, with_earlier_turns
 from planfirst.errors import InputError
 from planfirst.tasks.loaders.cells import is_blank, is_nested, parsed, read_expected_state, read_text, scoring_fields
-from planfirst.tasks.loaders.chats import (
-    ASSISTANT,
-    SYSTEM,
-    USER,
-    before_question,
-    read_chat,
-    read_history,
-    with_earlier_turns,
-)
+from planfirst.tasks.loaders.chats import before_question, read_chat, read_history
 from planfirst.tasks.loaders.choices import Choices, read_choices
 from planfirst.tasks.loaders.columns import Columns, lettered_columns, plain_name
 from planfirst.tasks.loaders.dialogues import looks_like_a_scenario, looks_like_turns, read_dialogue

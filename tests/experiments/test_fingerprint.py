@@ -11,7 +11,7 @@ import pytest
 
 import planfirst
 from tests.conftest import write_tasks
-from tests.scripted import in_turn, last
+from tests.scripted import in_turn
 
 
 def write(**files):
@@ -215,11 +215,3 @@ def test_a_module_is_followed_through_its_objects_its_data_and_local_imports(com
     compare(agents=load(1), out="run")
     with pytest.raises(planfirst.InputError, match="the module backend"):
         compare(agents=load(22), out="run")
-
-
-def test_a_run_keeps_its_tasks_when_their_encoding_is_guessed_differently(compare, server):
-    Path("tasks.csv").write_bytes("question,answer\nWhere is Łódź?,Polska".encode("cp1250"))
-    compare(tasks="tasks.csv:encoding=mac_roman", agents="direct", out="run")
-    with pytest.warns(match="keeps its tasks as it first read them"):
-        compare(tasks="tasks.csv:encoding=cp1250", agents="direct,cot", out="run")
-    assert len({last(body) for body in server.requests}) == 1

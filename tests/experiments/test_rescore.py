@@ -1,5 +1,6 @@
 import csv
 import gzip
+import shlex
 import shutil
 import sqlite3
 from contextlib import closing
@@ -56,13 +57,11 @@ def test_no_rescoring_loses_the_scores_before_it(compare, cli):
     assert list(planfirst.compare(out="run", repeats=2).episodes()["score"]) == [1, 1]
 
 
-def test_episodes_newer_than_the_restored_scores_have_none_until_it_is_extended(compare, cli):
+def test_episodes_newer_than_the_restored_scores_have_none(compare, cli):
     compare(in_turn("It was in 1802."), agents="direct", out="run").rescore("exact")
     planfirst.compare(out="run", repeats=2)
     assert "newer than the restored scores" in cli("rescore", "run", "--restore").words
     assert planfirst.load("run").episodes()["score"].isna().tolist() == [False, True]
-    with pytest.warns(UserWarning, match="were rescored"):
-        assert list(planfirst.compare(out="run", repeats=3).episodes()["score"]) == [1, 1, 1]
 
 
 @pytest.fixture
@@ -76,29 +75,24 @@ def released(server):
     server.script = in_turn("The mayor of Velm is **Ada Brandt**.")
 
 
-def test_opening_an_old_run_keeps_its_scores_and_extending_it_rescores_all_and_says_so(released, cli, server):
+def test_an_old_run_keeps_its_scores_and_is_not_extended_but_can_be_reused(released, cli, server):
+    stored = Path("run/run.sqlite").read_bytes()
     assert "an earlier version's rules" in cli("report", "run").words
-    assert (cli("compare", "--out", "run").code, scores(), server.requests) == (0, [0], [])
-    with pytest.warns(UserWarning, match="its 1 stored episode.* rescored, and 1 score changed"):
-        planfirst.compare(out="run", repeats=2)
-    assert (scores(), len(server.requests)) == ([1, 1], 1)
-    assert planfirst.load("run").scorings()["score"].tolist() == [0, 1, 1]
+    refused = cli("compare", "--out", "run", "--repeats", 2)
+    assert (refused.code, scores(), Path("run/run.sqlite").read_bytes()) == (2, [0], stored)
+    _, *command = shlex.split(refused.err.splitlines()[-1])
+    assert (cli(*command).code, "--reuse" in command) == (0, True)
+    assert list(planfirst.load("run-new").episodes()["score"]) == [1]
 
 
-def test_an_old_run_is_extended_with_its_columns_meaning_what_they_did(released):
-    header, row = Path("tasks.csv").read_text().splitlines()
-    Path("tasks.csv").write_text(f'{header},scorer,expected state\n{row},exact,"{{""a"": 1}}"\n')
-    with pytest.warns(UserWarning):
-        planfirst.compare(out="run", repeats=2)
-    assert (scores(), len(planfirst.compare(out="run", repeats=3).episodes())) == ([1, 1], 3)
-
-
-def test_extending_scores_what_a_restored_scorer_of_ones_own_never_saw(compare):
+def test_a_run_with_unscored_episodes_is_extended_once_it_has_been_rescored(compare):
     Path("mine.py").write_text("def half(answer): return 0.5")
     compare(agents="direct", scorer="mine.py:half", out="run").rescore("exact")
-    planfirst.compare(out="run", repeats=2).restore()
-    with pytest.warns(UserWarning, match="rescored"):
-        assert list(planfirst.compare(out="run", repeats=3).episodes()["score"]) == [0.5] * 3
+    run = planfirst.compare(out="run", repeats=2).restore()
+    with pytest.raises(planfirst.InputError, match="Run `planfirst rescore run` first"):
+        planfirst.compare(out="run", repeats=3)
+    run.rescore()
+    assert list(planfirst.compare(out="run", repeats=3).episodes()["score"]) == [0.5] * 3
 
 
 def test_ids_that_a_spreadsheet_made_alike_are_told_apart_by_their_questions(compare, cli):

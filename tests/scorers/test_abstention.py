@@ -1,7 +1,7 @@
 import pytest
 
 from benchmarks.scoring import REPLIES, stances
-from planfirst.scorers.abstention import stance_of
+from planfirst.language.abstention import stance_of
 from tests.scripted import by_role
 
 

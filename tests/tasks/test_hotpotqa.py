@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from planfirst.errors import InputError
-from planfirst.scorers.matching import official_em, official_f1
+from planfirst.language.matching import official_em, official_f1
 from planfirst.tasks.catalogue import load_suite
 from planfirst.tasks.suite import Draw
 

@@ -2,9 +2,9 @@
 
 import sqlite3
 
-from planfirst.experiments.storage.migrations import format_1
+from planfirst.experiments.storage.migrations import format_1, format_2
 
-_MIGRATIONS = {1: format_1.migrate}  # each takes a file from that format to the next
+_MIGRATIONS = {1: format_1.migrate, 2: format_2.migrate}  # each takes a file from that format to the next
 
 FORMAT = max(_MIGRATIONS) + 1
 

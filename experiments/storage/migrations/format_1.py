@@ -53,9 +53,9 @@ def migrate(database: sqlite3.Connection) -> None:
             model = name.removeprefix("server ")
             quirks = _quirks(model, learnt, facts["settings"]["max_tokens"])
             database.execute("INSERT INTO servers VALUES (?, ?)", (model, json.dumps(quirks)))
-    _rewrite(database, "messages", "message", _type_native_calls, _HAS_NATIVE_CALLS)
-    _rewrite(database, "replies", "reply", _type_native_calls, _HAS_NATIVE_CALLS)
-    _rewrite(database, "episodes", "trace", _update_events, _HAS_NATIVE_CALLS, '%"standing":{%', '%"type":"note"%')
+    rewrite(database, "messages", "message", _type_native_calls, _HAS_NATIVE_CALLS)
+    rewrite(database, "replies", "reply", _type_native_calls, _HAS_NATIVE_CALLS)
+    rewrite(database, "episodes", "trace", _update_events, _HAS_NATIVE_CALLS, '%"standing":{%', '%"type":"note"%')
 
 
 def _manifest(facts: Document) -> Document:
@@ -115,7 +115,7 @@ def _quirks(model: str, learnt: Document, max_tokens: int | None) -> Document:
     return {"asked_cap": asked_cap, **{name: learnt[name] for name in ("cap", "cap_field", "left_out", "accepted")}}
 
 
-def _rewrite(
+def rewrite(
     database: sqlite3.Connection, table: str, column: str, update: Callable[[Document], None], *patterns: str
 ) -> None:
     """Update the JSON of the rows that match a pattern. The others are valid in both formats."""

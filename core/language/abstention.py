@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal
 
-from planfirst.scorers.plain_text import SENTENCE_END, plain, shortened
+from planfirst.language.plain_text import SENTENCE_END, plain, shortened
 from planfirst.trace import Trace
 from planfirst.util.records import read_toml
 from planfirst.util.text import CJK

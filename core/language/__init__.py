@@ -1,0 +1,1 @@
+"""Read what a reply says. Agents and scorers both need to."""

@@ -1,0 +1,80 @@
+"""From format 2 to format 3, in which no field is missing. The values here are format 2's, so they never change."""
+
+import re
+import sqlite3
+from typing import Any
+
+from planfirst.experiments.storage.migrations.format_1 import Document, rewrite
+
+_MANIFEST = {
+    "scoring_rules": 1,
+    "answers": "short",
+    "cache_hit_rate": None,
+    "concurrency": 8,
+    "has_world": False,
+    "holds_conversations": False,
+    "variants": {},
+    "is_race": False,
+    "has_reused": False,
+    "has_journal": False,
+}
+_DEFAULTS: Document = {"prompts": {}, "tools": {}, "examples": None, "instructions": None, "max_steps": None}
+_SETTINGS: Document = {"service_tier": None, "tool_retries": 0, "vary": []}
+_EXAMPLE: Document = {"plan": [], "script": "", "made_up_tools": {}, "learnt": False}
+# With these, a run that began before the templates were added sends what it sent then.
+_PROMPTS = {
+    "functions.thought": "",
+    "functions.reminder": "",
+    "functions.answer": "{{ answer }}",
+    "functions.repair": "",
+}
+_BEFORE_OPTION = re.compile(r":(?=[A-Za-z_][\w-]*=)")
+
+
+def migrate(database: sqlite3.Connection) -> None:
+    rewrite(database, "manifest", "manifest", _fill_manifest, "%")
+    rewrite(database, "episodes", "trace", _fill_trace, '%"writes":true%', '%"detail":"The user had not finished%')
+
+
+def _fill_manifest(manifest: Document) -> None:
+    defaults, fingerprint = manifest["defaults"], manifest["fingerprint"]
+    _fill(manifest, _MANIFEST | {"reader_version": defaults.pop("reader_version", 1)})
+    _fill(defaults, _DEFAULTS)
+    if defaults["prompts"]:
+        _fill(defaults["prompts"], _PROMPTS)
+    _fill(fingerprint["setting"], _SETTINGS)
+    _fill(fingerprint.setdefault("model_api", {}), dict.fromkeys(manifest["prices"], "chat"))
+    for example in fingerprint["examples"][""]:
+        _fill(example, _EXAMPLE)
+    has_stateful_tools = any("(stateful)" in tool for tool in fingerprint["tools"][""])
+    manifest["may_write"] = bool(has_stateful_tools or manifest["scored_by_world"] or manifest["unisolated_tools"])
+    manifest["agents"] = {label: _agent(label, manifest) for label in manifest["grid"]["agents"]}
+
+
+def _agent(label: str, manifest: Document) -> Document:
+    """A label was the agent as it was typed, followed by what --vary gave it."""
+    spec = manifest["variants"][label]["agent"] if label in manifest["variants"] else label
+    name = _BEFORE_OPTION.split(spec)[0]
+    is_built_in = manifest["fingerprint"].get("agent_code", {}).get(label, "built-in") == "built-in"
+    return {"spec": spec, "architecture": name if is_built_in or name == "external" else None}
+
+
+def _fill_trace(trace: Document) -> None:
+    if trace["detail"].startswith("The user had not finished"):
+        trace["reason"] = "user_stayed"
+    for event in trace["events"]:
+        if event.get("writes"):
+            _fill(event, {"outcome": _outcome(event)})
+
+
+def _outcome(call: Document) -> str:
+    if call["failure"] and re.fullmatch(r"Error: .* gave no result within \S+ seconds\.", call["text"]):
+        return "unknown"
+    if call["failure"] == "bad_call" or call["fault"] in ("no-evidence", "empty", "error", "rate-limit"):
+        return "not_made"
+    return "failed" if call["failure"] else "done"
+
+
+def _fill(document: Document, values: dict[str, Any]) -> None:
+    for name, value in values.items():
+        document.setdefault(name, value)
