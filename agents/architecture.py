@@ -23,3 +23,7 @@ class Architecture:
     caveat: str = ""  # shown beside its name
     model_options: tuple[str, ...] = ()  # the options that name another model
     is_oracle: Callable[[Options], bool] = lambda options: False
+    prompts: tuple[str, ...] = ()  # the tables of templates that it fills
+
+    def uses(self, template: str) -> bool:
+        return template.partition(".")[0] in (*self.prompts, "conversation", "worker")

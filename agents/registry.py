@@ -18,6 +18,8 @@ from planfirst.agents.tool_calling import tool_calling
 from planfirst.agents.toolformer import toolformer
 from planfirst.spec import split_spec
 
+_REACT = ("react", "guards", "review")
+
 
 def _react_calls(steps: int, options: Options) -> tuple[int, int]:
     most = steps + 1
@@ -31,32 +33,54 @@ def _react_calls(steps: int, options: Options) -> tuple[int, int]:
 
 
 AGENTS = {
-    "direct": Architecture(direct, lambda steps, _: (1, 1), reads_evidence=False),
-    "cot": Architecture(cot, lambda steps, _: (1, 1), reads_evidence=False),
-    "cot-sc": Architecture(cot_sc, lambda steps, o: (o["samples"], o["samples"]), reads_evidence=False),
-    "self-correct": Architecture(self_correct, lambda steps, o: (1 + 2 * o["rounds"],) * 2, redrafts=True),
-    "rag": Architecture(rag, lambda steps, _: (1, 1)),
-    "react": Architecture(react, _react_calls),
-    "act": Architecture(act),
-    "react-cot-sc": Architecture(react_cot_sc, lambda steps, o: (1, steps + o["samples"])),
-    "cot-sc-react": Architecture(cot_sc_react, lambda steps, o: (o["samples"], o["samples"] + steps + 1)),
-    "tool-calling": Architecture(tool_calling, native_calls=True),
-    "toolformer": Architecture(toolformer, caveat="prompted"),
+    "direct": Architecture(direct, lambda steps, _: (1, 1), reads_evidence=False, prompts=("direct",)),
+    "cot": Architecture(cot, lambda steps, _: (1, 1), reads_evidence=False, prompts=("cot",)),
+    "cot-sc": Architecture(
+        cot_sc, lambda steps, o: (o["samples"], o["samples"]), reads_evidence=False, prompts=("cot",)
+    ),
+    "self-correct": Architecture(
+        self_correct, lambda steps, o: (1 + 2 * o["rounds"],) * 2, redrafts=True, prompts=("cot", "review", "memory")
+    ),
+    "rag": Architecture(rag, lambda steps, _: (1, 1), prompts=("solver",)),
+    "react": Architecture(react, _react_calls, prompts=_REACT),
+    "act": Architecture(act, prompts=_REACT),
+    "react-cot-sc": Architecture(react_cot_sc, lambda steps, o: (1, steps + o["samples"]), prompts=(*_REACT, "cot")),
+    "cot-sc-react": Architecture(
+        cot_sc_react, lambda steps, o: (o["samples"], o["samples"] + steps + 1), prompts=(*_REACT, "cot")
+    ),
+    "tool-calling": Architecture(tool_calling, native_calls=True, prompts=("functions", "guards")),
+    "toolformer": Architecture(toolformer, caveat="prompted", prompts=("inline", "guards")),
     "rewoo": Architecture(
-        rewoo, lambda steps, _: (2, steps + 3), plans=True, model_options=("planner", "worker", "solver")
+        rewoo,
+        lambda steps, _: (2, steps + 3),
+        plans=True,
+        model_options=("planner", "worker", "solver"),
+        prompts=("planner", "solver"),
     ),
-    "llmcompiler": Architecture(llmcompiler, lambda steps, o: (2, o["rounds"] * (steps + 2)), plans=True),
+    "llmcompiler": Architecture(
+        llmcompiler,
+        lambda steps, o: (2, o["rounds"] * (steps + 2)),
+        plans=True,
+        prompts=("planner", "solver", "joiner"),
+    ),
     "rewoo-react": Architecture(
-        rewoo_react, lambda steps, _: (2, 2 * steps + 4), plans=True, model_options=("fallback",)
+        rewoo_react,
+        lambda steps, _: (2, 2 * steps + 4),
+        plans=True,
+        model_options=("fallback",),
+        prompts=("planner", "solver", "joiner", *_REACT),
     ),
-    "code-plan": Architecture(code_plan, lambda steps, _: (1, steps + 2), writes_scripts=True, plans=True),
-    "codeact": Architecture(codeact, writes_scripts=True, plans=True),
-    "revise": Architecture(revise, lambda steps, o: (2, 4 * (1 + o["rounds"])), redrafts=True),
+    "code-plan": Architecture(
+        code_plan, lambda steps, _: (1, steps + 2), writes_scripts=True, plans=True, prompts=("script", "memory")
+    ),
+    "codeact": Architecture(codeact, writes_scripts=True, plans=True, prompts=("codeact", "guards", "memory")),
+    "revise": Architecture(revise, lambda steps, o: (2, 4 * (1 + o["rounds"])), redrafts=True, prompts=("revise",)),
     "reflexion": Architecture(
         reflexion,
         lambda steps, o: (1, o["trials"] * (steps + 5)),
         redrafts=True,
         is_oracle=lambda o: o["evaluator"] == "gold",
+        prompts=(*_REACT, "cot", "direct", "planner", "solver", "memory", "tests"),
     ),
 }
 

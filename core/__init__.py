@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from planfirst.episode import Episode
     from planfirst.errors import InputError, NothingWritten
-    from planfirst.experiments.agent import Agent, AgentResult
     from planfirst.experiments.api import compare, diff, load
     from planfirst.experiments.diff import Diff
     from planfirst.experiments.run import Run
+    from planfirst.runtime.agent import Agent, AgentResult
     from planfirst.tools.functions import tool
 
 __all__ = [
@@ -30,8 +30,8 @@ __all__ = [
 ]
 
 _MODULES = {
-    "Agent": "experiments.agent",
-    "AgentResult": "experiments.agent",
+    "Agent": "runtime.agent",
+    "AgentResult": "runtime.agent",
     "Diff": "experiments.diff",
     "Episode": "episode",
     "InputError": "errors",

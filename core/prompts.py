@@ -12,6 +12,7 @@ from planfirst.util.records import read_toml
 _JINJA = Environment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 
 WORDINGS = (1, 2, 3)  # for the second, `wording2-react.system` replaces `react.system`, and so on
+_SEE_VALID_FILE = "`planfirst list prompts` prints a valid file."
 
 
 class Prompts:
@@ -50,17 +51,29 @@ def read_prompts(file: str | None) -> dict[str, str]:
     path = Path(file).expanduser()
     try:
         replaced = _flatten(read_toml(path))
-        for name, template in replaced.items():
-            if name not in _built_in():
-                raise unknown(f"prompt in {path}:", name, _built_in())
-            allowed = _variables(_built_in()[name]) | {"full"}
-            if others := _variables(template) - allowed:
-                raise unknown(f"variable in {name} of {path}:", min(others), sorted(allowed))
-    except (TemplateSyntaxError, AttributeError) as error:
-        raise InputError(
-            f"Cannot read the prompts in {path}: {error}. `planfirst list prompts` prints a valid file."
-        ) from error
+    except AttributeError as error:
+        raise InputError(f"Cannot read the prompts in {path}: {error}. {_SEE_VALID_FILE}") from error
+    check_templates(replaced, path)
     return replaced
+
+
+def check_templates(templates: Mapping[str, str], path: Path) -> None:
+    for name, template in templates.items():
+        if name not in _built_in():
+            raise unknown(f"prompt in {path}:", name, _built_in())
+        try:
+            used = _variables(template)
+        except TemplateSyntaxError as error:
+            raise InputError(f"Cannot read the prompts in {path}: {error}. {_SEE_VALID_FILE}") from error
+        allowed = _allowed_variables(name)
+        if others := used - allowed:
+            raise unknown(f"variable in {name} of {path}:", min(others), sorted(allowed))
+
+
+def _allowed_variables(name: str) -> set[str]:
+    """Its versions for other kinds of task, and in other wordings, are given the same ones."""
+    versions = (text for other, text in _built_in().items() if other.rpartition("-")[2] == name.rpartition("-")[2])
+    return {"full"}.union(*map(_variables, versions))
 
 
 def _for_kind(templates: Mapping[str, str], kind: str) -> dict[str, str]:

@@ -7,6 +7,7 @@ from typing import Literal
 from planfirst.references import StepResult, resolve
 
 WORKER = "LLM"
+USUAL_MAX_STEPS = 7
 
 # What is scored: an answer, what the agent did to its environment, or a program.
 TaskKind = Literal["question", "environment", "code"]
@@ -88,6 +89,6 @@ class TaskInput:
     question: str
     instructions: str = ""
     examples: tuple[Example, ...] = ()
-    max_steps: int = 7
+    max_steps: int = USUAL_MAX_STEPS
     kind: TaskKind = "question"
     stub: Stub | None = None

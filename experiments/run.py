@@ -8,7 +8,6 @@ from typing import Any
 
 import pandas as pd
 
-from planfirst.experiments.agent import Agent
 from planfirst.experiments.analysis.differences import differences
 from planfirst.experiments.analysis.export import event_rows
 from planfirst.experiments.analysis.marking import agreement, marking_sheet, scorings
@@ -24,6 +23,7 @@ from planfirst.experiments.report.verdict import verdict
 from planfirst.experiments.setup.settings import read_settings
 from planfirst.experiments.storage.database import check_readable, reading
 from planfirst.models import prices
+from planfirst.runtime.agent import Agent
 from planfirst.util.activity import narrating, working
 from planfirst.util.signals import signals_as_interrupts
 

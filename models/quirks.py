@@ -22,9 +22,9 @@ OTHER_CAP_FIELD = {"max_tokens": "max_completion_tokens", "max_completion_tokens
 
 @dataclass(frozen=True)
 class ServerQuirks:
-    asked_cap: int | None  # the output cap that the user asked for
-    cap: int | None
-    cap_field: str  # in Chat Completions
+    asked_cap: int | None = None  # the output cap that the user asked for
+    cap: int | None = None
+    cap_field: str = "max_tokens"  # in Chat Completions
     left_out: tuple[str, ...] = ()  # options, and cap fields that were rejected
     required: tuple[str, ...] = ()  # reasoning fields that even a worked example must have
 
@@ -46,6 +46,10 @@ class ServerQuirks:
         left_out = tuple(dict.fromkeys((*self.left_out, *names)))
         cap_field = OTHER_CAP_FIELD[self.cap_field] if self.cap_field in names else self.cap_field
         return replace(self, cap=None if cap_field in left_out else self.cap, cap_field=cap_field, left_out=left_out)
+
+    def without_history(self) -> "ServerQuirks":
+        """Only what changes a request."""
+        return ServerQuirks(self.asked_cap, self.cap, self.cap_field, self.left_out, self.required)
 
     def changes(self) -> list[str]:
         """How requests differ from what was asked for, in words."""

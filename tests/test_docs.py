@@ -12,7 +12,7 @@ from planfirst.experiments import api
 from planfirst.experiments.cli import ask
 from planfirst.experiments.setup.experiment_file import read_experiment
 from planfirst.experiments.setup.settings import read_settings
-from planfirst.tasks.examples import read_examples
+from planfirst.runtime.examples import read_examples
 from tests.conftest import ROOT
 from tests.scripted import last, role_of
 

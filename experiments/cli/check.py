@@ -5,13 +5,13 @@ from typing import Any
 
 from planfirst.experiments.cli.terminal import say
 from planfirst.experiments.report.figures import dollars
-from planfirst.experiments.setup.models import check_base_url, read_models
 from planfirst.experiments.setup.settings import read_settings
 from planfirst.models.apis.server import Server
 from planfirst.models.check import ModelCheck
 from planfirst.models.client import ModelClient
 from planfirst.models.model import Model
 from planfirst.models.providers import Address
+from planfirst.runtime.models import check_base_url, read_models
 from planfirst.util.activity import working
 from planfirst.util.text import plural, scrub
 

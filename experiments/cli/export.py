@@ -1,5 +1,6 @@
 """`planfirst export`."""
 
+import json
 import sys
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,9 @@ from planfirst.experiments.report.markup import latex_table, markdown_table
 from planfirst.experiments.report.paper import differences_table, summary_table
 from planfirst.experiments.run import Run
 from planfirst.experiments.runner.labels import holds_marks
+from planfirst.experiments.shipping import export_definition
 from planfirst.experiments.storage.database import FILE_NAME
+from planfirst.runtime.definition_file import SUFFIX
 from planfirst.util.activity import working
 
 _BY_SUFFIX = {**{format: format for format in EXPORT_FORMATS}, "md": "markdown", "tex": "latex"}
@@ -25,12 +28,21 @@ def export_command(
     events: bool,
     sample: int | None,
     borderline: bool,
+    agent: str | None,
+    model: str | None,
     output: Path | None,
     **prices: Any,
 ) -> None:
-    run = Run(folder, **prices)
     if output and output.name.startswith(FILE_NAME):
         raise InputError(f"{output} would overwrite a run. Give -o another name.")
+    if agent and (format or table or events or borderline or sample is not None or prices):
+        raise InputError("--agent writes a definition, and takes only --model and -o. Drop the other flags.")
+    if agent:
+        _export_agent(folder, agent, model, output)
+        return
+    if model or (output and output.suffix == SUFFIX):
+        raise InputError("That is for an agent's definition. Add --agent NAME.")
+    run = Run(folder, **prices)
     if output and (sample is not None or borderline) and output.is_file() and holds_marks(output):
         raise InputError(f"{output} holds marks, which would be lost. Give -o another name, or delete it first.")
     suffix = output.suffix[1:].lower() if output else ""
@@ -52,6 +64,25 @@ def export_command(
             raise InputError("A sheet to mark holds answers, not events. Drop --events.")
         else:
             data = as_bytes(run.sample(sample, borderline=borderline), format)
+    _write(data, output)
+    if output and table and not run._results.has_prices:
+        say("Its dollar columns are empty where no price is known. Add --price or --price-as.", stderr=True)
+
+
+def _export_agent(folder: Path, agent: str, model: str | None, output: Path | None) -> None:
+    pages_file = (output or Path("agent")).with_suffix(".pages.jsonl")
+    with working("Exporting"):
+        definition, corpus = export_definition(folder, agent, model, pages_file.name)
+        data = definition.encode()
+    if output and output.exists() and output.read_bytes() != data:  # a person may have edited it
+        raise InputError(f"{output} exists, and differs. Give -o another name, or delete it first.")
+    if corpus:
+        rows = (json.dumps({"title": page.title, "sentences": page.sentences}) + "\n" for page in corpus.pages())
+        _write("".join(rows).encode(), pages_file)
+    _write(data, output)
+
+
+def _write(data: bytes, output: Path | None) -> None:
     if output is None:
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
@@ -61,8 +92,6 @@ def export_command(
     except OSError as error:
         raise InputError(f"Cannot write {output} ({error.strerror}). Give -o another path.") from error
     say(f"Wrote {output}", stderr=True, whole=True)
-    if table and not run._results.has_prices:
-        say("Its dollar columns are empty where no price is known. Add --price or --price-as.", stderr=True)
 
 
 def _table(run: Run, name: str, format: str) -> bytes:

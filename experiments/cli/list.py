@@ -10,12 +10,12 @@ from planfirst.agents.external.options import EXTERNAL, ExternalOptions
 from planfirst.agents.registry import AGENTS
 from planfirst.experiments.cli.terminal import print_table
 from planfirst.experiments.report.table import Table
-from planfirst.experiments.setup.models import model_options
 from planfirst.faults.kinds import KINDS
 from planfirst.faults.spec import FaultOptions
 from planfirst.models.embedded.weights import TOOL_CALLING_MODEL
 from planfirst.models.providers import PROVIDERS
 from planfirst.prompts import Prompts
+from planfirst.runtime.models import model_options
 from planfirst.scorers.catalogue import SCORERS
 from planfirst.spec import options_of, summary_of
 from planfirst.tasks.catalogue import SUITES

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, NoReturn, cast
 
 from planfirst.errors import InputError
-from planfirst.experiments.setup.settings import COMMON_SETTINGS, MAY_HOLD_SECRETS, Settings
+from planfirst.experiments.setup.settings import GridSettings, Settings, VerdictSettings
+from planfirst.runtime.settings import COMMON, HAS_SECRETS, HEADINGS, SamplingSettings, ServerSettings
 from planfirst.spec import flag_name
 
 EXPORT_FORMATS = ("jsonl", "csv", "parquet", "xlsx")
@@ -18,11 +19,12 @@ HELP_ALL = "--help-all"
 ASK_DEFAULTS = {"agents": "react,rewoo", "faults": "none"}
 TOPICS = ("agents", "suites", "tools", "faults", "scorers", "providers", "prompts")
 
-_REPEATABLE = ("model", "tools", "tool_rpm", "read_only", "agents", "faults", "vary")
-_NOT_FOR_ASK = {"limit", "repeats", "dry_run", "sweep", "until_decided", "ray", "race", "pilot", "reuse", "min_score"}
-_NOT_FOR_ASK |= {"margin", "max_latency", "max_cost", "report", "by", "keep_going", "cache_hit_rate"}
+_COMMON = Settings.marked(COMMON)
+_FOR_ASK = [
+    name for name in Settings.model_fields if name not in GridSettings.model_fields | VerdictSettings.model_fields
+]
+_FOR_CHECK = [name for name in ServerSettings.model_fields | SamplingSettings.model_fields if name != "retries"]
 _PRICING = ("price", "price_as", "cache_hit_rate")
-_CALLING = ("base_url", "api", "temperature", "max_tokens", "reasoning_effort", "extra_body", "request_timeout")
 _EXIT_CODES = "exit codes: 0 done; 1 stopped early, and resumable; 2 bad usage or input; 130 interrupted"
 
 
@@ -74,13 +76,11 @@ def build_parser(*, explains_every_flag: bool) -> ArgumentParser:
             added.add_argument("folder", type=Path, metavar="DIR", help="a run's folder")
         return added
 
-    def add_run_settings(
-        added: ArgumentParser, names: Collection[str], repeatable: Collection[str], helps: Mapping[str, str] = {}
-    ) -> None:
-        hidden = [] if explains_every_flag else [name for name in names if name not in COMMON_SETTINGS]
+    def add_run_settings(added: ArgumentParser, names: Collection[str], helps: Mapping[str, str] = {}) -> None:
+        hidden = [] if explains_every_flag else [name for name in names if name not in _COMMON]
         added.add_argument(HELP_ALL, action="help", help="show every flag")
         added.epilog = f"There are {len(hidden)} more flags: see `{added.prog} {HELP_ALL}`." if hidden else _EXIT_CODES
-        _add_settings(added, names, repeatable, {**helps, **dict.fromkeys(hidden, SUPPRESS)})
+        _add_settings(added, names, {**helps, **dict.fromkeys(hidden, SUPPRESS)})
 
     compare = command("compare", "run several agents on the same tasks, and say which to ship")
     compare.usage = "planfirst compare [EXPERIMENT.toml] [options]"
@@ -91,17 +91,15 @@ def build_parser(*, explains_every_flag: bool) -> ArgumentParser:
         metavar="EXPERIMENT.toml",
         help="a file of these settings; a flag overrides the file",
     )
-    add_run_settings(compare, Settings.model_fields, (*_REPEATABLE, "price"))
+    add_run_settings(compare, Settings.model_fields)
 
     ask = command("ask", "ask one question, and print its traces as they happen")
     ask.usage = "planfirst ask QUESTION [options]"
     ask.add_argument("question", metavar="QUESTION")
-    add_run_settings(
-        ask, [name for name in Settings.model_fields if name not in _NOT_FOR_ASK], _REPEATABLE, _ask_helps()
-    )
+    add_run_settings(ask, _FOR_ASK, _ask_helps())
 
     check = command("check", "try a model with five tiny calls, and say what to change if it does not work")
-    _add_settings(check, ("model", *_CALLING, "service_tier", "price"), ("model", "price"))
+    _add_settings(check, _FOR_CHECK)
 
     show = command("show", "print what each agent did on one task, side by side", on_run=True)
     show.add_argument("task_id", metavar="TASK_ID")
@@ -128,11 +126,10 @@ def build_parser(*, explains_every_flag: bool) -> ArgumentParser:
     steer.add_argument("--thought", required=True, metavar="TEXT", help="what to think instead")
     for axis in ("agent", "model", "fault", "repeat"):
         steer.add_argument(f"--{axis}", type=int if axis == "repeat" else str, help="by default, the run's first")
-    _add_settings(
-        steer, MAY_HOLD_SECRETS, helps=dict.fromkeys(MAY_HOLD_SECRETS, "as the run had it; only if it held a secret")
-    )
+    secret = Settings.marked(HAS_SECRETS)
+    _add_settings(steer, secret, dict.fromkeys(secret, "as the run had it; only if it held a secret"))
 
-    export = command("export", "write a row for each episode, or for each event", on_run=True)
+    export = command("export", "write a row for each episode or event, or an agent's definition", on_run=True)
     export.add_argument(
         "--format", choices=(*EXPORT_FORMATS, *TABLE_FORMATS), help="by default, FILE's ending or jsonl"
     )
@@ -140,6 +137,8 @@ def build_parser(*, explains_every_flag: bool) -> ArgumentParser:
     export.add_argument("--events", action="store_true", help="a row for each model call, tool call and note")
     export.add_argument("--sample", type=int, metavar="N", help="N answers to mark, for `rescore --labels`")
     export.add_argument("--borderline", action="store_true", help="such a sheet of the borderline answers")
+    export.add_argument("--agent", metavar="NAME", help="that agent's definition, to review and to ship")
+    export.add_argument("--model", metavar="NAME", help="with --agent, if the run has several")
     export.add_argument("-o", "--output", type=Path, metavar="FILE", help="by default, standard output")
     _add_settings(export, _PRICING)
 
@@ -169,19 +168,13 @@ def _ask_helps() -> dict[str, str]:
     return helps | {"out": "a folder to keep the run in; by default it is not kept"}
 
 
-def _add_settings(
-    parser: ArgumentParser,
-    names: Collection[str],
-    repeatable: Collection[str] = _REPEATABLE,
-    helps: Mapping[str, str] = {},
-) -> None:
-    groups: dict[str, Any] = {}
+def _add_settings(parser: ArgumentParser, names: Collection[str], helps: Mapping[str, str] = {}) -> None:
+    has_many = len(names) > len(_COMMON)
+    groups = {title: parser.add_argument_group(title) for title in (HEADINGS if has_many else ["settings"])}
     for name in names:
         field = Settings.model_fields[name]
         extra = cast(dict[str, str], field.json_schema_extra)
-        title = extra["group"] if len(names) > len(COMMON_SETTINGS) else "settings"
-        if title not in groups:
-            groups[title] = parser.add_argument_group(title)
+        title = extra["group"] if has_many else "settings"
         default = ",".join(field.default) if isinstance(field.default, list) else field.default
         has_default = not isinstance(default, bool) and default not in (None, "", {})
         help = f"{field.description} (default: {default})" if has_default else field.description
@@ -190,5 +183,6 @@ def _add_settings(
                 "action": BooleanOptionalAction if field.default or name == "race" else "store_true"
             }
         else:
-            kind = {"action": "append" if name in repeatable else _Once, "metavar": extra["metavar"]}
+            is_repeatable = isinstance(field.default, list) or (name == "price" and "model" in names)
+            kind = {"action": "append" if is_repeatable else _Once, "metavar": extra["metavar"]}
         groups[title].add_argument(flag_name(name), default=SUPPRESS, help=helps.get(name, help), **kind)

@@ -8,7 +8,8 @@ from planfirst.errors import InputError
 from planfirst.experiments.cli.terminal import say
 from planfirst.experiments.report.figures import dollars
 from planfirst.experiments.runner.comparison import Comparison
-from planfirst.experiments.setup.permission import ALL, describe_writers
+from planfirst.experiments.setup.permission import describe_writers
+from planfirst.runtime.tools import ALL
 from planfirst.toolspec import Tool
 
 ASK_ABOVE_DOLLARS = 5.0

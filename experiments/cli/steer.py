@@ -37,7 +37,9 @@ def steer_command(folder: Path, task_id: str, step: int, thought: str, **given: 
         experiment, store = comparison.experiment, session.store
         check_unchanged(experiment, store)
         task = next(task for task in store.tasks() if task.id == task_id)
-        final_guess = experiment.agents[cell.agent].options["final_guess"] and experiment.suite.kind != "environment"
+        final_guess = (
+            experiment.agents[cell.agent].config.options["final_guess"] and experiment.suite.kind != "environment"
+        )
         steps = _steps_in(original.trace, final_guess=final_guess)
         if not 1 <= step <= steps:
             raise InputError(f"That episode has {plural(steps, 'thought')}. Give --step from 1 to {steps}.")
@@ -65,9 +67,9 @@ def _steps_in(trace: Trace, *, final_guess: bool) -> int:
 
 
 def _with_thought(experiment: Experiment, agent: str, step: int, thought: str) -> Experiment:
-    config = experiment.agents[agent]
-    steered = replace(config, options={**config.options, "given_thoughts": {step: thought}})
-    return replace(experiment, agents={agent: steered})
+    loaded = experiment.agents[agent]
+    steered = replace(loaded.config, options={**loaded.config.options, "given_thoughts": {step: thought}})
+    return replace(experiment, agents=experiment.agents | {agent: replace(loaded, config=steered)})
 
 
 def _stored_episode(folder: Path, task_id: str, place: dict[str, str | int | None]) -> Record:

@@ -63,7 +63,7 @@ class Comparison:
         if line := opening_line(self.experiment):
             print(printable(scrub(line)), file=sys.stderr)
         warn_of_long_golds(self.experiment.suite.tasks, self.experiment.scoring)
-        warn_of_unreachable_state(self.experiment.agents.values(), self.experiment.suite)
+        warn_of_unreachable_state(self.experiment.configs, self.experiment.suite)
 
     @property
     def folder(self) -> Path:
@@ -162,7 +162,7 @@ class Comparison:
 def _stopper(experiment: Experiment, store: Store) -> EarlyStopper | RaceStopper | None:
     if rule := store.manifest().stopping_rule:
         return EarlyStopper(rule, store)
-    oracles = [label for label, config in experiment.agents.items() if config.is_oracle]
+    oracles = [config.label for config in experiment.configs if config.is_oracle]
     return RaceStopper(store, oracles) if experiment.settings.race else None
 
 

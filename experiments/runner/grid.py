@@ -9,16 +9,17 @@ from itertools import product
 
 from planfirst.episode import Episode, User
 from planfirst.errors import ModelError
-from planfirst.experiments.runner.backend import JournalledTools, RunBackend, TaskBackend
+from planfirst.experiments.runner.journal import JournalledTools, RunBackend
 from planfirst.experiments.runner.session import Session
-from planfirst.experiments.setup.experiment import Experiment
+from planfirst.experiments.setup.experiment import Experiment, question_of
+from planfirst.experiments.setup.varying import read_axes
 from planfirst.experiments.storage.records import Cell, Record
+from planfirst.runtime.backend import TaskBackend
 from planfirst.scorers.judge import Judge
 from planfirst.tasks.grading import Grade, Grader
 from planfirst.tasks.states import state_reader
 from planfirst.tasks.suite import NO_WORLD, Task
 from planfirst.tasks.users import SimulatedUser, scripted
-from planfirst.toolbox import Toolbox
 from planfirst.trace import Event, Trace
 from planfirst.util.gathering import gather_or_cancel
 
@@ -68,8 +69,7 @@ class GridRunner:
 async def play_episode(
     experiment: Experiment, task: Task, cell: Cell, run: RunBackend, on_event: Callable[[Event], None] | None = None
 ) -> Record:
-    shape, config = experiment.for_agent(cell.agent), experiment.agents[cell.agent]
-    settings = shape.settings
+    agent, settings = experiment.agents[cell.agent], experiment.settings
     fault = experiment.faults[cell.fault].for_episode(settings.seed, task.id, cell.repeat)
     backend = TaskBackend(run, task.id, cell.repeat)
     async with experiment.suite.world(task) if experiment.suite.world else nullcontext(NO_WORLD) as world:
@@ -79,29 +79,24 @@ async def play_episode(
         async def is_right(trace: Trace) -> bool:
             return await grader.is_right(replace(trace, end_state=await read_state()))
 
-        tools, user = shape.tools_in(world), _user(experiment, task, backend)
-        pins_whole = any("observation_limit" in each.varied_settings for each in experiment.shapes.values())
-        toolbox = Toolbox(
-            tools,
-            JournalledTools(run, cell) if any(tool.writes_for_good for tool in tools) else run,
-            fault,
-            settings.tool_timeout,
-            settings.observation_limit,
-            settings.tool_retries,
-            pins_whole,
-        )
+        user = _user(experiment, task, backend)
+        is_journalled = any(tool.writes_for_good for tool in agent.tools)
+        limits = {each.definition.limits.observation_limit for each in experiment.agents.values()}
+        pins_whole = limits != {settings.observation_limit} or "observation_limit" in read_axes(settings.vary)
         episode = Episode(
-            shape.task_input(task, world.opening),
-            shape.model_for(cell.model),
+            agent.task_input(question_of(task, world.opening), task.max_steps, task.stub),
+            experiment.model_for(cell.agent, cell.model),
             backend,
-            toolbox,
-            shape.prompts_of(cell.agent),
-            timeout=settings.timeout,
-            oracle=is_right if config.is_oracle else None,
+            agent.toolbox(
+                JournalledTools(run, cell) if is_journalled else run, world.tools, fault, pins_whole=pins_whole
+            ),
+            agent.prompts,
+            timeout=agent.definition.limits.timeout,
+            oracle=is_right if agent.config.is_oracle else None,
             listener=on_event,
             user=user,
         )
-        trace = replace(await episode.run(config.agent), end_state=await read_state())
+        trace = replace(await episode.run(agent.config.agent), end_state=await read_state())
         if isinstance(user, SimulatedUser):
             trace = replace(trace, user_calls=tuple(user.calls))
         try:

@@ -2,13 +2,49 @@
 
 import asyncio
 import warnings
+from collections import Counter
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Protocol
 
 from planfirst.errors import Reason, RunStopped
+from planfirst.experiments.storage.records import Cell
 from planfirst.experiments.storage.store import Store
 from planfirst.models.limits import Pace
+from planfirst.runtime.backend import ReplyBackend
 from planfirst.toolbox import Observed
-from planfirst.toolspec import Tool
+from planfirst.toolspec import Arguments, Tool
+from planfirst.util.text import digest
+
+
+class RunBackend(ReplyBackend, Protocol):
+    """The `Session`, or a cluster worker's link to it."""
+
+    async def run_tool(
+        self, tool: Tool, arguments: Arguments, call: Callable[[], Awaitable[Observed]], *, pin: bool, entry: str = ""
+    ) -> Observed:
+        """`entry` is the call's key in the run's journal, if it has one."""
+
+
+@dataclass(frozen=True)
+class JournalledTools:
+    """For an episode whose writes nothing undoes. If it is played again, its calls give their first results.
+
+    So do its reads, or it would see its own writes before it had made them, and take another path.
+    """
+
+    run: RunBackend
+    cell: Cell
+    _occurrences: Counter[str] = field(default_factory=Counter)
+
+    async def run_tool(
+        self, tool: Tool, arguments: Arguments, call: Callable[[], Awaitable[Observed]], *, pin: bool
+    ) -> Observed:
+        if pin or tool.reset or tool.needs:
+            return await self.run.run_tool(tool, arguments, call, pin=pin)
+        key = digest(*self.cell, tool.name, arguments)
+        self._occurrences[key] += 1
+        return await self.run.run_tool(tool, arguments, call, pin=False, entry=digest(key, self._occurrences[key]))
 
 
 class Journal:

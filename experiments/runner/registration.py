@@ -35,12 +35,12 @@ def register_run(experiment: Experiment, store: Store) -> list[Task]:
     old_tasks = store.tasks() if has_started else []
     tasks = experiment.draw(old_tasks)
     all_tasks = {task.id: task for task in (*old_tasks, *tasks)}.values()
-    tool_names = [tool.name for tool in experiment.tools_of_any_agent]
+    tool_names = [tool.name for tool in experiment.all_tools]
     pair = settings.until_decided
     grid = _grid(experiment, before.grid if before else Grid([], [], [], 1), done)
     variants = (before.variants if before else {}) | experiment.variants
     agents = (before.agents if before else {}) | {
-        label: StoredAgent(config.spec, config.architecture_name) for label, config in experiment.agents.items()
+        config.label: StoredAgent(config.spec, config.architecture_name) for config in experiment.configs
     }
     manifest = RunManifest(
         started=before.started if before else datetime.now(UTC).isoformat(timespec="seconds"),

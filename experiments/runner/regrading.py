@@ -4,10 +4,10 @@ import asyncio
 from dataclasses import replace
 
 from planfirst.errors import ModelError, RunStopped
-from planfirst.experiments.runner.backend import TaskBackend
 from planfirst.experiments.runner.session import Session
 from planfirst.experiments.storage.records import Cell, Record
 from planfirst.prompts import Prompts
+from planfirst.runtime.backend import TaskBackend
 from planfirst.scorers.judge import Judge
 from planfirst.tasks.environments import reward
 from planfirst.tasks.grading import Grade, Grader

@@ -11,8 +11,7 @@ from planfirst.experiments.runner.regrading import regrade
 from planfirst.experiments.runner.resume import storable
 from planfirst.experiments.runner.session import open_session
 from planfirst.experiments.setup.fingerprint import scorer_fingerprint
-from planfirst.experiments.setup.models import read_models
-from planfirst.experiments.setup.settings import MAY_HOLD_SECRETS, Settings, read_settings
+from planfirst.experiments.setup.settings import Settings, read_settings
 from planfirst.experiments.storage.database import reading, writing
 from planfirst.experiments.storage.manifest import GIVEN_IN_PYTHON, SOME_UNSCORED, Aspect, RunManifest
 from planfirst.experiments.storage.records import Cell
@@ -20,6 +19,8 @@ from planfirst.experiments.storage.scorings import ScoringRecord, judge_prompts
 from planfirst.experiments.storage.store import Store
 from planfirst.models.model import Model
 from planfirst.prompts import Prompts, read_prompts
+from planfirst.runtime.models import read_models
+from planfirst.runtime.settings import HAS_SECRETS
 from planfirst.tasks.grading import Grade
 from planfirst.tasks.scoring import RULES_VERSION, Scoring, check_scorable, read_scoring, warn_of_long_golds
 from planfirst.tasks.suite import Task
@@ -41,7 +42,7 @@ def rescore(folder: Path, spec: str | Callable[..., Any] | None, given: Mapping[
     if (spec := spec or before.spec) == GIVEN_IN_PYTHON:
         raise InputError("This run's scorer was given in Python. Give it again, or name another with --scorer.")
     # No agent or tool runs, so their secrets are not needed.
-    stored = {name: value for name, value in manifest.settings.items() if name not in MAY_HOLD_SECRETS}
+    stored = {name: value for name, value in manifest.settings.items() if name not in Settings.marked(HAS_SECRETS)}
     code, settings = UserCode(), read_settings({**stored, **given})
     judge = None if settings.judge == NO_JUDGE else settings.judge
     scoring = read_scoring(spec, tasks, judge, manifest.grid.models[0], code)
@@ -80,7 +81,7 @@ def _judges(scoring: Scoring, manifest: RunManifest, settings: Settings) -> dict
     if not (judges := scoring.judge_models):
         return {}
     # They are read with the run's models, since the meaning of --price and --base-url depends on them all.
-    models = read_models([*manifest.prices, *judges], settings, manifest)
+    models = read_models([*manifest.prices, *judges], settings, manifest.apis)
     for judge in judges:
         models[judge].check_key()
     return {judge: models[judge] for judge in judges}

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -38,7 +38,7 @@ def with_stored_settings(given: Mapping[str, Any]) -> dict[str, Any]:
     """A command that names neither tasks nor model goes on with the run's settings, over its whole grid."""
     if (run := find_run(given.get("out"))) is None:
         return dict(given)
-    stored, prices = run.manifest.settings, _prices_given_before(run.manifest)
+    stored, prices = run.manifest.settings, given_prices(run.manifest, run.manifest.prices)
     reuse = folder if (folder := stored.get("reuse")) and Path(folder).exists() else None
     if "tasks" in given or "model" in given:
         return {"budget": stored["budget"], "price": prices or None, "reuse": reuse, **given}
@@ -96,7 +96,7 @@ def _whole_settings(manifest: RunManifest) -> dict[str, Any]:
         "model": grid.models,
         "faults": grid.faults,
         "repeats": grid.repeats,
-        "price": _prices_given_before(manifest) or manifest.settings["price"],
+        "price": given_prices(manifest, manifest.prices) or manifest.settings["price"],
     }
 
 
@@ -114,11 +114,11 @@ def storable(value: Any) -> str | None:
     return value if value is None or isinstance(value, str) else GIVEN_IN_PYTHON
 
 
-def _prices_given_before(manifest: RunManifest) -> list[str]:
+def given_prices(manifest: RunManifest, models: Collection[str]) -> list[str]:
     """Each names its model, so that none passes to a model that is added."""
     return [
         f"{model}={rates.input},{rates.output},{rates.cached},{rates.cache_write}"
         for model, price in manifest.prices.items()
-        if price and price.was_given and manifest.unvaried(model) == model
+        if model in models and price and price.was_given and manifest.unvaried(model) == model
         for rates in price.tiers
     ]

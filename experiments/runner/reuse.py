@@ -7,10 +7,10 @@ from collections import defaultdict
 from pathlib import Path
 
 from planfirst.errors import InputError
-from planfirst.experiments.runner.backend import ReplyKey
 from planfirst.experiments.storage.database import FILE_NAME
 from planfirst.experiments.storage.manifest import Aspect, RunManifest
 from planfirst.experiments.storage.store import Store
+from planfirst.runtime.backend import ReplyKey
 
 
 def check_reusable(folder: Path, out: Path | None) -> None:

@@ -12,6 +12,7 @@ from planfirst.experiments.setup.experiment import Experiment
 from planfirst.experiments.setup.fingerprint import fingerprint_of
 from planfirst.experiments.storage.manifest import BUILT_IN_AGENT, Aspect, Fingerprint
 from planfirst.experiments.storage.store import Store
+from planfirst.runtime.settings import Limits, SamplingSettings
 from planfirst.spec import flag_name
 from planfirst.tasks.suite import Suite, Task
 from planfirst.util.text import scrub
@@ -33,6 +34,7 @@ _NAMES = {
     Aspect.AGENT_CODE: "the code of {}",
     Aspect.AGENT_PROMPTS: "the prompts of {}",
     Aspect.VARIED_FILES: "a file that --vary gives {}",
+    Aspect.DEFINITION: "the definition of {}",
 }
 _DEPENDANTS = {
     Aspect.TOOL_DEPENDENCIES: "--tools",
@@ -76,6 +78,9 @@ def _enforced_fingerprint(store: Store) -> Fingerprint:
     """The URL or API of a model that never answered may still be corrected, and so may a scorer that never scored."""
     manifest, answered = store.manifest(), store.models_that_answered()
     stored = manifest.fingerprint
+    # A setting that was added since the run began was at its default.
+    usual = dict(Limits()) | dict(SamplingSettings())
+    stored[Aspect.SETTING] = usual | stored[Aspect.SETTING]
     for aspect in (Aspect.MODEL_LOCATION, Aspect.MODEL_API):
         stored[aspect] = {model: value for model, value in stored.get(aspect, {}).items() if model in answered}
     if stored[Aspect.SETTING].get("user_model") not in answered:

@@ -1,18 +1,15 @@
 """Checks that an experiment's parts fit together. They run before any money is spent."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 
-from planfirst.agents.config import AgentConfig
 from planfirst.agents.external.options import HOW_TO_SHARE_TOOLS
 from planfirst.errors import InputError, unknown
 from planfirst.experiments.setup.settings import Settings
-from planfirst.experiments.storage.manifest import RunManifest
-from planfirst.models.embedded.serving import makes_native_calls
-from planfirst.models.embedded.weights import TOOL_CALLING_MODEL
-from planfirst.models.model import Model
+from planfirst.runtime.config import AgentConfig
+from planfirst.runtime.defining import WORDING
+from planfirst.runtime.tools import check_tool_names
 from planfirst.spec import flag_name, split_spec
-from planfirst.task_input import WORKER
 from planfirst.tasks.suite import Suite
 from planfirst.tasks.tool_rules import TOOL_RULES, rules_of
 from planfirst.toolspec import Tool
@@ -39,7 +36,7 @@ def check_pair(pair: Sequence[str], agents: Mapping[str, AgentConfig], settings:
         raise InputError("--until-decided follows two agents, neither an oracle, on one model: write react,rewoo.")
 
 
-def check_race(settings: Settings, suite: Suite, agents: Mapping[str, AgentConfig]) -> None:
+def check_race(settings: Settings, suite: Suite, agents: Sized) -> None:
     if not settings.race:
         return
     if settings.until_decided:
@@ -72,19 +69,8 @@ def check_tool_rules(suite: Suite, tools: Sequence[Tool]) -> None:
                     raise unknown(f"argument of {rule.tool} in the tool rules of task {task.id}:", name, known)
 
 
-def check_agent(config: AgentConfig, tools: Sequence[Tool], suite: Suite) -> None:
-    needed = config.options.get("tool") if config.is_built_in else None
-    if needed and needed.casefold() not in (tool.name.casefold() for tool in tools):
-        raise InputError(
-            f"{config.label} needs a tool called {needed}. Give --corpus, or name another with :tool=NAME."
-        )
-    if config.is_built_in and config.options.get("evaluator") == "tests" and suite.kind != "code":
-        raise InputError(f"{config.label} writes tests, which needs programming tasks. Change its evaluator.")
-    if config.architecture.writes_scripts and suite.kind == "code":
-        raise InputError(f"{config.label} runs the code that it writes, so it cannot hand in a function. Leave it out.")
-    if config.is_built_in and config.options.get("json") and config.options.get("notation") == "python":
-        raise InputError(f"{config.label}: a plan in JSON holds no Python. Remove json= or notation=.")
-    if "wording" in config.varied_settings and suite.kind != "question":
+def check_agent(config: AgentConfig, suite: Suite) -> None:
+    if WORDING in config.own_settings and suite.kind != "question":
         raise InputError("Environments and programming tasks have only one wording. Use --vary prompts=FILE,FILE.")
     if config.is_oracle and any(task.dialogue for task in suite.tasks):
         raise InputError(
@@ -103,21 +89,3 @@ def warn_of_unreachable_state(agents: Iterable[AgentConfig], suite: Suite) -> No
                 f"with an expected state. {HOW_TO_SHARE_TOOLS}",
                 stacklevel=1,
             )
-
-
-def check_native_calls(agents: Iterable[AgentConfig], model: Model, resumed: RunManifest | None) -> None:
-    """Another server cannot be asked without a call. A stored run may finish what it began."""
-    begun = resumed.grid.agents if resumed and model.spec in resumed.grid.models else []
-    labels = [config.label for config in agents if config.architecture.native_calls and config.label not in begun]
-    if labels and not model.address and not makes_native_calls(model.file):
-        raise InputError(
-            f"{model.spec} cannot make native tool calls, so {labels[0]} would score 0 for no fault of its own. "
-            f"Use --model {TOOL_CALLING_MODEL}, or leave that agent out."
-        )
-
-
-def check_tool_names(names: Iterable[str], tools: Sequence[Tool], source: str) -> None:
-    known = {WORKER.casefold(), *(tool.name.casefold() for tool in tools)}
-    for name in names:
-        if name.casefold() not in known:
-            raise unknown(f"tool in {source}:", name, [tool.name for tool in tools])

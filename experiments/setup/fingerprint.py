@@ -1,7 +1,9 @@
 """An experiment's fingerprint: everything on which the outcome of an episode depends."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from planfirst.experiments.setup.code_hash import code_hash, job_hash
@@ -9,50 +11,88 @@ from planfirst.experiments.setup.dependencies import dependencies
 from planfirst.experiments.setup.experiment import Experiment
 from planfirst.experiments.setup.varying import read_axes
 from planfirst.experiments.storage.manifest import BUILT_IN_AGENT, Aspect, Fingerprint
+from planfirst.prompts import Prompts, read_prompts
+from planfirst.runtime.config import AgentConfig
+from planfirst.runtime.defaults import Defaults
+from planfirst.runtime.defining import examples_for, instructions_for, settings_of
+from planfirst.runtime.examples import read_examples
+from planfirst.runtime.settings import AgentSettings, Limits, SamplingSettings, ToolSettings
 from planfirst.scorers.scorer import Scorer
 from planfirst.spec import split_spec
+from planfirst.task_input import TaskKind
 from planfirst.tasks.catalogue import SUITES, is_own_environment
 from planfirst.tasks.scoring import Scoring
+from planfirst.tools.corpus import Source
 from planfirst.tools.frameworks import code_behind
+from planfirst.toolspec import Tool
 from planfirst.util.text import digest, scrub
 from planfirst.util.user_code import UserCode
-
-_SETTINGS = (
-    "seed",
-    "temperature",
-    "max_tokens",
-    "reasoning_effort",
-    "extra_body",
-    "max_steps",
-    "timeout",
-    "tool_timeout",
-    "tool_retries",
-    "observation_limit",
-    "answers",
-    "service_tier",  # it changes no answer, but some agents would be priced and timed unlike the rest
-)
 
 
 def fingerprint_of(experiment: Experiment) -> Fingerprint:
     """Each value is compared with what a run stored, so to compute it in another way takes a migration."""
-    settings, suite = experiment.settings, experiment.suite
-    pair = sorted(settings.until_decided) if settings.until_decided else None
-    names = (*_SETTINGS, "user_model", "max_turns") if settings.user_model else _SETTINGS
-    fingerprint: Fingerprint = {
-        Aspect.SETTING: {name: getattr(settings, name) for name in names}
-        | {"until_decided": pair, "vary": sorted(read_axes(settings.vary))},
-        Aspect.CORPUS: {"": suite.corpus.fingerprint if suite.corpus else None},
-        Aspect.INSTRUCTIONS: {"": suite.instructions},
-        Aspect.EXAMPLES: {"": list(map(asdict, suite.examples))},
-        Aspect.PROMPT: experiment.prompts.templates,
+    settings, suite, code = experiment.settings, experiment.suite, experiment.code
+    fingerprint = agent_fingerprint(settings, experiment.defaults, experiment.configs, code, suite.kind)
+    fingerprint[Aspect.SETTING] |= {
+        "seed": settings.seed,
+        "until_decided": sorted(settings.until_decided) if settings.until_decided else None,
+        "vary": sorted(read_axes(settings.vary)),
+    }
+    if settings.user_model:
+        fingerprint[Aspect.SETTING] |= {"user_model": settings.user_model, "max_turns": settings.max_turns}
+    of_the_run = {
         Aspect.MODEL_LOCATION: {spec: model.location for spec, model in experiment.models.items()},
         Aspect.MODEL_API: {spec: model.api for spec, model in experiment.models.items()},
-        **_of_tasks(settings.tasks, experiment.code),
-        **_of_tools(experiment),
-        **_of_agents(experiment),
-        **scorer_fingerprint(settings.scorer or suite.scorer, experiment.scoring, experiment.code),
+        **_of_tasks(settings.tasks, code),
+        **scorer_fingerprint(settings.scorer or suite.scorer, experiment.scoring, code),
     }
-    # In the form that it is stored in, so that the two compare equal.
+    return _as_stored(fingerprint | of_the_run) | tool_fingerprint(settings, experiment.tools, suite.corpus, code)
+
+
+def agent_fingerprint(
+    settings: AgentSettings, defaults: Defaults, agents: Sequence[AgentConfig], code: UserCode, kind: TaskKind
+) -> Fingerprint:
+    own = {agent.label: agent.source for agent in agents if not (agent.is_built_in or agent.external)}
+    hashes = {agent.label: BUILT_IN_AGENT for agent in agents}
+    hashes |= {label: code_hash(source, code) for label, source in own.items()}
+    hashes |= {agent.label: job_hash(agent.external.job) for agent in agents if agent.external}
+    fingerprint: Fingerprint = {
+        Aspect.SETTING: {
+            **dict(Limits.part_of(settings)),
+            **dict(SamplingSettings.part_of(settings)),
+            "answers": settings.answers,
+        },
+        Aspect.INSTRUCTIONS: {"": instructions_for(settings, defaults.instructions or "")},
+        Aspect.EXAMPLES: {"": list(map(asdict, examples_for(settings, defaults)))},
+        Aspect.PROMPT: Prompts(read_prompts(settings.prompts), kind, defaults.prompts).templates,
+        Aspect.AGENT_CODE: hashes,
+        Aspect.AGENT_DEPENDENCIES: {label: dependencies(source, code) for label, source in own.items()},
+        Aspect.AGENT_PROMPTS: {agent.label: digest(agent.prompts) for agent in agents if agent.prompts},
+        Aspect.VARIED_FILES: {
+            agent.label: _of_own_files(settings_of(agent, settings), defaults)
+            for agent in agents
+            if agent.own_settings.keys() & {"prompts", "instructions"}
+        },
+        Aspect.DEFINITION: {agent.label: _of_definition(agent) for agent in agents},
+    }
+    return _as_stored(fingerprint)
+
+
+def tool_fingerprint(
+    settings: ToolSettings, tools: Sequence[Tool], corpus: Source | None, code: UserCode
+) -> Fingerprint:
+    specs = list(map(code_behind, settings.tools))
+    fingerprint: Fingerprint = {
+        Aspect.CORPUS: {"": corpus.fingerprint if corpus else None},
+        Aspect.TOOLS: {"": [f"{tool.usage}: {tool.description} ({tool.effects}) {tool.version}" for tool in tools]},
+        Aspect.TOOL_CODE: {"": [code_hash(spec, code) for spec in specs]},
+        Aspect.TOOL_DEPENDENCIES: {str(position): dependencies(spec, code) for position, spec in enumerate(specs)},
+    }
+    return _as_stored(fingerprint)
+
+
+def _as_stored(fingerprint: Fingerprint) -> Fingerprint:
+    """So that the two compare equal."""
     return {aspect: json.loads(scrub(json.dumps(values))) for aspect, values in fingerprint.items()}
 
 
@@ -86,32 +126,19 @@ def _of_tasks(spec: Any, code: UserCode) -> Fingerprint:
     return fingerprint
 
 
-def _of_tools(experiment: Experiment) -> Fingerprint:
-    specs, code = list(map(code_behind, experiment.settings.tools)), experiment.code
-    described = [f"{tool.usage}: {tool.description} ({tool.effects}) {tool.version}" for tool in experiment.tools]
-    return {
-        Aspect.TOOLS: {"": described},
-        Aspect.TOOL_CODE: {"": [code_hash(spec, code) for spec in specs]},
-        Aspect.TOOL_DEPENDENCIES: {str(position): dependencies(spec, code) for position, spec in enumerate(specs)},
-    }
+def _of_own_files(settings: AgentSettings, defaults: Defaults) -> str:
+    return digest(read_prompts(settings.prompts), instructions_for(settings, defaults.instructions or ""))
 
 
-def _of_agents(experiment: Experiment) -> Fingerprint:
-    agents, code = experiment.agents, experiment.code
-    own = {label: agent.source for label, agent in agents.items() if not (agent.is_built_in or agent.external)}
-    own_hashes = {label: code_hash(source, code) for label, source in own.items()}
-    own_hashes |= {label: job_hash(agent.external.job) for label, agent in agents.items() if agent.external}
-    return {
-        Aspect.AGENT_CODE: dict.fromkeys(agents, BUILT_IN_AGENT) | own_hashes,
-        Aspect.AGENT_DEPENDENCIES: {label: dependencies(source, code) for label, source in own.items()},
-        Aspect.AGENT_PROMPTS: {label: digest(agent.prompts) for label, agent in agents.items() if agent.prompts},
-        Aspect.VARIED_FILES: {
-            label: _of_varied_files(experiment.for_agent(label))
-            for label, agent in agents.items()
-            if agent.varied_settings.keys() & {"prompts", "instructions"}
-        },
-    }
-
-
-def _of_varied_files(shape: Experiment) -> str:
-    return digest(shape.prompts.replaced, shape.suite.instructions)
+def _of_definition(agent: AgentConfig) -> str:
+    """What its label may not show. Paths are left out, since a file may be found from another folder."""
+    examples = agent.own_settings.get("examples")
+    file = agent.file and agent.file.model_dump(exclude={"architecture", "server", "tools", "not_documents"})
+    options = vars(agent.external.options) if agent.external else agent.options
+    return digest(
+        agent.architecture_name,
+        {name: text for name, text in split_spec(agent.spec)[1].items() if name in options or name == "shots"},
+        examples and read_examples(Path(examples).expanduser()),
+        bool(agent.prompts or agent.own_settings.get("instructions")),
+        file,
+    )

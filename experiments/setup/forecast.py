@@ -11,10 +11,11 @@ import pandas as pd
 
 from planfirst.episode import Episode
 from planfirst.errors import Reason, RunStopped
-from planfirst.experiments.setup.experiment import Experiment
+from planfirst.experiments.setup.experiment import Experiment, question_of
 from planfirst.experiments.storage.records import Cell
 from planfirst.messages import LineListener, Reply, Request
 from planfirst.models.prices import Price
+from planfirst.runtime.loaded import LoadedAgent
 from planfirst.tasks.suite import Task
 from planfirst.toolbox import Observed, Toolbox
 from planfirst.toolspec import Arguments, Result, Tool
@@ -58,9 +59,7 @@ async def forecast(
         fewest_episodes = len({(cell.task_id, cell.repeat) for cell in group})
         ids = list(dict.fromkeys(cell.task_id for cell in group))
         sample = ids[:: max(1, len(ids) // SAMPLED_TASKS)]
-        each = pd.DataFrame(
-            [await _episode(experiment.for_agent(agent), agent, model, by_id[id], shown) for id in sample]
-        ).mean()
+        each = pd.DataFrame([await _episode(experiment, agent, model, by_id[id], shown) for id in sample]).mean()
         totals = {
             name: value * (fewest_episodes if str(name).endswith("low") else len(group)) for name, value in each.items()
         }
@@ -94,7 +93,8 @@ def _judging(experiment: Experiment, spec: str, tasks: Sequence[Task], shown: bo
     templates = " ".join(text for name, text in experiment.prompts.templates.items() if name.startswith("judge."))
     case = model.counter.count(templates) + sum(map(model.counter.count, cases)) / len(tasks)
     if any(experiment.scoring.scorer_for(task).reads_evidence for task in tasks):
-        case += experiment.task_input(tasks[0]).max_steps * experiment.settings.observation_limit / 4
+        steps = max(agent.max_steps(tasks[0].max_steps) for agent in experiment.agents.values())
+        case += steps * experiment.settings.observation_limit / 4
     case += max(_turns(experiment, task)[1] - 1 for task in tasks) * LONG_REPLY
     return _overhead(experiment, "(judge)", spec, calls, round(case * TOKENIZER_SPREAD + 2 * LONG_REPLY), shown)
 
@@ -122,38 +122,38 @@ def _overhead(experiment: Experiment, name: str, spec: str, calls: int, input: i
     }
 
 
-async def _first_prompt_tokens(experiment: Experiment, agent: str, spec: str, task: Task) -> int:
-    config, counter = experiment.agents[agent], experiment.models[spec].counter
-    if config.external:
+async def _first_prompt_tokens(experiment: Experiment, agent: LoadedAgent, spec: str, task: Task) -> int:
+    counter = experiment.models[spec].counter
+    if agent.config.external:
         return EXTERNAL_PROMPT + counter.count(task.question)
     backend = _FirstRequest()
-    toolbox = Toolbox(
-        [replace(tool, reset=None, environment_state=None) for tool in experiment.all_tools], backend, None, 1, 1
-    )
+    tools = [
+        replace(tool, reset=None, environment_state=None) for tool in (*experiment.suite.world_tools, *agent.tools)
+    ]
+    task_input = agent.task_input(question_of(task), task.max_steps, task.stub)
     with suppress(RunStopped):
-        await Episode(experiment.task_input(task), spec, backend, toolbox, experiment.prompts_of(agent)).run(
-            config.agent
+        await Episode(task_input, spec, backend, Toolbox(tools, backend, None, 1, 1), agent.prompts).run(
+            agent.config.agent
         )
     return counter.request(backend.request)
 
 
-async def _episode(experiment: Experiment, agent: str, spec: str, task: Task, shown: bool) -> dict[str, float]:
-    config, model, settings = experiment.agents[agent], experiment.models[spec], experiment.settings
-    task_input, prompt = experiment.task_input(task), await _first_prompt_tokens(experiment, agent, spec, task)
-    fewest, most = config.architecture.calls(task_input.max_steps, config.options)
+async def _episode(experiment: Experiment, label: str, spec: str, task: Task, shown: bool) -> dict[str, float]:
+    agent, model = experiment.agents[label], experiment.models[spec]
+    config, definition, max_steps = agent.config, agent.definition, agent.max_steps(task.max_steps)
+    prompt = await _first_prompt_tokens(experiment, agent, spec, task)
+    fewest, most = config.architecture.calls(max_steps, config.options)
     fewest_turns, most_turns = _turns(experiment, task)
     fewest, most = fewest * fewest_turns, most * most_turns
 
     cap = model.sampling.max_tokens or NO_CAP
-    long_reply = cap if settings.reasoning_effort else min(cap, LONG_REPLY)
-    observation = settings.observation_limit / 4
-    shown_results = [step.observation for example in task_input.examples for step in example.steps]
-    if shown_results and not settings.tools:  # the suite's examples show how long its results are
+    long_reply = cap if definition.sampling.reasoning_effort else min(cap, LONG_REPLY)
+    observation = definition.limits.observation_limit / 4
+    shown_results = [step.observation for example in definition.examples for step in example.steps]
+    if shown_results and not definition.tools.tools:  # the suite's examples show how long its results are
         observation = min(observation, 5 * max(map(model.counter.count, shown_results)))
     # History grows by a reply and a result at each step, so the average call reads half of it.
-    history = (
-        task_input.max_steps / 2 * (observation + LONG_REPLY) if config.architecture.reads_evidence else LONG_REPLY
-    )
+    history = max_steps / 2 * (observation + LONG_REPLY) if config.architecture.reads_evidence else LONG_REPLY
     history *= most_turns
     low_input, high_input = round(prompt / TOKENIZER_SPREAD), round(prompt * TOKENIZER_SPREAD + history)
 

@@ -1,45 +1,54 @@
-"""Fit a suite's tasks, worked examples and instructions to a run's settings."""
+"""Load a run's tasks, and fit them to its settings."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from planfirst.errors import InputError
-from planfirst.experiments.setup.checks import (
-    check_tool_names,
-)
 from planfirst.experiments.setup.settings import Settings
-from planfirst.experiments.storage.manifest import Defaults, RunManifest
+from planfirst.experiments.storage.manifest import RunManifest
+from planfirst.runtime.config import AgentConfig
+from planfirst.runtime.defaults import Defaults
+from planfirst.runtime.defining import settings_of
+from planfirst.runtime.examples import read_examples
+from planfirst.runtime.shipment import corpus_of
 from planfirst.spec import split_spec
 from planfirst.task_input import Example
 from planfirst.tasks.catalogue import SUITES, is_own_environment, load_suite
-from planfirst.tasks.examples import read_examples, with_full_answer
 from planfirst.tasks.scoring import Scoring, wants_full_answers
 from planfirst.tasks.suite import Draw, Suite
-from planfirst.tools.documents import documents
-from planfirst.toolspec import Tool
-from planfirst.util.files import read_text
 from planfirst.util.text import fold, plural
 from planfirst.util.user_code import UserCode
 
 
-def load_tasks(settings: Settings, code: UserCode) -> Suite:
+def load_tasks(settings: Settings, agents: Iterable[AgentConfig], code: UserCode) -> Suite:
     suite = load_suite(settings.tasks, Draw(settings.seed, settings.limit, settings.sandbox), code)
-    if not settings.corpus:
-        return suite
-    # The questions may lie among the documents, and they hold the answers.
-    own_files = [Path(split_spec(spec)[0]) for spec in (settings.tasks, settings.examples) if isinstance(spec, str)]
-    return replace(suite, corpus=documents(Path(settings.corpus).expanduser(), own_files))
+    own_examples = [config.own_settings["examples"] for config in agents if "examples" in config.own_settings]
+    corpus = corpus_of(settings, [*not_documents(dict(settings)), *own_examples])
+    return replace(suite, corpus=corpus or suite.corpus)
 
 
-def without_learnt_tasks(suite: Suite, settings: Settings) -> Suite:
+def not_documents(settings: Mapping[str, Any]) -> tuple[str, ...]:
+    """The questions may lie among the documents, and they hold the answers."""
+    specs = (settings["tasks"], settings.get("examples"))
+    names = (split_spec(spec)[0] for spec in specs if isinstance(spec, str))
+    return tuple(name for name in names if Path(name).suffix)
+
+
+def without_learnt_tasks(suite: Suite, agents: Iterable[AgentConfig], settings: Settings) -> Suite:
     """An agent that is shown a task's solution has not solved it."""
-    examples = read_examples(Path(settings.examples).expanduser()) if settings.examples else ()
+    examples: list[Example] = []
+    for config in agents:
+        if file := settings_of(config, settings).examples:
+            examples += read_examples(Path(file).expanduser())
+        elif config.file:
+            examples += config.file.examples
     learnt = {fold(example.question) for example in examples if example.learnt}
     tasks = [task for task in suite.tasks if fold(task.question) not in learnt] if learnt else suite.tasks
     if not tasks:
-        raise InputError(f"{settings.examples} was learnt from all of these tasks, so none is left. Add some.")
+        raise InputError("The examples were learnt from all of these tasks, so none is left. Add some.")
     if left_out := len(suite.tasks) - len(tasks):
         warnings.warn(f"Left out, since the examples were learnt from them: {plural(left_out, 'task')}.", stacklevel=1)
     return replace(suite, tasks=tasks)
@@ -69,26 +78,22 @@ def answer_length(settings: Settings, suite: Suite, scoring: Scoring, resumed: R
     return "full" if wants_full_answers(suite.tasks, scoring) else "short"
 
 
-def examples_for(defaults: Defaults, tools: Sequence[Tool], settings: Settings) -> tuple[Example, ...]:
-    examples = defaults.examples or ()
-    if settings.answers == "full":
-        examples = tuple(map(with_full_answer, examples))
-    if settings.examples:
-        examples = read_examples(Path(settings.examples).expanduser())
-        check_tool_names((step.tool for example in examples for step in example.steps), tools, settings.examples)
-    # Earlier releases made an example for each of the user's tools, so a program may ask for more than there are.
-    if (settings.shots or 0) > len(examples) and not any(example.made_up_tools for example in examples):
-        raise InputError(f"--shots {settings.shots} is more than the {len(examples)} worked examples. Lower it.")
-    return examples[: settings.shots]
+def defaults_of(suite: Suite, stored: Defaults, tasks_spec: object) -> Defaults:
+    """What a resumed run stored, and otherwise what its suite brings."""
+    examples = stored.examples
+    if examples is None and (suite.examples or suite.world):
+        examples = suite.examples
+    max_steps = stored.max_steps
+    if max_steps is None or is_own_environment(tasks_spec):
+        max_steps = suite.max_steps
+    instructions = _instructions(stored.instructions, tasks_spec, suite)
+    return replace(stored, examples=examples, instructions=instructions, max_steps=max_steps)
 
 
-def reordered(examples: tuple[Example, ...], wording: int) -> tuple[Example, ...]:
-    middle = len(examples) // 2
-    return {1: examples, 2: examples[::-1], 3: examples[middle:] + examples[:middle]}[wording]
-
-
-def instructions_for(defaults: Defaults, settings: Settings) -> str:
-    instructions = defaults.instructions or ""
-    if not settings.instructions:
-        return instructions
-    return f"{instructions}\n{read_text(Path(settings.instructions).expanduser())}".strip()
+def _instructions(stored: str | None, tasks_spec: object, suite: Suite) -> str:
+    if stored is None or is_own_environment(tasks_spec):
+        return suite.instructions
+    if isinstance(tasks_spec, str) and split_spec(tasks_spec)[0] in SUITES:
+        return stored
+    # For a user's file the wording is ours, but the file decides whether there are any.
+    return stored if stored and suite.instructions else suite.instructions

@@ -2,52 +2,45 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from itertools import product
 
-from planfirst.agents.config import AgentConfig, read_agents
 from planfirst.errors import InputError
 from planfirst.experiments.setup.checks import (
     check_agent,
     check_has_questions,
-    check_native_calls,
     check_pair,
     check_race,
-    check_tool_names,
     check_tool_rules,
     check_tools,
 )
-from planfirst.experiments.setup.defaults import choose_defaults, described
 from planfirst.experiments.setup.experiment import Experiment
+from planfirst.experiments.setup.lineup import read_agents, with_settings_of_files
 from planfirst.experiments.setup.material import (
     answer_length,
-    examples_for,
-    instructions_for,
+    defaults_of,
     load_tasks,
-    reordered,
     with_scoring,
     without_learnt_tasks,
 )
-from planfirst.experiments.setup.models import check_base_url, read_models
 from planfirst.experiments.setup.permission import AskPermission, permit
 from planfirst.experiments.setup.settings import Settings
-from planfirst.experiments.setup.varying import varied_agents, with_sampling
-from planfirst.experiments.storage.manifest import Defaults, RunManifest, check_min_score
+from planfirst.experiments.setup.varying import read_axes, varied_agents, with_sampling
+from planfirst.experiments.storage.manifest import RunManifest, check_min_score
 from planfirst.faults.spec import read_fault, sweep
 from planfirst.models.model import Model
 from planfirst.models.prices import Price, given_price, price_as
 from planfirst.models.providers import read_environment
 from planfirst.prompts import Prompts, read_prompts
-from planfirst.task_input import WORKER
-from planfirst.tasks.scoring import RULES_VERSION, check_scorable, read_scoring
+from planfirst.runtime.config import AgentConfig
+from planfirst.runtime.defaults import Defaults, fill_defaults
+from planfirst.runtime.defining import WORDING, settings_of
+from planfirst.runtime.loaded import load_agent
+from planfirst.runtime.models import check_base_url, check_native_calls, read_models
+from planfirst.runtime.tools import describe_tools, load_tools, offer_tools
+from planfirst.tasks.scoring import check_scorable, read_scoring
 from planfirst.tasks.states import without_text_states
 from planfirst.tasks.suite import Suite, slices
-from planfirst.tools.catalogue import ToolLoader
-from planfirst.tools.corpus import Corpus
-from planfirst.tools.distractors import distractors
-from planfirst.tools.worker import worker
-from planfirst.toolspec import Tool
 from planfirst.util.background import BackgroundLoop
-from planfirst.util.text import digest
 from planfirst.util.user_code import UserCode
 
 
@@ -64,15 +57,17 @@ def prepare(
         check_has_questions(settings)
     check_min_score(settings.min_score)
     code = UserCode()
-    agents = read_agents(settings.agents, code, resumed.built_in_agents if resumed else ())
-    agents, variants = varied_agents(agents, settings)
+    agents = read_agents(settings, code, resumed.built_in_agents if resumed else ())
+    settings = _with_sweep_as_faults(with_settings_of_files(settings, agents.values()))
+    axes = read_axes(settings.vary)
+    agents, variants = varied_agents(agents, axes)
+    if WORDING in axes and (settings.race or settings.until_decided):
+        raise InputError("--vary wording needs every agent to finish every task. Drop --race and --until-decided.")
     if settings.until_decided:
         check_pair(settings.until_decided, agents, settings)
-    settings = _with_sweep_as_faults(settings)
     faults = {label: read_fault(label) for label in settings.faults}
 
-    stored = resumed.defaults if resumed else Defaults()
-    suite = without_learnt_tasks(load_tasks(settings, code), settings)
+    suite = without_learnt_tasks(load_tasks(settings, agents.values(), code), agents.values(), settings)
     settings = settings.model_copy(update={"by": settings.by or suite.by})
     if settings.by:
         slices(suite.tasks, settings.by)
@@ -85,62 +80,55 @@ def prepare(
     agents = {label: _with_varied_models(config, models) for label, config in agents.items()}
     for external in filter(None, (config.external for config in agents.values())):
         external.model_addresses = [model.address for model in models.values() if model.address]
-    shown_price = _shown_price(settings, models)
 
-    corpus = Corpus(suite.corpus) if suite.corpus else None
-    tools = ToolLoader(corpus, loop, code).load(suite.tools, settings.tools)
-    read_environment()  # the user's files may have loaded more secrets
-    tools, settings = permit(tools, settings, ask)
-    most_distractors = max(
-        config.varied_settings.get("distractor_tools", settings.distractor_tools) for config in agents.values()
-    )
-    added_tools = _added_tools(tools, max(most_distractors, settings.distractor_tools))
+    tools, settings = permit(load_tools(settings, suite.corpus, loop, code, suite.tools), settings, ask)
     has_state = any(map(scoring.needs_state, suite.tasks)) and (any(t.read_state for t in tools) or suite.has_state())
     if not has_state:
         suite = replace(suite, tasks=without_text_states(suite.tasks))
-    defaults = choose_defaults(stored, settings.tasks, suite, tools, added_tools)
     settings = settings.model_copy(update={"answers": answer_length(settings, suite, scoring, resumed)})
+    distractors = max(settings.distractor_tools, *(settings_of(c, settings).distractor_tools for c in agents.values()))
+    chosen = defaults_of(suite, resumed.defaults if resumed else Defaults(), settings.tasks)
+    defaults = fill_defaults(chosen, tools, distractors, suite.kind, suite.world_tools)
 
-    def shaped(varied: Mapping[str, Any]) -> Experiment:
-        own = settings.model_copy(update={name: value for name, value in varied.items() if name != "wording"})
-        prompts = Prompts(read_prompts(own.prompts), suite.kind, defaults.prompts, full=own.answers == "full")
-        own_suite = replace(
-            suite,
-            examples=reordered(examples_for(defaults, [*suite.world_tools, *tools], own), varied.get("wording", 1)),
-            instructions=instructions_for(defaults, own),
-            max_steps=defaults.max_steps or suite.max_steps,
-            world_tools=[described(tool, defaults) for tool in suite.world_tools],
-        )
-        offered = [described(tool, defaults) for tool in (*tools, *_added_tools(tools, own.distractor_tools))]
-        offered = _with_rates(offered, own.tool_rates())
-        parts = (own, own_suite, agents, faults, models, offered, scoring, prompts, shown_price, defaults, code)
-        return Experiment(*parts, varied_settings=varied)
-
-    combinations = {digest(config.varied_settings): config.varied_settings for config in agents.values()}
-    shapes = {key: shaped(varied) for key, varied in combinations.items() if varied}
-    experiment = replace(shaped({}), variants=variants, shapes=shapes)
+    experiment = Experiment(
+        settings=settings,
+        suite=replace(suite, world_tools=describe_tools(suite.world_tools, defaults.tools)),
+        agents={
+            label: load_agent(config, settings, defaults, tools, suite.kind, suite.world_tools)
+            for label, config in agents.items()
+        },
+        variants=variants,
+        faults=faults,
+        models=models,
+        tools=offer_tools(tools, settings.distractor_tools, defaults.tools, settings.tool_rates()),
+        scoring=scoring,
+        prompts=Prompts(read_prompts(settings.prompts), suite.kind, defaults.prompts, full=settings.answers == "full"),
+        shown_price=_shown_price(settings, models),
+        defaults=defaults,
+        code=code,
+    )
     _check(experiment, loop)
-    for spec in () if settings.dry_run else settings.model:
-        check_native_calls(agents.values(), models[spec], resumed)
-    if not resumed or resumed.scoring_rules == RULES_VERSION:  # an older run may hold what is now refused
-        check_scorable(suite.tasks, scoring, experiment.prompts, has_state=has_state)
+    check_scorable(suite.tasks, scoring, experiment.prompts, has_state=has_state)
     return experiment
 
 
 def _check(experiment: Experiment, loop: BackgroundLoop) -> None:
-    settings, suite = experiment.settings, experiment.suite
+    settings, suite, configs = experiment.settings, experiment.suite, experiment.configs
     check_tools(experiment.tools, suite)
     # An external agent has tools that we cannot know of, and a rule or a fault may name them.
-    knows_all_tools = not any(config.external for config in experiment.agents.values())
-    if knows_all_tools:
+    if not any(config.external for config in configs):
         check_tool_rules(suite, experiment.all_tools)
         for fault in experiment.faults.values():
             fault.check_tools(experiment.all_tools)
     check_race(settings, suite, experiment.agents)
-    for config in experiment.agents.values():
-        check_agent(config, experiment.all_tools, suite)
-    if suite.check and not settings.dry_run:
+    for config in configs:
+        check_agent(config, suite)
+    if settings.dry_run:
+        return
+    if suite.check:
         loop.run(suite.check())
+    for config, spec in product(configs, settings.model):
+        check_native_calls(config, experiment.models[spec])
 
 
 def _with_sweep_as_faults(settings: Settings) -> Settings:
@@ -168,9 +156,9 @@ def _load_models(
 ) -> dict[str, Model]:
     specs = [*settings.model, *(spec for agent in agents for spec in agent.other_models), *judges]
     specs += [settings.user_model] if settings.user_model else []
-    models = read_models(specs, settings, resumed)
+    models = read_models(specs, settings, resumed.apis if resumed else {})
     for agent in agents:
-        varied = (with_sampling(models[spec], agent.varied_settings) for spec in (*settings.model, *agent.other_models))
+        varied = (with_sampling(models[spec], agent.own_settings) for spec in (*settings.model, *agent.other_models))
         models |= {model.spec: model for model in varied}
     check_base_url(settings, models.values())
     if not settings.dry_run:
@@ -182,7 +170,7 @@ def _load_models(
 def _with_varied_models(config: AgentConfig, models: Mapping[str, Model]) -> AgentConfig:
     """The models that its options name are sampled as its own is."""
     named = {name: spec for name in config.architecture.model_options if (spec := config.options[name])}
-    varied = {name: with_sampling(models[spec], config.varied_settings).spec for name, spec in named.items()}
+    varied = {name: with_sampling(models[spec], config.own_settings).spec for name, spec in named.items()}
     return replace(config, options={**config.options, **varied})
 
 
@@ -192,16 +180,3 @@ def _shown_price(settings: Settings, models: Mapping[str, Model]) -> Price | Non
         return price_as(settings.price_as)
     # Where nothing is billed, a price can only be a what-if.
     return given_price(settings.price) if settings.price and all_embedded else None
-
-
-def _added_tools(tools: Sequence[Tool], distractor_count: int) -> list[Tool]:
-    added = distractors(distractor_count)
-    if all(tool.name.casefold() != WORKER.casefold() for tool in tools):
-        added.append(worker())
-    return added
-
-
-def _with_rates(tools: list[Tool], rates: dict[str, int]) -> list[Tool]:
-    check_tool_names(rates, tools, "--tool-rpm")
-    rates = {name.casefold(): rpm for name, rpm in rates.items()}
-    return [replace(tool, rpm=rates.get(tool.name.casefold(), tool.rpm)) for tool in tools]

@@ -5,18 +5,16 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from planfirst.agents.config import AgentConfig, with_options
 from planfirst.errors import InputError, unknown
 from planfirst.experiments.setup.settings import Settings, read_settings
 from planfirst.experiments.storage.manifest import SAMPLING, Variant
 from planfirst.models.model import Model
 from planfirst.prompts import WORDINGS
+from planfirst.runtime.config import AgentConfig, with_options
+from planfirst.runtime.settings import VARIES
 from planfirst.spec import split_spec
 
-SETTINGS = (
-    *("shots", "observation_limit", "distractor_tools", "max_steps", "tool_retries", "prompts", "instructions"),
-    *SAMPLING,
-)
+SETTINGS = Settings.marked(VARIES)
 DEFAULT = "default"  # among the values of a setting that is text: as the run has it
 MOST_VARIANTS = 200
 
@@ -37,15 +35,14 @@ def read_axes(specs: Sequence[str]) -> dict[str, list[str]]:
 
 
 def varied_agents(
-    agents: Mapping[str, AgentConfig], settings: Settings
+    agents: Mapping[str, AgentConfig], axes: Mapping[str, Sequence[str]]
 ) -> tuple[dict[str, AgentConfig], dict[str, Variant]]:
     """An agent's own option is varied only for the agents that have it."""
-    axes = read_axes(settings.vary)
-    _check_names(axes, agents, settings)
+    _check_names(axes, agents)
     varied, variants = {}, {}
     for label, config in agents.items():
         names = [name for name in axes if name in (*SETTINGS, "wording", *config.option_names)]
-        if clash := split_spec(label)[1].keys() & names:
+        if clash := split_spec(config.spec)[1].keys() & names:
             raise InputError(f"{label} sets {min(clash)}, and --vary does too. Remove one.")
         for typed in (dict(zip(names, values, strict=True)) for values in product(*(axes[name] for name in names))):
             own = {name: text for name, text in typed.items() if name in config.option_names}
@@ -55,7 +52,7 @@ def varied_agents(
             }
             full = ":".join([label, *(f"{name}={text}" for name, text in typed.items())])
             shaping = {name: value for name, value in values.items() if name not in own and value != DEFAULT}
-            varied[full] = replace(changed, label=full, varied_settings=shaping)
+            varied[full] = replace(changed, label=full, own_settings={**config.own_settings, **shaping})
             variants[full] = Variant(label, typed, values)
             if len(varied) > MOST_VARIANTS:
                 raise InputError(f"--vary makes over {MOST_VARIANTS} variants of the agents. Give fewer values.")
@@ -73,7 +70,7 @@ def with_sampling(model: Model, varied: Mapping[str, Any]) -> Model:
     return replace(model, spec=spec, sampling=sampling)
 
 
-def _check_names(axes: Mapping[str, object], agents: Mapping[str, AgentConfig], settings: Settings) -> None:
+def _check_names(axes: Mapping[str, object], agents: Mapping[str, AgentConfig]) -> None:
     options = [name for config in agents.values() for name in config.option_names if name not in _TAKEN]
     known = [*SETTINGS, "wording", *options]
     for name in axes:
@@ -82,8 +79,6 @@ def _check_names(axes: Mapping[str, object], agents: Mapping[str, AgentConfig], 
         if name not in known:
             choices = dict.fromkeys(each.replace("_", "-") if each in SETTINGS else each for each in known)
             raise unknown("name in --vary:", name, choices)
-    if "wording" in axes and (settings.race or settings.until_decided):
-        raise InputError("--vary wording needs every agent to finish every task. Drop --race and --until-decided.")
 
 
 def _read(name: str, text: str) -> Any:

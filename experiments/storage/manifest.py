@@ -1,14 +1,14 @@
 """What a run records about itself. These names are in stored runs: to change one takes a migration."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 from typing import Any
 
 from planfirst.errors import InputError
 from planfirst.models.apis.catalogue import ApiName
 from planfirst.models.prices import Price
+from planfirst.runtime.defaults import Defaults
 from planfirst.spec import flag_name
-from planfirst.task_input import Example
 
 SAMPLING = ("temperature", "reasoning_effort")  # the settings of a model that --vary can change
 GIVEN_IN_PYTHON = "<given in Python>"  # in place of a setting that cannot be stored
@@ -96,32 +96,11 @@ class Aspect(StrEnum):
     AGENT_DEPENDENCIES = auto()  # by agent
     AGENT_PROMPTS = auto()  # by agent
     VARIED_FILES = auto()  # by agent
+    DEFINITION = auto()  # by agent
 
 
 # For each aspect, a JSON value for each subject. An aspect that has no subjects keeps its value under "".
 Fingerprint = dict[Aspect, dict[str, Any]]
-
-
-@dataclass(frozen=True)
-class ToolText:
-    """How a tool was described to the model."""
-
-    description: str
-    usage: str
-    schema: dict[str, Any] | None = None
-    parameters: str = ""  # what the schema says beyond the usage
-    result: str = ""
-
-
-@dataclass(frozen=True)
-class Defaults:
-    """What planfirst itself supplied when the run began. None, or a missing name, was not recorded."""
-
-    prompts: dict[str, str] = field(default_factory=dict)
-    tools: dict[str, ToolText] = field(default_factory=dict)
-    examples: tuple[Example, ...] | None = None
-    instructions: str | None = None
-    max_steps: int | None = None
 
 
 @dataclass(frozen=True)
@@ -199,11 +178,18 @@ class RunManifest:
         """By model."""
         return self.fingerprint[Aspect.MODEL_API]
 
+    def architecture_of(self, label: str) -> str | None:
+        """The label may also be one that several variants have in common."""
+        if label not in self.agents:
+            related = [name for name, variant in self.variants.items() if label.startswith(variant.agent)]
+            label = max(related, key=lambda name: len(self.variants[name].agent))
+        return self.agents[label].architecture
+
     def is_own_agent(self, label: str) -> bool:
-        return self.agents[label].architecture in (None, "external")
+        return self.architecture_of(label) in (None, "external")
 
     def is_external(self, label: str) -> bool:
-        return self.agents[label].architecture == "external"
+        return self.architecture_of(label) == "external"
 
     @property
     def built_in_agents(self) -> list[str]:

@@ -3,7 +3,8 @@ from dataclasses import replace
 import pytest
 
 from planfirst import prompts
-from planfirst.experiments.setup import material, preparation
+from planfirst.experiments.setup import material
+from planfirst.runtime import tools
 from planfirst.tools.catalogue import ToolLoader
 from tests.conftest import write_tasks
 from tests.experiments.contests import priced_by_prompt
@@ -16,7 +17,7 @@ def upgrade(monkeypatch):
         prompts._built_in(),
         ToolLoader.load,
         material.load_suite,
-        preparation.worker,
+        tools.worker,
     )
 
     def reworded_examples(examples):
@@ -38,7 +39,7 @@ def upgrade(monkeypatch):
         reworded = {name: f"Reworded. {text}" for name, text in templates.items()}
         monkeypatch.setattr(prompts, "_built_in", lambda: reworded | {"later.system": "A new prompt."})
         monkeypatch.setattr(ToolLoader, "load", lambda *given: list(map(reworded_tool, load_tools(*given))))
-        monkeypatch.setattr(preparation, "worker", lambda: reworded_tool(worker()))
+        monkeypatch.setattr(tools, "worker", lambda: reworded_tool(worker()))
         monkeypatch.setattr(material, "load_suite", reworded_suite)
 
     return apply

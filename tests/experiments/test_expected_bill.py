@@ -7,10 +7,10 @@ import pytest
 
 import planfirst
 from planfirst.experiments.analysis.costs import CacheEstimate, CostParts
-from planfirst.experiments.setup.models import read_models
 from planfirst.experiments.setup.settings import read_settings
 from planfirst.messages import Message, NativeCall, Request, say
 from planfirst.models.caching import cache_rules
+from planfirst.runtime.models import read_models
 from tests.conftest import many_tasks, notes, write_tasks
 from tests.scripted import Raw, completion, in_turn, last, tokens
 

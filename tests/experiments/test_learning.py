@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from planfirst.tasks.examples import read_examples
+from planfirst.runtime.examples import read_examples
 from tests.conftest import write_tasks
 from tests.scripted import atlas_reader, by_role, in_turn, last
 

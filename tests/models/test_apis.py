@@ -10,8 +10,8 @@ from pandas.testing import assert_frame_equal
 
 import planfirst
 from planfirst.experiments.analysis.results import LATENCIES
-from planfirst.experiments.setup.models import read_models
 from planfirst.experiments.setup.settings import read_settings
+from planfirst.runtime.models import read_models
 from tests.conftest import notes, traces, write_tasks
 from tests.scripted import (
     Raw,

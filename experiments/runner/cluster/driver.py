@@ -12,7 +12,6 @@ from pickle import PicklingError
 from typing import Any
 
 from planfirst.errors import InputError, Reason, RunStopped
-from planfirst.experiments.runner.backend import ReplyKey
 from planfirst.experiments.runner.cluster.bundle import FileBundle, pack
 from planfirst.experiments.runner.cluster.link import Link, WorkerLost
 from planfirst.experiments.runner.cluster.worker import Mailbox
@@ -23,6 +22,7 @@ from planfirst.messages import LineListener, Reply, Request
 from planfirst.models.model import Model
 from planfirst.models.providers import Address
 from planfirst.models.quirks import ServerQuirks
+from planfirst.runtime.backend import ReplyKey
 from planfirst.toolbox import Observed
 from planfirst.toolspec import Arguments
 from planfirst.util.gathering import gather_or_cancel
@@ -34,7 +34,7 @@ MOST_LOSSES = 3  # of workers, in one episode
 def check_for_cluster(experiment: Experiment) -> None:
     if find_spec("ray") is None:
         raise InputError('--ray needs Ray. In the checkout, run: pip install ".[ray]"')
-    if external := [label for label, agent in experiment.agents.items() if agent.external]:
+    if external := [config.label for config in experiment.configs if config.external]:
         raise InputError(f"{external[0]} runs in worker processes of its own, on this machine. Drop --ray.")
     if resets := [tool.name for tool in experiment.tools if tool.reset]:
         raise InputError(
@@ -124,13 +124,14 @@ class _WorkerSlot:
             spec: replace(model, address=model.address and replace(model.address, key=""))
             for spec, model in experiment.models.items()
         }
+        definitions = {label: agent.definition for label, agent in experiment.agents.items()}
         manifest = self._session.store.manifest()
         try:
-            addresses = await link.call("start", self._bundle, manifest, list(experiment.agents), keyless)
+            addresses = await link.call("start", self._bundle, manifest, definitions, keyless)
         except (TypeError, PicklingError) as error:
             raise InputError(f"What was given in Python cannot be sent to Ray ({error}). Put it in a file.") from error
         for spec, address in addresses.items():
-            self._session.connect(spec, _ApiOnWorker(experiment.models[spec], address, link), self._name)
+            self._session.connections.connect(spec, _ApiOnWorker(experiment.models[spec], address, link), self._name)
         return link
 
     # What its worker calls.
@@ -139,7 +140,7 @@ class _WorkerSlot:
         return await self._session.reply(model, key, request, on_line, self._name)
 
     async def run_tool(self, name: str, arguments: Arguments, pin: bool, entry: str, number: int) -> Observed:
-        link, tool = self._link, next(tool for tool in self._runner.experiment.tools_of_any_agent if tool.name == name)
+        link, tool = self._link, next(tool for tool in self._runner.experiment.all_tools if tool.name == name)
         assert link
         call = partial(link.call, "call_tool", number)
         while True:

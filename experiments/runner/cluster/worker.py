@@ -10,7 +10,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from planfirst.errors import InputError
-from planfirst.experiments.runner.backend import ReplyKey
 from planfirst.experiments.runner.cluster.bundle import FileBundle
 from planfirst.experiments.runner.cluster.link import Link, Message
 from planfirst.experiments.runner.grid import play_episode
@@ -23,6 +22,8 @@ from planfirst.models.apis.server import ModelApi, Server
 from planfirst.models.model import Model, serving_models
 from planfirst.models.providers import Address
 from planfirst.models.quirks import ServerQuirks
+from planfirst.runtime.backend import ReplyKey
+from planfirst.runtime.definition import AgentDefinition
 from planfirst.tasks.suite import Task
 from planfirst.toolbox import Observed
 from planfirst.toolspec import Arguments, Tool
@@ -66,14 +67,23 @@ class Worker:
     # What the driver calls.
 
     async def start(
-        self, bundle: FileBundle, manifest: RunManifest, labels: list[str], models: dict[str, Model]
+        self,
+        bundle: FileBundle,
+        manifest: RunManifest,
+        definitions: dict[str, AgentDefinition],
+        models: dict[str, Model],
     ) -> dict[str, Address]:
         """Gives the address of each embedded model that it serves."""
 
         def set_up() -> dict[str, Address]:
             settings = read_settings(bundle.unpack(Path(self._held.enter_context(TemporaryDirectory()))))
             experiment = prepare(settings, self._background, manifest, models)
-            self._experiment = replace(experiment, agents=dict(zip(labels, experiment.agents.values(), strict=True)))
+            # The code and the tools are loaded here, but what is played is what the driver defined.
+            agents = zip(definitions.items(), experiment.agents.values(), strict=True)
+            self._experiment = replace(
+                experiment,
+                agents={label: replace(agent, definition=definition) for (label, definition), agent in agents},
+            )
             embedded = {spec: model for spec, model in models.items() if not model.address}
             return self._held.enter_context(serving_models(embedded))
 

@@ -4,25 +4,23 @@ import asyncio
 import logging
 import os
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from planfirst.agents.config import AgentSpec
 from planfirst.conversation import Conversation
 from planfirst.errors import InputError, Status
-from planfirst.experiments.runner.history import read_history
-from planfirst.experiments.runner.serving import Service
-from planfirst.experiments.setup.settings import read_settings
-from planfirst.experiments.setup.shipping import prepare_agent
-from planfirst.experiments.storage.database import reading
-from planfirst.experiments.storage.manifest import RunManifest
 from planfirst.models.model import serving_models
 from planfirst.models.prices import billed, total_bill
-from planfirst.models.quirks import ServerQuirks
+from planfirst.runtime.config import AgentSpec
+from planfirst.runtime.history import read_history
+from planfirst.runtime.serving import Service
+from planfirst.runtime.settings import AgentSettings
+from planfirst.runtime.shipment import Shipment, ship_file, ship_spec
 from planfirst.trace import Trace
 from planfirst.util.background import BackgroundLoop
 from planfirst.util.threads import start_thread, users_loop
@@ -52,18 +50,22 @@ class Agent:
     """
 
     def __init__(self, agent: AgentSpec, /, **settings: Any) -> None:
-        self._open(agent, settings, None, {})
+        self._open(partial(ship_spec, agent, settings))
+
+    @classmethod
+    def from_file(cls, file: str | os.PathLike[str], /, **settings: Any) -> Self:
+        """The agent that `planfirst export DIR --agent NAME` defined. A keyword wins over the file."""
+        shipped = cls.__new__(cls)
+        shipped._open(partial(ship_file, Path(file).expanduser(), settings))
+        return shipped
 
     @classmethod
     def from_run(cls, folder: str | os.PathLike[str], agent: AgentSpec, /, **settings: Any) -> Self:
         """The agent as a run measured it: with its prompts, examples, tools and model settings."""
-        with reading(Path(folder).expanduser()) as store:
-            manifest = store.manifest()
-            quirks = store.all_quirks()
-        if settings.keys() & {"max_tokens", "temperature", "base_url", "api"}:  # what was learnt may no longer hold
-            quirks = {}
+        from planfirst.experiments.shipping import ship_from_run
+
         shipped = cls.__new__(cls)
-        shipped._open(agent, settings, manifest, quirks)
+        shipped._open(partial(ship_from_run, Path(folder).expanduser(), agent, settings))
         return shipped
 
     async def run(
@@ -118,22 +120,21 @@ class Agent:
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    def _open(
-        self, agent: AgentSpec, settings: dict[str, Any], measured: RunManifest | None, quirks: dict[str, ServerQuirks]
-    ) -> None:
-        self._first_history = Conversation() if measured and measured.holds_conversations else None
+    def _open(self, load: Callable[[BackgroundLoop], Shipment]) -> None:
         with ExitStack() as stack:
             loop = stack.enter_context(BackgroundLoop())  # of its own, so that the host's is left alone
-            experiment = prepare_agent(agent, settings, loop, measured)
-            service = Service(experiment, stack.enter_context(serving_models(experiment.models)), quirks)
+            shipment = load(loop)
+            self._models = shipment.models
+            self._first_history = Conversation() if shipment.agent.definition.holds_conversations else None
+            service = Service(shipment, stack.enter_context(serving_models(shipment.models)))
             stack.callback(lambda: loop.run(service.close()))
             self._loop, self._service, self._process = loop, service, os.getpid()
-            self._timeout, self._budget = self._limits(experiment.settings.timeout, settings.get("budget"))
+            self._timeout, self._budget = self._limits(shipment.settings.timeout, shipment.settings.budget)
             self._close = weakref.finalize(self, _close_in, self._process, loop, stack.pop_all())
 
     def _limits(self, timeout: float | None, budget: float | None) -> tuple[float | None, float | None]:
-        limits = read_settings({"timeout": timeout, "budget": budget})
-        for model in self._service.experiment.models.values() if limits.budget else ():
+        limits = AgentSettings.read({"timeout": timeout, "budget": budget})
+        for model in self._models.values() if limits.budget else ():
             if model.price is None or model.sampling.max_tokens is None:
                 raise InputError(
                     f"A budget needs a price and an output cap for {model.spec}. Give price= or max_tokens=."
@@ -173,7 +174,7 @@ class Agent:
         trace, history = await self._service.answer(question, earlier, seconds, budget, cancelled)
         if trace.status == "cancelled":
             _log_writes(trace)
-        calls, models = trace.model_calls, self._service.experiment.models
+        calls, models = trace.model_calls, self._models
         return AgentResult(
             trace.answer or "",
             trace.status,

@@ -1,18 +1,20 @@
-"""The models of a run, as its settings and their own options describe them."""
+"""Models, as the settings and their own options describe them."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from planfirst.errors import InputError
-from planfirst.experiments.setup.settings import ServiceTier, Settings
-from planfirst.experiments.storage.manifest import RunManifest
 from planfirst.models.apis.catalogue import APIS, ApiName
+from planfirst.models.embedded.serving import makes_native_calls
+from planfirst.models.embedded.weights import TOOL_CALLING_MODEL
 from planfirst.models.model import Model, Sampling
 from planfirst.models.prices import FREE, Price, prices_of
 from planfirst.models.providers import Address, base_urls, is_embedded, locate, split_model
+from planfirst.runtime.config import AgentConfig
+from planfirst.runtime.settings import AgentSettings, ServiceTier
 from planfirst.spec import read_options, split_spec
 
 CAP_IN_PLACE_OF_NONE = 64_000  # the Messages API needs one
@@ -31,24 +33,35 @@ def model_options(
     """What may follow a model's name. For that model, each takes the place of the flag of the same name."""
 
 
-def read_models(specs: Iterable[str], settings: Settings, resumed: RunManifest | None = None) -> dict[str, Model]:
+def read_models(
+    specs: Iterable[str], settings: AgentSettings, stored_apis: Mapping[str, ApiName] = {}
+) -> dict[str, Model]:
+    """`stored_apis` are those that a run has spoken to each."""
     specs = list(dict.fromkeys(specs))
     remote = [spec for spec in specs if not is_embedded(spec)]
     prices, urls = prices_of(remote, settings.price), base_urls(remote, settings.base_url)
-    stored_apis = resumed.apis if resumed else {}
     models = {s: _model(s, urls.get(s), prices.get(s, FREE), stored_apis.get(s), settings) for s in specs}
     for model in models.values():
         _check(model, settings)
     return models
 
 
-def check_base_url(settings: Settings, models: Iterable[Model]) -> None:
+def check_base_url(settings: AgentSettings, models: Iterable[Model]) -> None:
     if settings.base_url and not any(model.address for model in models):
         raise InputError("--base-url needs the name of a model on that server. Add --model NAME.")
 
 
+def check_native_calls(config: AgentConfig, model: Model) -> None:
+    """Another server cannot be asked without a call."""
+    if config.architecture.native_calls and not model.address and not makes_native_calls(model.file):
+        raise InputError(
+            f"{model.spec} cannot make native tool calls, so {config.label} would score 0 for no fault of its own. "
+            f"Use --model {TOOL_CALLING_MODEL}, or leave that agent out."
+        )
+
+
 def _model(
-    spec: str, base_url: str | None, price: Price | None, stored_api: ApiName | None, settings: Settings
+    spec: str, base_url: str | None, price: Price | None, stored_api: ApiName | None, settings: AgentSettings
 ) -> Model:
     name, typed = split_spec(spec)
     options = read_options(name, model_options, typed)
@@ -80,7 +93,7 @@ def _default_api(spec: str, address: Address | None, *, is_customised: bool) -> 
     return split_model(spec)[0].api if address and address.hosted and not is_customised else "chat"
 
 
-def _check(model: Model, settings: Settings) -> None:
+def _check(model: Model, settings: AgentSettings) -> None:
     if names := sorted({"model", "stream", *APIS[model.api].own_fields} & settings.extra_body.keys()):
         raise InputError(f"--extra-body may not set {names[0]!r}, which planfirst sets and meters. Remove it.")
     if settings.budget and model.price is None:

@@ -1,29 +1,23 @@
 """Answer requests outside any run. Each is an episode with a budget of its own, and nothing outlives it."""
 
 import asyncio
-from collections import defaultdict
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Coroutine, Mapping
 from concurrent.futures import Future
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
 from planfirst.conversation import Conversation
 from planfirst.episode import Episode
 from planfirst.errors import EpisodeEnded, Reason, RunStopped
-from planfirst.experiments.runner.backend import ReplyKey, TaskBackend
-from planfirst.experiments.runner.call_cache import CallCache
-from planfirst.experiments.setup.experiment import Experiment
-from planfirst.messages import LineListener, Reply, Request
-from planfirst.models.apis.server import Server
-from planfirst.models.client import ModelClient
+from planfirst.messages import Reply, Request
 from planfirst.models.ledger import NoLedger
-from planfirst.models.limits import Budget, Pace
+from planfirst.models.limits import Budget
 from planfirst.models.providers import Address
 from planfirst.models.quirks import ServerQuirks
-from planfirst.tasks.suite import Task
+from planfirst.runtime.backend import TaskBackend
+from planfirst.runtime.runtime import Connections, Runtime
+from planfirst.runtime.shipment import Shipment
 from planfirst.toolbox import LONGEST_OVERRUN, Observed, Toolbox
-from planfirst.toolspec import Arguments, Tool
 from planfirst.trace import Trace
 from planfirst.util.text import scrub
 
@@ -31,33 +25,15 @@ NO_REPLY = "(no reply)"
 
 
 class Service:
-    """What all requests share: the connections, the rate limits, and what each server needs adapting."""
-
-    def __init__(
-        self, experiment: Experiment, addresses: Mapping[str, Address], quirks: Mapping[str, ServerQuirks]
-    ) -> None:
-        settings = experiment.settings
-        self.experiment = experiment
-        self.tool_paces = {tool.name: Pace(tool.rpm) for tool in experiment.tools if tool.rpm}
-        self._apis = {spec: Server(experiment.models[spec], address) for spec, address in addresses.items()}
-        self._paces: dict[str, Pace] = defaultdict(lambda: Pace(settings.rpm, settings.tpm))
+    def __init__(self, shipment: Shipment, addresses: Mapping[str, Address]) -> None:
+        settings = shipment.settings
         is_limited = "concurrency" in settings.model_fields_set  # a run's default would throttle a service
-        self._slots = asyncio.Semaphore(settings.concurrency) if is_limited else nullcontext()
-        self._ledger = _QuirksLedger(dict(quirks))
+        ledger = _QuirksLedger(dict(shipment.agent.definition.quirks))
+        self._agent = shipment.agent
+        self._connections = Connections(shipment.models, settings, ledger, settings.concurrency if is_limited else None)
+        self._connections.open(addresses)
         self._requests: set[asyncio.Task[Trace]] = set()
         self._overruns: set[Future[Any]] = set()  # writes that have outlasted their requests
-
-    def client(self, spec: str, budget: Budget, cache: CallCache) -> ModelClient:
-        return ModelClient(
-            self.experiment.models[spec],
-            self._apis[spec],
-            retries=self.experiment.settings.retries,
-            budget=budget,
-            pace=self._paces[spec],
-            slots=self._slots,
-            cache=cache,
-            ledger=self._ledger,
-        )
 
     async def answer(
         self,
@@ -68,29 +44,26 @@ class Service:
         cancelled: Future[None],
     ) -> tuple[Trace, Conversation]:
         """Give the conversation too, with this exchange in it. However the request ends, both hold its writes."""
-        experiment, settings, backend = self.experiment, self.experiment.settings, _RequestBackend(self, budget)
-        (config,) = experiment.agents.values()
+        agent, runtime = self._agent, Runtime(self._connections, Budget(budget), _Memory())
         messages = iter([scrub(question)])
 
         async def user(_: Conversation) -> str | None:
             return next(messages, None)
 
-        toolbox = Toolbox(
-            experiment.tools, backend, None, settings.tool_timeout, settings.observation_limit, settings.tool_retries
-        )
+        toolbox = agent.toolbox(runtime)
         episode = Episode(
-            experiment.task_input(Task("request", scrub(question))),
-            experiment.model_for(settings.model[0]),
-            _Uncounted(backend, "request", 0),
+            agent.task_input(scrub(question)),
+            agent.definition.server.model[0],
+            _Uncounted(runtime, "request", 0),
             toolbox,
-            experiment.prompts_of(config.label),
+            agent.prompts,
             user=None if earlier is None else user,
             conversation=earlier,
         )
 
         async def play() -> Trace:
             try:
-                return await episode.run(config.agent)
+                return await episode.run(agent.config.agent)
             finally:
                 self._keep_overruns(toolbox)
 
@@ -99,7 +72,7 @@ class Service:
         except EpisodeEnded as ended:
             trace = Trace(ended.status, None, tuple(sorted(episode.events, key=lambda event: event.id)), ended.detail)
         finally:
-            await backend.cache.close(wait_for=())
+            await runtime.close(wait_for_replies=False)
         if earlier is not None and trace.answer is not None:
             return trace, episode.conversation
         reply = trace.answer or _in_place_of_a_reply(trace)
@@ -140,33 +113,13 @@ class Service:
         await asyncio.gather(*self._requests, return_exceptions=True)
         if writes := [asyncio.wrap_future(future) for future in self._overruns.copy()]:
             await asyncio.wait([asyncio.gather(*writes, return_exceptions=True)], timeout=LONGEST_OVERRUN)
-        for api in self._apis.values():
-            await api.close()
+        await self._connections.close()
 
 
 def _in_place_of_a_reply(trace: Trace) -> str:
     """It names the writes, since a history that is kept as chat messages holds no tool's result."""
     writes = [f"{call.tool}[{call.input}] gave: {call.text}" for call in trace.tool_calls if call.may_have_written]
     return "\n".join([NO_REPLY, *writes])
-
-
-class _RequestBackend:
-    """A read-only result is pinned for one request, as it would be within an episode."""
-
-    def __init__(self, service: Service, budget: float | None) -> None:
-        self.models = service.experiment.models
-        self.cache = CallCache(_Memory())
-        self._service = service
-        shared = Budget(budget)
-        self._clients = {spec: service.client(spec, shared, self.cache) for spec in self.models}
-
-    async def reply(self, model: str, key: ReplyKey, request: Request, on_line: LineListener | None) -> Reply:
-        return await self._clients[model].complete(request, key=key.digest, on_line=on_line)
-
-    async def run_tool(
-        self, tool: Tool, arguments: Arguments, call: Callable[[], Awaitable[Observed]], *, pin: bool
-    ) -> Observed:
-        return await self.cache.run_tool(tool, arguments, call, self._service.tool_paces.get(tool.name), pin=pin)
 
 
 class _Uncounted(TaskBackend):
@@ -177,6 +130,8 @@ class _Uncounted(TaskBackend):
 
 @dataclass
 class _Memory:
+    """A read-only result is pinned for one request, as it would be within an episode."""
+
     _replies: dict[str, Reply] = field(default_factory=dict)
     _pins: dict[str, Observed] = field(default_factory=dict)
 

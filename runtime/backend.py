@@ -1,15 +1,11 @@
-"""How episodes reach the run's models and tools."""
+"""How an episode reaches models. Each request gets a key, under which its reply is kept."""
 
-from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from planfirst.experiments.storage.records import Cell
 from planfirst.messages import LineListener, Reply, Request
 from planfirst.models.model import Model
-from planfirst.toolbox import Observed
-from planfirst.toolspec import Arguments, Tool
 from planfirst.util.text import digest
 
 
@@ -30,36 +26,6 @@ class ReplyBackend(Protocol):
     def models(self) -> Mapping[str, Model]: ...
 
     async def reply(self, model: str, key: ReplyKey, request: Request, on_line: LineListener | None) -> Reply: ...
-
-
-class RunBackend(ReplyBackend, Protocol):
-    """The `Session`, or a cluster worker's link to it."""
-
-    async def run_tool(
-        self, tool: Tool, arguments: Arguments, call: Callable[[], Awaitable[Observed]], *, pin: bool, entry: str = ""
-    ) -> Observed:
-        """`entry` is the call's key in the run's journal, if it has one."""
-
-
-@dataclass(frozen=True)
-class JournalledTools:
-    """For an episode whose writes nothing undoes. If it is played again, its calls give their first results.
-
-    So do its reads, or it would see its own writes before it had made them, and take another path.
-    """
-
-    run: RunBackend
-    cell: Cell
-    _occurrences: Counter[str] = field(default_factory=Counter)
-
-    async def run_tool(
-        self, tool: Tool, arguments: Arguments, call: Callable[[], Awaitable[Observed]], *, pin: bool
-    ) -> Observed:
-        if pin or tool.reset or tool.needs:
-            return await self.run.run_tool(tool, arguments, call, pin=pin)
-        key = digest(*self.cell, tool.name, arguments)
-        self._occurrences[key] += 1
-        return await self.run.run_tool(tool, arguments, call, pin=False, entry=digest(key, self._occurrences[key]))
 
 
 @dataclass(frozen=True)

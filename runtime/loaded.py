@@ -1,0 +1,85 @@
+"""A definition with its code and its tools, ready to play episodes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from planfirst.errors import InputError
+from planfirst.prompts import Prompts
+from planfirst.runtime.config import AgentConfig
+from planfirst.runtime.defaults import Defaults
+from planfirst.runtime.defining import define, settings_of
+from planfirst.runtime.definition import AgentDefinition
+from planfirst.runtime.settings import AgentSettings
+from planfirst.runtime.tools import check_tool_names, describe_tools, offer_tools
+from planfirst.task_input import USUAL_MAX_STEPS, Stub, TaskInput, TaskKind
+from planfirst.toolbox import ToolBackend, Toolbox
+from planfirst.toolspec import Fault, Tool
+
+
+@dataclass(frozen=True)
+class LoadedAgent:
+    config: AgentConfig
+    definition: AgentDefinition
+    tools: Sequence[Tool]  # as it is told of them
+    kind: TaskKind
+    usual_max_steps: int  # where neither its limits nor a task give any
+
+    @cached_property
+    def prompts(self) -> Prompts:
+        definition = self.definition
+        own = {name: definition.prompts[name] for name in definition.own_prompts}
+        return Prompts(own, self.kind, definition.prompts, full=definition.answers == "full")
+
+    def max_steps(self, of_task: int | None = None) -> int:
+        return self.definition.limits.max_steps or of_task or self.usual_max_steps
+
+    def task_input(self, question: str, max_steps: int | None = None, stub: Stub | None = None) -> TaskInput:
+        definition = self.definition
+        return TaskInput(
+            question, definition.instructions, definition.examples, self.max_steps(max_steps), self.kind, stub
+        )
+
+    def toolbox(
+        self,
+        backend: ToolBackend,
+        world_tools: Sequence[Tool] = (),
+        fault: Fault | None = None,
+        *,
+        pins_whole: bool = False,
+    ) -> Toolbox:
+        tools, limits = [*describe_tools(world_tools, self.definition.tool_texts), *self.tools], self.definition.limits
+        return Toolbox(
+            tools, backend, fault, limits.tool_timeout, limits.observation_limit, limits.tool_retries, pins_whole
+        )
+
+
+def load_agent(
+    config: AgentConfig,
+    settings: AgentSettings,
+    defaults: Defaults,
+    tools: Sequence[Tool],
+    kind: TaskKind = "question",
+    world_tools: Sequence[Tool] = (),
+) -> LoadedAgent:
+    definition = define(config, settings, defaults, kind)
+    offered = offer_tools(tools, definition.tools.distractor_tools, definition.tool_texts, settings.tool_rates())
+    if examples_file := settings_of(config, settings).examples:
+        used = (step.tool for example in definition.examples for step in example.steps)
+        check_tool_names(used, [*world_tools, *tools], examples_file)
+    if config.is_built_in:
+        _check_options(config, [*world_tools, *offered], kind)
+    return LoadedAgent(config, definition, offered, kind, defaults.max_steps or USUAL_MAX_STEPS)
+
+
+def _check_options(config: AgentConfig, tools: Sequence[Tool], kind: TaskKind) -> None:
+    label, options = config.label, config.options
+    needed = options.get("tool")
+    if needed and needed.casefold() not in (tool.name.casefold() for tool in tools):
+        raise InputError(f"{label} needs a tool called {needed}. Give --corpus, or name another with :tool=NAME.")
+    if options.get("evaluator") == "tests" and kind != "code":
+        raise InputError(f"{label} writes tests, which needs programming tasks. Change its evaluator.")
+    if config.architecture.writes_scripts and kind == "code":
+        raise InputError(f"{label} runs the code that it writes, so it cannot hand in a function. Leave it out.")
+    if options.get("json") and options.get("notation") == "python":
+        raise InputError(f"{label}: a plan in JSON holds no Python. Remove json= or notation=.")

@@ -1,0 +1,29 @@
+"""The paths inside settings. A file that names others finds them beside itself."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from planfirst.agents.external.options import is_external
+
+_PATH_IN_SPEC = re.compile(r"(^|(?<=:path=)|(?<=:pages=)|(?<=:prompts=)|(?<=:examples=)|(?<=:instructions=))[^:]+")
+_PATH_OF_EXTERNAL = re.compile(
+    r"(?<=:call=)[^:]+\.py|(?:(?<=:python=)|(?<=:instructions=))[^:]+|(?:(?<=:command=)|(?<= ))[\w./-]+\.\w+(?![^ :])"
+)
+
+
+def beside(file: Path, typed: str) -> str:
+    """If nothing is there, the path is left to be found from the working folder."""
+    return str(file.parent / typed) if (file.parent / typed).exists() else typed
+
+
+def change_paths(spec: str, change: Callable[[str], str]) -> str:
+    """Apply `change` to whatever may be a path in a spec."""
+
+    def changed(match: re.Match[str]) -> str:
+        is_name = not (match.start() or Path(match[0]).suffix)  # such as `atlas` or `calculator`
+        return match[0] if is_name else change(match[0])
+
+    if is_external(spec):
+        return _PATH_OF_EXTERNAL.sub(lambda match: change(match[0]), spec)
+    return _PATH_IN_SPEC.sub(changed, spec)
