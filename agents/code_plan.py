@@ -5,9 +5,9 @@ from planfirst.errors import EpisodeEnded
 from planfirst.executors.calls import Caller
 from planfirst.executors.python.interpreter import Interpreter, Outcome
 from planfirst.messages import Request, say
-from planfirst.planners.scripts import Script, names_a_write, script_messages, scripts_in
+from planfirst.planners.scripts import Script, names_a_write, script_messages, scripts_in, why_not_to_run
 from planfirst.solvers.answers import bare_answer
-from planfirst.trace import SCRIPT
+from planfirst.trace import SCRIPT, ModelCall
 
 REPAIRS = 1
 CALLS_SHOWN = 3  # in the request for a repair
@@ -20,7 +20,7 @@ async def code_plan(episode: Episode) -> str:
         call = await episode.send(Request(tuple(messages)), "script")
         if not (scripts := scripts_in(call.text)):  # it needs no tool, or declines
             return bare_answer(call, episode)
-        outcome = await _run(episode, scripts, is_cut_off=call.reply.finish == "length")
+        outcome = await _run(episode, scripts, call)
         has_acted = episode.in_environment and outcome.has_written  # where no answer is needed
         if outcome.error is None and (outcome.output or has_acted):
             return outcome.output
@@ -37,13 +37,10 @@ async def code_plan(episode: Episode) -> str:
     raise EpisodeEnded("script_error", error)
 
 
-async def _run(episode: Episode, scripts: Sequence[Script], *, is_cut_off: bool) -> Outcome:
+async def _run(episode: Episode, scripts: Sequence[Script], call: ModelCall) -> Outcome:
     """Beside its script, a reply may show parts of it, or its output."""
-    script = max(scripts, key=lambda script: len(script.code))
-    if is_cut_off and (names_a_write(script.code, episode.tools) or not script.is_closed):
-        raise EpisodeEnded.truncated()
-    has_rival = any(other.code not in script.code for other in scripts)
-    if has_rival and any(names_a_write(each.code, episode.tools) for each in scripts):  # one may be a draft
-        return Outcome(error=f"The reply holds {len(scripts)} scripts, so none was run. Write only one.")
+    script = max(scripts, key=lambda script: (names_a_write(script.code, episode.tools), len(script.code)))
     async with Interpreter(Caller(episode, SCRIPT)) as python:
+        if refusal := why_not_to_run(script, call, python.may_write):
+            return Outcome(error=refusal)
         return await python.run(script.code)

@@ -17,21 +17,24 @@ REDACTED = "[key]"
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET_WORD = re.compile(
     r"\w*(?:secret|passw(?:or)?d|token|apikey)|pass|pwd|passphrase|credentials?|auth|authorization|bearer|pat|cookie"
-    r"|webhook|signature|sig|dsn"
+    r"|webhook|dsn"
 )
+_DOUBTFUL_WORDS = {"key", "keys", "tokens", "secrets", "signature", "sig"}
+_KINDS_OF_KEY = {"api", "secret", "private", "access"}
 _ABOUT_A_SECRET = {"file", "path", "dir", "name", "id", "env", "sock", "type", "method", "provider", "endpoint", "user"}
 _HARMLESS_KINDS = {"public", "cache", "partition", "sort", "primary", "idempotency", "eos", "bos", "pad", "stop"}
-_ORDINARY = re.compile(r".{0,7}|[A-Za-z]{,12}|[\d.]{,11}", re.S)
-_IDENTIFIER = re.compile(r"[A-Za-z_.:/ -]{,19}")  # such as order_id, in PAGE_KEY
-_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=-]{16,}")
+_ORDINARY = re.compile(r".{0,7}|[A-Za-z]{,12}|[a-z_]{,12}|[\d.]+", re.S)
+_IDENTIFIER = re.compile(r"(?=.*[_.:/ -])[A-Za-z_.:/ -]{,19}|[A-Za-z]{,12}")  # such as order_id, after --key
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=-]{16,}|[\w+/=-]{20,}|[A-Za-z\d]{16,}")
 
-# `--token X`, `--token=X`, `TOKEN=X`, `?token=X`, `"token": "X"` or `Authorization: Bearer X`. Matches may overlap.
-_NAMED_VALUE = re.compile(
+# What stands before X in `--token X`, `TOKEN=X`, `"token": "X"` or `Authorization: Bearer X`. Matches may overlap.
+_LEAD = re.compile(
     r"""(?<![\w.-])(?=(?P<lead>(?P<flag>--?)?(?P<name>[A-Za-z][\w.-]{0,63})(?P<in_json>["'])?"""
-    r"""(?:\s{0,4}[=:]\s{0,4}|(?(flag)\s{1,4}(?!-)|(?!)))(?P<quote>["'])?(?:(?:Bearer|Basic|Token) )?)"""
-    r"""(?P<value>(?(quote)[^"']+|(?(in_json)(?!)|(?:(?!:[A-Za-z_][\w-]*=)[^\s"'&])+))))"""
+    r"""(?:\s{0,4}[=:]\s{0,4}|(?(flag)\s{1,4}(?!-)|(?!)))(?P<quote>["'])?(?:(?:Bearer|Basic|Token) )?))"""
 )
-_URL_PASSWORD = re.compile(r"(?P<lead>://[^\s/:@]*:)(?P<value>[^\s/]+)(?=@)")
+_QUOTED_VALUE = re.compile(r"""[^"']{1,8192}""")
+_BARE_VALUE = re.compile(r"""(?:(?!:[A-Za-z_][\w-]{0,63}=)[^\s"'&]){1,8192}""")  # a spec's next option ends it
+_URL_PASSWORD = re.compile(r"(?P<lead>://[^\s/:@]{0,256}:)(?P<value>[^\s/]{1,256})(?=@)")
 _URL = re.compile(r"""://[^\s"']+""")
 _RANDOM_PART = re.compile(r"(?<=[/=])(?=[\w%+-]*\d)(?=[\w%+-]*[A-Za-z])[\w%+-]{20,}(?![\w.%+-])")
 _KNOWN_SHAPE = re.compile(
@@ -71,37 +74,60 @@ def keep_secrets_in(text: str) -> None:
         keep_secret(key)
 
 
+def keep_secrets_in_json(value: object, name: str = "") -> None:
+    if isinstance(value, Mapping):
+        for key, item in value.items():
+            keep_secrets_in_json(item, str(key))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            keep_secrets_in_json(item, name)
+    elif isinstance(value, str):
+        keep_secrets_in(json.dumps({name: value}))
+
+
 @lru_cache(maxsize=4096)
 def _keep_secret_variable(name: str, value: str) -> None:
     _keep_named_values(value)  # as in DATABASE_URL
-    if name != "PWD" and (_is_secret(name, value) or _KNOWN_SHAPE.fullmatch(value)):
-        keep_secret(value, f"{name}=")
+    for part in {value, *map(str.strip, re.split("[,\n]", value))}:
+        if name != "PWD" and (_is_secret(name, part) or _KNOWN_SHAPE.fullmatch(part)):
+            keep_secret(part, f"{name}=")
 
 
 def _keep_named_values(text: str) -> None:
-    for match in _NAMED_VALUE.finditer(text):
-        before = text[max(0, match.start() - 1) : match.start()]
-        is_an_address = match["lead"].endswith(":") and ("." in match["name"] or before in ("=", "/"))  # auth.py:run
-        if _is_secret(match["name"], match["value"]) and not is_an_address:
-            keep_secret(match["value"], match["lead"])
+    for lead in _LEAD.finditer(text):
+        name, before = lead["name"], text[max(0, lead.start() - 1) : lead.start()]
+        is_an_address = lead["lead"].endswith(":") and ("." in name or before in ("=", "/"))  # such as auth.py:run
+        is_a_json_number = lead["in_json"] and not lead["quote"]
+        if is_an_address or is_a_json_number or not _words_of_secret(name):
+            continue
+        value = (_QUOTED_VALUE if lead["quote"] else _BARE_VALUE).match(text, lead.end("lead"))
+        if value and _is_secret(name, value[0]):
+            keep_secret(value[0], lead["lead"])
     for match in _URL_PASSWORD.finditer(text):
         keep_secret(match["value"], match["lead"])
         keep_secret(unquote(match["value"]))
 
 
-def _is_secret(name: str, value: str) -> bool:
+def _words_of_secret(name: str) -> list[str]:
+    """Empty unless it could name a secret."""
     words = [word.lower() for word in _WORD.findall(name)]
-    if not words or words[-1] in _ABOUT_A_SECRET or _HARMLESS_KINDS.intersection(words) or REDACTED in value:
-        return False
-    if os.path.exists(value):  # noqa: PTH110  (a Path raises for a long name)
+    if not any(_SECRET_WORD.fullmatch(word) or word in _DOUBTFUL_WORDS for word in words):
+        return []
+    return [] if words[-1] in _ABOUT_A_SECRET or _HARMLESS_KINDS.intersection(words) else words
+
+
+def _is_secret(name: str, value: str) -> bool:
+    """The last word says what a thing is: SECRET_MANAGER_REGION is a region."""
+    words = _words_of_secret(name)
+    if not words or REDACTED in value or os.path.exists(value):  # noqa: PTH110  (a Path raises for a long name)
         return False
     if words[-1] == "url":
         return "webhook" in words
-    if _SECRET_WORD.fullmatch(words[-1]) or {"secret", "password"} & {*words} or {"api", "key"} <= {*words}:
-        return True
-    if words[-1] == "key":
+    if words in (["key"], ["keys"]):
         return not _IDENTIFIER.fullmatch(value)
-    return bool(("key" in words or any(map(_SECRET_WORD.fullmatch, words))) and _RANDOM.fullmatch(value))
+    if words[-1] in ("key", "keys") and _KINDS_OF_KEY.intersection(words):
+        return True
+    return bool(_SECRET_WORD.fullmatch(words[-1]) or _RANDOM.fullmatch(value))
 
 
 def _replace(secret: str, replacement: str) -> None:

@@ -12,9 +12,11 @@ from planfirst.errors import BadToolInput, EpisodeEnded
 from planfirst.messages import NativeCall
 from planfirst.recorder import Recorder
 from planfirst.toolbox import Observed, Toolbox, Use, failed
-from planfirst.toolspec import Arguments, PageState, Result, Tool
+from planfirst.toolspec import Arguments, PageState, Result, Tool, words_of
 from planfirst.trace import ToolCall, make_note
 from planfirst.util.text import scrub
+
+_PROSE_NAMES = {"reason", "note", "notes", "comment", "memo", "message", "body", "subject", "description", "summary"}
 
 
 @dataclass(eq=False)
@@ -61,12 +63,12 @@ class ToolCaller:
         if earlier := self._made_earlier(use.tool, pending.arguments):
             text = f"{earlier.tool}[{earlier.input}] was called before, and is not called again: {earlier.text}"
             self._recorder.add(make_note(self._recorder.next_id(), "not_repeated", text))
-            return earlier
-        call = await self._attempt(pending, use, page, episode)
+            return replace(earlier, stands_from_before=True)
+        call = await self._make(pending, use, page, episode)
         for _ in range(self._toolbox.retries):
             if not _may_retry(use.tool, call):
                 break
-            call = await self._attempt(replace(pending, is_retry=True), use, page, episode)
+            call = await self._make(replace(pending, is_retry=True), use, page, episode)
         return call
 
     async def record_own_call(
@@ -110,12 +112,12 @@ class ToolCaller:
         if tool.idempotent:
             return None
         for call in self._earlier_writes:
-            if (call.tool, call.arguments) == (tool.name, arguments):
+            if call.tool == tool.name and _without_prose(call.arguments or {}) == _without_prose(arguments):
                 self._earlier_writes.remove(call)
                 return call
         return None
 
-    async def _attempt(self, pending: _PendingCall, use: Use, page: PageState, episode: object) -> ToolCall:
+    async def _make(self, pending: _PendingCall, use: Use, page: PageState, episode: object) -> ToolCall:
         def on_begin() -> None:
             if not use.tool.may_write:
                 return
@@ -176,6 +178,15 @@ def _may_retry(tool: Tool, call: ToolCall) -> bool:
     if call.failure in (None, "bad_call") or (call.environment_state and call.environment_state.over):
         return False
     return tool.idempotent or not call.may_have_written
+
+
+def _without_prose(arguments: Arguments) -> Arguments:
+    """A model words a reason or a note anew each time, and it is the same write for all that."""
+    return {
+        name: value
+        for name, value in arguments.items()
+        if not (isinstance(value, str) and (_PROSE_NAMES.intersection(words_of(name)[-1:]) or len(value.split()) > 5))
+    }
 
 
 def _with_defaults(use: Use) -> Arguments:

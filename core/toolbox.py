@@ -11,6 +11,7 @@ from typing import Any, Protocol
 from planfirst.arguments import read_arguments
 from planfirst.chat_format import tool_definitions
 from planfirst.errors import BadToolInput, EpisodeEnded, ModelError, NothingWritten, Reason, RunStopped, ToolError
+from planfirst.secrecy import REDACTED
 from planfirst.toolspec import Arguments, Fault, PageState, Result, Tool
 from planfirst.trace import Failure, WriteOutcome
 from planfirst.util.stopwatch import Stopwatch
@@ -111,7 +112,10 @@ class Toolbox:
         if (tool := self.find(name)) is None:
             names = ", ".join(tool.name for tool in self.tools) or "none"
             raise BadToolInput(f"There is no tool called {name}. The tools are: {names}.")
-        return Use(tool, read_arguments(tool, given))
+        arguments = read_arguments(tool, given)
+        if tool.may_write and REDACTED in str(arguments):
+            raise BadToolInput(f"{REDACTED} stands for a secret that was withheld, so it cannot be written anywhere.")
+        return Use(tool, arguments)
 
     async def observe(self, use: Use, page: PageState, episode: object) -> Observed:
         observed = await self._observe(use, page, episode)
@@ -184,14 +188,14 @@ class Toolbox:
     async def _timed(self, use: Use) -> Observed:
         tool = use.tool
         if tool.needs:  # it takes no time of its own
-            return await _attempt(use)
+            return await _call_tool(use)
         stopwatch = Stopwatch()
         started: list[Work] = []
         outlasts_the_episode = tool.may_write and not tool.environment_state
         try:
             with tracking(started) if outlasts_the_episode else nullcontext():
                 async with stopwatch.limit(self.timeout):
-                    observed = await _attempt(use)
+                    observed = await _call_tool(use)
         except TimeoutError:
             return self._timed_out(tool)
         finally:
@@ -204,7 +208,7 @@ class Toolbox:
         return replace(observed, seconds=self.timeout, exception="TimeoutError")
 
 
-async def _attempt(use: Use) -> Observed:
+async def _call_tool(use: Use) -> Observed:
     try:
         result = await use.tool.run(use.arguments, *use.context)
         check_size(max(len(result.text), len(result.data_json or "")))

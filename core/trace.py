@@ -105,6 +105,7 @@ class ToolCall:
     is_own: bool = False  # the agent ran a tool of its own, and we saw the result in its next request
     outcome: WriteOutcome | None = None  # of a write
     exception: str | None = None  # the built-in class of the error that the tool raised
+    stands_from_before: bool = False  # it is given to a later attempt in place of a repeat, and is in no trace twice
 
     @property
     def data(self) -> Any:
@@ -114,6 +115,13 @@ class ToolCall:
     @property
     def ok(self) -> bool:
         return self.failure is None
+
+    @property
+    def remark(self) -> str:
+        """What a model must be told after its result."""
+        if not self.stands_from_before:
+            return ""
+        return f"\n(That is the result of the earlier call {self.tool}[{self.input}]. It was not made again.)"
 
     @property
     def may_have_written(self) -> bool:

@@ -53,7 +53,7 @@ class Execution:
         if self.plan.first_write and self.plan.why_no_writes:  # or the solver would take the writes as made
             text = f"Not run, and nor was any other step that writes. The plan was rejected: {self.plan.why_no_writes}"
             done.append((self.plan.first_write, Done.failed(text)))
-        return [Evidence(s.label, s.thought, s.tool, s.input, d.result.text, d.ok, d.calls) for s, d in done]
+        return [Evidence(s.label, s.thought, s.tool, s.input, d.text, d.ok, d.calls) for s, d in done]
 
     def cancel(self) -> None:
         for task in self._running.values():

@@ -63,7 +63,7 @@ async def interleave(episode: Episode, style: Style, *, final_guess: bool = True
         elif turn.action:
             results = [await turn.action()]
         else:
-            results = [call.text for call in await caller.call_all(turn.calls)]
+            results = [call.text + call.remark for call in await caller.call_all(turn.calls)]
             if repeats and guards.on_repeat == "notice":
                 results[-1] += f"\n{episode.render('guards.repeated')}"
         turns.append(style.record(turn, results))

@@ -20,6 +20,11 @@ class Done:
     page: PageState = field(default_factory=PageState)
     calls: Sequence[ToolCall] = ()
 
+    @property
+    def text(self) -> str:
+        """For the solver."""
+        return self.result.text + "".join(call.remark for call in self.calls)
+
     @classmethod
     def failed(cls, text: str, calls: Sequence[ToolCall] = ()) -> "Done":
         return cls(StepResult(text, text, lacks_data=True), ok=False, calls=calls)

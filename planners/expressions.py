@@ -57,7 +57,7 @@ class Expression:
     def has_condition(self, conditional_labels: Collection[str]) -> bool:
         """A comprehension over a list that an earlier step has filtered has one too."""
         for node in ast.walk(self.tree):
-            if isinstance(node, ast.IfExp | ast.BoolOp):
+            if isinstance(node, ast.IfExp | ast.BoolOp) or (isinstance(node, ast.Name) and node.id in ("min", "max")):
                 return True
             if isinstance(node, ast.comprehension) and (
                 node.ifs or names_in(node.iter).intersection(conditional_labels)

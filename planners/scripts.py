@@ -2,14 +2,16 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from textwrap import dedent
 
 from planfirst.episode import Episode
+from planfirst.errors import EpisodeEnded
 from planfirst.messages import Message, example_turns, say
 from planfirst.python_examples import script_of
 from planfirst.toolspec import Tool, tool_in_python
+from planfirst.trace import ModelCall
 from planfirst.util.syntax import parse_python
 
 _BLOCK = re.compile(
@@ -35,6 +37,17 @@ def scripts_in(reply: str) -> list[Script]:
         for block in blocks
         if block["language"].lower() in _PYTHON or (not block["language"] and _calls(dedent(block["code"])))
     ]
+
+
+def why_not_to_run(script: Script, call: ModelCall, may_write: Callable[[str], bool]) -> str | None:
+    """A script writes only if it is a whole reply's only one. Raises `EpisodeEnded` if the reply was cut off."""
+    writes = may_write(script.code)
+    if call.reply.finish == "length" and (writes or not script.is_closed):
+        raise EpisodeEnded.truncated()
+    rivals = [other for other in scripts_in(call.text) if other.code not in script.code]
+    if writes and rivals:  # it may be a draft
+        return f"The reply holds {len(rivals) + 1} scripts, so none was run. Write only one."
+    return None
 
 
 def names_a_write(code: str, tools: Sequence[Tool]) -> bool:

@@ -7,13 +7,14 @@ import json
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from planfirst.errors import InputError, unknown
 from planfirst.models.apis.catalogue import APIS, ApiName
-from planfirst.secrecy import REDACTED, keep_secrets_in
+from planfirst.secrecy import REDACTED, keep_secrets_in, keep_secrets_in_json
 from planfirst.spec import flag_name
 
 ServiceTier = Literal["default", "flex", "priority", "fast", "ultrafast"]
@@ -224,3 +225,5 @@ def _keep_secrets(name: str, given: Any) -> None:
         if REDACTED in text:
             raise InputError(f"{flag_name(name)} held a secret, which was not stored. Give it again: it was {text}")
         keep_secrets_in(text)
+        with suppress(ValueError):
+            keep_secrets_in_json(json.loads(text))

@@ -14,9 +14,9 @@ import pydantic_monty as monty
 from planfirst.arguments import from_python
 from planfirst.errors import TooLarge
 from planfirst.executors.calls import Call, Caller
+from planfirst.executors.python.process import MontyProcess, Waiting
 from planfirst.executors.python.refusals import Refused
 from planfirst.executors.python.rewriting import Rewriter
-from planfirst.executors.python.session import Session, Waiting
 from planfirst.toolspec import Tool
 from planfirst.trace import ToolCall
 from planfirst.util.text import clipped, scrub, unquote
@@ -29,7 +29,7 @@ MOST_AT_ONCE = 32
 MOST_PRINTED = 100_000  # characters
 
 _MOST_SUSPENSIONS = 50_000  # in a session. Each call is two, and each use of an undefined name is one
-_NOT_FOR_TOOLS = ("NotImplementedError", "MemoryError", "RecursionError")  # they speak of the interpreter
+_NOT_FOR_TOOLS = ("NotImplementedError", "MemoryError", "RecursionError", "SystemExit")  # they speak of the interpreter
 _CLASS_NAME = re.compile(r"^\w+: ")
 
 
@@ -43,12 +43,12 @@ class Outcome:
 
     def add_printed(self, stream: str, text: str) -> None:
         """One character more than is allowed, to show that there was more."""
-        self.printed += text[: MOST_PRINTED + 1 - len(self.printed)]
+        if stream == "stdout":
+            self.printed += text[: MOST_PRINTED + 1 - len(self.printed)]
 
     @property
     def has_written(self) -> bool:
-        """A write that failed may still have been made."""
-        return any(call.writes and call.failure != "bad_call" for call in self.calls)
+        return any(call.may_have_written for call in self.calls)
 
     @property
     def output(self) -> str:
@@ -73,7 +73,7 @@ class Interpreter:
         self._rewriter = Rewriter(self._episode.tools)
         self.may_write = self._rewriter.may_write
         self._readable = already_read  # characters that a loop would have read, had it made the same calls
-        self._session: Session | None = None
+        self._session: MontyProcess | None = None
 
     async def __aenter__(self) -> Self:
         return self
@@ -94,7 +94,8 @@ class Interpreter:
         try:
             outcome.value = await self._drive(session, code, dict(variables or {}), outcome)
         except (monty.MontySyntaxError, monty.MontyRuntimeError) as error:
-            outcome.error, outcome.has_lost_variables = _explain(error, outcome)
+            if not isinstance(error.exception(), SystemExit):  # by which code may end early
+                outcome.error, outcome.has_lost_variables = _explain(error, outcome)
         except (monty.MontyError, _OverLimit, TooLarge, ValueError, RecursionError) as error:
             outcome.error, outcome.has_lost_variables = f"The code was stopped: {error}", True
         if outcome.has_lost_variables:
@@ -105,14 +106,14 @@ class Interpreter:
         outcome.error = outcome.error and self.as_read(scrub(outcome.error))
         return outcome
 
-    async def _open(self) -> Session:
+    async def _open(self) -> MontyProcess:
         limits: monty.ResourceLimits = {
             "max_feed_duration_secs": MOST_SECONDS,
             "max_memory": MOST_MEMORY,
             "max_suspensions": _MOST_SUSPENSIONS,
         }
         tools = [f"{tool.python_name} = _pf_tool({tool.name!r})" for tool in self._episode.tools]
-        self._session = Session()
+        self._session = MontyProcess()
         await self._session.open(limits, "\n".join([_prelude(), *tools]))
         return self._session
 
@@ -121,7 +122,7 @@ class Interpreter:
         if session:
             await session.close()
 
-    async def _drive(self, session: Session, code: str, variables: dict[str, Any], outcome: Outcome) -> Any:
+    async def _drive(self, session: MontyProcess, code: str, variables: dict[str, Any], outcome: Outcome) -> Any:
         """Calls are made only when the code can go no further. So their order and timing are the same on a replay."""
         asked: dict[int, Call] = {}
         state = await session.start(code, variables, outcome.add_printed)

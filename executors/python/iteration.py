@@ -9,13 +9,14 @@ from typing import cast
 
 from planfirst.executors.python.names import Effect, Names
 from planfirst.executors.python.refusals import Refused
-from planfirst.util.syntax import call_to, name_node
+from planfirst.util.syntax import call_to, name_node, names_in
 
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 _SEARCHES = {"any": "_pf_any", "all": "_pf_all", "next": "next"}
 _MAKE_A_LIST_FIRST = ("list", "tuple", "sorted", "join")
 _PASS_ITEMS_ON = ("iter", "zip", "enumerate", "islice", "chain", "takewhile", "dropwhile")
+_USED_UP = ("zip", "enumerate", "reversed")  # by their first loop, though the interpreter makes lists of them
 _BY_KEY = ("sorted", "min", "max")
 _INSTEAD = "Use a for loop or a list comprehension."
 
@@ -42,6 +43,11 @@ class MapsAsGenerators(ast.NodeTransformer):
         if is_spread or not (isinstance(node.func, ast.Name) and self._names.is_builtin(node.func.id)):
             return node
         match node:
+            case ast.Call(ast.Name("map" | "filter"), [ast.Call() as making, _], []):  # it must be made only once
+                node.args[0] = name_node("_pf_function")
+                generator = cast(ast.GeneratorExp, self.visit_Call(node))
+                once = ast.comprehension(ast.Name("_pf_function", ast.Store()), ast.List([making], ast.Load()), [], 0)
+                return ast.GeneratorExp(generator.elt, [once, *generator.generators])
             case ast.Call(ast.Name("map"), [function, items], []):
                 return _generator(ast.Call(function, [item], []), items)
             case ast.Call(ast.Name("map"), [function, *lists], []) if lists:
@@ -105,6 +111,8 @@ class Iteration(ast.NodeTransformer):
         node.keywords = [self.visit(option) for option in node.keywords]
         if by_key:
             return ast.Call(name_node("_pf_by_key"), [node.func, name_node(by_key), *node.args], node.keywords)
+        if name in _USED_UP and reader is Reader.UNKNOWN and self._names.may_write:
+            return call_to("_pf_iter", node)
         return node
 
     def _name_of(self, function: ast.expr) -> str:
@@ -126,8 +134,13 @@ class Iteration(ast.NodeTransformer):
             return (Reader.WHOLE if reader in (Reader.LIST, Reader.WHOLE) else Reader.UNKNOWN), None
         if name == "sum" and self._names.effect_of(*call.args) is Effect.ACTS:
             return Reader.LOOP, "_pf_sum"
-        is_collecting = isinstance(call.func, ast.Attribute) and call.func.attr in ("extend", "update")
-        return (Reader.WHOLE if is_collecting or self._names.is_harmless(call.func) else Reader.UNKNOWN), None
+        match call.func:
+            case ast.Attribute(collection, "extend" | "update"):
+                reads_itself = any(names_in(collection) & names_in(argument) for argument in call.args)
+                if reads_itself and self._names.may_write and any(isinstance(a, ast.GeneratorExp) for a in call.args):
+                    raise Refused(f"a generator cannot read the collection that it is added to. {_INSTEAD}")
+                return Reader.WHOLE, None
+        return (Reader.WHOLE if self._names.is_harmless(call.func) else Reader.UNKNOWN), None
 
     def _by_key(self, name: str, call: ast.Call) -> str | None:
         """The function that works out the keys of a sort, if they call a tool."""

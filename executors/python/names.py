@@ -12,6 +12,7 @@ from planfirst.util.syntax import names_in
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 _HARMLESS_BUILTINS = set(dir(builtins)) - {"next", "setattr", "delattr", "eval", "exec"}
+_MODULES = {"json", "math", "re", "itertools", "functools", "collections", "statistics", "time", "random", "string"}
 _CHANGING_METHODS = {
     *("append", "appendleft", "add", "extend", "extendleft", "insert", "update", "setdefault", "subtract"),
     *("pop", "popleft", "popitem", "remove", "discard", "clear", "sort", "reverse", "rotate"),
@@ -56,6 +57,10 @@ class Names:
     def is_builtin(self, name: str) -> bool:
         return name not in self._bindings and name not in self.tools
 
+    def is_module(self, name: str) -> bool:
+        is_only_imported = all(isinstance(node, ast.alias) for node in self._bindings.get(name, ()))
+        return name in _MODULES and is_only_imported and name not in self.tools
+
     def calls_a_tool(self, *code: ast.AST) -> bool:
         return any(names_in(part) & self.calling for part in code)
 
@@ -90,13 +95,21 @@ class Names:
             self._harmless -= harmful
 
     def _changes_nothing(self, code: ast.AST) -> bool:
+        counters = {name for node in ast.walk(code) for name in _set_to_a_constant(node)}
         for node in ast.walk(code):
             match node:
+                case ast.AugAssign(ast.Name(name)) if name not in counters:  # `+=` changes a list in place
+                    return False
                 case ast.Global() | ast.Nonlocal() | ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
                     return False
                 case ast.Call(function) | ast.keyword("key", function) if not self.is_harmless(function):
                     return False
         return True
+
+
+def _set_to_a_constant(node: ast.AST) -> set[str]:
+    is_constant = isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant)
+    return names_in(node) if is_constant else set()
 
 
 def _bindings_in(tree: ast.AST) -> Iterator[tuple[str, ast.AST]]:

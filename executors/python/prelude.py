@@ -120,6 +120,20 @@ def _pf_sum(items: Any, start: Any = 0) -> Any:
     return start
 
 
+def _pf_exit(status: Any = None) -> None:
+    if isinstance(status, _pf_str):
+        print(status)
+    raise SystemExit
+
+
+def _pf_gap_or_error(error: Exception) -> Exception:
+    """The interpreter tells of much that it lacks by an ordinary error, which the code must not catch."""
+    signs = ("type object", "module ", "'datetime.", "not yet", "Monty")
+    if isinstance(error, (AttributeError, TypeError)) and [sign for sign in signs if sign in f"{error}"]:
+        return NotImplementedError(f"{error}")
+    return error
+
+
 def _pf_joined(lists: Any) -> list[Any]:
     return [item for items in lists for item in items]
 

@@ -44,9 +44,9 @@ class Rewriter:
         refuse_unsure_writes(tree, names)
         MapsAsGenerators(names).visit(tree)
         Iteration(names, tree).visit(tree)
-        _Fields().visit(tree)
         if names.may_write:
             _expose_gaps(tree, names)
+        _Fields().visit(tree)
         return ast.unparse(ast.fix_missing_locations(tree))
 
 
@@ -56,10 +56,19 @@ class _ToolCalls(ast.NodeTransformer):
     def __init__(self, tools: Sequence[Tool], names: Names, script: ast.Module) -> None:
         self._tools = tools
         self._tool_names = names.tools
+        stored = (node for node in ast.walk(script) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
+        self._variables = {node.id for node in stored} | {
+            node.arg for node in ast.walk(script) if isinstance(node, ast.arg)
+        }
         defined = {node.name for node in ast.walk(script) if isinstance(node, ast.FunctionDef | ast.ClassDef)}
         self._defined = defined | names.calling
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
+        match node.func:
+            case ast.Attribute(ast.Name("sys"), "exit"):
+                node.func = name_node("_pf_exit")
+            case ast.Name("exit" | "quit" as name) if name not in self._defined:
+                node.func = name_node("_pf_exit")
         if isinstance(node.func, ast.Name) and node.func.id not in self._defined:
             tool = tool_in_python(node.func.id, self._tools)
             node.func.id = tool.python_name if tool else node.func.id
@@ -68,9 +77,15 @@ class _ToolCalls(ast.NodeTransformer):
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
         self.generic_visit(node)
         match node:
-            case ast.Subscript(ast.Name(name), argument, ast.Load()) if name in self._tool_names:
+            case ast.Subscript(ast.Name(name), argument, ast.Load()) if name in self._tool_names - self._variables:
                 return call_to(name, argument)
         return node
+
+    def visit_keyword(self, node: ast.keyword) -> ast.AST:
+        match node.value:
+            case ast.Attribute(ast.Name("str"), method):  # as in key=str.lower, which the interpreter lacks
+                node.value = ast.parse(f"lambda text: text.{method}()", mode="eval").body
+        return self.generic_visit(node)
 
     def visit_Await(self, node: ast.Await) -> ast.AST:
         self.generic_visit(node)
@@ -111,11 +126,18 @@ def _expose_gaps(script: ast.Module, names: Names) -> None:
     """What the interpreter lacks must not stop the code between two writes, or send it down another branch."""
     used = sorted(name for name in names_in(script) if hasattr(builtins, name) and names.is_builtin(name))
     trials: list[ast.stmt] = [ast.Assign([ast.Name("_pf_tried", ast.Store())], name_node(name)) for name in used]
+    tries = []
     for node in ast.walk(script):
         if isinstance(node, ast.Try) and node.handlers:
-            node.handlers.insert(0, ast.ExceptHandler(name_node("NotImplementedError"), None, [ast.Raise()]))
+            tries.append(node)
         elif isinstance(node, ast.Import | ast.ImportFrom) and node.names[0].name != "*":
             trial = copy(node)
             trial.names = [ast.alias(alias.name, "_pf_tried") for alias in node.names]
             trials.append(trial)
+        elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and names.is_module(node.value.id):
+            trials.append(ast.ImportFrom(node.value.id, [ast.alias(node.attr, "_pf_tried")], 0))
+    for node in tries:
+        sort_out = ast.Raise(call_to("_pf_gap_or_error", name_node("_pf_error")))
+        node.body = [ast.Try(node.body, [ast.ExceptHandler(name_node("Exception"), "_pf_error", [sort_out])], [], [])]
+        node.handlers.insert(0, ast.ExceptHandler(name_node("NotImplementedError"), None, [ast.Raise()]))
     script.body[:0] = trials

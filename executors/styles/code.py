@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from planfirst.episode import Episode
-from planfirst.errors import EpisodeEnded
 from planfirst.executors.interleaved import Turn
 from planfirst.executors.python.interpreter import Interpreter
 from planfirst.messages import Message, Request, example_turns, extended, say
-from planfirst.planners.scripts import Script, fenced, scripts_in
+from planfirst.planners.scripts import Script, fenced, scripts_in, why_not_to_run
 from planfirst.python_examples import script_of
 from planfirst.solvers.answers import answer_labels, bare_answer, guessed_answer
 from planfirst.task_input import Example
@@ -33,8 +32,8 @@ class CodeStyle:
         call = await self._send(messages)
         if (script := self._script(call)) is None:
             return Turn(say("assistant", history=call.text), answer=bare_answer(call, self.episode))
-        if call.reply.finish == "length" and (not script.is_closed or self.python.may_write(script.code)):
-            raise EpisodeEnded.truncated()
+        if refusal := why_not_to_run(script, call, self.python.may_write):
+            return Turn(say("assistant", history=call.text), action=partial(self._refuse, refusal))
         if dropped := call.text[script.end :].strip():
             self.episode.note("dropped", dropped)
         return Turn(say("assistant", history=call.text[: script.end].strip()), action=partial(self._run, script.code))
@@ -58,9 +57,13 @@ class CodeStyle:
         labels = answer_labels(call.text, self.episode)
         return None if script and labels and labels[0].start() < call.text.find("```") else script
 
+    async def _refuse(self, refusal: str) -> str:
+        self.episode.note("script_failed", refusal)
+        return refusal
+
     async def _run(self, code: str) -> str:
         outcome = await self.python.run(code)
-        lines = [self.python.as_read(outcome.output)]
+        lines = [self.python.as_read(outcome.output) + "".join(call.remark for call in outcome.calls)]
         if outcome.error:
             self.episode.note("script_failed", outcome.error)
             lines.append(outcome.error)

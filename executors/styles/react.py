@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from planfirst.episode import Episode
 from planfirst.errors import EpisodeEnded
@@ -67,7 +67,11 @@ class ReActStyle:
 
     async def _ask_for_action(self, request: Request, repairs_left: int = FORMAT_REPAIRS) -> tuple[ModelCall, Action]:
         call = await self.episode.send(request, "react")
-        if action := self._action(call):
+        action = self._action(call)
+        if action and request.stop and self._may_be_a_draft(call, action):
+            self.episode.note("asked_again", "A stop string may have cut the model's reasoning short, at a write.")
+            return await self._ask_for_action(replace(request, stop=()), repairs_left)
+        if action:
             return call, action
         if call.reply.finish == "length":
             raise EpisodeEnded.truncated()
@@ -78,6 +82,13 @@ class ReActStyle:
         messages = (*request.messages, say("assistant", history=call.text or "(nothing)"), say("user", history=repair))
         # With no stop string, in case that is what cut the reply short.
         return await self._ask_for_action(Request(messages), repairs_left - 1)
+
+    def _may_be_a_draft(self, call: ModelCall, action: Action) -> bool:
+        """Reasoning with no opening tag looks like a reply until it ends, but it does not start as one."""
+        tool = self.episode.find_tool(action.tool)
+        if not (tool and tool.may_write) or call.reply.reasoning or call.reply.finish != "stop":
+            return False
+        return "\n" in call.text[: action.start].strip() and not _FIELD.match(call.text.lstrip(" \n*#`>"))
 
     def _action(self, call: ModelCall) -> Action | None:
         text, episode = call.text, self.episode

@@ -19,7 +19,7 @@ from planfirst.experiments.runner.early_stopping import EarlyStopper, RaceStoppe
 from planfirst.experiments.runner.first_failures import FirstFailures
 from planfirst.experiments.runner.grid import GridRunner, missing_cells
 from planfirst.experiments.runner.registration import register_run
-from planfirst.experiments.runner.resume import check_read_as_today, check_scored_as_today, find_run
+from planfirst.experiments.runner.resume import check_extendable, check_read_as_today, find_run
 from planfirst.experiments.runner.reuse import EarlierRun, check_reusable
 from planfirst.experiments.runner.session import Session, open_session
 from planfirst.experiments.setup.changes import check_unchanged
@@ -112,8 +112,8 @@ class Comparison:
             with reading(self.folder) as store:  # a run that is refused must be left as it is
                 check_unchanged(self.experiment, store)
                 tasks = self.experiment.draw(store.tasks())
-                if store.has_scored_episodes() and missing_cells(self.experiment, tasks, store.statuses()):
-                    check_scored_as_today(self._stored.manifest, self.out or self.folder)
+                if missing_cells(self.experiment, tasks, store.statuses()):
+                    check_extendable(store, self.out or self.folder)
         with self._earlier_run() as earlier, self.session() as session:
             try:
                 tasks = register_run(self.experiment, session.store)

@@ -1,6 +1,7 @@
 """Never write twice: a write is stored before it begins, so that no resumed or replayed episode makes it again."""
 
 import asyncio
+import json
 import warnings
 from collections import Counter
 from collections.abc import Awaitable, Callable
@@ -13,8 +14,10 @@ from planfirst.experiments.storage.store import Store
 from planfirst.models.limits import Pace
 from planfirst.runtime.backend import ReplyBackend
 from planfirst.toolbox import Observed
-from planfirst.toolspec import Arguments, Tool
-from planfirst.util.text import digest
+from planfirst.toolspec import Arguments, Result, Tool
+from planfirst.util.text import digest, scrub
+
+_BEGUN = Observed(Result(""), outcome="unknown")  # stands until the write has ended
 
 
 class RunBackend(ReplyBackend, Protocol):
@@ -40,11 +43,12 @@ class JournalledTools:
     async def run_tool(
         self, tool: Tool, arguments: Arguments, call: Callable[[], Awaitable[Observed]], *, pin: bool
     ) -> Observed:
-        if pin or tool.reset or tool.needs:
+        if tool.reset or tool.needs:
             return await self.run.run_tool(tool, arguments, call, pin=pin)
-        key = digest(*self.cell, tool.name, arguments)
+        # A write is known by its place, since its arguments may hold something that changes, such as the time.
+        key = digest(*self.cell, tool.name, None if tool.may_write else arguments)
         self._occurrences[key] += 1
-        return await self.run.run_tool(tool, arguments, call, pin=False, entry=digest(key, self._occurrences[key]))
+        return await self.run.run_tool(tool, arguments, call, pin=pin, entry=digest(key, self._occurrences[key]))
 
 
 class Journal:
@@ -55,24 +59,33 @@ class Journal:
         self._writing: set[asyncio.Task[Observed]] = set()
 
     async def run_tool(
-        self, entry: str, tool: Tool, call: Callable[[], Awaitable[Observed]], pace: Pace | None
+        self, entry: str, tool: Tool, arguments: Arguments, call: Callable[[], Awaitable[Observed]], pace: Pace | None
     ) -> Observed:
-        begun = Observed.cut_short(f"{tool.name} had begun when the run was stopped.")
-        stored = self._store.pinned(entry)
-        is_unfinished = stored == begun
-        if stored and not (is_unfinished and tool.idempotent):
-            if is_unfinished:
-                warnings.warn(
-                    f"A call to {tool.name} had begun when the run was stopped. Its outcome is unknown, so it is not "
-                    "made again, and its agent is told so.",
-                    stacklevel=1,
-                )
+        stored, asked = self._store.pinned(entry), Result(scrub(json.dumps(arguments, sort_keys=True, default=str)))
+        first_asked = self._store.pinned(digest(entry, "arguments"))
+        if stored and first_asked and first_asked.result != asked:
+            reason = (
+                f"{tool.name} was called with {first_asked.result.text} when this episode was first played, so it is "
+                "not called with other arguments now."
+            )
+            warnings.warn(reason, stacklevel=1)
+            return Observed.cut_short(reason)
+        if stored and stored != _BEGUN:
             return stored
+        if stored and not tool.idempotent:
+            warnings.warn(
+                f"A call to {tool.name} had begun when the run was stopped. Its outcome is unknown, so it is not "
+                "made again, and its agent is told so.",
+                stacklevel=1,
+            )
+            return Observed.cut_short(f"{tool.name} had begun when the run was stopped.")
         if pace:
             await pace.admit()
         if not tool.may_write:
             return await self._call_and_store(entry, call)
-        self._store.pin(entry, begun)
+        with self._store.transaction():
+            self._store.pin(entry, _BEGUN)
+            self._store.pin(digest(entry, "arguments"), Observed(asked))
         # A task of its own, so that its outcome is stored even if the run stops meanwhile.
         task = asyncio.create_task(self._call_and_store(entry, call))
         self._writing.add(task)

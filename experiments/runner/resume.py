@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,7 @@ from planfirst.errors import InputError
 from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.storage.database import FILE_NAME, reading
 from planfirst.experiments.storage.manifest import GIVEN_IN_PYTHON, RunManifest
-from planfirst.experiments.storage.store import NotStarted
+from planfirst.experiments.storage.store import NotStarted, Store
 from planfirst.spec import flag_name
 from planfirst.tasks.scoring import RULES_VERSION
 from planfirst.tasks.suite import READER_VERSION
@@ -62,11 +63,18 @@ def check_read_as_today(manifest: RunManifest, folder: Path) -> None:
         )
 
 
-def check_scored_as_today(manifest: RunManifest, folder: Path) -> None:
-    if manifest.scoring_rules != RULES_VERSION and not manifest.scored_by_world:
+def check_extendable(store: Store, folder: Path) -> None:
+    manifest = store.manifest()
+    if manifest.scoring_rules != RULES_VERSION and store.has_scored_episodes() and not manifest.scored_by_world:
         raise InputError(
             "This run's episodes are not all scored by today's rules, as new ones would be. It is left as it is. "
             f"Run `planfirst rescore {shlex.quote(str(folder))}` first. {_how_to_reuse(manifest, folder)}"
+        )
+    if manifest.unisolated_tools and not manifest.has_journal:
+        warnings.warn(
+            "The release that began this run did not store the writes of its unfinished episodes, so "
+            f"{', '.join(manifest.unisolated_tools)} may make them again.",
+            stacklevel=1,
         )
 
 

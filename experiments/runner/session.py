@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -63,9 +64,12 @@ class Session(Runtime):
     async def run_tool(
         self, tool: Tool, arguments: Arguments, call: Callable[[], Awaitable[Observed]], *, pin: bool, entry: str = ""
     ) -> Observed:
-        if entry:
-            return await self._journal.run_tool(entry, tool, call, self.connections.pace_of(tool))
-        return await super().run_tool(tool, arguments, call, pin=pin)
+        run = partial(super().run_tool, tool, arguments, call, pin=pin)
+        if not entry:
+            return await run()
+        if pin:  # a failure is not pinned, and yet it decided what its episode did next
+            return await self._journal.run_tool(entry, tool, arguments, run, None)
+        return await self._journal.run_tool(entry, tool, arguments, call, self.connections.pace_of(tool))
 
     async def _run_connected(self, work: Callable[[], Awaitable[T]], addresses: Mapping[str, Address]) -> T:
         is_interrupted = False

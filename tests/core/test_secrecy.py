@@ -30,6 +30,7 @@ def forget_secrets(monkeypatch):
     ("name", "value", "secret"),
     [
         ("STRIPE_SECRET_KEY", SECRET, SECRET),
+        ("API_KEYS", f"first{SECRET}, {SECRET}", SECRET),
         ("MAPS_KEY", SECRET, SECRET),
         ("GITHUB_TOKEN_PROD", SECRET, SECRET),
         ("PGPASSWORD", 'tr0ub"adör&3', 'tr0ub"adör&3'),
@@ -52,6 +53,12 @@ def test_a_secret_variable_is_redacted_however_it_is_escaped(name, value, secret
         ("AUTH_DOMAIN", "login.example.com"),
         ("GIT_AUTHOR_NAME", "Ida Lindqvist"),
         ("GOOGLE_APPLICATION_CREDENTIALS", sys.executable),
+        ("SECRET_MANAGER_REGION", "us-east-1"),
+        ("JIRA_PROJECT_KEY", "HELPDESK-2026"),
+        ("API_KEY_HEADER", "Authorization"),
+        ("EMAIL_SIGNATURE", "Kind regards"),
+        ("DB_PASSWORD", "shop_dev"),
+        ("PIN_SECRET", "123456789012"),
         ("SECRET_NAME", "prod/billing/2024"),
     ],
 )
@@ -95,6 +102,17 @@ def test_other_settings_are_left_whole(written):
     assert redact(written) == written
 
 
+def test_secrets_are_found_at_any_depth_of_json():
+    secrecy.keep_secrets_in_json({"key": "abcdefghijklmnop", "more": {"api_keys": ["one", SECRET]}})
+    assert redact(f"abcdefghijklmnop {SECRET}") == "[key] [key]"
+
+
+def test_the_mark_of_a_secret_is_never_written_in_its_place(play, shop):
+    keep_secret_variables({"SESSION_TOKEN": SECRET})
+    script = by_role(planner=f"#E1 = customer[{SECRET}]\n#E2 = add_note[#E1.name]", solver="x")
+    assert (play("rewoo", script, tools=shop.tools).tool_calls[-1].outcome, shop.writes) == ("not_made", [])
+
+
 def everything_written(*outputs):
     files = [file for file in Path("run").rglob("*") if file.is_file()]
     return "".join([*(file.read_text(errors="replace") for file in files), *(done.out + done.err for done in outputs)])
@@ -124,7 +142,7 @@ def test_no_secret_reaches_the_run_its_exports_the_terminal_or_the_model(cli, se
         cli("compare", "--out", "run", *agents, *tools, *body),
     ]
     assert [done.code for done in outputs] == [0, 0, 0, 0, 2, 0]
-    assert "--tools held a secret, which the run did not store. Give it again" in refused.err
+    assert "--tools held a secret, which was not stored. Give it again" in refused.err
     assert SECRET not in everything_written(*outputs) + str([sent["messages"] for sent in server.requests])
     assert server.requests[0]["api_key"] == f"body{SECRET}"
     assert "21 agent.py --token [key]" in list(planfirst.load("run").episodes()["answer"])  # it had its own secret

@@ -67,6 +67,19 @@ def test_no_second_attempt_repeats_a_write(ship, refund, refunds, agent, script)
     assert refunds == ["O17"]
 
 
+def test_a_write_in_other_words_is_the_same_write_and_the_model_is_told(ship, server, refunds):
+    def refund(order: str, reason: str) -> str:
+        refunds.append(order)
+        return "Refunded."
+
+    actions = [f'Action: refund[{{"order": "O17", "reason": "{reason}"}}]' for reason in ("late", "very late")]
+    agent = ship(
+        "reflexion:trials=2", by_role(react=[actions[0], DONE, actions[1], DONE], review="No."), tools=[refund]
+    )
+    agent.run_sync("Refund O17.")
+    assert (refunds, "It was not made again." in last(server.requests[-1])) == (["O17"], True)
+
+
 def test_a_write_that_is_asked_for_twice_is_made_twice(ship, refund, refunds):
     agent = ship("rewoo", by_role(planner="#E1 = refund[O17]\n#E2 = refund[O17]", solver="Done."), tools=[refund])
     first = agent.run_sync("Twice.", history=[])

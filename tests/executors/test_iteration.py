@@ -80,6 +80,14 @@ SAME = [
     "try:\n  get_limit('unknown')\nexcept KeyError as error:\n  note(str(error))\nelse:\n  note('known')",
     "for c in ['stolen', *cards]:\n  try:\n    if charge(c):\n      break\n  except Exception:\n    continue",
     "def pay():\n  try:\n    return charge('a')\n  finally:\n    note('after')\npay()\nassert charge('a')\nnote('no')",
+    "pairs = zip(cards, cards)\nfor _ in [1, 2]:\n  for card, _ in pairs:\n    charge(card)",
+    "def keep(kept, c):\n  kept += [c]\n  return 1\nk = []\nany(keep(k, c) for c in cards)\n[*map(charge, k)]",
+    "import sys\ntry:\n  sys.exit()\nexcept Exception:\n  note('caught')\ncharge('a')",
+    "try:\n  [charge(card) for card in sorted(['b', 'A'], key=str.lower)]\nexcept Exception:\n  note('caught')",
+    "try:\n  None.strip()\nexcept Exception:\n  note('caught')",
+    "note = {'id': note('first')}\ncharge(note['id'])",
+    "def make():\n  note('made')\n  return charge\nlist(map(make(), cards))",
+    "import math\ndef one():\n  n = 0\n  n += math.floor(1.5)\n  return n\nnote(str(max(one() for _ in cards)))",
     "while not charge(cards.pop(0)):\n  note('declined')",
 ]
 REFUSED = [
@@ -95,6 +103,10 @@ REFUSED = [
     "note('first')\neval('any(charge(card) for card in cards)')",
     "note('first')\ntry:\n  import sqlite3\nexcept ImportError:\n  charge('a')",
     "note('first')\ntry:\n  charge('stolen')\nexcept (ConnectionError, ValueError):\n  note('second')",
+    "new = []\nnew.extend(c for c in cards * 2 if c not in new)\n[charge(c) for c in new]",
+    "note('first')\ntry:\n  'a'.format_map({})\nexcept Exception:\n  charge('a')",
+    "import json\nnote('first')\ntry:\n  json.JSONEncoder()\nexcept Exception:\n  charge('a')",
+    "import re\ntry:\n  re.sub('a', lambda found: 'b', 'a')\nexcept Exception:\n  charge('a')\nnote('last')",
     "note('first')\nclass Declined(Exception):\n  pass\ncharge('a')",
     """
     import asyncio
@@ -134,7 +146,7 @@ class Bank:
 def writes_in_cpython(code):
     bank = Bank()
     compiled = compile(code, "script", "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
-    with suppress(Exception):
+    with suppress(Exception, SystemExit):
         if inspect.iscoroutine(rest := eval(compiled, {tool.__name__: tool for tool in bank.tools})):
             asyncio.run(rest)
     return bank.writes
@@ -181,7 +193,9 @@ def test_what_cannot_be_run_as_cpython_would_is_refused_before_any_write(run, sc
         "def charge(card):\n  return True\ncharge('a')",
         "def Charge(card):\n  print('Charged')\nCharge('a')",
         "charge = lambda card: True\ncharge('a')",
-        "charge = print\ncharge('a')",
+        "charge: object = print\ncharge('a')",
+        "def pay():\n  charge, _ = print, 1\n  charge('a')\npay()",
+        "def pay(charge=print):\n  charge('a')\npay()",
         "try:\n  charge\nexcept NameError:\n  def charge(card): ...\ncharge('a')",
         "class Api:\n  def charge(self, card): ...\nApi().charge('a')",
     ],
@@ -191,6 +205,13 @@ def test_no_function_of_the_scripts_own_stands_in_for_a_tool(run, script):
     assert (writes, "is a tool, and is there already" in error) == ([], True)
 
 
-@pytest.mark.parametrize("script", ["charge = charge('a')\nprint(charge)", "def Charge(c):\n  charge(c)\nCharge('a')"])
+@pytest.mark.parametrize(
+    "script",
+    [
+        "charge = charge('a')\nprint(charge)",
+        "def show(charge): ...\nshow([charge for charge in 'x'])\ncharge('a')",
+        "def Charge(c):\n  charge(c)\nCharge('a')",
+    ],
+)
 def test_a_variable_or_a_wrapper_may_be_named_after_a_tool(run, script):
     assert run(script) == (["a"], "")

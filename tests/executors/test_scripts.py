@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import planfirst
 from planfirst.executors.calls import Caller
-from planfirst.executors.python import interpreter, session
+from planfirst.executors.python import interpreter, process
 from planfirst.executors.python.interpreter import Interpreter
 from planfirst.planners.scripts import fenced
 from tests.conftest import traces
@@ -278,9 +278,10 @@ def test_we_never_write_the_answer_of_a_script_that_prints_nothing(run, shop, fa
     assert shop.writes == (["O1"] if faults == "none" else [])
 
 
-def test_a_draft_beside_a_script_is_never_run(run, shop):
+@pytest.mark.parametrize("agent", ["code-plan", "codeact"])
+def test_a_draft_beside_a_script_is_never_run(run, shop, agent):
     draft, final = fenced("print([refund(i) for i in ['O1', 'O2', 'O3']])"), fenced("print(refund('O3'))")
-    run(f"{draft}\nNo, only the last one was asked for:\n{final}", final)
+    run(f"{draft}\nNo, only the last one was asked for:\n{final}", final, "Answer: Done.", agent=agent)
     assert shop.writes == ["O3"]
 
 
@@ -302,6 +303,11 @@ def test_no_stop_string_is_sent_once_a_model_has_reasoned_with_no_opening_tag(ru
     drafts = "Action: refund[O2]\nObservation: it is pending, so no.\n</think>\nAction: Finish[no]"
     assert run("First I look.\n</think>\nAction: get_order[O2]", drafts, agent="react").answer == "no"
     assert shop.writes == []
+
+
+def test_a_write_in_reasoning_that_a_stop_string_cut_off_is_not_made(run, shop):
+    drafts = "Okay, a refund.\nI could write\nAction: refund[O2]\nObservation: no, wrong.\n</think>\nAction: Finish[no]"
+    assert (run(drafts, agent="react").answer, shop.writes) == ("no", [])
 
 
 def get_lines(count: int, length: int):
@@ -337,7 +343,7 @@ def test_a_value_is_whole_or_is_an_error(play, code, answer, error):
     ],
 )
 def test_a_value_that_is_too_large_is_refused_before_it_is_expanded(run, monkeypatch, code):
-    monkeypatch.setattr(session, "as_plain", lambda value: pytest.fail("It was expanded."))
+    monkeypatch.setattr(process, "as_plain", lambda value: pytest.fail("It was expanded."))
     assert "a value may have at most 2,000,000 characters" in run(fenced(code)).detail
 
 

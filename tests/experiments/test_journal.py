@@ -91,3 +91,42 @@ def test_a_run_that_kept_no_journal_needs_permission_again(unfinished, cli):
         database.execute("UPDATE manifest SET manifest = ?", (json.dumps(manifest),))
     refused = cli("compare", "--out", unfinished)
     assert (refused.code, "--allow-side-effects" in refused.err) == (2, True)
+
+
+def test_a_read_that_failed_fails_again_when_its_episode_is_replayed(compare):
+    made, is_down = [], [True]
+
+    @planfirst.tool(read_only=True)
+    def status() -> str:
+        if is_down:
+            raise OSError("down")
+        return "late"
+
+    def refund(why: str) -> None:
+        made.append(why)
+
+    async def agent(episode):
+        await episode.call("refund", (await episode.call("status")).text)
+        return await episode.ask("Done?")
+
+    given = {"agents": [agent], "tools": [status, refund], "read_only": None, "allow_side_effects": True, "out": "run"}
+    compare(lambda body: error(500, "down"), retries=0, **given)
+    is_down.clear()
+    assert (traces(compare(lambda body: "x", **given))[0].status, made) == ("answered", ["Error: OSError: down"])
+
+
+def test_a_write_whose_arguments_have_changed_is_not_made_again(compare):
+    made, times = [], iter(["9:00", "9:01"])
+
+    def add_note(text: str) -> None:
+        made.append(text)
+
+    async def agent(episode):
+        await episode.call("add_note", f"Refunded at {next(times)}")
+        return await episode.ask("Done?")
+
+    given = {"agents": [agent], "tools": [add_note], "read_only": None, "allow_side_effects": True, "out": "run"}
+    compare(lambda body: error(500, "down"), retries=0, **given)
+    with pytest.warns(UserWarning, match="Refunded at 9:00"):
+        (trace,) = traces(compare(lambda body: "x", **given))
+    assert (made, "Refunded at 9:00" in trace.tool_calls[0].text) == (["Refunded at 9:00"], True)

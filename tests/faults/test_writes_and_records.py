@@ -59,7 +59,8 @@ def test_a_write_is_retried_only_if_it_is_known_not_to_have_been_made(compare, s
 
     assert outcomes("lost-reply") == (["unknown"], ["O1"])
     assert outcomes("timeout") == (["unknown"], [])  # it reads alike, so no real agent could know
-    assert outcomes("rate-limit") == (["not_made"] * 3, [])
+    tries = 6 if agent == "code-plan" else 3  # a script that has written nothing gets its repair
+    assert outcomes("rate-limit") == (["not_made"] * tries, [])
 
 
 def test_a_retry_gets_past_a_transient_fault_and_a_bad_call_is_not_retried(compare, shop):

@@ -35,7 +35,7 @@ class Finished:
     value: Any  # of its last line, as JSON values
 
 
-class Session:
+class MontyProcess:
     def __init__(self) -> None:
         self._thread = OwnThread()
         self._held = ExitStack()
