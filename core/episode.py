@@ -1,16 +1,15 @@
 """An agent reaches models and tools only through its episode, which meters, limits, injects faults and records."""
 
-import asyncio
-import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from planfirst.chat_format import as_message, tool_definition, tool_definitions
-from planfirst.clock import Clock, following, task_clock
+from planfirst.clock import Clock, task_clock
 from planfirst.conversation import Conversation
 from planfirst.errors import EpisodeEnded
+from planfirst.hooks import Hooks
 from planfirst.messages import Message, Part, Request, say
 from planfirst.model_caller import ModelBackend, ModelCaller, TimedLineListener
 from planfirst.prompts import Prompts
@@ -21,12 +20,23 @@ from planfirst.toolbox import Toolbox
 from planfirst.toolspec import PageState, Tool
 from planfirst.trace import Event, ModelCall, NoteKind, ToolCall, Trace, make_note
 from planfirst.trial import Trial
-from planfirst.util.text import scrub
 
 Agent = Callable[["Episode"], Awaitable[object]]
+Oracle = Callable[[Trace], Awaitable[bool]]  # says whether an answer is right
 User = Callable[[Conversation], Awaitable[str | None]]  # gives the user's next message, or None if there is no more
 
-_CALLED = re.compile(r"(?<![\w-])([\w-]{1,64})[(\[](?!s\))")  # but not a plural, as in "refund(s)"
+
+@dataclass(frozen=True)
+class Parts:
+    """What an episode is made of, for whoever plays it or stands between it and an agent."""
+
+    recorder: Recorder
+    models: ModelCaller
+    tools: ToolCaller
+    toolbox: Toolbox
+    clock: Clock  # of the agent's first task
+    user: User | None
+    oracle: Oracle | None
 
 
 class Episode:
@@ -44,8 +54,8 @@ class Episode:
         prompts: Prompts,
         *,
         timeout: float | None = None,
-        oracle: Callable[[Trace], Awaitable[bool]] | None = None,
-        listener: Callable[[Event], None] | None = None,
+        oracle: Oracle | None = None,
+        hooks: Hooks | None = None,
         user: User | None = None,
         conversation: Conversation | None = None,
     ) -> None:
@@ -64,22 +74,17 @@ class Episode:
         self.render = prompts.render
         self.in_conversation = user is not None
         self.conversation = conversation or Conversation()  # up to the present message
-        self._user = user
-        self._model = model
-        self._backend = backend
-        self._toolbox = toolbox
-        self._oracle = oracle
+        self.model = model
+        recorder = Recorder(timeout, hooks)
+        self.parts = Parts(
+            recorder, ModelCaller(backend, recorder), ToolCaller(toolbox, recorder), toolbox, Clock(), user, oracle
+        )
         self._check: Callable[[], None] | None = None
-        self._clock = Clock()
         self._trial = Trial(task.max_steps)
-        self._recorder = Recorder(timeout, listener)
-        self._caller = ModelCaller(backend, self._recorder)
-        self._tool_caller = ToolCaller(toolbox, self._recorder)
-        self.record_own_call = self._tool_caller.record_own_call
 
     @property
     def events(self) -> list[Event]:
-        return self._recorder.events
+        return self.parts.recorder.events
 
     @property
     def history(self) -> list[dict[str, str]]:
@@ -89,7 +94,7 @@ class Episode:
     @property
     def clock(self) -> Clock:
         """The clock of the asyncio task that is running."""
-        return task_clock(self._clock)
+        return task_clock(self.parts.clock)
 
     async def ask(
         self,
@@ -124,7 +129,7 @@ class Episode:
         return await self._send(request, role, on_line, clock or self.clock)
 
     async def _send(self, request: Request, role: str, on_line: TimedLineListener | None, clock: Clock) -> ModelCall:
-        call = await self._caller.send(self._model, request, role, clock, on_line)
+        call = await self.parts.models.send(self.model, request, role, clock, on_line)
         if call.reply.finish == "refused":
             raise EpisodeEnded("refused", call.text or "The server's content filter stopped the reply.")
         if call.reply.finish == "stop_in_reasoning" and request.stop:
@@ -147,9 +152,9 @@ class Episode:
         """
         clock = clock or self.clock
         given = input if isinstance(input, Mapping) else str(input)
-        self._recorder.check_running(clock)
+        self.parts.recorder.check_running(clock)
         self._trial.before_call(self.find_tool(tool))
-        call = await self._tool_caller.call(tool, given, page or self._trial.page, step, clock, self)
+        call = await self.parts.tools.call(tool, given, page or self._trial.page, step, clock, self)
         self._trial.after_call(call)
         if self._check:
             self._check()
@@ -157,22 +162,18 @@ class Episode:
 
     def begin_attempt(self) -> None:
         """The work starts over. A write that stands from before is not made again, and gives its first result."""
-        self._tool_caller.begin_attempt()
+        self.parts.tools.begin_attempt()
 
     def with_standing_writes(self, notes: str) -> str:
         """The notes for another attempt, followed by the writes that nothing has undone."""
-        if not (writes := self._tool_caller.standing_writes):
+        if not (writes := self.parts.tools.standing_writes):
             return notes
         return f"{notes}\n{self.render('memory.done', calls=writes)}".strip()
-
-    def count_tokens(self, request: Request) -> int:
-        """Our own estimate of its input."""
-        return sum(self._backend.part_tokens(self._model, request))
 
     def with_model(self, model: str | None) -> Self:
         """A view of this episode that asks another model. None keeps the model."""
         view = copy(self)
-        view._model = model or self._model
+        view.model = model or self.model
         return view
 
     def with_check(self, check: Callable[[], None]) -> Self:
@@ -186,80 +187,25 @@ class Episode:
         question = self.question if self.stub else self.render(template, question=self.question)
         return say("user", history=notes, question=question)
 
-    def writes_a_call(self, text: str) -> bool:
-        """Whether a model's text holds a call to one of the tools, and so is no message for the user."""
-        return any(self.find_tool(name) for name in _CALLED.findall(text))
-
-    def note(self, kind: NoteKind, text: str) -> None:
-        self._recorder.add(make_note(self._recorder.next_id(), kind, text))
+    def note(self, kind: NoteKind, text: str, step: str = "") -> None:
+        self.parts.recorder.add(make_note(self.parts.recorder.next_id(), kind, text, step))
 
     async def ask_oracle(self, answer: str) -> bool:
         """Whether an answer is right. Only an agent that is labelled `oracle` may ask."""
-        if self._oracle is None:
+        if self.parts.oracle is None:
             raise RuntimeError("This agent is not labelled `oracle`, so it cannot ask one.")
-        return await self._oracle(Trace("answered", answer or None, tuple(self.events)))
+        return await self.parts.oracle(Trace("answered", answer or None, tuple(self.events)))
 
     async def restart(self) -> None:
         """Reset the tools for a fresh try. What has been done in a conversation cannot be undone."""
         self._trial.reset()
         can_reset = not (self.in_conversation and self.events)
-        self._tool_caller.begin_attempt(after_reset=can_reset)
+        self.parts.tools.begin_attempt(after_reset=can_reset)
         if not can_reset:
             return
         if self.events and any(tool.environment_state or tool.reset for tool in self.tools):
             self.note("restart", "A fresh environment.")
-        await self._toolbox.reset()
-
-    async def converse(self, agent: Agent) -> object:
-        """Run the agent once for each message of the user's, and give its last answer."""
-        if self._user is None:
-            return await agent(self)
-        reply = None
-        while (message := await self._user(self.conversation)) is not None:
-            self.question, first_event = message, len(self.events)
-            self.note("user", message)
-            self._tool_caller.begin_message()
-            reply = await self._reply(agent)
-            self._recorder.check_running(self.clock)  # the agent may have hidden a failure
-            self.note("reply", reply)
-            self.conversation = self.conversation.after(message, self.events[first_event:], reply)
-        return reply
-
-    async def _reply(self, agent: Agent) -> str:
-        try:
-            ending = _ending_with(await agent(self))
-        except EpisodeEnded as ended:
-            ending = ended
-        if ending.answer is None or ending.status not in ("answered", "step_limit"):
-            raise EpisodeEnded(ending.status, ending.detail, reason=ending.reason)
-        if ending.status == "step_limit":
-            self.note("out_of_steps", ending.detail)
-        return ending.answer
-
-    async def run(self, agent: Agent) -> Trace:
-        ending: BaseException
-        with following(self._clock):
-            await self.restart()
-            try:
-                ending = _ending_with(await agent(self))
-            except (Exception, SystemExit) as error:
-                ending = error
-            except asyncio.CancelledError as error:
-                if (task := asyncio.current_task()) and task.cancelling():
-                    raise
-                ending = error  # the agent's own, and not the run's
-            finally:
-                self._tool_caller.close()
-            await self._caller.record_abandoned()
-            await self._toolbox.wait_for_writes()
-        return self._recorder.trace(ending, oracle=self._oracle is not None)
-
-
-def _ending_with(answer: object) -> EpisodeEnded:
-    if answer is None:
-        return EpisodeEnded("agent_error", "The agent returned nothing. Return its answer.")
-    text = answer.text if isinstance(answer, ModelCall | ToolCall) else str(answer)
-    return EpisodeEnded("answered", answer=scrub(text))
+        await self.parts.toolbox.reset()
 
 
 def _with_instructions(messages: list[Message], instructions: str) -> list[Message]:

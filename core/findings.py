@@ -11,15 +11,14 @@ MOST_READS = 4  # of one step or script. If it made more, no model read them: on
 def findings(events: Sequence[Event]) -> Iterator[tuple[str, str]]:
     """Each one's source and text. The order in which calls ended is not used, since it would change on replay."""
     calls = sorted((event for event in events if isinstance(event, ToolCall)), key=_step_number)
-    notes = (event.text for event in events if isinstance(event, Note) and event.kind == "step_result")
-    results = dict(text.removeprefix("#").split(" is ", 1) for text in notes)
+    results = {event.step: event.text for event in events if isinstance(event, Note) and event.kind == "step_result"}
     for step, of_step in groupby(calls, lambda call: call.step):
         made = list(of_step)
         is_bulk = bool(step) and sum(not (call.writes or call.is_retry) for call in made) > MOST_READS
         for call in _in_fixed_order([call for call in made if call.writes or not is_bulk]):
             yield _source(call), call.text
         if is_bulk and step in results:
-            yield f"#{step}", results[step]
+            yield f"#{step}", results[step].removeprefix(f"#{step} is ")
 
 
 def _source(call: ToolCall) -> str:

@@ -8,6 +8,7 @@ from typing import Protocol
 
 from planfirst.clock import Clock
 from planfirst.errors import EpisodeEnded, ModelError, RunStopped
+from planfirst.hooks import CallStart
 from planfirst.messages import LineListener, Reply, Request
 from planfirst.recorder import Recorder
 from planfirst.trace import ModelCall
@@ -33,6 +34,7 @@ class _PendingCall:
     model: str
     request: Request
     occurrence: int
+    started: CallStart
 
 
 class ModelCaller:
@@ -49,19 +51,24 @@ class ModelCaller:
         occurrence = self._occurrences[model, request.key]
         self._occurrences[model, request.key] += 1
         id, start = self._recorder.next_id(), clock.now
-        self._pending[id] = _PendingCall(id, clock.waited_for, start, role, model, request, occurrence)
+        started = self._recorder.start("model", role)
+        self._pending[id] = _PendingCall(id, clock.waited_for, start, role, model, request, occurrence, started)
         listener = (lambda line, seconds: on_line(line, Clock({id: start + seconds}))) if on_line else None
         call = await self._complete(self._pending[id], listener)
         if self._pending.pop(id, None):
-            self._recorder.add_call(call, clock)
+            self._recorder.add_call(call, clock, started)
         return call
+
+    def count_tokens(self, model: str, request: Request) -> int:
+        """Our own estimate of its input."""
+        return sum(self._backend.part_tokens(model, request))
 
     async def record_abandoned(self) -> None:
         """Wait for the calls that the agent stopped waiting for, since they are billed all the same."""
         while self._pending and not self._recorder.failure:
             _, pending = self._pending.popitem()
             with suppress(ModelError, RunStopped, EpisodeEnded):
-                self._recorder.add(await self._complete(pending, None))
+                self._recorder.add(await self._complete(pending, None), pending.started)
 
     async def _complete(self, call: _PendingCall, on_line: LineListener | None) -> ModelCall:
         try:

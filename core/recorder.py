@@ -1,10 +1,11 @@
 """Record an episode's events, and decide how it ended."""
 
-from collections.abc import Callable
 from itertools import count
+from typing import Literal
 
 from planfirst.clock import Clock
 from planfirst.errors import EpisodeEnded, ModelError, RunStopped, with_location
+from planfirst.hooks import CallStart, Hooks, current_call
 from planfirst.trace import Event, ModelCall, ToolCall, Trace
 from planfirst.util.text import scrub
 
@@ -12,25 +13,29 @@ from planfirst.util.text import scrub
 class Recorder:
     """One episode's events, failures and time-outs. An agent that catches a failure cannot hide it."""
 
-    def __init__(self, timeout: float | None = None, listener: Callable[[Event], None] | None = None) -> None:
+    def __init__(self, timeout: float | None = None, hooks: Hooks | None = None) -> None:
         self.events: list[Event] = []
         self.failure: ModelError | RunStopped | None = None
         self._timed_out: EpisodeEnded | None = None
         self._timeout = timeout
-        self._listener = listener
+        self._hooks = hooks or Hooks()
         self._ids = count()
 
     def next_id(self) -> int:
         return next(self._ids)
 
-    def add(self, event: Event) -> None:
-        self.events.append(event)
-        if self._listener:
-            self._listener(event)
+    def start(self, kind: Literal["model", "tool"], name: str, input: str = "") -> CallStart:
+        start = CallStart(kind, name, input, current_call.get())
+        self._hooks.on_start(start)
+        return start
 
-    def add_call(self, call: ModelCall | ToolCall, clock: Clock) -> None:
+    def add(self, event: Event, start: CallStart | None = None) -> None:
+        self.events.append(event)
+        self._hooks.on_event(event, start)
+
+    def add_call(self, call: ModelCall | ToolCall, clock: Clock, start: CallStart | None = None) -> None:
         """Record a call, and move the caller's clock to its end."""
-        self.add(call)
+        self.add(call, start)
         clock.advance_to(call.id, call.end)
         self.check_running(clock)
 

@@ -9,12 +9,15 @@ from typing import Any
 from planfirst.arguments import literal
 from planfirst.clock import Clock, following
 from planfirst.errors import BadToolInput, EpisodeEnded
+from planfirst.hooks import CallStart, current_call
 from planfirst.messages import NativeCall
 from planfirst.recorder import Recorder
-from planfirst.toolbox import Observed, Toolbox, Use, failed
+from planfirst.tool_use import Observed, Use, failed
+from planfirst.toolbox import Toolbox
 from planfirst.toolspec import Arguments, PageState, Result, Tool, words_of
 from planfirst.trace import ToolCall, make_note
 from planfirst.util.text import scrub
+from planfirst.util.variables import setting
 
 _PROSE_NAMES = {"reason", "note", "notes", "comment", "memo", "message", "body", "subject", "description", "summary"}
 
@@ -28,6 +31,7 @@ class _PendingCall:
     clock: Clock
     arguments: Arguments | None = None
     is_retry: bool = False
+    start: CallStart | None = None
 
 
 class ToolCaller:
@@ -56,19 +60,20 @@ class ToolCaller:
         input = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False, default=str)
         pending = _PendingCall(tool.name if tool else name, tool, scrub(input), step, clock)
         try:
-            use = self._toolbox.read(name, given)
+            tool, arguments = self._toolbox.read(name, given)
         except BadToolInput as error:
             return self._record(pending, failed(error))
+        use = Use(tool, arguments, page, episode)
         pending.arguments = _with_defaults(use)
         if earlier := self._made_earlier(use.tool, pending.arguments):
             text = f"{earlier.tool}[{earlier.input}] was called before, and is not called again: {earlier.text}"
             self._recorder.add(make_note(self._recorder.next_id(), "not_repeated", text))
             return replace(earlier, stands_from_before=True)
-        call = await self._make(pending, use, page, episode)
+        call = await self._make(pending, use)
         for _ in range(self._toolbox.retries):
             if not _may_retry(use.tool, call):
                 break
-            call = await self._make(replace(pending, is_retry=True), use, page, episode)
+            call = await self._make(replace(pending, is_retry=True), use)
         return call
 
     async def record_own_call(
@@ -117,7 +122,7 @@ class ToolCaller:
                 return call
         return None
 
-    async def _make(self, pending: _PendingCall, use: Use, page: PageState, episode: object) -> ToolCall:
+    async def _make(self, pending: _PendingCall, use: Use) -> ToolCall:
         def on_begin() -> None:
             if not use.tool.may_write:
                 return
@@ -125,9 +130,11 @@ class ToolCaller:
                 raise EpisodeEnded("agent_error", f"{use.tool.name} was called after the episode had ended.")
             self._begun[pending] = time.perf_counter()
 
+        pending.start = self._recorder.start("tool", pending.name, pending.input)
         try:
-            with following(pending.clock):  # the LLM worker calls the model on the same clock
-                observed = await self._toolbox.observe(replace(use, on_begin=on_begin), page, episode)
+            # The LLM worker calls the model on the same clock, and as a part of this call.
+            with following(pending.clock), setting(current_call, pending.start):
+                observed = await self._toolbox.observe(replace(use, on_begin=on_begin))
         except BaseException:
             if pending in self._begun:
                 self._record_cut_short(pending)
@@ -137,13 +144,13 @@ class ToolCaller:
 
     def _record(self, pending: _PendingCall, observed: Observed) -> ToolCall:
         call = self._finished(pending, observed)
-        self._recorder.add_call(call if call.step else replace(call, data_json=None), pending.clock)
+        self._recorder.add_call(call if call.step else replace(call, data_json=None), pending.clock, pending.start)
         return call
 
     def _record_cut_short(self, pending: _PendingCall) -> None:
         observed = Observed.cut_short(f"{pending.name} had begun when the work was stopped.")
         seconds = time.perf_counter() - self._begun.pop(pending)
-        self._recorder.add(self._finished(pending, replace(observed, seconds=seconds)))
+        self._recorder.add(self._finished(pending, replace(observed, seconds=seconds)), pending.start)
 
     def _finished(self, pending: _PendingCall, observed: Observed) -> ToolCall:
         tool = pending.tool

@@ -141,12 +141,13 @@ class Note:
     kind: NoteKind
     text: str
     type: Literal["note"] = "note"
+    step: str = ""  # of a plan, that it is about
 
 
-def make_note(id: int, kind: str, text: str) -> Note:
+def make_note(id: int, kind: str, text: str, step: str = "") -> Note:
     """A user's agent may name any kind. One that is not ours is kept as the start of the text."""
     if kind in get_args(NoteKind):
-        return Note(id, cast(NoteKind, kind), text)
+        return Note(id, cast(NoteKind, kind), text, step=step)
     return Note(id, "custom", f"{kind}: {text}")
 
 

@@ -65,6 +65,6 @@ async def _evaluate(caller: Caller, expression: Expression, results: Results) ->
         return Done.failed("\n".join([f"Error: {outcome.error}", *made]), outcome.calls)
     value = outcome.printed.strip() if outcome.value is None and outcome.printed else outcome.value
     text = python.as_read(value_as_text(value))
-    caller.episode.note("step_result", f"#{caller.step} is {text}")
+    caller.episode.note("step_result", f"#{caller.step} is {text}", caller.step)
     lacks_data = isinstance(value, str) and any(call.lacks_data and call.data == value for call in outcome.calls)
     return Done(StepResult(text, value, lacks_data), True, caller.page, outcome.calls)

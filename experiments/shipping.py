@@ -113,7 +113,7 @@ def _read_measured(folder: Path, agent: AgentSpec, model: str | None, code: User
     settings = {
         name: manifest.settings.get(name) for name in AgentSettings.model_fields.keys() - TrafficSettings.model_fields
     }
-    settings |= {"model": specs[:1], "price": given_prices(manifest, specs) or None}
+    settings |= {"model": specs[:1], "answers": manifest.answers, "price": given_prices(manifest, specs) or None}
     # A model whose sampling is varied has a spec of its own.
     varied = "".join(f":{name}={config.own_settings[name]}" for name in SAMPLING if name in config.own_settings)
     own_quirks = {spec: learnt for spec in specs if (learnt := quirks.get(spec + varied) or quirks.get(spec))}

@@ -1,7 +1,7 @@
 """Read the steps out of a planner's text: `#E1 = Tool[input]` as in the paper, or `#E1 = ` and Python."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from planfirst.arguments import OPENING, TOOL_NAME, bracketed
@@ -19,6 +19,7 @@ _MEANT_AS_PYTHON = re.compile(
     r"[\[({]\s{0,80}(?:[#＃]E\d|\w{1,80}[.(\[]|\w{1,80} for\b)|[#＃]E\d|(?:sum|len|min|max|sorted)\("
 )
 _STEP_LINE = re.compile(rf"(?m)^[ \t*`>-]{{0,8}}[#＃]E(\d{{1,9}}){_MARKUP}[=＝](.*)")
+_CALLED = re.compile(r"(?<![\w-])([\w-]{1,64})[(\[](?!s\))")  # but not a plural, as in "refund(s)"
 _MOST_EXPRESSIONS = 2 * MOST_STEPS  # that are tried
 
 
@@ -100,3 +101,8 @@ class _Reader:
         tool = tool_in_python(call[1], self._tools)
         name = tool.name if tool and tool.python_name != tool.name else call[1]
         return Step(label, name, unquote(found[0])), found[1]
+
+
+def holds_a_call(text: str, find_tool: Callable[[str], Tool | None]) -> bool:
+    """If a model's text holds a call to one of the tools, it is no message for the user."""
+    return any(find_tool(name) for name in _CALLED.findall(text))

@@ -8,9 +8,9 @@ from planfirst.errors import EpisodeEnded
 from planfirst.messages import Message, Request, example_turns, say
 from planfirst.planners.conditions import reject_worded_conditions
 from planfirst.planners.json_plans import parse_json_steps, plan_schema, steps_as_json
-from planfirst.planners.parsing import parse_steps, unread_steps
+from planfirst.planners.parsing import holds_a_call, parse_steps, unread_steps
 from planfirst.planners.plan import Plan, Step
-from planfirst.python_examples import plan_of
+from planfirst.planners.python_examples import plan_of
 from planfirst.task_input import Example, Notation
 from planfirst.trace import ModelCall
 from planfirst.util.text import unquote
@@ -87,7 +87,7 @@ def accept(episode: Episode, plan: Plan, call: ModelCall) -> Plan:
 
 
 def _needs_no_tool(episode: Episode, plan: Plan, call: ModelCall) -> bool:
-    has_tried_a_step = bool(plan.steps or _STEP_LABEL.search(call.text)) or episode.writes_a_call(call.text)
+    has_tried_a_step = bool(plan.steps or _STEP_LABEL.search(call.text)) or holds_a_call(call.text, episode.find_tool)
     is_whole = bool(call.text.strip()) and call.reply.finish != "length"
     return episode.in_conversation and is_whole and not has_tried_a_step
 

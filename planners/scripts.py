@@ -9,7 +9,7 @@ from textwrap import dedent
 from planfirst.episode import Episode
 from planfirst.errors import EpisodeEnded
 from planfirst.messages import Message, example_turns, say
-from planfirst.python_examples import script_of
+from planfirst.planners.python_examples import script_of
 from planfirst.toolspec import Tool, tool_in_python
 from planfirst.trace import ModelCall
 from planfirst.util.syntax import parse_python

@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeVar
 from planfirst.errors import Reason, RunStopped
 from planfirst.messages import Reply
 from planfirst.models.limits import Pace
-from planfirst.toolbox import Observed
+from planfirst.tool_use import Observed
 from planfirst.toolspec import Arguments, Tool
 from planfirst.util.text import digest
 

@@ -12,8 +12,9 @@ from planfirst.agents.external.agent import ExternalAgent
 from planfirst.agents.external.options import EXTERNAL, ExternalOptions
 from planfirst.agents.external.proxy import Proxy
 from planfirst.agents.registry import AGENTS
-from planfirst.episode import Agent, Episode
+from planfirst.episode import Agent
 from planfirst.errors import InputError, unknown
+from planfirst.playing import converse
 from planfirst.prompts import read_prompts
 from planfirst.runtime.definition import AgentDefinition
 from planfirst.runtime.definition_file import SUFFIX, read_definition
@@ -60,7 +61,7 @@ class AgentConfig:
     def agent(self) -> Agent:
         if self.external:  # it holds the conversation itself, so that one worker plays all of it
             return self.external
-        agent = partial(Episode.converse, agent=partial(self.architecture.run, **self.options))
+        agent = partial(converse, agent=partial(self.architecture.run, **self.options))
         return partial(self.proxy.run_in_process, agent) if self.proxy else agent
 
     @property

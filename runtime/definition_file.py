@@ -35,7 +35,8 @@ def write_definition(definition: AgentDefinition) -> str:
         document["tool_texts"][name]["schema"] = json.dumps(text.schema, ensure_ascii=False)
     document["options"] = {name: value for name, value in document["options"].items() if value is not None}
     document = {name: value for name, value in document.items() if value not in ({}, [])}
-    return scrub(_HEADER + tomli_w.dumps({"version": VERSION, **document}, multiline_strings=True))
+    keeps_line_ends = "\\r" not in json.dumps(document)  # a string of several lines would lose its carriage returns
+    return scrub(_HEADER + tomli_w.dumps({"version": VERSION, **document}, multiline_strings=keeps_line_ends))
 
 
 def read_definition(path: Path) -> AgentDefinition:

@@ -13,7 +13,8 @@ from planfirst.runtime.definition import AgentDefinition
 from planfirst.runtime.settings import AgentSettings
 from planfirst.runtime.tools import check_tool_names, describe_tools, offer_tools
 from planfirst.task_input import USUAL_MAX_STEPS, Stub, TaskInput, TaskKind
-from planfirst.toolbox import ToolBackend, Toolbox
+from planfirst.tool_wrappers import ToolBackend
+from planfirst.toolbox import Toolbox
 from planfirst.toolspec import Fault, Tool
 
 

@@ -14,7 +14,7 @@ from planfirst.models.providers import Address
 from planfirst.runtime.backend import ReplyKey
 from planfirst.runtime.call_cache import CallCache, CallStore
 from planfirst.runtime.settings import AgentSettings
-from planfirst.toolbox import Observed
+from planfirst.tool_use import Observed
 from planfirst.toolspec import Arguments, Tool
 
 Slots = AbstractAsyncContextManager[object]

@@ -14,10 +14,13 @@ from planfirst.models.ledger import NoLedger
 from planfirst.models.limits import Budget
 from planfirst.models.providers import Address
 from planfirst.models.quirks import ServerQuirks
+from planfirst.playing import play
 from planfirst.runtime.backend import TaskBackend
 from planfirst.runtime.runtime import Connections, Runtime
 from planfirst.runtime.shipment import Shipment
-from planfirst.toolbox import LONGEST_OVERRUN, Observed, Toolbox
+from planfirst.tool_use import Observed
+from planfirst.tool_wrappers import LONGEST_OVERRUN
+from planfirst.toolbox import Toolbox
 from planfirst.trace import Trace
 from planfirst.util.text import scrub
 
@@ -61,14 +64,14 @@ class Service:
             conversation=earlier,
         )
 
-        async def play() -> Trace:
+        async def respond() -> Trace:
             try:
-                return await episode.run(agent.config.agent)
+                return await play(episode, agent.config.agent)
             finally:
                 self._keep_overruns(toolbox)
 
         try:
-            trace = await self._play(play(), seconds, budget, cancelled)
+            trace = await self._play(respond(), seconds, budget, cancelled)
         except EpisodeEnded as ended:
             trace = Trace(ended.status, None, tuple(sorted(episode.events, key=lambda event: event.id)), ended.detail)
         finally:
@@ -101,7 +104,7 @@ class Service:
             raise EpisodeEnded("agent_error" if is_ours else "model_error", str(stopped)) from None
 
     def _keep_overruns(self, toolbox: Toolbox) -> None:
-        for _, work in toolbox.overruns:
+        for _, work in toolbox.time_limit.overruns:
             if not work.needs_users_loop:  # `close` may be what blocks that loop
                 self._overruns.add(work.future)
                 work.future.add_done_callback(self._overruns.discard)

@@ -20,6 +20,7 @@ from planfirst.chats import Turn, with_earlier_turns
 from planfirst.episode import Episode
 from planfirst.errors import EpisodeEnded, InputError, Reason, RunStopped
 from planfirst.models.providers import PROVIDERS, Address
+from planfirst.playing import converse
 from planfirst.util.text import scrub
 
 GRACE = 2.0  # seconds for an agent to return by itself, once its episode has ended
@@ -46,7 +47,7 @@ class ExternalAgent:
             with self.proxy.serving(relay, worker.key):
                 if not worker.is_free:
                     await self._start(worker, relay)
-                return await episode.converse(partial(self._answer, worker, relay, secrets.token_hex(16)))
+                return await converse(episode, partial(self._answer, worker, relay, secrets.token_hex(16)))
 
     async def _answer(self, worker: Worker, relay: Relay, thread_id: str, episode: Episode) -> str:
         relay.begin_reply()

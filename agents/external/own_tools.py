@@ -5,11 +5,11 @@ import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from planfirst.agents.external.reading import ParsedRequest, ToolResult
 from planfirst.arguments import literal
 from planfirst.clock import Clock
 from planfirst.episode import Episode
 from planfirst.messages import NativeCall
+from planfirst.models.apis.parsed_request import ParsedRequest, ToolResult
 from planfirst.trace import ModelCall, ToolCall
 from planfirst.util.text import digest
 
@@ -66,7 +66,9 @@ class OwnTools:
         if self._came_from_the_run(asked, result):
             return
         own_clock = Clock({asked.by.id: asked.by.end})
-        call = await self._episode.record_own_call(asked.call, result.text, seconds, own_clock, failed=result.is_error)
+        call = await self._episode.parts.tools.record_own_call(
+            asked.call, result.text, seconds, own_clock, failed=result.is_error
+        )
         asked.faulted = call if call.fault else None
         clock.wait_for(own_clock)
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import Any, NoReturn, TypeVar
 
 from planfirst.agents.external.own_tools import OwnTools
-from planfirst.agents.external.reading import ParsedRequest, parse_request
 from planfirst.agents.external.unseen_input import most_unseen_tokens
 from planfirst.clock import Clock
 from planfirst.episode import Episode
 from planfirst.errors import EpisodeEnded, ModelError, Reason, RunStopped
 from planfirst.messages import Forwarded, ForwardedReply, Message, Request, Usage
 from planfirst.models.apis.catalogue import ApiName
+from planfirst.models.apis.parsed_request import ParsedRequest, parse_request
 from planfirst.trace import ModelCall, ToolCall
 
 T = TypeVar("T")
@@ -153,7 +153,7 @@ class Relay:
 
     async def count(self, api: ApiName, body: dict[str, Any]) -> int:
         parsed = self._read(api, body)
-        return self.episode.count_tokens(Request(parsed.messages, tools=parsed.tools))
+        return self.episode.parts.models.count_tokens(self.episode.model, Request(parsed.messages, tools=parsed.tools))
 
     async def tool_call(self, name: str, arguments: Mapping[str, Any]) -> ToolCall:
         self._tool_calls += 1

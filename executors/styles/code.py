@@ -8,8 +8,8 @@ from planfirst.episode import Episode
 from planfirst.executors.interleaved import Turn
 from planfirst.executors.python.interpreter import Interpreter
 from planfirst.messages import Message, Request, example_turns, extended, say
+from planfirst.planners.python_examples import script_of
 from planfirst.planners.scripts import Script, fenced, scripts_in, why_not_to_run
-from planfirst.python_examples import script_of
 from planfirst.solvers.answers import answer_labels, bare_answer, guessed_answer
 from planfirst.task_input import Example
 from planfirst.trace import ModelCall

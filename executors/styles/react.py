@@ -9,6 +9,7 @@ from planfirst.errors import EpisodeEnded
 from planfirst.executors.interleaved import FORMAT_REPAIRS, Turn
 from planfirst.executors.styles.react_parsing import FINISH, Action, parse_action
 from planfirst.messages import Message, Request, example_turns, extended, say
+from planfirst.planners.parsing import holds_a_call
 from planfirst.solvers.answers import guessed_answer
 from planfirst.task_input import Example
 from planfirst.trace import ModelCall
@@ -124,4 +125,4 @@ class ReActStyle:
 
 
 def _is_for_the_user(text: str, episode: Episode) -> bool:
-    return bool(text.strip()) and not (_FIELD.search(text) or episode.writes_a_call(text))
+    return bool(text.strip()) and not (_FIELD.search(text) or holds_a_call(text, episode.find_tool))

@@ -9,7 +9,7 @@ from planfirst.errors import InputError
 from planfirst.experiments.cli.parser import ASK_DEFAULTS
 from planfirst.experiments.cli.questions import ask_permission
 from planfirst.experiments.cli.terminal import say
-from planfirst.experiments.cli.traces import ending, print_event, print_live
+from planfirst.experiments.cli.traces import PrintEvents, ending, print_live
 from planfirst.experiments.report.words import condition
 from planfirst.experiments.runner.comparison import comparing
 from planfirst.experiments.runner.grid import GridRunner, missing_cells
@@ -41,7 +41,7 @@ def ask_command(question: str, out: str | None = None, **given: Any) -> int:
         experiment = _with_one_question(comparison.experiment, question)
         with comparison.session() as session:
             tasks = register_run(experiment, session.store)
-            runner = GridRunner(experiment, session, {task.id: task for task in tasks}, print_ending, print_event)
+            runner = GridRunner(experiment, session, {task.id: task for task in tasks}, print_ending, PrintEvents())
             with working("Waiting for the model and the tools"):
                 session.run(lambda: _play_in_turn(runner, missing_cells(experiment, tasks, {})))
     return 1 if "model_error" in statuses else 0

@@ -12,7 +12,7 @@ from planfirst.experiments.analysis.results import architecture_of
 from planfirst.experiments.api import gather_settings
 from planfirst.experiments.cli.questions import ask_permission
 from planfirst.experiments.cli.terminal import say
-from planfirst.experiments.cli.traces import ending, print_event
+from planfirst.experiments.cli.traces import PrintEvents, ending
 from planfirst.experiments.runner.comparison import comparing
 from planfirst.experiments.runner.grid import play_episode
 from planfirst.experiments.setup.changes import check_unchanged
@@ -46,7 +46,7 @@ def steer_command(folder: Path, task_id: str, step: int, thought: str, **given: 
         experiment = _with_thought(experiment, cell.agent, step, thought)
         calls_before = store.spending().calls
         with working("Waiting for the model and the tools"):
-            steered = session.run(lambda: play_episode(experiment, task, cell, session, print_event))
+            steered = session.run(lambda: play_episode(experiment, task, cell, session, PrintEvents()))
         sent = plural(store.spending().calls - calls_before, "new model call")
     Console().print(ending(steered.trace, steered.grade.final))
     say(f"It was {original.trace.answer!r} before. {sent}; the run's scores are unchanged.", "dim")

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from planfirst.experiments.cli.terminal import text
 from planfirst.experiments.report import figures
+from planfirst.hooks import CallStart, Hooks
 from planfirst.scorers.score import Score
 from planfirst.trace import Event, ModelCall, Note, Trace
 from planfirst.util.activity import printing
@@ -37,8 +38,9 @@ def event_lines(event: Event, *, prompts: bool = False) -> Iterator[Text]:
         yield text(f"→ {event.text}", "green" if event.ok and not event.fault else "red")
 
 
-def print_event(event: Event) -> None:
-    print_live(*event_lines(event))
+class PrintEvents(Hooks):
+    def on_event(self, event: Event, start: CallStart | None) -> None:
+        print_live(*event_lines(event))
 
 
 def print_live(*lines: Text) -> None:

@@ -14,13 +14,15 @@ from planfirst.experiments.runner.session import Session
 from planfirst.experiments.setup.experiment import Experiment, question_of
 from planfirst.experiments.setup.varying import read_axes
 from planfirst.experiments.storage.records import Cell, Record
+from planfirst.hooks import Hooks
+from planfirst.playing import play
 from planfirst.runtime.backend import TaskBackend
 from planfirst.scorers.judge import Judge
 from planfirst.tasks.grading import Grade, Grader
 from planfirst.tasks.states import state_reader
 from planfirst.tasks.suite import NO_WORLD, Task
 from planfirst.tasks.users import SimulatedUser, scripted
-from planfirst.trace import Event, Trace
+from planfirst.trace import Trace
 from planfirst.util.gathering import gather_or_cancel
 
 
@@ -48,26 +50,26 @@ class GridRunner:
     session: Session
     tasks: Mapping[str, Task]
     on_episode: Callable[[Record], None]
-    on_event: Callable[[Event], None] | None = None
+    hooks: Hooks | None = None
 
     async def run(self, cells: Iterable[Cell]) -> None:
         """Raises `RunStopped` if it cannot play them all."""
         queue = iter(cells)
         await gather_or_cancel(self.play_each(queue, self._play) for _ in range(episodes_at_once(self.experiment)))
 
-    async def play_each(self, cells: Iterable[Cell], play: Play) -> None:
+    async def play_each(self, cells: Iterable[Cell], play_cell: Play) -> None:
         for cell in cells:
-            record = await play(cell)
+            record = await play_cell(cell)
             self.session.store.save(record)
             self.on_episode(record)
             await asyncio.sleep(0)  # a replayed episode never yields, and Ctrl-C must get in
 
     async def _play(self, cell: Cell) -> Record:
-        return await play_episode(self.experiment, self.tasks[cell.task_id], cell, self.session, self.on_event)
+        return await play_episode(self.experiment, self.tasks[cell.task_id], cell, self.session, self.hooks)
 
 
 async def play_episode(
-    experiment: Experiment, task: Task, cell: Cell, run: RunBackend, on_event: Callable[[Event], None] | None = None
+    experiment: Experiment, task: Task, cell: Cell, run: RunBackend, hooks: Hooks | None = None
 ) -> Record:
     agent, settings = experiment.agents[cell.agent], experiment.settings
     fault = experiment.faults[cell.fault].for_episode(settings.seed, task.id, cell.repeat)
@@ -93,10 +95,10 @@ async def play_episode(
             agent.prompts,
             timeout=agent.definition.limits.timeout,
             oracle=is_right if agent.config.is_oracle else None,
-            listener=on_event,
+            hooks=hooks,
             user=user,
         )
-        trace = replace(await episode.run(agent.config.agent), end_state=await read_state())
+        trace = replace(await play(episode, agent.config.agent), end_state=await read_state())
         if isinstance(user, SimulatedUser):
             trace = replace(trace, user_calls=tuple(user.calls))
         try:

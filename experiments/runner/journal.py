@@ -13,7 +13,7 @@ from planfirst.experiments.storage.records import Cell
 from planfirst.experiments.storage.store import Store
 from planfirst.models.limits import Pace
 from planfirst.runtime.backend import ReplyBackend
-from planfirst.toolbox import Observed
+from planfirst.tool_use import Observed
 from planfirst.toolspec import Arguments, Result, Tool
 from planfirst.util.text import digest, scrub
 

@@ -18,7 +18,7 @@ from planfirst.models.model import Model, serving_models
 from planfirst.models.providers import Address
 from planfirst.runtime.backend import ReplyKey
 from planfirst.runtime.runtime import Connections, Runtime
-from planfirst.toolbox import Observed
+from planfirst.tool_use import Observed
 from planfirst.toolspec import Arguments, Tool
 from planfirst.util.background import BackgroundLoop
 

@@ -15,9 +15,11 @@ from planfirst.experiments.setup.experiment import Experiment, question_of
 from planfirst.experiments.storage.records import Cell
 from planfirst.messages import LineListener, Reply, Request
 from planfirst.models.prices import Price
+from planfirst.playing import play
 from planfirst.runtime.loaded import LoadedAgent
 from planfirst.tasks.suite import Task
-from planfirst.toolbox import Observed, Toolbox
+from planfirst.tool_use import Observed
+from planfirst.toolbox import Toolbox
 from planfirst.toolspec import Arguments, Result, Tool
 
 SHORT_REPLY, LONG_REPLY = 1, 200  # tokens
@@ -131,10 +133,9 @@ async def _first_prompt_tokens(experiment: Experiment, agent: LoadedAgent, spec:
         replace(tool, reset=None, environment_state=None) for tool in (*experiment.suite.world_tools, *agent.tools)
     ]
     task_input = agent.task_input(question_of(task), task.max_steps, task.stub)
+    episode = Episode(task_input, spec, backend, Toolbox(tools, backend, None, 1, 1), agent.prompts)
     with suppress(RunStopped):
-        await Episode(task_input, spec, backend, Toolbox(tools, backend, None, 1, 1), agent.prompts).run(
-            agent.config.agent
-        )
+        await play(episode, agent.config.agent)
     return counter.request(backend.request)
 
 

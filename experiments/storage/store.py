@@ -20,7 +20,7 @@ from planfirst.messages import Message, Reply, Usage
 from planfirst.models.quirks import ServerQuirks
 from planfirst.tasks.grading import Grade
 from planfirst.tasks.suite import Task
-from planfirst.toolbox import Observed
+from planfirst.tool_use import Observed
 from planfirst.trace import ModelCall, Trace
 from planfirst.util.text import scrub
 

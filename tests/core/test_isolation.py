@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import planfirst
-from planfirst import toolbox
+from planfirst import tool_wrappers
 from planfirst.util import side_loop
 from tests.conftest import PLANFIRST, traces, write_tasks
 from tests.scripted import Stream, by_role, completion, delta, error, in_turn, last
@@ -48,7 +48,7 @@ def test_a_write_that_outlives_its_time_out_ends_before_the_next_reset(compare, 
 
 
 def test_a_write_that_never_ends_stops_the_run(compare, monkeypatch):
-    monkeypatch.setattr(toolbox, "LONGEST_OVERRUN", 0.1)
+    monkeypatch.setattr(tool_wrappers, "LONGEST_OVERRUN", 0.1)
     released = threading.Event()
 
     @planfirst.tool(reset=lambda: None)

@@ -54,6 +54,15 @@ def test_the_rows_are_those_of_one_process_even_if_a_worker_is_killed(cluster, c
     assert {node["NodeManagerAddress"] for node in cluster.nodes()} == {"127.0.0.1"}
 
 
+def test_varied_agents_and_a_definitions_file_are_played_as_in_one_process(cluster, compare, cli):
+    first = compare(atlas_reader(), **GRID | {"agents": "rewoo", "limit": 1})
+    cli("export", first.folder, "--agent", "rewoo", "-o", "agent.toml")
+    given = GRID | {"agents": "react,agent.toml", "vary": ["shots=0,2", "observation-limit=90,2000"], "limit": 3}
+    alone = rows(compare(**given))
+    pd.testing.assert_frame_equal(rows(compare(ray="local", **given)), alone)
+    assert alone.groupby("variant")["input_tokens"].sum().nunique() == 8
+
+
 def test_conversations_with_a_simulated_user_are_those_of_one_process(cluster, compare):
     def user(body):
         return "[END]" if len(body["messages"]) > 4 else "Please look."

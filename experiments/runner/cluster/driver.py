@@ -23,7 +23,7 @@ from planfirst.models.model import Model
 from planfirst.models.providers import Address
 from planfirst.models.quirks import ServerQuirks
 from planfirst.runtime.backend import ReplyKey
-from planfirst.toolbox import Observed
+from planfirst.tool_use import Observed
 from planfirst.toolspec import Arguments
 from planfirst.util.gathering import gather_or_cancel
 

@@ -25,7 +25,7 @@ from planfirst.models.quirks import ServerQuirks
 from planfirst.runtime.backend import ReplyKey
 from planfirst.runtime.definition import AgentDefinition
 from planfirst.tasks.suite import Task
-from planfirst.toolbox import Observed
+from planfirst.tool_use import Observed
 from planfirst.toolspec import Arguments, Tool
 from planfirst.util.background import BackgroundLoop
 from planfirst.util.threads import in_thread

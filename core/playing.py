@@ -1,0 +1,65 @@
+"""Play an episode: run its agent, once for each message of the user's, and give the trace."""
+
+import asyncio
+
+from planfirst.clock import following
+from planfirst.episode import Agent, Episode
+from planfirst.errors import EpisodeEnded
+from planfirst.trace import ModelCall, ToolCall, Trace
+from planfirst.util.text import scrub
+
+
+async def play(episode: Episode, agent: Agent) -> Trace:
+    parts = episode.parts
+    ending: BaseException
+    with following(parts.clock):
+        await episode.restart()
+        try:
+            ending = _ending_with(await agent(episode))
+        except (Exception, SystemExit) as error:
+            ending = error
+        except asyncio.CancelledError as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            ending = error  # the agent's own, and not the run's
+        finally:
+            parts.tools.close()
+        await parts.models.record_abandoned()
+        await parts.toolbox.time_limit.wait_for_writes()
+    return parts.recorder.trace(ending, oracle=parts.oracle is not None)
+
+
+async def converse(episode: Episode, agent: Agent) -> object:
+    """Give the agent's last answer."""
+    parts = episode.parts
+    if parts.user is None:
+        return await agent(episode)
+    reply = None
+    while (message := await parts.user(episode.conversation)) is not None:
+        episode.question, first_event = message, len(episode.events)
+        episode.note("user", message)
+        parts.tools.begin_message()
+        reply = await _reply(episode, agent)
+        parts.recorder.check_running(episode.clock)  # the agent may have hidden a failure
+        episode.note("reply", reply)
+        episode.conversation = episode.conversation.after(message, episode.events[first_event:], reply)
+    return reply
+
+
+async def _reply(episode: Episode, agent: Agent) -> str:
+    try:
+        ending = _ending_with(await agent(episode))
+    except EpisodeEnded as ended:
+        ending = ended
+    if ending.answer is None or ending.status not in ("answered", "step_limit"):
+        raise EpisodeEnded(ending.status, ending.detail, reason=ending.reason)
+    if ending.status == "step_limit":
+        episode.note("out_of_steps", ending.detail)
+    return ending.answer
+
+
+def _ending_with(answer: object) -> EpisodeEnded:
+    if answer is None:
+        return EpisodeEnded("agent_error", "The agent returned nothing. Return its answer.")
+    text = answer.text if isinstance(answer, ModelCall | ToolCall) else str(answer)
+    return EpisodeEnded("answered", answer=scrub(text))
