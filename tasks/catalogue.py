@@ -64,11 +64,11 @@ def load_suite(spec: object, draw: Draw, code: UserCode | None = None) -> Suite:
     elif is_own_environment(spec):
         suite = own_environment((code or UserCode()).function(name) if isinstance(spec, str) else spec)
     elif not isinstance(spec, str):
-        suite = own_values(spec, draw.reader_version)
+        suite = own_values(spec)
     elif name in SUITES:
         suite = SUITES[name](draw, **read_options(name, SUITES[name], options))
     elif Path(name).suffix or Path(name).exists():
-        suite = own_file(Path(name).expanduser(), draw.reader_version, **read_options(name, own_file, options))
+        suite = own_file(Path(name).expanduser(), **read_options(name, own_file, options))
     else:
         raise unknown("suite", name, SUITES, "Or give the path of a file of questions.")
     if not suite.tasks:

@@ -1,6 +1,5 @@
 """What a suite is made of."""
 
-import json
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
@@ -12,12 +11,11 @@ from planfirst.tasks.assertions import Assertion
 from planfirst.tools.corpus import Source
 from planfirst.toolspec import Tool
 from planfirst.trace import Trace
-from planfirst.util.encodings import same_bytes
 from planfirst.util.text import digest, fold
 
 MOST_SLICES = 100
 
-# Raise this when a file that could be read is read differently. A resumed run keeps the version that it began with.
+# Raise this when a file that could be read is read differently. A run of another version is refused, not extended.
 READER_VERSION = 2
 
 
@@ -93,11 +91,6 @@ class Task:
             self.asked, self.answers, self.private, self.scorer, self.expected_state, self.assertions, scored_on
         )
 
-    def is_reread_as(self, other: "Task") -> bool:
-        """Whether the two differ only in the encoding that was guessed for their file."""
-        mine, theirs = (json.dumps([t.question, t.answers, t.private], ensure_ascii=False) for t in (self, other))
-        return mine != theirs and same_bytes(mine, theirs)
-
 
 @dataclass(frozen=True)
 class Draw:
@@ -106,7 +99,6 @@ class Draw:
     seed: int = 0
     limit: int | None = None
     sandbox: str = "bubblewrap"
-    reader_version: int = READER_VERSION
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,6 @@ class ToolLoader:
     corpus: Corpus | None
     loop: BackgroundLoop  # where a server's connection lives
     code: UserCode = field(default_factory=UserCode)
-    only_functions: bool = False  # whether nothing else in a file is a tool
 
     def load(self, suite_specs: Sequence[str], user_specs: Sequence[ToolSpec]) -> list[Tool]:
         """Load the suite's tools, then the user's, which replace any of the same name."""
@@ -56,7 +55,7 @@ class ToolLoader:
             )
         name, options = split_spec(spec)
         if name.endswith(".py"):
-            return tools_in_file(Path(name), self.code, only_functions=self.only_functions)
+            return tools_in_file(Path(name), self.code)
         if (make := BUILT_IN.get(name.lower())) is None:
             raise unknown("tool", name, BUILT_IN, "Or give a FILE.py of functions.")
         if make is search and self.corpus is None:

@@ -6,7 +6,6 @@ import logging
 import re
 import warnings
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,18 +18,19 @@ from planfirst.util.text import CJK
 RECORD_KINDS = (".jsonl", ".ndjson", ".json", ".parquet")
 
 Reader = Callable[[bytes, Path], Iterator[Page]]
-# The text that goes before and after an HTML element; a null character ends a block. None hides the element.
-Marks = dict[str, tuple[str, str] | None]
 
-_BLOCKS = "address article blockquote br dd div dt figcaption li p pre section table tr ul"
-_FIRST_MARKS: Marks = {
+_BLOCKS = "address article blockquote br dd div dt figcaption li p pre section table ul"
+# The text that goes before and after an HTML element; a null character ends a block. None hides the element.
+_MARKS: dict[str, tuple[str, str] | None] = {
     **dict.fromkeys(_BLOCKS.split(), ("\0", "\0")),
     **{f"h{level}": ("\0# ", "\0") for level in range(10)},
+    "tr": ("\0| ", "\0"),
     **dict.fromkeys(("td", "th"), ("", " | ")),
     **dict.fromkeys(("title", "script", "style", "nav", "noscript", "template", "svg")),
+    # Without these, "<del>40</del>50" would read as 4050, and "10<sup>6</sup>" as 106.
+    **dict.fromkeys(("del", "s", "strike")),
+    "sup": ("^", ""),
 }
-# Without these, "<del>40</del>50" would read as 4050, and "10<sup>6</sup>" as 106.
-_MARKS: Marks = _FIRST_MARKS | {"del": None, "s": None, "strike": None, "sup": ("^", ""), "tr": ("\0| ", "\0")}
 _SOFT_BREAK = re.compile(r"(?m)^(?![ \t]*[#|])(.*\S)[ \t]*\n[ \t]*(?![#|>]|[-*+•] |\d+[.)] |\s|$)")
 
 
@@ -52,16 +52,16 @@ def _plain(data: bytes, file: Path) -> Iterator[Page]:
     yield _page(heading and heading[1], file, text)
 
 
-def _html(data: bytes | str, file: Path, marks: Marks = _MARKS) -> Iterator[Page]:
+def _html(data: bytes | str, file: Path) -> Iterator[Page]:
     from bs4 import BeautifulSoup
 
     soup = BeautifulSoup(data, "html.parser")
     title = soup.title or soup.h1
-    text = " ".join("".join(_shown_text(soup, marks)).split())
+    text = " ".join("".join(_shown_text(soup)).split())
     yield _page(title.get_text() if title else None, file, text.replace("\0", "\n\n"))
 
 
-def _shown_text(soup: Any, marks: Marks) -> Iterator[str]:
+def _shown_text(soup: Any) -> Iterator[str]:
     from bs4.element import CData, NavigableString, Tag
 
     waiting = list(reversed(soup.contents))
@@ -69,7 +69,7 @@ def _shown_text(soup: Any, marks: Marks) -> Iterator[str]:
         node = waiting.pop()
         if type(node) in (str, NavigableString, CData):  # and not a comment
             yield str(node)
-        elif isinstance(node, Tag) and (around := marks.get(node.name, ("", ""))):
+        elif isinstance(node, Tag) and (around := _MARKS.get(node.name, ("", ""))):
             yield around[0]
             waiting += [around[1], *reversed(node.contents)]
 
@@ -130,6 +130,3 @@ READERS: dict[str, Reader] = {
     ".docx": _docx,
     **dict.fromkeys(RECORD_KINDS, _records),
 }
-# For the runs that began with version 1 of the reader.
-FIRST_READERS: dict[str, Reader] = {kind: reader for kind, reader in READERS.items() if kind != ".docx"}
-FIRST_READERS |= dict.fromkeys((".html", ".htm"), partial(_html, marks=_FIRST_MARKS))

@@ -9,34 +9,29 @@ from pathlib import Path
 
 from planfirst.errors import InputError
 from planfirst.tools.corpus import Page, Source
-from planfirst.tools.document_formats import FIRST_READERS, READERS, RECORD_KINDS, Reader
+from planfirst.tools.document_formats import READERS, RECORD_KINDS
 from planfirst.tools.titles import own_title
 from planfirst.util.files import read_bytes
 from planfirst.util.text import digest, fold
 
 PAGE_SENTENCES = 200  # a longer document becomes several pages
+_DIGEST_VERSION = 2  # stored runs hold digests that were made with it
 
 
-def documents(path: Path, leave_out: Collection[Path] = (), *, reader_version: int = 2) -> Source:
-    """The fingerprint is of the files' contents, so the index is rebuilt when, and only when, they change.
-
-    Version 1 of the reader knew no docx, and took a title only from a heading or a file's name.
-    """
+def documents(path: Path, leave_out: Collection[Path] = ()) -> Source:
+    """The fingerprint is of the files' contents, so the index is rebuilt when, and only when, they change."""
     if not path.exists():
         raise InputError(f"There is no file or folder {path}. Check --corpus.")
-    kinds = FIRST_READERS if reader_version == 1 else READERS
     excluded = {file.resolve() for file in leave_out}
     found = [file for file in _walk(path) if file.resolve() not in excluded] if path.is_dir() else [path]
-    files = [file for file in found if _kind(file) in kinds]
+    files = [file for file in found if _kind(file) in READERS]
     if not files:
-        raise InputError(f"{path} holds no document that can be read. The kinds are: {' '.join(kinds)}.")
-    if skipped := [str(file) for file in found if _kind(file) not in kinds]:
+        raise InputError(f"{path} holds no document that can be read. The kinds are: {' '.join(READERS)}.")
+    if skipped := [str(file) for file in found if _kind(file) not in READERS]:
         warnings.warn(f"Left out of the corpus, as kinds that cannot be read: {_some(skipped)}", stacklevel=1)
-    if reader_version == 1:
-        return Source(digest([(file.name, file_hash(file)) for file in files]), lambda: _pages(files, {}, kinds))
     names = {file: file.relative_to(path).as_posix() if path.is_dir() else file.name for file in files}
-    fingerprint = digest(reader_version, [(names[file], file_hash(file)) for file in files])
-    return Source(fingerprint, lambda: _pages(files, _titled(names), kinds))
+    fingerprint = digest(_DIGEST_VERSION, [(names[file], file_hash(file)) for file in files])
+    return Source(fingerprint, lambda: _pages(files, _titled(names)))
 
 
 def _titled(names: Mapping[Path, str]) -> dict[Path, Page]:
@@ -54,11 +49,15 @@ def _titled(names: Mapping[Path, str]) -> dict[Path, Page]:
     return pages
 
 
-def _pages(files: list[Path], already_read: Mapping[Path, Page], readers: Mapping[str, Reader]) -> Iterator[Page]:
+def _pages(files: list[Path], already_read: Mapping[Path, Page]) -> Iterator[Page]:
     empty = []
     for file in files:
+        if file in already_read:
+            pages = iter([already_read[file]])
+        else:
+            pages = READERS[_kind(file)](read_bytes(file), file)
         has_text = False
-        for page in [already_read[file]] if file in already_read else readers[_kind(file)](read_bytes(file), file):
+        for page in pages:
             for part, first in enumerate(range(0, len(page.sentences), PAGE_SENTENCES), 1):
                 has_text = True
                 title = f"{page.title} (part {part})" if first else page.title

@@ -18,11 +18,10 @@ from planfirst.util.user_code import UserCode, public_functions
 _WAYS_TO_RUN = {"run", "invoke", "call", "fn", "func", "forward"}
 
 
-def tools_in_file(path: Path, code: UserCode, *, only_functions: bool = False) -> list[Tool]:
-    """`only_functions` is for a run that began when nothing else was a tool."""
+def tools_in_file(path: Path, code: UserCode) -> list[Tool]:
     module = code.module(path)
     functions = public_functions(module)
-    public = {} if only_functions else {name: value for name, value in vars(module).items() if name[0] != "_"}
+    public = {name: value for name, value in vars(module).items() if name[0] != "_"}
     made_here = _assigned_names(code.statements(path))
     others = _other_tools(public, functions, made_here)
     found, helpers = functions | others, _helpers([*functions.values(), *others.values()])

@@ -3,7 +3,6 @@
 import codecs
 import re
 import warnings
-from contextlib import suppress
 from pathlib import Path
 
 from planfirst.errors import InputError
@@ -59,19 +58,6 @@ def _legacy_encoding(data: bytes) -> str:
     if _MAC_ACCENT.search(data) and not _WINDOWS_ACCENT.search(data):
         return "mac_roman"
     return _detect(data + b"\n")
-
-
-def same_bytes(first: str, second: str) -> bool:
-    """Whether two texts can be readings of the same bytes, in different legacy encodings."""
-    return not _as_bytes(first).isdisjoint(_as_bytes(second))
-
-
-def _as_bytes(text: str) -> set[bytes]:
-    encoded = set()
-    for encoding in _LEGACY:
-        with suppress(UnicodeError):
-            encoded.add(text.encode(encoding))
-    return encoded
 
 
 def _non_ascii(data: bytes) -> int:

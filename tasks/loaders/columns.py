@@ -15,28 +15,25 @@ from planfirst.util.text import fold
 
 # For each role, groups of names. The first group that a file has wins, and two of one group are ambiguous.
 USUAL_NAMES = {
-    "question": ("question|questions|问题|質問|질문", "input|prompt|query|problem|user input"),
+    "question": (
+        "question|questions|问题|質問|질문",
+        "input|prompt|query|problem|user input",
+        "inputs|messages|question text|question stem|instruction",
+    ),
     "answer": (
         "answer|answers|expected answer|correct answer|gold answer|reference answer|ground truth|答案|정답|답",
         "target|expected|expected output|expected response|expected result|gold|reference|ideal|ideal answer",
         "label|output|solution",
-    ),
-    "id": ("id|task id|question id|qid",),
-    "aliases": ("aliases|answer aliases",),
-    "rubric": ("rubric",),
-    "must_call": ("must call|required tools",),
-    "must_not_call": ("must not call|forbidden tools",),
-    "unanswerable": ("unanswerable",),
-}
-# These are known from version 2 of the reader on. They come last, so that they displace no column.
-LATER_NAMES = {
-    "question": ("inputs|messages|question text|question stem|instruction",),
-    "answer": (
         "true answer|ground truths|golden answer|gold answers",
         "final answer|answer key|correct option|correct choice|answer text|answers text|answer value",
         "outputs",
     ),
-    "must_call": ("expected tools|reference tool calls",),
+    "id": ("id|task id|question id|qid",),
+    "aliases": ("aliases|answer aliases",),
+    "rubric": ("rubric",),
+    "must_call": ("must call|required tools", "expected tools|reference tool calls"),
+    "must_not_call": ("must not call|forbidden tools",),
+    "unanswerable": ("unanswerable",),
     "expected_state": ("expected state|expected end state",),
     "choices": ("choices|answer choices", "options|answer options"),
     "history": ("history|chat history|conversation history|previous messages", "conversation|messages"),
@@ -86,7 +83,6 @@ def _resembling(role: str, names: Iterable[str]) -> str | None:
 class Columns:
     source: str
     chosen: Mapping[str, str]  # a role -> the column that the user named for it
-    reader_version: int
 
     def header_score(self, names: Iterable[str]) -> int:
         names = list(names)
@@ -95,7 +91,7 @@ class Columns:
 
     def flattened(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """Nested fields get dotted names, such as `inputs.question`."""
-        return dict(fields) if self.reader_version == 1 else dict(self._leaves(fields, "", 0))
+        return dict(self._leaves(fields, "", 0))
 
     def roles(self, names: Iterable[str], place: str) -> dict[str, str]:
         """The column that plays each role."""
@@ -118,7 +114,7 @@ class Columns:
                 f"{self.source} has no question column at {place}, only {', '.join(map(repr, others[:12]))}. "
                 f"Call one `question`, or write {self.naming('question', _resembling('question', others))}."
             )
-        top_level = [name for name in others if "." not in name or self.reader_version == 1]
+        top_level = [name for name in others if "." not in name]
         # To guess could score against a model's old output; to go on would pay for a run with no scores.
         is_scored = roles.keys() - {"id", "scored_on", *_INPUT_ROLES} or ASSERTIONS in names
         if not is_scored and "answer" not in self.chosen and (like := _resembling("answer", top_level)):
@@ -150,13 +146,13 @@ class Columns:
 
     def _candidates_by_role(self, names: list[str]) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
-        for role in USUAL_NAMES | LATER_NAMES:
+        for role in USUAL_NAMES:
             taken = {name for each in found.values() for name in each} if role == "history" else ()
             open_names = [name for name in names if name not in taken]
-            if role == "answer" and role not in self.chosen and self.reader_version > 1:
+            if role == "answer" and role not in self.chosen:
                 open_names = _without_old_replies(open_names)
             found[role] = self._candidates(role, open_names)
-            if not found[role] and role in _SOLE_FIELD and role not in self.chosen and self.reader_version > 1:
+            if not found[role] and role in _SOLE_FIELD and role not in self.chosen:
                 found[role] = _sole_field(role, open_names)
         return found
 
@@ -167,8 +163,8 @@ class Columns:
         names = [name for name in names if plain_name(name) not in taken]
         if role in self.chosen:
             return [name for name in names if plain_name(name) == plain_name(self.chosen[role])]
-        groups = _groups(role, self.reader_version)
-        if self.reader_version == 1 or role == "id":
+        groups = _groups(role)
+        if role == "id":
             return _first_group(groups, {name: name for name in names})
         wrapper = _ROUND_INPUTS if role in _INPUT_ROLES else _ROUND_OUTPUTS
         inner = {name: name[match.end() :] for name in names if (match := wrapper.match(name))}
@@ -176,9 +172,8 @@ class Columns:
 
 
 @lru_cache
-def _groups(role: str, reader_version: int) -> list[set[str]]:
-    groups = (*USUAL_NAMES.get(role, ()), *(LATER_NAMES.get(role, ()) if reader_version > 1 else ()))
-    return [set(map(plain_name, group.split("|"))) for group in groups]
+def _groups(role: str) -> list[set[str]]:
+    return [set(map(plain_name, group.split("|"))) for group in USUAL_NAMES[role]]
 
 
 def _first_group(groups: list[set[str]], names: Mapping[str, str]) -> list[str]:

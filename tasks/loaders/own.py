@@ -13,7 +13,7 @@ from planfirst.tasks.loaders.columns import Columns, plain_name
 from planfirst.tasks.loaders.formats import file_records
 from planfirst.tasks.loaders.rows import Row, columns_read, read_rows
 from planfirst.tasks.loaders.unused import warn_of_another_gold, warn_of_unread_conversations, warn_of_unused_columns
-from planfirst.tasks.suite import READER_VERSION, Suite, Task
+from planfirst.tasks.suite import Suite, Task
 from planfirst.util.records import LocatedRecord
 from planfirst.util.text import fold
 
@@ -24,7 +24,6 @@ _WITHHELD = ("?",)  # the answers of a test split
 
 def own_file(
     path: Path,
-    reader_version: int = READER_VERSION,
     *,
     question: str | None = None,
     answer: str | None = None,
@@ -51,18 +50,18 @@ def own_file(
         "context": context,
         "must_call": must_call,
     }
-    columns = Columns(str(path), {role: name for role, name in chosen.items() if name is not None}, reader_version)
+    columns = Columns(str(path), {role: name for role, name in chosen.items() if name is not None})
     return _suite(file_records(path, columns.header_score, sheet, encoding), columns, first_choice)
 
 
-def own_values(values: Any, reader_version: int) -> Suite:
+def own_values(values: Any) -> Suite:
     """A DataFrame, or a list of questions, of (question, answer) pairs or of dictionaries."""
     if hasattr(values, "notna") and hasattr(values, "columns"):
         values = values.astype(object).where(values.notna(), None).to_dict("records")
     if isinstance(values, Mapping) or not isinstance(values, Iterable):
         raise InputError(f"tasks cannot be a {type(values).__name__}. Give a path, a DataFrame or a list.")
     records = ((f"item {number}", value) for number, value in enumerate(values, 1))
-    return _suite(records, Columns("tasks", {}, reader_version))
+    return _suite(records, Columns("tasks", {}))
 
 
 def _suite(records: Iterable[LocatedRecord], columns: Columns, first_choice: FirstChoice | None = None) -> Suite:
@@ -70,10 +69,9 @@ def _suite(records: Iterable[LocatedRecord], columns: Columns, first_choice: Fir
     _check_named_columns(rows, columns)
     _check_ids(rows, columns)
     tasks, scorer = _with_choices(rows, columns, first_choice), "auto"
-    if columns.reader_version > 1:
-        if all(task.answers == _WITHHELD for task in tasks):
-            tasks = [replace(task, answers=()) for task in tasks]
-        tasks = _with_scorers(tasks, columns.source)
+    if all(task.answers == _WITHHELD for task in tasks):
+        tasks = [replace(task, answers=()) for task in tasks]
+    tasks = _with_scorers(tasks, columns.source)
     if rows and all(row.choices for row in rows):
         scorer = "choice"
     else:

@@ -66,7 +66,7 @@ def _fields(record: Any, columns: Columns) -> dict[str, Any]:
     fields = {str(name): value for name, value in (record or {}).items()}
     if not any(is_nested(cell) or cell_text(cell) for cell in fields.values()):
         return {}
-    return columns.flattened(with_assertions(fields) if columns.reader_version > 1 else fields)
+    return columns.flattened(with_assertions(fields))
 
 
 def _row(place: str, fields: dict[str, Any], roles: Mapping[str, str], columns: Columns, default_id: str) -> Row:
@@ -80,10 +80,9 @@ def _row(place: str, fields: dict[str, Any], roles: Mapping[str, str], columns: 
         roles.pop("scored_on", None)
     by_role = {role: fields[name] for role, name in roles.items()}
     used = {name: role for role, name in roles.items()}
-    if columns.reader_version > 1:
-        _read_chats(by_role)
-        if "answer" in by_role and "answer" not in roles:
-            used[roles["question"]] = "question and answer"
+    _read_chats(by_role)
+    if "answer" in by_role and "answer" not in roles:
+        used[roles["question"]] = "question and answer"
     question, id = read_text(by_role.get("question"), "question"), read_text(by_role.get("id"), "id")
     if dialogue := read_dialogue(question, by_role):
         question = dialogue.turns[0] if dialogue.turns else dialogue.scenario
@@ -92,7 +91,7 @@ def _row(place: str, fields: dict[str, Any], roles: Mapping[str, str], columns: 
         raise ValueError(f"the question is empty. Write one, or remove the row.{hint}")
 
     choices = by_role.get("choices")
-    if columns.reader_version > 1 and "choices" not in {**roles, **columns.chosen}:
+    if "choices" not in {**roles, **columns.chosen}:
         lettered = lettered_columns(name for name in fields if name not in used)
         cells = {label: fields[name] for label, name in lettered.items() if not is_blank(fields[name])}
         if len(cells) > 1 and _are_choices(list(lettered.values()), cells, by_role.get("answer")):

@@ -22,10 +22,10 @@ def sotu(draw: Draw, *, path: Path | None = None) -> Suite:
         speech = questions.with_name(_SPEECH)
     # The gold answers are whole sentences, which exact match would never reward.
     return replace(
-        own_file(questions, draw.reader_version),
+        own_file(questions),
         scorer="f1",
         examples=built_in_examples("speech"),
         instructions="Answer in one sentence.",
-        corpus=documents(speech, reader_version=draw.reader_version),
+        corpus=documents(speech),
         tools=("calculator",),
     )

@@ -113,7 +113,6 @@ def test_what_looks_like_a_tool_and_is_not_offered_is_named():
     )
     with pytest.warns(UserWarning, match="are not offered: fetch, price, other, Shop\\."):
         assert [tool.name for tool in tools_in_file(Path(file), UserCode())] == ["real"]
-    assert [tool.name for tool in tools_in_file(Path(file), UserCode(), only_functions=True)] == ["real"]
 
 
 def test_a_decorator_that_hides_a_signature_is_pointed_out():

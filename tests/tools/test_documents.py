@@ -106,8 +106,6 @@ def test_word_files_are_read_and_a_documents_own_title_is_used():
     pages = {page.title: page.sentences for page in documents(Path("docs")).pages()}
     assert list(pages) == ["Q&A", "b", "Bee keeping", "Owls", "Moths"]
     assert pages["Q&A"] == ("Leave is 27 days.", "Ask <b>HR</b>.", "| Tea | 3 |")
-    with pytest.warns(UserWarning, match="Left out"):
-        assert [page.title for page in documents(Path("docs"), reader_version=1).pages()] == ["c", "d", "e"]
     write("broken.docx", b"PK")
     with pytest.raises(InputError, match=r"broken\.docx"):
         Corpus(documents(Path("docs")))
