@@ -43,17 +43,13 @@ def delimited_rows(text: str, path: Path, score: HeaderScore) -> Iterator[Locate
 
 
 def _separator(lines: list[str], score: HeaderScore) -> str:
-    """Only a character that the header holds can be the separator."""
-    rows = [re.split(f"[{_SEPARATORS}]", line) for line in lines]
-    header = max(range(len(rows)), key=lambda index: (score(rows[index]), len(rows[index])), default=0)
-    candidates = [character for character in _SEPARATORS if lines and character in lines[header]]
-    if len(candidates) > 1:
-        import clevercsv
+    """The one under which a line names the most known columns, and then has the most cells."""
 
-        dialect = clevercsv.Sniffer().sniff("".join(lines[header:]), delimiters=candidates)
-        if dialect and dialect.delimiter:
-            return dialect.delimiter
-    return candidates[0] if candidates else _NO_SEPARATOR
+    def best_header(separator: str) -> tuple[int, int]:
+        rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
+        return max(((score(cells), len(cells)) for cells in rows), default=(0, 0))
+
+    return max(_NO_SEPARATOR + _SEPARATORS, key=best_header)
 
 
 def _parsed(lines: list[str], separator: str, quoting: Any) -> Iterator[Row]:

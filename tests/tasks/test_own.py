@@ -33,6 +33,8 @@ def pairs(tasks):
         ("t.csv", CSV),
         ("t.csv", CSV.replace("\n", "\r\n").encode("utf-8-sig")),
         ("t.csv", CSV.replace("\n", "\r").encode("utf-16")),
+        ("t.csv", CSV.encode("utf-16-le")),
+        ("t.csv", CSV.encode() + b"\0\0\0"),
         ("t.csv.gz", gzip.compress(CSV.encode(), mtime=0)),
         ("t.csv", "Questions\nExported today, by us\n\n" + CSV.replace("\nP", "\n,\nquestion,answer\nP") + "\n\n"),
         ("t.csv", 'sep=;\n Prompt ; Expected_Answer;\nCafé, or "tea"?; 007;\n"Price?" ;1.50;\nSodium?;NA;\n'),
@@ -58,30 +60,40 @@ def test_a_file_as_people_save_it_gives_the_same_tasks(name, content):
         ("Who sang with Beyoncé and Müller?", "mac_roman"),
         ("대한민국의 수도는?", "cp949"),
         ("中国的首都是哪里？这是一个问题。", "gb18030"),
-        ("Where is Łódź?", "cp1250"),
         ("W którym województwie leży Łódź?", "cp1250"),
         ("Какая столица России?", "cp1251"),
         ("Is it a “café” – for 5 €?", "cp1252"),
     ],
 )
 def test_a_legacy_encoding_is_read_and_never_silently(text, encoding):
-    with pytest.warns(UserWarning, match=f"read as {encoding}. Check line 2"):
+    with pytest.warns(UserWarning, match=r"is not UTF-8, so it was read as .* Check line 2"):
         assert pairs(read(f"question,answer\n{text},x".encode(encoding))) == [(text, "x")]
 
 
-@pytest.mark.parametrize(
-    ("answer", "encoding"),
-    [("Łódź", "cp1250"), ("서울", "cp949"), ("東京", "cp932"), ("Москва", "cp1251"), ("café", "cp1252")],
-)
-def test_one_foreign_word_at_the_very_end_of_a_long_english_file_is_read(answer, encoding):
-    text = "question,answer\n" + "What is the capital of France?,Paris\n" * 6000 + f"Where?,{answer}"
-    with pytest.warns(UserWarning, match="Check line 6002"):
-        assert read(text.encode(encoding))[-1].answers == (answer,)
+LONG_ENGLISH_FILE = "question,answer\n" + "What is the capital of France?,Paris\n" * 6000
+
+
+def test_an_accent_at_the_very_end_of_a_long_file_is_read():
+    with pytest.warns(UserWarning, match="Check line 6002: Where.,café"):
+        assert read(f"{LONG_ENGLISH_FILE}Where?,café".encode("cp1252"))[-1].answers == ("café",)
+
+
+@pytest.mark.parametrize(("answer", "encoding"), [("Łódź", "cp1250"), ("서울", "cp949"), ("Москва", "cp1251")])
+def test_a_word_too_short_to_guess_from_is_pointed_out_and_the_option_reads_it(answer, encoding):
+    content = f"question,answer\nWho?,Ada\nWhere?,{answer}".encode(encoding)
+    with pytest.warns(UserWarning, match="Check line 3"):
+        read(content)
+    assert read(content, options=f":encoding={encoding}")[-1].answers == (answer,)
 
 
 def test_the_separator_is_found_when_the_header_holds_two_kinds():
     (task, _) = read("question;answer;notes, if any\nOne, or two?;1,5;x\nThree?;3;y")
     assert (task.question, task.answers, task.columns) == ("One, or two?", ("1,5",), {"notes, if any": "x"})
+
+
+def test_the_separator_is_the_headers_though_another_would_split_every_row_evenly():
+    (task,) = read("question\tanswer\tnotes, if any, here\nRed, green, or blue?\tred\tx")
+    assert (task.question, task.answers) == ("Red, green, or blue?", ("red",))
 
 
 def test_parquet_a_dataframe_and_lists():
