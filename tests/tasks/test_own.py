@@ -157,7 +157,7 @@ def test_aliases_named_columns_and_one_column():
         ("t.csv", "Frage,Antwort\na,b", "question=COLUMN"),
         ("t.csv", "question,unanswerable\na,maybe", "Write yes or no"),
         ("t.csv", "question,answer\n", "holds no task"),
-        ("t.csv", "question\n北京北京\n".encode() + b"caf\xe9", "mixes UTF-8 with another encoding, from line 3"),
+        ("t.csv", "question\n北京北京\n".encode() + b"caf\xe9\n", "mixes UTF-8 with another encoding, from line 3"),
         ("t.jsonl", '{"question": "a"}\n\n{"question": }', "t.jsonl, line 3: not valid JSON"),
         ("t.jsonl", '{"question": "a", "answer": "b", "answer": "c"}', "'answer' stands twice"),
         ("t.jsonl", '{"question": ["a", "b"]}', "the question is a list"),
