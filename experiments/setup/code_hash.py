@@ -28,10 +28,15 @@ def code_hash(spec: Any, code: UserCode) -> str:
 
 
 def source_hash(definition: Any) -> str:
+    return digest(ast.unparse(source_of(definition)) or getattr(definition, "__name__", ""))
+
+
+def source_of(definition: Any) -> ast.Module:
+    """Empty if a function, class or module has no source, as when it was typed at a prompt."""
     try:
-        return digest(ast.unparse(ast.parse(dedent(inspect.getsource(definition)))))
-    except (OSError, TypeError, SyntaxError):  # it has no source, as when it was typed at a prompt
-        return digest(getattr(definition, "__name__", ""))
+        return ast.parse(dedent(inspect.getsource(definition)))
+    except (OSError, TypeError, SyntaxError):
+        return ast.Module([], [])
 
 
 def module_hash(file: Path) -> str:
