@@ -13,6 +13,7 @@ from planfirst.errors import InputError, Reason, RunStopped, ToolError, unknown
 from planfirst.secrecy import keep_secret
 from planfirst.toolspec import Arguments, Effects, Result, Tool, as_tool_name, without_booleans
 from planfirst.util.background import BackgroundLoop
+from planfirst.util.extras import require_extra
 from planfirst.util.machine import split_command
 from planfirst.util.tether import Tether
 from planfirst.util.unfinished import run_on
@@ -30,6 +31,7 @@ def mcp(
     token_env: str | None = None,
 ) -> list[Tool]:
     """An MCP server's tools. env= names variables to pass to a command; token_env= the one with a URL's token."""
+    require_extra("mcp", "--tools mcp")
     if (command is None) == (url is None):
         raise InputError('Write --tools "mcp:command=python server.py", or --tools mcp:url=URL.')
     for name in filter(None, (*env, token_env)):

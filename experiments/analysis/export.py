@@ -12,6 +12,7 @@ import pandas as pd
 from planfirst.errors import InputError
 from planfirst.experiments.storage.records import Record
 from planfirst.trace import ModelCall, Note
+from planfirst.util.extras import require_extra
 from planfirst.util.text import printable
 
 _LONGEST_CELL, _MOST_ROWS = 32_767, 1 << 20  # Excel's limits
@@ -52,6 +53,7 @@ def event_rows(records: Iterable[Record]) -> Iterator[dict[str, Any]]:
 
 def as_bytes(frame: pd.DataFrame, format: str) -> bytes:
     if format == "parquet":
+        require_extra("parquet", "Writing Parquet")
         return frame.to_parquet(index=False)
     if format == "xlsx":
         return _workbook(frame)
