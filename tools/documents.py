@@ -52,12 +52,8 @@ def _titled(names: Mapping[Path, str]) -> dict[Path, Page]:
 def _pages(files: list[Path], already_read: Mapping[Path, Page]) -> Iterator[Page]:
     empty = []
     for file in files:
-        if file in already_read:
-            pages = iter([already_read[file]])
-        else:
-            pages = READERS[_kind(file)](read_bytes(file), file)
         has_text = False
-        for page in pages:
+        for page in [already_read[file]] if file in already_read else READERS[_kind(file)](read_bytes(file), file):
             for part, first in enumerate(range(0, len(page.sentences), PAGE_SENTENCES), 1):
                 has_text = True
                 title = f"{page.title} (part {part})" if first else page.title

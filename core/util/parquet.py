@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from planfirst.errors import InputError
+from planfirst.util.extras import require_extra
 from planfirst.util.files import check_size
 
 # What Python spends on each, in bytes.
@@ -12,6 +13,7 @@ _BATCH_ROWS = 1024
 
 
 def parquet_rows(data: bytes, path: Path) -> list[Any]:
+    require_extra("parquet", f"Reading {path}")
     import pyarrow.parquet
 
     try:

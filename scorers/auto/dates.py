@@ -5,7 +5,22 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-_LANGUAGES = ("en", "de", "es", "fr", "it", "nl", "pt")
+# In English, German, Spanish, French, Italian, Dutch and Portuguese, without accents.
+_MONTH_NAMES = (
+    "january jan januar enero janvier gennaio januari janeiro",
+    "february feb februar febrero fevrier febbraio februari fevereiro",
+    "march mar marz marzo mars maart marco",
+    "april apr abril avril aprile",
+    "may mai mayo maggio mei maio",
+    "june jun juni junio juin giugno junho",
+    "july jul juli julio juillet luglio julho",
+    "august aug agosto aout augustus",
+    "september sep sept septiembre septembre settembre setembro",
+    "october oct oktober octubre octobre ottobre outubro",
+    "november nov noviembre novembre novembro",
+    "december dec dezember diciembre decembre dicembre dezembro",
+)
+_MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
 _YEAR = r"(?P<year>[12]\d{3})"
 _DAY = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th|er|\.(?= ))?"
 _MONTH_NUMBER = r"(?P<month>[01]?\d)"
@@ -35,12 +50,12 @@ def date_at(text: str, start: int) -> tuple[int, tuple[Date, ...]] | None:
 
 
 def is_month(word: str) -> bool:
-    return word.lower() in _months()
+    return word.lower() in _MONTHS
 
 
 def _readings(match: re.Match[str]) -> Iterator[Date]:
     parts = match.groupdict()
-    month = int(parts["month"]) if parts["month"].isdigit() else _months()[parts["month"].lower()]
+    month = int(parts["month"]) if parts["month"].isdigit() else _MONTHS[parts["month"].lower()]
     year, day = (int(parts[name]) if parts.get(name) else None for name in ("year", "day"))
     if year is not None and year < 100:
         year += 2000 if year < 70 else 1900
@@ -52,7 +67,7 @@ def _readings(match: re.Match[str]) -> Iterator[Date]:
 
 @cache
 def _patterns() -> list[re.Pattern[str]]:
-    month = rf"(?P<month>{'|'.join(sorted(_months(), key=len, reverse=True))})(?![a-z])\.?"
+    month = rf"(?P<month>{'|'.join(sorted(_MONTHS, key=len, reverse=True))})(?![a-z])\.?"
     spellings = [
         rf"{_YEAR}[-/.]{_MONTH_NUMBER}[-/.]{_DAY}",
         rf"{_YEAR} ?[年년] ?{_MONTH_NUMBER} ?[月월](?: ?{_DAY} ?[日일号])?",
@@ -65,14 +80,3 @@ def _patterns() -> list[re.Pattern[str]]:
         rf"{_YEAR}-(?P<month>0\d|1[0-2])(?!-)",
     ]
     return [re.compile(rf"{spelling}(?!\d)", re.I) for spelling in spellings]
-
-
-@cache
-def _months() -> dict[str, int]:
-    from babel.dates import get_month_names
-
-    from planfirst.language.plain_text import plain
-
-    names = [get_month_names("wide", locale=language) for language in _LANGUAGES]
-    names.append(get_month_names("abbreviated", locale="en"))
-    return {plain(name).lower(): number for months in names for number, name in months.items()} | {"sept": 9}

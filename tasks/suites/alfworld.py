@@ -7,7 +7,6 @@ import sys
 import tarfile
 import zipfile
 from collections.abc import Iterator
-from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
@@ -16,6 +15,7 @@ from planfirst.tasks.environments import Environment
 from planfirst.tasks.examples import built_in_examples
 from planfirst.tasks.suite import Draw, Suite, Task
 from planfirst.tasks.suites.published import on_web
+from planfirst.util.extras import require_extra
 from planfirst.util.text import digest
 
 _GAMES_URL = "https://github.com/alfworld/alfworld/releases/download/0.4.0/json_2.1.2_tw-pddl.zip"
@@ -66,8 +66,7 @@ class House:
 
 def alfworld(draw: Draw, *, path: Path | None = None, split: str = "valid_unseen") -> Suite:
     """Household chores in a text game. path= is a folder or archive of games. It needs the extra `alfworld`."""
-    if find_spec("alfworld") is None:
-        raise InputError('alfworld is not installed. In the checkout, run: pip install ".[alfworld]" (it compiles).')
+    require_extra("alfworld", "--tasks alfworld")
     games = read_games((path or on_web("alfworld", _GAMES_URL)).expanduser(), split)
     tasks = [
         Task(

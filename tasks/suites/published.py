@@ -10,6 +10,7 @@ from planfirst.errors import InputError
 from planfirst.tasks.suite import Task
 from planfirst.tools.corpus import Page, Source
 from planfirst.util.downloads import hub_file, web_file
+from planfirst.util.extras import require_extra
 from planfirst.util.files import read_bytes
 from planfirst.util.records import placed_records, read_records
 from planfirst.util.text import digest
@@ -21,6 +22,8 @@ _MOST_NAMED = 10
 
 
 def on_hub(suite: str, repository: str, name: str) -> Path:
+    if name.endswith(".parquet"):
+        require_extra("parquet", f"--tasks {suite}")
     return hub_file(repository, name, kind="dataset", hint=f"Get the file yourself, and write {suite}:path=FILE.")
 
 
