@@ -15,6 +15,7 @@ def require_extra(extra: str, purpose: str) -> None:
     for requirement in map(Requirement, metadata.requires("planfirst") or []):
         if not (requirement.marker and requirement.marker.evaluate({"extra": extra})):
             continue
+        wanted = f"{requirement.name}{requirement.specifier}"
         try:
             installed = metadata.version(requirement.name)
         except metadata.PackageNotFoundError:
@@ -22,5 +23,9 @@ def require_extra(extra: str, purpose: str) -> None:
         else:
             if requirement.specifier.contains(installed, prereleases=True):
                 continue
-            problem = f"{requirement.name}{requirement.specifier}, and {installed} is installed"
-        raise InputError(f'{purpose} needs {problem}. Run: pip install "planfirst[{extra}]"')
+            problem = f"{wanted}, and {installed} is installed"
+        # Not `pip install planfirst[extra]`: in the wrong environment, that would fetch whatever PyPI has of our name.
+        raise InputError(
+            f"{purpose} needs {problem}. It comes with the extra planfirst[{extra}]. "
+            f'In the checkout, run: pip install ".[{extra}]". With no checkout, run: pip install "{wanted}"'
+        )

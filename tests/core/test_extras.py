@@ -44,7 +44,7 @@ def installed(monkeypatch):
 )
 def test_a_missing_extra_gives_its_install_command_before_any_request(compare, server, installed, given, extra):
     pd.DataFrame([{"question": "a?", "answer": "b", "text": "c"}]).to_parquet("t.parquet")
-    with pytest.raises(planfirst.InputError, match=rf'not installed. Run: pip install "planfirst\[{extra}\]"'):
+    with pytest.raises(planfirst.InputError, match=rf'not installed.* pip install "\.\[{extra}\]"'):
         compare(**given)
     assert server.requests == []
 
