@@ -110,8 +110,9 @@ class Columns:
                 raise unknown(f"column in {self.source}, {place}:", self.chosen[role], names)
         others = [name for name in names if name not in (*roles.values(), ASSERTIONS)]
         if roles.keys().isdisjoint(_ASKING_ROLES):
+            shown = ", ".join(map(repr, (others or names)[:12]))
             raise InputError(
-                f"{self.source} has no question column at {place}, only {', '.join(map(repr, others[:12]))}. "
+                f"{self.source} has no question column at {place}, only {shown}. "
                 f"Call one `question`, or write {self.naming('question', _resembling('question', others))}."
             )
         top_level = [name for name in others if "." not in name]

@@ -160,6 +160,7 @@ def test_aliases_named_columns_and_one_column():
         ("t.csv", "question\n北京北京\n".encode() + b"caf\xe9\n", "mixes UTF-8 with another encoding, from line 3"),
         ("t.jsonl", '{"question": "a"}\n\n{"question": }', "t.jsonl, line 3: not valid JSON"),
         ("t.jsonl", '{"question": "a", "answer": "b", "answer": "c"}', "'answer' stands twice"),
+        ("t.jsonl", '{"answer": "b"}', "no question column at record 1, only 'answer'"),
         ("t.jsonl", '{"question": ["a", "b"]}', "the question is a list"),
         ("t.json", "[" * 100_000, "nested"),
         ("t.xlsx", b"PK\x03\x04 and no more", "as an xlsx workbook"),
