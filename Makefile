@@ -4,13 +4,16 @@ UV := $(shell command -v uv || echo .uv/bin/uv)
 # Some container images set this. Every process would then compile its libraries again, for seconds.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint format
+.PHONY: run test test-quick lint format
 
 run: $(UV)
-	$(UV) run --no-dev planfirst compare $(ARGS)
+	$(UV) run --no-dev $(EXTRAS) planfirst compare $(ARGS)
 
 test: lint
 	$(UV) run $(EXTRAS) pytest -n auto --dist loadgroup $(ARGS)
+
+test-quick: $(UV)
+	$(UV) run $(EXTRAS) pytest -n auto --dist loadgroup -m "not slow" $(ARGS)
 
 lint: $(UV)
 	$(UV) run ruff check .

@@ -13,6 +13,8 @@ from planfirst.experiments.setup.dependencies import dependencies
 def run_script(monkeypatch, tmp_path):
     """Runs code as the main script, or as a notebook's cell, and gives what its `tool` depends on."""
     monkeypatch.syspath_prepend(tmp_path)
+    for name in [name for name in sys.modules if name.startswith("tests.")]:  # a notebook would have them all hashed
+        monkeypatch.delitem(sys.modules, name)
     Path("prices.py").write_text("PRICES = {'tea': 2}")
 
     def run(source, in_notebook=False):
