@@ -57,33 +57,38 @@ def _helper_hashes(spec: Any, home: str) -> dict[str, str]:
     """Follow a function that was given in Python to the definitions and values that it names."""
     hashes: dict[str, str] = {}
     seen: dict[int, object] = {}
-    waiting = [spec]
-    while waiting:
-        value = waiting.pop()
+
+    def follow(value: Any) -> None:
         if id(value) in seen:
-            continue
+            return
         seen[id(value)] = value
         if isinstance(value, partial):
-            hashes |= _argument_hashes(value)
-            waiting += [value.func, *value.args, *value.keywords.values()]
+            hashes.update(_argument_hashes(value))
+            for part in (value.func, *value.args, *value.keywords.values()):
+                follow(part)
         elif inspect.ismethod(value):
-            waiting += [value.__self__, value.__func__]
+            follow(value.__self__)
+            follow(value.__func__)
         elif inspect.ismodule(value):
-            hashes |= _module_hashes(own_modules([value.__name__]))
+            hashes.update(_module_hashes(own_modules([value.__name__])))
         elif not (inspect.isclass(value) or inspect.isroutine(value)):
-            waiting.append(type(value))
+            follow(type(value))
         elif (module := getattr(value, "__module__", None) or "") not in (home, "__main__"):
-            hashes |= _module_hashes(own_modules([module]))
+            hashes.update(_module_hashes(own_modules([module])))
         else:
-            hashes |= _module_hashes(own_imports(source_of(value).body))
+            hashes.update(_module_hashes(own_imports(source_of(value).body)))
             if value is not spec:
                 hashes[f"{Dependency.FUNCTION}:{_name_of(value)}"] = source_hash(value)
             if inspect.isclass(value):
-                waiting += [*value.__bases__, *vars(value).values()]
+                # Of methods with one name, the last is kept. Stored runs hold the subclass's.
+                for part in (*value.__bases__, *vars(value).values()):
+                    follow(part)
             for name, used in _outer_variables(inspect.unwrap(value)).items():
                 if isinstance(used, str | int | float):
                     hashes[f"{Dependency.VALUE}:{name}"] = digest(used)
-                waiting.append(used)
+                follow(used)
+
+    follow(spec)
     return hashes
 
 
@@ -99,6 +104,7 @@ def _outer_variables(function: Any) -> dict[str, Any]:
             variables[name] = cell.cell_contents
     nodes = list(ast.walk(source_of(function)))
     names = {node.id for node in nodes if isinstance(node, ast.Name)}
+    names = names or set(function.__code__.co_names)  # a lambda's line may not parse alone
     names -= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
     names -= set(function.__code__.co_varnames)
     return {name: variables[name] for name in sorted(names) if name in variables}

@@ -54,3 +54,13 @@ def test_a_variable_that_the_function_assigns_is_its_state(run_script):
 def test_a_function_in_a_closure_is_followed(run_script):
     source = "def real(): ...\ndef wrap(inner):\n def outer(): return inner()\n return outer\ntool = wrap(real)"
     assert list(run_script(source)) == ["function:real"]
+
+
+def test_a_lambda_among_other_arguments_is_followed(run_script):
+    source = "def helper(): ...\ntool = dict(\n a=1, b=lambda: helper())['b']"
+    assert list(run_script(source)) == ["function:helper"]
+
+
+def test_of_methods_with_one_name_the_subclasses_is_hashed(run_script):
+    source = "class Base:\n def run(self): return 0\nclass tool(Base):\n def run(self): return {}"
+    assert run_script(source.format(1))["function:run"] != run_script(source.format(22))["function:run"]
