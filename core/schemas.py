@@ -4,6 +4,9 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from referencing import Registry, Resource
+from referencing.exceptions import Unresolvable
+
 Schema = Mapping[str, Any]
 
 _DEEPEST = 4  # a schema may refer to itself
@@ -122,5 +125,8 @@ def _resolved(schema: Schema, root: Schema) -> Schema:
         schema = {**schema["allOf"][0], **schema}
     if not isinstance(reference := schema.get("$ref"), str):
         return schema
-    definitions = root.get("$defs") or root.get("definitions") or {}
-    return {**definitions.get(reference.rpartition("/")[2], {}), **schema}
+    try:
+        target = Registry().resolver_with_root(Resource.opaque(root)).lookup(reference).contents
+    except (Unresolvable, TypeError, ValueError):  # it leads nowhere, or to another document, which is never fetched
+        return schema
+    return {**target, **schema} if isinstance(target, Mapping) else schema
