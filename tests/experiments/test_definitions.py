@@ -31,7 +31,8 @@ def export(cli):
 def exported(compare, export):
     Path("tools.py").write_text(TOOLS)
     return export(
-        compare(searches_once, agents="rewoo:serial=true", tools="tools.py", max_steps=3, read_only=None), "rewoo:serial=true"
+        compare(searches_once, agents="rewoo:serial=true", tools="tools.py", max_steps=3, read_only=None),
+        "rewoo:serial=true",
     )
 
 
