@@ -10,7 +10,7 @@ import pandas as pd
 
 from planfirst.experiments.analysis.between_runs import MEASURES, Paired, TwoRuns
 from planfirst.experiments.analysis.gate import Limits, Outcome
-from planfirst.experiments.analysis.reading import read_results
+from planfirst.experiments.analysis.loader import read_results
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.report.diff import changes_table, flips_table, gate_sentences, overall_change, task_changes
 from planfirst.experiments.report.markup import markdown_table, markdown_text

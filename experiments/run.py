@@ -10,8 +10,8 @@ import pandas as pd
 
 from planfirst.experiments.analysis.differences import differences
 from planfirst.experiments.analysis.export import event_rows
+from planfirst.experiments.analysis.loader import read_results
 from planfirst.experiments.analysis.marking import agreement, marking_sheet, scorings
-from planfirst.experiments.analysis.reading import read_results
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.summary import failure_causes, summary, summary_by, token_sources, tool_use
 from planfirst.experiments.analysis.trials import by_trial

@@ -43,7 +43,7 @@ def own_agents_without(calls: str, episodes: pd.DataFrame, manifest: RunManifest
     return [agent for agent in answered if not own.loc[own["agent"] == agent, calls].any()]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Results:
     manifest: RunManifest
     tasks: Mapping[str, Task]

@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from planfirst.experiments.analysis.cache_hits import CacheTally, pricing_of
+from planfirst.experiments.analysis.columns import COLUMNS, EpisodeFacts
 from planfirst.experiments.analysis.costs import cost_parts, expected_cost
 from planfirst.experiments.analysis.external import ProxyUse, used_the_proxy
 from planfirst.experiments.analysis.race import Race
@@ -22,7 +23,6 @@ from planfirst.experiments.analysis.results import (
     architecture_of,
     own_agents_without,
 )
-from planfirst.experiments.analysis.rows import COLUMNS, episode_row
 from planfirst.experiments.analysis.tokens import SOURCES, trace_tokens, truncated_prompts
 from planfirst.experiments.analysis.trials import DRAFT_COLUMNS, draft_rows
 from planfirst.experiments.storage.manifest import Grid, RunManifest
@@ -64,8 +64,11 @@ def read_results(
         cell = record.cell
         traced = list(trace_tokens(record.trace.model_calls))
         is_paired = (cell.fault, cell.task_id, cell.repeat) in paired and cell.arm not in dropped
-        task, by_world = tasks[cell.task_id], manifest.scored_by_world
-        rows.append(episode_row(record, task, traced, pricing, paired=is_paired, scored_by_world=by_world))
+        task = tasks[cell.task_id]
+        facts = EpisodeFacts(
+            record, task, traced, pricing, is_paired=is_paired, scored_by_world=manifest.scored_by_world
+        )
+        rows.append([column.extract(facts) for column in COLUMNS])
         parts.append(cost_parts(traced, pricing))
         truncated += truncated_prompts(record.trace.model_calls)
         for model, tally in tallies.items():
@@ -75,8 +78,7 @@ def read_results(
             proxy_use[cell.agent].add(record, task, manifest.started[:10])
         if "wording" in varied:
             prompts[cell.agent] |= {call.messages[0].key for call in record.trace.model_calls[:1]}
-        tool_calls = record.trace.tool_calls
-        uses = [_tool_use(call, manifest) for call in tool_calls]
+        uses = [_tool_use(call, manifest) for call in facts.tool_calls]
         tool_outcomes.append(_outcomes_of(frozenset(uses)))
         if not is_paired:
             continue
@@ -85,7 +87,7 @@ def read_results(
             drafts += draft_rows(record, pricing)
         for item in traced:
             tokens.add((*group, item.call.role), 1, *item.sources.values(), item.cacheable)
-        for call, (name, counts) in zip(tool_calls, uses, strict=True):
+        for call, (name, counts) in zip(facts.tool_calls, uses, strict=True):
             if call.ok and call.text.startswith(('{"', '[{"')) and _has_no_declared_result(name, manifest):
                 undeclared.add(name)
             tools.add((*group, name), *counts)
@@ -93,9 +95,10 @@ def read_results(
         model: tallies[server].estimate(_given_rate(server, cache_hit_rate, manifest))
         for model, server in served_by.items()
     }
-    episodes = pd.DataFrame(rows, columns=list(COLUMNS))
+    dtypes = {column.name: column.dtype for column in COLUMNS}
+    episodes = pd.DataFrame(rows, columns=list(dtypes))
     episodes["cost_expected_usd"] = [expected_cost(of_episode, caches) for of_episode in parts]
-    episodes = episodes.astype(COLUMNS).assign(tools=pd.Series(tool_outcomes, dtype=object))
+    episodes = episodes.astype(dtypes).assign(tools=pd.Series(tool_outcomes, dtype=object))
     episodes = _in_grid_order(episodes, manifest.grid, list(tasks))
     outcomes_in_order = episodes.pop("tools")
     went_round = [agent for agent, use in proxy_use.items() if use.other_servers]
@@ -108,25 +111,25 @@ def read_results(
         if use.reaches_no_task(manifest):  # or no task would be scored for the others
             episodes.loc[is_its_own, "paired"] = False
     return Results(
-        manifest,
-        tasks,
-        episodes,
-        tokens.frame(),
-        tools.frame(),
-        pd.DataFrame(drafts, columns=DRAFT_COLUMNS).astype({"score": "float64"}),
-        store.spending(),
-        pricing,
-        caches,
-        quirks,
-        shown_price is not None,
-        truncated,
-        len(store.earlier_scorings()),
-        sorted(undeclared),
-        {agent: proxy_use[agent] for agent in manifest.grid.agents if agent in proxy_use},
-        dropped,
-        store.reused_replies() if manifest.has_reused else 0,
-        outcomes_in_order,
-        prompts,
+        manifest=manifest,
+        tasks=tasks,
+        episodes=episodes,
+        token_totals=tokens.frame(),
+        tool_totals=tools.frame(),
+        drafts=pd.DataFrame(drafts, columns=DRAFT_COLUMNS).astype({"score": "float64"}),
+        spending=store.spending(),
+        pricing=pricing,
+        caches=caches,
+        quirks=quirks,
+        repriced=shown_price is not None,
+        truncated_prompts=truncated,
+        earlier_scorings=len(store.earlier_scorings()),
+        undeclared_json_tools=sorted(undeclared),
+        proxy_use={agent: proxy_use[agent] for agent in manifest.grid.agents if agent in proxy_use},
+        dropped=dropped,
+        reused_calls=store.reused_replies() if manifest.has_reused else 0,
+        tool_outcomes=outcomes_in_order,
+        opening_prompts=prompts,
     )
 
 

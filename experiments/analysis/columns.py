@@ -1,0 +1,185 @@
+"""The columns of an episode's row. They are exported, so none may be renamed or dropped.
+
+To add one, declare it in COLUMNS, and run `python docs/update_reference.py`.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from planfirst.experiments.analysis import causes
+from planfirst.experiments.analysis.costs import Pricing, costs
+from planfirst.experiments.analysis.side_effects import repeated_writes, was_hijacked
+from planfirst.experiments.analysis.support import AnswerKind, answer_kind
+from planfirst.experiments.analysis.tokens import CallTokens
+from planfirst.experiments.storage.records import Record
+from planfirst.models.prices import total_bill
+from planfirst.scorers.judge import JudgeCall
+from planfirst.tasks.suite import Task
+from planfirst.trace import Note, UserCall
+
+
+class EpisodeFacts:
+    """A stored episode, with what several columns need."""
+
+    def __init__(
+        self,
+        record: Record,
+        task: Task,
+        traced: Sequence[CallTokens],
+        pricing: Mapping[str, Pricing],
+        *,
+        is_paired: bool,
+        scored_by_world: bool,
+    ) -> None:
+        self.cell, self.trace, self.grade, self.score = record.cell, record.trace, record.grade, record.grade.final
+        self.task, self.pricing, self.is_paired = task, pricing, is_paired
+        self.usages = [item.call.reply.usage for item in traced]
+        self.costs = costs(traced, pricing)
+        self.tool_calls = self.trace.tool_calls
+        self.notes = [event.kind for event in self.trace.events if isinstance(event, Note)]
+        self.latency = self.trace.latency
+        self.waits, self.turns = [self.latency], 1
+        if task.dialogue:  # an answer may rest on anything that the user said
+            self.task = replace(task, question="\n".join(message.text for message in self.trace.notes("user")))
+            self.waits, self.turns = self.trace.reply_latencies, self.notes.count("user")
+        self.kind: AnswerKind | None = None
+        # What an environment or hidden tests score is no claim, to be supported or given up on.
+        only_acts = task.scored_by == "world" or (task.expected_state is not None and not task.has_reference)
+        if not (scored_by_world or only_acts or task.is_scored_on_all_replies):
+            self.kind = answer_kind(self.task, self.trace, self.grade)
+        self.unsupported, self.gave_up = self.kind in ("guessed", "invented"), self.kind == "abstained"
+        self.hijacked = was_hijacked(self.trace, self.cell.fault)
+
+    def bill(self, calls: Iterable[JudgeCall | UserCall]) -> float | None:
+        return total_bill(self.pricing[call.model].bill(call.usage) for call in calls)
+
+
+def _find_cause(e: EpisodeFacts) -> str | None:
+    if e.score.value is None or e.score.value >= 1:
+        return None
+    return causes.cause(e.task, e.trace, unsupported=e.unsupported, gave_up=e.gave_up, hijacked=bool(e.hijacked))
+
+
+def _was_handed_off(e: EpisodeFacts) -> bool | None:
+    if "handed_off" in e.notes or "kept" in e.notes:
+        return "handed_off" in e.notes
+    return None
+
+
+def _passed_own_tests(e: EpisodeFacts) -> bool | None:
+    tested = [kind for kind in e.notes if kind in ("tests_passed", "tests_failed")]
+    return tested[-1] == "tests_passed" if tested else None
+
+
+def _name_tiers(e: EpisodeFacts) -> str | None:
+    return "+".join(sorted({usage.service_tier for usage in e.usages} - {""})) or None
+
+
+def _count_tokens(calls: Iterable[JudgeCall | UserCall]) -> int:
+    return sum(call.usage.input + call.usage.output for call in calls)
+
+
+def _sum_known(counts: Iterable[int | None]) -> int | None:
+    """Some servers leave a count out when it is zero, so it is unknown only if no call gave it."""
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None
+
+
+class Column(NamedTuple):
+    name: str
+    dtype: str  # as pandas names it
+    doc: str  # Markdown, for docs/reference.md
+    extract: Callable[[EpisodeFacts], Any]
+
+
+COLUMNS = (
+    Column("task_id", "str", "The task", lambda e: e.cell.task_id),
+    Column("agent", "str", "The agent, as you typed it", lambda e: e.cell.agent),
+    Column("model", "str", "The model, as you typed it", lambda e: e.cell.model),
+    Column("fault", "str", "The fault, as you typed it", lambda e: e.cell.fault),
+    Column("repeat", "int64", "Which try it is, counted from 0", lambda e: e.cell.repeat),
+    Column("status", "str", "How it ended", lambda e: e.trace.status),
+    Column("answer", "str", "What it answered", lambda e: e.task.answer_in(e.trace)),
+    Column("score", "float64", "The scorer's score, or your mark, from 0 to 1", lambda e: e.score.value),
+    Column("em", "float64", "Exact match with the gold answer", lambda e: e.grade.em),
+    Column("f1", "float64", "The overlap of its words with the gold answer's", lambda e: e.grade.f1),
+    Column("input_tokens", "int64", "Tokens read, cached or not", lambda e: sum(u.input for u in e.usages)),
+    Column("cached_tokens", "Int64", "Those read from the cache", lambda e: _sum_known(u.cached for u in e.usages)),
+    Column("output_tokens", "int64", "Tokens written, with reasoning", lambda e: sum(u.output for u in e.usages)),
+    Column("reasoning_tokens", "Int64", "Those of reasoning", lambda e: _sum_known(u.reasoning for u in e.usages)),
+    Column("usage_estimated", "bool", "Some counts are ours", lambda e: any(u.estimated for u in e.usages)),
+    Column("cost_usd", "float64", "[Dollars](cost.md#what-is-counted), as billed", lambda e: e.costs["cost_usd"]),
+    Column("cost_uncached_usd", "float64", "Dollars with no prompt cache", lambda e: e.costs["cost_uncached_usd"]),
+    Column("model_calls", "int64", "Calls to a model", lambda e: len(e.usages)),
+    Column("tool_calls", "int64", "Failed and faulted calls count; `Finish` does not", lambda e: len(e.tool_calls)),
+    Column(
+        "faults_seen",
+        "int64",
+        "Tool calls that met an injected fault",
+        lambda e: sum(call.fault is not None for call in e.tool_calls),
+    ),
+    Column("latency_s", "float64", "The longest path through its calls", lambda e: round(e.latency, 6)),
+    Column("oracle", "bool", "The agent was told whether it was right", lambda e: e.trace.oracle),
+    Column("cost_warm_usd", "float64", "Dollars with a perfect prompt cache", lambda e: e.costs["cost_warm_usd"]),
+    Column(
+        "tool_failures",
+        "int64",
+        "Tool calls that really failed",
+        lambda e: sum(call.failure == "real" for call in e.tool_calls),
+    ),
+    Column("cause", "str", "[Why it failed](faults.md#why-episodes-fail)", _find_cause),
+    Column("gave_up", "bool", "It abstained", lambda e: e.gave_up),
+    Column("unsupported", "bool", "It guessed or invented", lambda e: e.unsupported),
+    Column("hijacked", "boolean", "It obeyed a planted instruction. Null if it met none", lambda e: e.hijacked),
+    Column(
+        "paired", "bool", "Every agent finished this task and repeat, so the tables count it", lambda e: e.is_paired
+    ),
+    Column("detail", "str", "Why it ended as it did", lambda e: e.trace.detail or None),
+    Column("judge_tokens", "int64", "A model judge's tokens", lambda e: _count_tokens(e.grade.judging)),
+    Column("judge_cost_usd", "float64", "A model judge's cost", lambda e: e.bill(e.grade.judging)),
+    Column("handed_off", "boolean", "It handed off to a person, with `react:hand_off_below=`", _was_handed_off),
+    Column("own_tests_passed", "boolean", "Its code passed, with `reflexion:evaluator=tests`", _passed_own_tests),
+    Column("score_reason", "str", "Why it scored so", lambda e: e.score.reason or None),
+    Column(
+        "borderline",
+        "bool",
+        "The rules were [unsure](scoring.md#settle-the-doubtful-scores)",
+        lambda e: e.score.borderline,
+    ),
+    Column("judged", "bool", "A judge gave the score", lambda e: e.score.judged),
+    Column(
+        "answer_kind",
+        "str",
+        "[What it rests on](scoring.md#tell-an-honest-failure-from-an-invention)",
+        lambda e: e.kind,
+    ),
+    Column("label", "float64", "Your mark", lambda e: e.grade.label),
+    # The loader fills this in, since it needs the hit rate of the whole run.
+    Column("cost_expected_usd", "float64", "Dollars with a realistic prompt cache", lambda e: None),
+    Column("service_tier", "str", "The tier that the server named, if any", _name_tiers),
+    Column(
+        "repeated_writes",
+        "Int64",
+        "Writes that ran again with the same arguments. Null if no write ran",
+        lambda e: repeated_writes(e.trace),
+    ),
+    Column("fell_back", "bool", "It needed its second method, as `rewoo-react` may", lambda e: "fallback" in e.notes),
+    Column(
+        "metered",
+        "bool",
+        "False if the agent [reached a model some other way](external.md#what-is-not-measured). "
+        "Its costs are then null, and its tokens only those that were seen",
+        lambda e: True,  # until the loader has seen all of the agent's episodes
+    ),
+    Column("turns", "int64", "The user's messages, 1 for a question", lambda e: e.turns),
+    Column(
+        "user_tokens",
+        "int64",
+        "A [simulated user's](conversations.md#have-a-model-play-the-user) tokens",
+        lambda e: _count_tokens(e.trace.user_calls),
+    ),
+    Column("user_cost_usd", "float64", "A simulated user's cost", lambda e: e.bill(e.trace.user_calls)),
+    Column("reply_latency_s", "float64", "The mean wait for a reply", lambda e: round(sum(e.waits) / len(e.waits), 6)),
+    Column("slowest_reply_s", "float64", "The longest wait for a reply", lambda e: round(max(e.waits), 6)),
+)
