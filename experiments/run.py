@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from planfirst.experiments.analysis.conclusion import Conclusion, conclude
 from planfirst.experiments.analysis.differences import differences
 from planfirst.experiments.analysis.export import event_rows
 from planfirst.experiments.analysis.loader import read_results
@@ -17,9 +18,9 @@ from planfirst.experiments.analysis.summary import failure_causes, summary, summ
 from planfirst.experiments.analysis.trials import by_trial
 from planfirst.experiments.analysis.variants import with_varied_columns
 from planfirst.experiments.report import PAGE_NAME
-from planfirst.experiments.report.decision import decide
-from planfirst.experiments.report.outlook import outlook
-from planfirst.experiments.report.verdict import verdict
+from planfirst.experiments.report.decision import word_decision
+from planfirst.experiments.report.outlook import word_conclusion
+from planfirst.experiments.report.verdict import word_verdict
 from planfirst.experiments.setup.settings import read_settings
 from planfirst.experiments.storage.database import check_readable, reading
 from planfirst.models import prices
@@ -53,7 +54,7 @@ class Run:
     def _repr_html_(self) -> str:
         from planfirst.experiments.report.notebook import notebook_view
 
-        return notebook_view(self._results, f"{self.decision()} {self.verdict()}", repr(self))
+        return notebook_view(self._results, self.conclusion(), self.folder, repr(self))
 
     @cached_property
     def _results(self) -> Results:
@@ -95,9 +96,22 @@ class Run:
         """Accuracy and cost by trial, for the agents that answer more than once."""
         return self._with_varied(by_trial(self._results.drafts))
 
+    def conclusion(
+        self,
+        *,
+        margin: float | None = None,
+        max_latency: float | None = None,
+        max_cost: float | None = None,
+        min_score: float | None = None,
+    ) -> Conclusion:
+        """The decision, its evidence and its notices, as data. What is not given is as the run's settings had it."""
+        stored = self._results.manifest.requirements
+        requirements = stored.updated(margin=margin, min_score=min_score, max_latency=max_latency, max_cost=max_cost)
+        return conclude(self._results, requirements)
+
     def decision(self) -> str:
         """One sentence: what to ship, or what to run next."""
-        return decide(self._results, self._results.manifest.requirements).sentence
+        return word_decision(self._results, self.conclusion())
 
     def verdict(
         self,
@@ -108,9 +122,8 @@ class Run:
         min_score: float | None = None,
     ) -> str:
         """The evidence for the decision, in plain sentences. What is not given is as the run's settings had it."""
-        stored = self._results.manifest.requirements
-        requirements = stored.updated(margin=margin, min_score=min_score, max_latency=max_latency, max_cost=max_cost)
-        return " ".join(verdict(self._results, requirements))
+        conclusion = self.conclusion(margin=margin, min_score=min_score, max_latency=max_latency, max_cost=max_cost)
+        return " ".join(word_verdict(self._results, conclusion))
 
     def report(
         self,
@@ -123,15 +136,14 @@ class Run:
         by: str | None = None,
     ) -> Path:
         """Write report.html, summary.md and charts/, by default in the run's folder. Gives the page's path."""
-        manifest = self._results.manifest
-        requirements = manifest.requirements.updated(
-            margin=margin, min_score=min_score, max_latency=max_latency, max_cost=max_cost
-        )
+        results = self._results
         with working("Writing the report"), reading(self.folder) as store:
             from planfirst.experiments.report.page.writing import write_report
 
-            first = outlook(self._results, requirements, self.folder)
-            return write_report(self._results, store, first, by or manifest.slice_by, Path(folder or self.folder))
+            conclusion = self.conclusion(margin=margin, min_score=min_score, max_latency=max_latency, max_cost=max_cost)
+            first = word_conclusion(results, conclusion, self.folder)
+            slice_by = by or results.manifest.slice_by
+            return write_report(results, store, conclusion, first, slice_by, Path(folder or self.folder))
 
     def agent(self, agent: str | Callable[..., Any], /, **settings: Any) -> Agent:
         """One of its agents, to ship as it was measured. `settings` are those of `planfirst.Agent`."""

@@ -33,6 +33,7 @@ class Difference:
     p_value: float
     reversible: bool  # the episodes lost to the endpoint could turn it round
     p_adjusted: float = float("nan")
+    scores: tuple[float, float] = (float("nan"), float("nan"))  # of `ahead` and `behind`
 
     @property
     def gap(self) -> Interval:
@@ -107,7 +108,8 @@ def _verdict_comparisons(results: Results) -> Comparisons:
 def compare_pair(results: Results, fault: str, ahead: Arm, behind: Arm) -> Difference:
     gaps = (results.by_task[fault, ahead]["score"] - results.by_task[fault, behind]["score"]).dropna().to_numpy()
     reversible = worst_gap(results, fault, ahead, behind) <= 0 < gaps.sum()
-    return Difference(fault, ahead, behind, gaps, statistics.p_value(gaps), reversible)
+    scores = (results.score(fault, ahead), results.score(fault, behind))
+    return Difference(fault, ahead, behind, gaps, statistics.p_value(gaps), reversible, scores=scores)
 
 
 def worst_gap(results: Results, fault: str, ahead: Arm, behind: Arm) -> float:

@@ -133,13 +133,6 @@ class Results:
     def is_all_paired(self) -> bool:
         return bool(self.episodes["paired"].all())
 
-    def cost_column_for(self, arms: Collection[Arm]) -> str | None:
-        """What they can be ranked by. Tokens of different models are not the same money."""
-        costs = [self.by_task[self.baseline, arm]["cost_expected_usd"] for arm in arms]
-        if all(each.notna().all() for each in costs):
-            return "cost_expected_usd" if any(each.any() for each in costs) else "tokens"
-        return "tokens" if len({arm.model for arm in arms}) == 1 else None
-
     @cached_property
     def has_faults(self) -> bool:
         return not all(read_fault(fault).is_baseline for fault in self.manifest.grid.faults)

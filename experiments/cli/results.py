@@ -4,11 +4,11 @@ import shlex
 from pathlib import Path
 from textwrap import indent
 
+from planfirst.experiments.analysis.conclusion import conclude
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.cli.terminal import print_table, say
 from planfirst.experiments.report import tables
-from planfirst.experiments.report.cautions import cautions, footnotes
-from planfirst.experiments.report.outlook import outlook
+from planfirst.experiments.report.outlook import word_conclusion
 from planfirst.experiments.storage.manifest import Requirements
 from planfirst.util.activity import working
 
@@ -25,20 +25,21 @@ def print_results(
         return
     with working("Working out the verdict"):
         headlines = tables.headline_tables(results, slice_by or results.manifest.slice_by)
-        first = outlook(results, requirements or results.manifest.requirements, folder)
+        conclusion = conclude(results, requirements or results.manifest.requirements)
+        first = word_conclusion(results, conclusion, folder)
     say(tables.heading(results), "bold")
-    for caution in cautions(results):
+    for caution in first.cautions:
         say(f"\n{caution}", "yellow")
     for table in headlines.values():
         print_table(table)
-    say(f"\nVerdict\n{first.decision.sentence}", "bold")
+    say(f"\nVerdict\n{first.decision}", "bold")
     say(" ".join(first.reasons))
     if first.risks:
         say("\nWhat could change it", "bold")
     for risk in first.risks:
         say(f"- {risk}")
     say(f"\nTo ship it:\n{indent(first.code, '    ')}\n" if first.code else "", whole=True)
-    for footnote in footnotes(results):
+    for footnote in first.footnotes:
         say(footnote, "dim")
     say(f"\nTraces: planfirst show {shlex.join([str(folder), results.episodes['task_id'][0]])}")
     if page:

@@ -15,10 +15,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, PercentFormatter, StrMethodFormatter
 
 from planfirst.experiments.analysis.results import Results
+from planfirst.experiments.analysis.rule import Decision
 from planfirst.experiments.analysis.summary import summary
 from planfirst.experiments.analysis.tokens import SOURCES
 from planfirst.experiments.analysis.variants import arm_without
-from planfirst.experiments.report.decision import Decision
 from planfirst.experiments.report.pictures import INK, LINK, MARKERS, Chart, Series, finished
 from planfirst.experiments.report.views import episodes_view
 from planfirst.experiments.storage.records import Arm
@@ -127,7 +127,7 @@ class _Painter:
             axes.errorbar(row[cost], y, bars, capsize=3, color=legend[-1].colour, linewidth=1)
             self._points(axes, pd.DataFrame([row]), cost, "accuracy", legend[-1])
             if arm == self.decision.favourite:
-                _mark(axes, row[cost], y, "ship this" if self.decision.is_made else "in front")
+                _mark(axes, row[cost], y, "ship this" if self.decision.choice else "in front")
         front = rows[rows["pareto_expected"]].sort_values(cost)
         axes.plot(front[cost], front["accuracy"], ":", color=INK, alpha=0.4, zorder=0)
         _cost_axis(axes, rows[cost])

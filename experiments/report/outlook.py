@@ -1,27 +1,59 @@
-"""The first screen of the report, which the terminal and Markdown give too."""
+"""A conclusion in words, as the page, the terminal, Markdown and a notebook give it."""
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+from planfirst.experiments.analysis.conclusion import Conclusion
+from planfirst.experiments.analysis.notices import RISKS, Notice
 from planfirst.experiments.analysis.results import Results
-from planfirst.experiments.analysis.variants import rivals_in_verdict
-from planfirst.experiments.report.decision import Decision, decide
-from planfirst.experiments.report.risks import risks
+from planfirst.experiments.report.cautions import word_notice
+from planfirst.experiments.report.decision import word_decision
 from planfirst.experiments.report.shipping import shipping_code
-from planfirst.experiments.report.verdict import findings, on_the_grid
-from planfirst.experiments.storage.manifest import Requirements
+from planfirst.experiments.report.verdict import word_findings, word_grid
+from planfirst.experiments.report.views import episodes_view, pair_view
+from planfirst.experiments.storage.records import Arm
+
+MOST_RISKS = 3
 
 
-@dataclass(frozen=True)
+class ShownRisk(NamedTuple):
+    heading: str
+    text: str
+    view: str  # on the page, if it has one
+
+    def __str__(self) -> str:
+        return f"{self.heading}: {self.text}"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Outlook:
-    decision: Decision
+    decision: str
     reasons: list[str]
-    risks: list[str]
+    cautions: list[str]
+    risks: list[ShownRisk]
+    footnotes: list[str]
     code: str  # that ships the choice
 
 
-def outlook(results: Results, requirements: Requirements, folder: Path) -> Outlook:
-    decision = decide(results, requirements)
-    reasons = [*findings(rivals_in_verdict(results), requirements), *on_the_grid(results, requirements)]
-    code = shipping_code(results.manifest, decision.choice, folder)
-    return Outlook(decision, reasons, risks(results, requirements, decision), code)
+def word_conclusion(results: Results, conclusion: Conclusion, folder: Path) -> Outlook:
+    notices = conclusion.notices
+    return Outlook(
+        decision=word_decision(results, conclusion),
+        reasons=[*word_findings(results, conclusion.evidence), *word_grid(results, conclusion)],
+        cautions=[word_notice(notice, results.name) for notice in notices if notice.severity == "caution"],
+        risks=[_show_risk(results, notice) for notice in notices if notice.severity == "risk"][:MOST_RISKS],
+        footnotes=[word_notice(notice, results.name) for notice in notices if notice.severity == "footnote"],
+        code=shipping_code(results.manifest, conclusion.decision.choice, folder),
+    )
+
+
+def _show_risk(results: Results, notice: Notice) -> ShownRisk:
+    risk, arm, data = RISKS[notice.code], notice.subject, notice.data
+    view = f"#only={risk.only}" if risk.only else ""
+    if isinstance(arm, Arm) and "rival" in data:
+        view = pair_view(results.name(arm), results.name(data["rival"]), data["fault"])
+    elif isinstance(arm, Arm) and "fault" in data:
+        filters = {"result": risk.result} if risk.result else {}
+        view = episodes_view(results, arm, data["fault"], risk.only, **filters)
+    return ShownRisk(risk.heading, word_notice(notice, results.name), view)

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 
-from planfirst.experiments.analysis.effects import Effect, effects_of
+from planfirst.experiments.analysis.conclusion import Conclusion
+from planfirst.experiments.analysis.effects import Effect
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.report.figures import number, percent
 
 
-def varied_settings(results: Results) -> Iterator[str]:
-    for name in results.manifest.varied if results.groups else ():
+def varied_settings(results: Results, conclusion: Conclusion) -> Iterator[str]:
+    for name, by_arm in conclusion.effects.items():
         if name == "wording":  # it has sentences of its own
             continue
-        effects = {results.name(arm): effect for arm, effect in effects_of(name, results).items()}
+        effects = {results.name(arm): effect for arm, effect in by_arm.items()}
         if effects:
             yield f"Varying {name} {_on_accuracy(effects)}{_on_tokens(effects)}."
 

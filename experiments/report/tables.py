@@ -6,7 +6,6 @@ from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.summary import reference, summary, summary_by
 from planfirst.experiments.analysis.trials import by_trial
 from planfirst.experiments.report import figures
-from planfirst.experiments.report.money import what_if
 from planfirst.experiments.report.table import Columns, Row, Table, by_fault, linked_cells, percent_of
 from planfirst.experiments.report.views import linked, pair_view
 from planfirst.experiments.report.words import ENDINGS, condition, model_name
@@ -175,6 +174,12 @@ def headline_tables(results: Results, slice_by: str | None) -> dict[str, Table]:
         "own_tests": own_tests_table(results),
     }
     return {name: table for name, table in tables.items() if table}
+
+
+def what_if(results: Results) -> str:
+    """Empty if the dollars are the run's own."""
+    price = next(iter(results.prices.values()), None)
+    return f"if priced as {price.source.partition(',')[0]}" if results.repriced and price else ""
 
 
 def cost_table(results: Results) -> Table | None:

@@ -1,35 +1,34 @@
 """Whether the verdict holds under each wording of the prompts."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from statistics import mean
 
-from planfirst.experiments.analysis.differences import ratio_of, verdict_comparisons
-from planfirst.experiments.analysis.effects import Effect, effects_of
-from planfirst.experiments.analysis.recommendation import recommend
+from planfirst.experiments.analysis.conclusion import Conclusion, WordingResult
+from planfirst.experiments.analysis.effects import Effect
 from planfirst.experiments.analysis.results import Results
-from planfirst.experiments.analysis.variants import arm_without, by_wording
+from planfirst.experiments.analysis.variants import arm_without
 from planfirst.experiments.report.figures import percent
-from planfirst.experiments.storage.manifest import Requirements
+from planfirst.experiments.report.phrases import fill
 from planfirst.experiments.storage.records import Arm
 from planfirst.util.text import plural
 
 
-def across_wordings(results: Results, requirements: Requirements) -> Iterator[str]:
-    wordings = {wording: each for wording, each in by_wording(results).items() if each.groups}
-    if len(wordings) < 2:
+def across_wordings(results: Results, conclusion: Conclusion) -> Iterator[str]:
+    if len(conclusion.wordings) < 2:
         return
-    effects = {results.name(arm): effect for arm, effect in effects_of("wording", results).items()}
+    effects = {results.name(arm): effect for arm, effect in conclusion.effects["wording"].items()}
     if same := [name for name, effect in effects.items() if not _is_reworded(results, effect)]:
         yield f"The wording is not tested for {', '.join(same)}, whose instructions were the same each time."
     if len(same) == len(effects):
         return
     scored = {name: effect for name, effect in effects.items() if effect.spread >= 0}
+    findings = {wording: _word_result(results, found) for wording, found in conclusion.wordings.items()}
     if len(scored) > 1:
-        yield _agreement("on accuracy", wordings, _leader)
+        yield _agreement("on accuracy", findings)
     if len(effects) > 1:
-        yield _agreement("on cost", wordings, _cheapest)
-    if requirements.are_set:
-        yield _agreement("on what to ship", wordings, lambda each: _choice(each, requirements))
+        yield _agreement("on cost", findings)
+    if conclusion.requirements.are_set:
+        yield _agreement("on what to ship", findings)
     yield from _spread(scored, same)
 
 
@@ -38,33 +37,25 @@ def _is_reworded(results: Results, effect: Effect) -> bool:
     return len({frozenset(results.opening_prompts[arm.agent]) for arm in effect.arms.values()}) > 1
 
 
-def _name(results: Results, arm: Arm) -> str:
-    return results.name(arm_without("wording", arm, results.manifest))
+def _word_result(results: Results, found: WordingResult) -> dict[str, str]:
+    """By the subject of each claim."""
+
+    def name(arm: Arm) -> str:
+        return results.name(arm_without("wording", arm, results.manifest))
+
+    cost = "[{cheapest} costs least|none is clearly the cheapest]"
+    if not found.are_costs_comparable:
+        cost = "cost cannot be compared without a price"
+    claims = {
+        "on accuracy": "[{leader} leads|no clear leader]",
+        "on cost": cost,
+        "on what to ship": "[{recommended}|no recommendation]",
+    }
+    return {subject: fill(wording, found._asdict(), name) for subject, wording in claims.items()}
 
 
-def _leader(results: Results) -> str:
-    leader = verdict_comparisons(results).clear_leader
-    return f"{_name(results, leader)} leads" if leader else "no clear leader"
-
-
-def _cheapest(results: Results) -> str:
-    arms = [arm for arm in verdict_comparisons(results).ranked if arm.agent not in results.unmetered]
-    if (cost := results.cost_column_for(arms)) is None:
-        return "cost cannot be compared without a price"
-    for arm in arms:
-        ratios = [ratio_of(results, results.baseline, other, arm, cost) for other in arms if other != arm]
-        if ratios and all(ratio.low > 1 for ratio in ratios):
-            return f"{_name(results, arm)} costs least"
-    return "none is clearly the cheapest"
-
-
-def _choice(results: Results, requirements: Requirements) -> str:
-    choice = recommend(results, verdict_comparisons(results).ranked, requirements).choice
-    return _name(results, choice) if choice else "no recommendation"
-
-
-def _agreement(subject: str, wordings: Mapping[str, Results], finding_in: Callable[[Results], str]) -> str:
-    findings = {wording: finding_in(each) for wording, each in wordings.items()}
+def _agreement(subject: str, by_wording: Mapping[str, Mapping[str, str]]) -> str:
+    findings = {wording: claims[subject] for wording, claims in by_wording.items()}
     if len(distinct := set(findings.values())) == 1:
         return f"The verdict {subject} holds under each of the {len(findings)} wordings: {distinct.pop()}."
     each = "; ".join(f"under wording {wording}, {finding}" for wording, finding in findings.items())

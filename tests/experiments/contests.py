@@ -18,3 +18,8 @@ def agent(name, right, cost=100, lost=(), needs_tool=False):
 
     run.__name__ = name
     return run
+
+
+def notices(run, severity=None):
+    """By their codes."""
+    return {notice.code: notice for notice in run.conclusion().notices if severity in (None, notice.severity)}

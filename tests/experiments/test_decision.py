@@ -1,61 +1,67 @@
-"""The sentence that says what to ship, and what could change it."""
+"""From a run to its conclusion, and the sentence that says what to ship. test_rule.py has the rule."""
 
 import pytest
 
 from planfirst.experiments.report import figures
 from tests.conftest import many_tasks
-from tests.experiments.contests import agent
+from tests.experiments.contests import agent, notices
 
 
 @pytest.mark.parametrize(
-    ("tasks", "agents", "sentence"),
+    ("tasks", "agents", "action", "chosen", "sentence"),
     [
-        (40, [("a", 36, 300), ("b", 20, 100)], "Ship a: it is the most accurate."),
-        (40, [("a", 30, 100), ("b", 28, 300)], "Ship a: no agent scored higher, and none that might be as accurate"),
-        (
-            40,
-            [("a", 30, 110), ("b", 28, 100)],
-            "Ship a: no agent scored higher, and none that might be as accurate costs much",
-        ),
-        (200, [("a", 150, 300), ("b", 149, 100)], "Ship b: it is within 5 points of a, and costs less."),
-        (
-            40,
-            [("a", 30, 900), ("b", 29, 800), ("c", 27, 100)],
-            "before you choose: c costs less than a, but may be up to",
-        ),
-        (4, [("a", 4, 100), ("b", 0, 300)], "Run more tasks before you ship: a is in front, but on only 4 tasks."),
-        (12, [("a", 0, 100), ("b", 0, 300)], "no agent got any task right"),
-        (12, [("a", 9, 100)], "Run another agent beside a"),
+        (40, [("a", 36, 300), ("b", 20, 100)], "ship", "a", "Ship a: it is the most accurate."),
+        (40, [("a", 30, 110), ("b", 28, 100)], "ship", "a", "and none that might be as accurate costs much less."),
+        (200, [("a", 150, 300), ("b", 149, 100)], "ship", "b", "Ship b: it is within 5 points of a, and costs less."),
+        (40, [("a", 30, 900), ("b", 29, 800), ("c", 27, 100)], "run_more_tasks", None, "c costs less than a, but may"),
+        (4, [("a", 4, 100), ("b", 0, 300)], "run_more_tasks", None, "a is in front, but on only 4 tasks."),
+        (12, [("a", 0, 100), ("b", 0, 300)], "read_traces", None, "no agent got any task right"),
+        (12, [("a", 9, 100)], "change_setup", None, "Run another agent beside a"),
     ],
 )
-def test_it_names_what_to_ship_or_what_to_run_next(contest, tasks, agents, sentence):
+def test_it_names_what_to_ship_or_what_to_run_next(contest, tasks, agents, action, chosen, sentence):
     run = contest(tasks, *(agent(name, range(right), cost) for name, right, cost in agents), price="1,1")
+    conclusion = run.conclusion()
+    assert (conclusion.action, conclusion.agent, conclusion.model) == (action, chosen, chosen and "scripted")
     assert sentence in run.decision()
 
 
+def test_a_program_may_give_requirements_of_its_own(contest):
+    run = contest(40, agent("a", range(36), 300), agent("b", range(20)), price="1,1", margin=70)
+    assert run.conclusion().agent == "b"
+    assert run.decision() == "Ship b, the cheapest agent shown to be within 70 points of the best."
+    assert run.conclusion(margin=10).agent == run.conclusion(min_score=60).agent == "a"
+    assert run.conclusion(margin=10, max_cost=0.2).agent == "b"
+    assert run.conclusion(max_latency=0).action == "change_requirements"
+
+
 @pytest.mark.parametrize(
-    ("given", "third", "sentence"),
+    ("given", "third", "reason"),
     [
-        ({"faults": "empty"}, False, "Add --faults none before you choose"),
-        ({"max_cost": 0.2}, False, "b meets them, but got no task right"),
-        ({"until_decided": "a,b", "max_cost": 0.2}, False, "and not your limits"),
-        ({"until_decided": "a,b"}, True, "Run a against the other agents before you ship"),
+        ({"faults": "empty"}, False, "only_faults"),
+        ({"max_cost": 0.2}, False, "choice_never_right"),
+        ({"until_decided": "a,b", "max_cost": 0.2}, False, "limits_untested"),
+        ({"until_decided": "a,b"}, True, "others_untested"),
     ],
 )
-def test_it_ships_nothing_on_evidence_that_falls_short(contest, given, third, sentence):
+def test_it_ships_nothing_on_evidence_that_falls_short(contest, given, third, reason):
     agents = [agent("a", range(36), 900), agent("b", ()), *([agent("c", range(40))] if third else [])]
-    assert sentence in contest(40, *agents, price="1,1", **given).decision()
+    conclusion = contest(40, *agents, price="1,1", **given).conclusion()
+    assert (conclusion.decision.reason, conclusion.agent) == (reason, None)
 
 
 def test_nothing_is_said_to_cost_less_than_an_agent_that_was_not_metered(contest):
     async def free(episode):
         return "x"
 
-    assert contest(20, free, agent("b", range(19)), price="1,1").decision().startswith("Measure free fully")
+    run = contest(20, free, agent("b", range(19)), price="1,1")
+    assert run.conclusion().decision.reason == "not_fully_measured"
+    assert notices(run)["unmetered"].subject == "free"
 
 
 def test_the_terminal_gives_the_same_with_at_most_three_risks(contest, cli):
     run = contest(40, agent("a", range(36), 300, needs_tool=True), agent("b", range(20)), faults="none,empty")
+    assert list(notices(run, "risk")) == ["overtaken", "wide_interval", "bargain"]
     shown = cli("report", run.folder).words
     risks = shown.partition("What could change it")[2].partition("Really sent")[0]
     assert f"Verdict {run.decision()}" in shown and risks.count("- ") == 3

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.experiments.contests import notices
 from tests.scripted import in_turn
 
 TASKS = [(f"Who is mayor {number}?", "Ada Brandt") for number in range(40)]
@@ -41,6 +42,7 @@ def test_a_recommendation_that_rests_on_borderline_scores_says_so(compare):
     agents = [saying("one", "Ada Brandt", "Ada Brandt", "Ada Brandt", "Brandt"), saying("two", "Ada Brandt")]
     run = compare(tasks=TASKS, agents=agents, margin=20)
     assert "Recommendation: one" in run.verdict()
+    assert notices(run, "risk")["doubtful_leader"].data["leader"].agent == "two"
     assert "Caution: 10 borderline scores could change this verdict" in run.verdict()
     assert run.summary()["accuracy_if_borderline_wrong"].tolist() == [0.75, 1]
     assert run.sample(borderline=True)["answer"].tolist() == ["Brandt"] * 10
@@ -49,7 +51,8 @@ def test_a_recommendation_that_rests_on_borderline_scores_says_so(compare):
 def test_a_choice_that_rests_on_borderline_scores_says_so_even_with_no_clear_leader(compare, cli):
     one, two = saying("one", *["Ada Brandt"] * 19, "Brandt"), saying("two", *["Ada Brandt"] * 39, "Ida")
     run = compare(tasks=TASKS, agents=[one, two], out="run")
-    assert run.decision().startswith("Ship one")
+    assert run.conclusion().agent == "one"
+    assert notices(run, "risk")["doubtful_choice"].data["choice"].agent == "two"
     assert "with 2 borderline scores counted in favour of two, the choice would be two" in cli("report", "run").words
 
 

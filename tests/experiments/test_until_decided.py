@@ -4,9 +4,9 @@ import planfirst
 from benchmarks.calibration import race
 from planfirst.experiments.analysis.followed_pair import FollowedPair
 from planfirst.experiments.analysis.sequential import ConfidenceSequence
-from planfirst.experiments.report.cautions import cautions
 from planfirst.experiments.storage.manifest import Grid, StoppingRule
 from planfirst.experiments.storage.records import Cell
+from tests.experiments.contests import notices
 
 TASKS = [(str(number), "right") for number in range(400)]
 
@@ -36,7 +36,7 @@ def test_a_run_stops_once_decided_stays_paired_and_does_not_go_on_when_resumed(c
     assert rows["paired"].all()
     assert "good is shown to be more accurate than poor" in run.verdict()
     assert "confidence sequence just over 0 to +100" in run.verdict()
-    assert "overstate" in " ".join(cautions(run._results))
+    assert "stopped_early" in notices(run, "caution")
     assert len(compare(**given).episodes()) == len(rows)
     with pytest.raises(planfirst.InputError, match="--until-decided was"):
         compare(**given | {"until_decided": None})

@@ -2,9 +2,8 @@ import pytest
 
 from planfirst.experiments.analysis.causes import CAUSES
 from planfirst.experiments.analysis.tokens import SOURCES
-from planfirst.experiments.report.cautions import cautions, footnotes
 from tests.conftest import write_tasks
-from tests.experiments.contests import agent, priced_by_prompt
+from tests.experiments.contests import agent, notices, priced_by_prompt
 from tests.scripted import atlas_reader, error, in_turn
 
 
@@ -37,7 +36,7 @@ def test_repeats_are_not_counted_as_more_tasks(contest):
     run = contest(10, agent("a", range(7)), agent("b", range(4)), repeats=8)
     assert "no clear difference" in run.verdict()
     assert run.summary()["pass_all_repeats"].isna().all()
-    assert "repeats came out identical" in " ".join(footnotes(run._results))
+    assert "identical_repeats" in notices(run, "footnote")
 
 
 def test_pass_k_is_the_share_of_tasks_right_every_time(compare):
@@ -109,14 +108,15 @@ def test_why_episodes_fail(compare, name, replies, cause, unsupported):
 
 def test_a_tool_that_mostly_fails_for_real_heads_the_report_and_unused_tools_are_listed(compare):
     run = compare(in_turn("Action: page[Nowhere]", "Finish[x]"), agents="react", tools=[page, "calculator"])
-    assert next(cautions(run._results)).startswith("page failed for real")
+    first = run.conclusion().notices[0]
+    assert (first.code, first.subject, first.data) == ("broken_tool", "page", {"failed": 1, "calls": 1})
     assert run.tools().set_index("tool")[["calls", "failed"]].T.to_dict("list") == {
         "page": [1, 1],
         "Calculator": [0, 0],
         "LLM": [0, 0],
     }
     injected = compare(in_turn("Action: page[Velm]", "Finish[x]"), agents="react", tools=[page], faults="error")
-    assert list(cautions(injected._results)) == []
+    assert notices(injected, "caution") == {}
 
 
 def test_an_answer_taken_from_a_falsified_result_was_misled(compare):

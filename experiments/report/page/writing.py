@@ -6,19 +6,15 @@ from textwrap import indent
 from typing import Any
 
 from planfirst.errors import InputError
-from planfirst.experiments.analysis.differences import verdict_comparisons
+from planfirst.experiments.analysis.conclusion import Conclusion
 from planfirst.experiments.analysis.results import Results, architecture_of
-from planfirst.experiments.analysis.variants import rivals_in_verdict
 from planfirst.experiments.report import PAGE_NAME, details, tables
-from planfirst.experiments.report.cautions import cautions, footnotes
 from planfirst.experiments.report.charts import SOURCE_COLOURS, SOURCE_NAMES, charts, mean_tokens
 from planfirst.experiments.report.markup import markdown_table, markdown_text
-from planfirst.experiments.report.money import what_if
 from planfirst.experiments.report.outlook import Outlook
 from planfirst.experiments.report.page.episodes import EpisodeList, Source
 from planfirst.experiments.report.page.rendering import render
 from planfirst.experiments.report.table import Table
-from planfirst.experiments.report.verdict import closest_rival
 from planfirst.experiments.report.views import episodes_view
 from planfirst.experiments.report.words import condition
 from planfirst.experiments.storage.records import Arm
@@ -37,22 +33,22 @@ _TABLES = {
 
 
 @collecting_rarely()
-def write_report(results: Results, store: Store, first: Outlook, slice_by: str | None, folder: Path) -> Path:
-    manifest, drawn = results.manifest, charts(results, first.decision)
+def write_report(
+    results: Results, store: Store, conclusion: Conclusion, first: Outlook, slice_by: str | None, folder: Path
+) -> Path:
+    manifest, drawn = results.manifest, charts(results, conclusion.decision)
     headlines = tables.headline_tables(results, slice_by)
     made = headlines | {name: table for name, make in _TABLES.items() if results.groups and (table := make(results))}
     known = {split_spec(agent)[0]: architecture_of(agent, manifest) for agent in manifest.grid.agents}
     page = render(
         "report.html",
         EpisodeList([Source(results, store)], slice_by),
-        [results.name(arm) for arm in _first_pair(results, first.decision.favourite)],
+        [results.name(arm) for arm in _first_pair(results, conclusion)],
         heading=tables.heading(results),
         manifest=manifest,
         first=first,
         has_faults=results.has_faults,
-        what_if=what_if(results) if results.has_costs else "",
-        cautions=list(cautions(results)),
-        footnotes=list(footnotes(results)),
+        what_if=tables.what_if(results) if results.has_costs else "",
         ideas={name: summary_of(architecture.run) for name, architecture in known.items() if architecture},
         tables=made,
         headlines=list(headlines),
@@ -67,11 +63,10 @@ def write_report(results: Results, store: Store, first: Outlook, slice_by: str |
     return folder / PAGE_NAME
 
 
-def _first_pair(results: Results, favourite: Arm | None) -> list[Arm]:
-    rivals = rivals_in_verdict(results)
-    if not (rivals.groups and (made := verdict_comparisons(rivals)).leads):
+def _first_pair(results: Results, conclusion: Conclusion) -> list[Arm]:
+    if not conclusion.evidence.comparisons.leads:
         return results.arms[:2]
-    lead = closest_rival(rivals, made)
+    favourite, lead = conclusion.decision.favourite, conclusion.evidence.closest_rival
     return [favourite, lead.ahead] if favourite and favourite != lead.ahead else [lead.ahead, lead.behind]
 
 
@@ -108,14 +103,14 @@ def _save(files: Mapping[str, bytes], folder: Path) -> None:
 
 def _markdown(results: Results, first: Outlook, made: dict[str, Table]) -> Iterator[str]:
     yield f"# {markdown_text(tables.heading(results))}\n"
-    yield from (f"> {markdown_text(caution)}\n" for caution in cautions(results))
-    yield f"**{markdown_text(first.decision.sentence)}** {markdown_text(' '.join(first.reasons))}\n"
+    yield from (f"> {markdown_text(caution)}\n" for caution in first.cautions)
+    yield f"**{markdown_text(first.decision)}** {markdown_text(' '.join(first.reasons))}\n"
     if first.risks:
-        yield "\n".join(["What could change it:\n", *(f"- {markdown_text(risk)}" for risk in first.risks), ""])
+        yield "\n".join(["What could change it:\n", *(f"- {markdown_text(str(risk))}" for risk in first.risks), ""])
     if first.code:
         yield f"To ship it:\n\n{indent(printable(first.code), '    ')}\n"
     for table in made.values():
         yield f"## {markdown_text(table.title)}\n"
         yield from markdown_table(table)
-    yield from (f"- {markdown_text(footnote)}" for footnote in footnotes(results))
+    yield from (f"- {markdown_text(footnote)}" for footnote in first.footnotes)
     yield ""

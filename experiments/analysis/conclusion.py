@@ -1,0 +1,162 @@
+"""From a run's results to its one conclusion."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import pandas as pd
+
+from planfirst.experiments.analysis.caveats import find_cautions, find_footnotes
+from planfirst.experiments.analysis.differences import ratio_of
+from planfirst.experiments.analysis.effects import Effect, effects_of
+from planfirst.experiments.analysis.evidence import Evidence, gather_evidence
+from planfirst.experiments.analysis.notices import Notice, notice
+from planfirst.experiments.analysis.results import Results
+from planfirst.experiments.analysis.risks import find_risks
+from planfirst.experiments.analysis.rule import Action, Decision, decide, recommend
+from planfirst.experiments.analysis.variants import by_wording, rivals_in_verdict
+from planfirst.experiments.storage.manifest import Requirements
+from planfirst.experiments.storage.records import Arm
+
+
+class WordingResult(NamedTuple):
+    """Who comes first under one wording of the prompts. None is no one, clearly."""
+
+    leader: Arm | None
+    cheapest: Arm | None
+    are_costs_comparable: bool
+    recommended: Arm | None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Conclusion:
+    """What to do about a run, and why. Get one from `Run.conclusion`."""
+
+    decision: Decision
+    requirements: Requirements
+    evidence: Evidence = field(repr=False)
+    recommendation: Decision | None = field(repr=False)  # by the requirements alone, if any are set
+    notices: Sequence[Notice] = ()  # of each severity, the most serious first
+    doubt: Notice | None = field(default=None, repr=False)  # how the borderline scores could change the verdict
+    effects: Mapping[str, Mapping[Arm, Effect]] = field(default_factory=dict, repr=False)  # by varied setting
+    wordings: Mapping[str, WordingResult] = field(default_factory=dict, repr=False)
+
+    @property
+    def action(self) -> Action:
+        """It is "ship" if a choice is made, and otherwise what to do before one can be."""
+        return self.decision.action
+
+    @property
+    def agent(self) -> str | None:
+        """The chosen agent's label."""
+        return self.decision.choice.agent if self.decision.choice else None
+
+    @property
+    def model(self) -> str | None:
+        """The model on which that agent was chosen."""
+        return self.decision.choice.model if self.decision.choice else None
+
+
+def conclude(results: Results, requirements: Requirements) -> Conclusion:
+    rivals = rivals_in_verdict(results)
+    conclusion = _weigh(rivals, requirements)
+    doubt, risks = _test_borderline_scores(rivals, conclusion)
+    risks += find_risks(rivals, conclusion.evidence, conclusion.decision)
+    wordings = {name: each for name, each in by_wording(results).items() if each.groups}
+    return replace(
+        conclusion,
+        notices=[*find_cautions(results), *risks, *find_footnotes(results)],
+        doubt=doubt,
+        effects={name: effects_of(name, results) for name in results.manifest.varied},
+        wordings={name: _sum_up_wording(each, requirements) for name, each in wordings.items()},
+    )
+
+
+def _weigh(results: Results, requirements: Requirements) -> Conclusion:
+    """The conclusion without its notices. Sensitivity is this function, on altered results."""
+    evidence = gather_evidence(results, requirements)
+    recommendation = None
+    if requirements.are_set and evidence.is_scored and not evidence.pair_test:
+        recommendation = recommend(evidence, requirements)
+    decision = decide(evidence, requirements)
+    return Conclusion(decision=decision, requirements=requirements, evidence=evidence, recommendation=recommendation)
+
+
+def _sum_up_wording(results: Results, requirements: Requirements) -> WordingResult:
+    evidence = gather_evidence(results, requirements)
+    metered = [arm for arm in evidence.ranked if arm.agent not in results.unmetered]
+    column, cheapest = evidence.choose_cost_column(metered), evidence.find_cheapest(metered)
+    if column and cheapest:
+        ratios = [ratio_of(results, evidence.fault, arm, cheapest, column) for arm in metered if arm != cheapest]
+        if not (ratios and all(ratio.low > 1 for ratio in ratios)):
+            cheapest = None
+    recommended = evidence.find_cheapest(evidence.good_enough)
+    return WordingResult(evidence.comparisons.clear_leader, cheapest, column is not None, recommended)
+
+
+def _test_borderline_scores(results: Results, conclusion: Conclusion) -> tuple[Notice | None, list[Notice]]:
+    """Count them in each arm's favour in turn. Give the doubt of the verdict, and the one risk that they make."""
+    evidence, choice = conclusion.evidence, conclusion.decision.choice
+    count = evidence.borderline_scores
+    if not count:
+        return None, []
+    if len(evidence.standings) == 1:
+        (arm,) = evidence.standings
+        episodes = results.groups[evidence.fault, arm]
+        low, high = (float(episodes["score"].mask(episodes["borderline"], value).mean()) for value in (0, 1))
+        digits = 1 if low > 0.995 or high < 0.005 else 0  # as percentages are shown
+        if round(100 * low, digits) != round(100 * high, digits):
+            doubt = notice("doubtful_score", arm, low=low, high=high)
+            return doubt, [doubt]
+    contenders = [arm for arm in evidence.standings if arm.agent not in results.oracles]
+    altered = {arm: _weigh(_favour(results, arm), conclusion.requirements) for arm in contenders}
+    changes = [change for arm, after in altered.items() for change in _find_changes(arm, conclusion, after)]
+    if changes and len(evidence.standings) > 1:
+        _, doubt = max(changes, key=lambda change: change[0])
+        return doubt, [doubt]
+    # An agent may be shipped with no clear lead, so the choice can change where the verdict does not.
+    for arm, after in altered.items():
+        if choice and after.decision.choice != choice:
+            return None, [notice("doubtful_choice", arm, count=count, choice=after.decision.choice)]
+    return None, []
+
+
+def _favour(results: Results, arm: Arm) -> Results:
+    """Its borderline answers are right, and the others' are wrong. The same answer to a task scores the same."""
+    episodes = results.episodes
+    answers = pd.MultiIndex.from_frame(episodes[["task_id", "answer"]])
+    is_own = (episodes["agent"] == arm.agent) & (episodes["model"] == arm.model)
+    is_favoured = pd.Series(answers.isin(answers[is_own & episodes["borderline"]]), episodes.index, float)
+    return replace(results, episodes=episodes.assign(score=episodes["score"].mask(episodes["borderline"], is_favoured)))
+
+
+def _find_changes(favoured: Arm, before: Conclusion, after: Conclusion) -> Iterator[tuple[tuple[bool, ...], Notice]]:
+    """The first claim of the verdict that comes out differently, if any, with a key for its importance."""
+    old, new, count = _list_claims(before), _list_claims(after), before.evidence.borderline_scores
+    has_new_leader = new.leader != old.leader
+    importance = (has_new_leader, has_new_leader and new.leader is not None, new.recommended != old.recommended)
+    if has_new_leader:
+        yield importance, notice("doubtful_leader", favoured, count=count, leader=new.leader)
+    elif new.recommended != old.recommended:
+        yield importance, notice("doubtful_recommendation", favoured, count=count, choice=new.recommended)
+    elif new.is_inside_margin != old.is_inside_margin:
+        yield importance, notice("doubtful_margin", favoured, count=count, was_inside=old.is_inside_margin)
+    elif new.ahead_under_faults != old.ahead_under_faults:
+        fault, _ = min(new.ahead_under_faults ^ old.ahead_under_faults)
+        yield importance, notice("doubtful_under_fault", favoured, count=count, under=fault)
+
+
+class _Claims(NamedTuple):
+    leader: Arm | None  # only if it is clearly ahead of all the others
+    is_inside_margin: bool = False
+    ahead_under_faults: frozenset[tuple[str, Arm]] = frozenset()
+    recommended: Arm | None = None
+
+
+def _list_claims(conclusion: Conclusion) -> _Claims:
+    evidence, test = conclusion.evidence, conclusion.evidence.pair_test
+    if test:
+        return _Claims(test.leader, is_inside_margin=test.leader is None and test.is_inside_margin)
+    ahead = frozenset((found.fault, found.ahead) for found in evidence.comparisons.under_faults if found.is_clear)
+    recommended = evidence.find_cheapest(evidence.good_enough) if conclusion.requirements.are_set else None
+    return _Claims(evidence.comparisons.clear_leader, ahead_under_faults=ahead, recommended=recommended)

@@ -1,0 +1,262 @@
+"""What a run shows of the agents that could be shipped: all that the decision rule may look at."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from planfirst.experiments.analysis import statistics
+from planfirst.experiments.analysis.differences import (
+    Comparisons,
+    Difference,
+    compare_pair,
+    ratio_of,
+    verdict_comparisons,
+    worst_gap,
+)
+from planfirst.experiments.analysis.results import Results
+from planfirst.experiments.analysis.statistics import Interval
+from planfirst.experiments.storage.manifest import Requirements
+from planfirst.experiments.storage.records import Arm
+
+SMALLEST_GAP_OF_INTEREST = 0.05
+CACHE_EXTREMES = ("cost_uncached_usd", "cost_warm_usd")
+
+_MOST_COSTS_COMPARED = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standing:
+    """One arm's figures, under the fault that the verdict is about."""
+
+    accuracy: Interval
+    tasks: int  # that were scored
+    means: Mapping[str, float]  # of a task, by column. NaN is unknown
+    is_measured: bool = True  # its cost was metered, and the faults reached it
+    is_inside_limits: bool = True  # of latency and cost
+    is_good_enough: bool = True  # shown to reach the least score, and to be within the margin
+
+
+@dataclass(frozen=True)
+class PairTest:
+    """The two arms of `--until-decided`."""
+
+    arms: tuple[Arm, Arm]
+    gap: Interval  # the first minus the second
+    tasks: int
+    leader: Arm | None
+    is_inside_margin: bool
+
+
+@dataclass(frozen=True)
+class Saving:
+    """How much more one arm takes than another, in dollars, tokens or seconds."""
+
+    column: str | None
+    arms: Sequence[Arm]  # the lower and the higher, or those that have the obstacle
+    obstacle: Literal["unmetered", "unpriced", "flex", "idle", "free"] | None = None
+    ratio: Interval = statistics.UNKNOWN
+    is_clear: bool = False
+    is_rough: bool = False
+    is_estimated: bool = False
+    reversed_in: Sequence[str] = ()  # of CACHE_EXTREMES
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    fault: str  # that the verdict is about: working tools, if they were run
+    standings: Mapping[Arm, Standing]  # empty until every agent has finished a task
+    comparisons: Comparisons
+    arm_count: int  # finished or not
+    has_idle_arms: bool = False  # with no episode yet
+    has_unmeasured_arms: bool = False
+    pair_test: PairTest | None = None
+    dropped: Sequence[Arm] = ()  # from a race
+    race_margin: float = 0
+    has_prices: bool = True
+    has_costs: bool = True  # the prices are not all zero
+    on_flex: bool = False
+    borderline_scores: int = 0
+    savings: Sequence[Saving] = ()  # those that the verdict names
+
+    @property
+    def ranked(self) -> list[Arm]:
+        """The most accurate first, with no oracle."""
+        return self.comparisons.ranked
+
+    @property
+    def is_scored(self) -> bool:
+        return bool(self.ranked) and self.standings[self.ranked[0]].tasks > 0
+
+    @property
+    def inside_limits(self) -> list[Arm]:
+        return [arm for arm in self.ranked if self.standings[arm].is_inside_limits]
+
+    @property
+    def good_enough(self) -> list[Arm]:
+        return [arm for arm in self.keep_measured(self.inside_limits) if self.standings[arm].is_good_enough]
+
+    @property
+    def closest_rival(self) -> Difference:
+        """The lead that matters is over the cheapest arm that is not shown to be worse."""
+        open_leads = {lead.behind: lead for lead in self.comparisons.leads if not lead.is_clear}
+        if not open_leads:
+            return self.comparisons.leads[0]
+        cheapest = self.find_cheapest([self.ranked[0], *self.keep_measured(list(open_leads))])
+        if cheapest in open_leads:
+            return open_leads[cheapest]
+        return next(iter(open_leads.values()))
+
+    @property
+    def telling_fault(self) -> Difference | None:
+        """The top two, under the fault that separates them most clearly, or else the one that hurts them most."""
+        clear = [found for found in self.comparisons.under_faults if found.is_clear]
+        if clear:  # a reversal is the news that a reader must not miss
+            return max(clear, key=lambda found: (found.ahead != self.ranked[0], found.gap.value))
+        return min(self.comparisons.under_faults, key=lambda found: sum(found.scores), default=None)
+
+    def keep_measured(self, arms: Sequence[Arm]) -> list[Arm]:
+        return [arm for arm in arms if self.standings[arm].is_measured]
+
+    def keep_unpriced(self, arms: Sequence[Arm]) -> list[Arm]:
+        return [arm for arm in arms if math.isnan(self.mean(arm, "cost_expected_usd"))]
+
+    def mean(self, arm: Arm, column: str) -> float:
+        return self.standings[arm].means[column]
+
+    def choose_cost_column(self, arms: Sequence[Arm]) -> str | None:
+        """What they can be ranked by. Tokens of different models are not the same money."""
+        if self.keep_unpriced(arms):
+            return "tokens" if len({arm.model for arm in arms}) == 1 else None
+        return "cost_expected_usd" if any(self.mean(arm, "cost_expected_usd") for arm in arms) else "tokens"
+
+    def find_cheapest(self, arms: Sequence[Arm], column: str | None = None) -> Arm | None:
+        """None if there are none, or if their costs cannot be compared."""
+        column = column or self.choose_cost_column(arms)
+        if column is None:
+            return None
+        return min(arms, key=lambda arm: self.mean(arm, column), default=None)
+
+    def compare_cost(self, arm: Arm, other: Arm) -> float:
+        """The first's cost as a share of the other's. NaN if that is unknown, or if either is free."""
+        column = self.choose_cost_column([arm, other])
+        if column is None or not (self.mean(arm, column) and self.mean(other, column)):
+            return math.nan
+        return self.mean(arm, column) / self.mean(other, column)
+
+    def tasks_to_settle(self, lead: Difference) -> int:
+        gap = max(lead.gap.value, SMALLEST_GAP_OF_INTEREST)
+        return max(statistics.FEWEST_TASKS, statistics.tasks_to_settle(lead.gaps, gap, self.comparisons.size))
+
+
+def gather_evidence(results: Results, requirements: Requirements) -> Evidence:
+    comparisons = verdict_comparisons(results)
+    allowed = [arm for arm in comparisons.ranked if _is_inside_limits(results, arm, requirements)]
+    standings = {}
+    for arm in results.under(results.baseline):
+        tasks = results.by_task[results.baseline, arm]
+        scores = tasks["score"].dropna().to_numpy()
+        standings[arm] = Standing(
+            accuracy=statistics.accuracy(scores),
+            tasks=len(scores),
+            means={str(column): mean for column, mean in tasks.drop(columns="score").mean(skipna=False).items()},
+            is_measured=arm.agent not in results.not_recommendable,
+            is_inside_limits=arm in allowed,
+            is_good_enough=arm in allowed and _is_good_enough(results, arm, allowed, requirements),
+        )
+    evidence = Evidence(
+        fault=results.baseline,
+        standings=standings,
+        comparisons=comparisons,
+        arm_count=len(results.arms),
+        has_idle_arms=not all(map(results.has_episodes, results.arms)),
+        has_unmeasured_arms=bool(results.not_recommendable),
+        pair_test=_test_pair(results, requirements),
+        dropped=list(results.dropped),
+        race_margin=results.manifest.requirements.margin or 0,
+        has_prices=results.has_prices,
+        has_costs=results.has_costs,
+        on_flex=bool(results.on_flex),
+        borderline_scores=int(results.paired["borderline"].sum()),
+    )
+    return replace(evidence, savings=_find_savings(results, evidence))
+
+
+def _is_inside_limits(results: Results, arm: Arm, requirements: Requirements) -> bool:
+    latency = results.groups[results.baseline, arm]["slowest_reply_s"].quantile(0.95)
+    cost = 1000 * results.by_task[results.baseline, arm]["cost_uncached_usd"].mean()
+    limits = ((latency, requirements.max_latency), (cost, requirements.max_cost))
+    return all(limit is None or value <= limit for value, limit in limits)
+
+
+def _is_good_enough(results: Results, arm: Arm, allowed: list[Arm], requirements: Requirements) -> bool:
+    """Alpha is divided among the candidates. Each is tested against every rival, since any may be the best."""
+    if not requirements.are_set:
+        return True
+    fault, candidates = results.baseline, len(allowed) + len(results.dropped)
+    if requirements.min_score is not None:
+        scores = results.by_task[fault, arm]["score"].dropna().to_numpy()
+        if not statistics.accuracy(scores, statistics.ALPHA / candidates).low >= requirements.min_score / 100:
+            return False
+        if requirements.margin is None:
+            return True
+    floor = -(requirements.margin or 0) / 100
+    for rival in allowed:
+        if rival == arm:
+            continue
+        gap = statistics.difference(compare_pair(results, fault, arm, rival).gaps, statistics.ALPHA / (candidates - 1))
+        if not (gap.low > floor and worst_gap(results, fault, arm, rival) > floor):
+            return False
+    return True
+
+
+def _test_pair(results: Results, requirements: Requirements) -> PairTest | None:
+    followed = results.followed_pair(requirements.margin)
+    if followed is None:
+        return None
+    first, second = (Arm(agent, followed.rule.model) for agent in followed.rule.agents)
+    sequence = followed.sequence
+    leader = None if sequence.leader is None else (first, second)[sequence.leader]
+    return PairTest((first, second), sequence.gap, sequence.tasks, leader, sequence.is_inside_margin)
+
+
+def _find_savings(results: Results, evidence: Evidence) -> list[Saving]:
+    if evidence.ranked and not evidence.is_scored:
+        cheapest, *others = evidence.ranked
+        pairs = [(cheapest, other) for other in others[:_MOST_COSTS_COMPARED]]
+        costs = [_measure_saving(results, evidence, pair, evidence.choose_cost_column(pair)) for pair in pairs]
+        return costs + [_measure_saving(results, evidence, pair, "latency_s") for pair in pairs[:1]]
+    if evidence.pair_test:  # any other comparison would need a number of tasks that was fixed beforehand
+        pair = evidence.pair_test.arms
+    elif evidence.comparisons.leads:
+        pair = (evidence.ranked[0], evidence.closest_rival.behind)
+    else:
+        return []
+    if not all(arm in evidence.standings for arm in pair):
+        return []
+    return [_measure_saving(results, evidence, pair, evidence.choose_cost_column(pair))]
+
+
+def _measure_saving(results: Results, evidence: Evidence, pair: Sequence[Arm], column: str | None) -> Saving:
+    unmetered = [arm for arm in pair if arm.agent in results.unmetered]
+    if unmetered:
+        return Saving(column, unmetered, "unmetered")
+    if column is None:
+        return Saving(column, evidence.keep_unpriced(pair), "unpriced")
+    is_cost = column != "latency_s"
+    if not is_cost and any(arm.model in results.on_flex for arm in pair):
+        return Saving(column, pair, "flex")
+    lower, higher = sorted(pair, key=lambda arm: evidence.mean(arm, column))
+    if is_cost and not evidence.mean(lower, column):
+        return Saving(column, [lower], "free" if evidence.mean(lower, "model_calls") else "idle")
+    ratio = ratio_of(results, evidence.fault, higher, lower, column)
+    extremes = CACHE_EXTREMES if is_cost and evidence.has_costs else ()
+    return Saving(
+        column,
+        [lower, higher],
+        ratio=ratio,
+        is_clear=ratio.low > 1,
+        is_rough=len(results.by_task[evidence.fault, higher]) < statistics.ROUGH_BELOW,
+        is_estimated=is_cost and bool(results.paired["usage_estimated"].any()),
+        reversed_in=[case for case in extremes if evidence.mean(higher, case) < evidence.mean(lower, case)],
+    )

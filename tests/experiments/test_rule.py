@@ -1,0 +1,115 @@
+"""The decision rule, from a table of evidence. Nothing is run."""
+
+import math
+
+import numpy as np
+import pytest
+
+from planfirst.experiments.analysis import statistics
+from planfirst.experiments.analysis.differences import Comparisons, Difference
+from planfirst.experiments.analysis.evidence import Evidence, PairTest, Standing
+from planfirst.experiments.analysis.rule import decide
+from planfirst.experiments.report.decision import MERITS, REASONS
+from planfirst.experiments.storage.manifest import Requirements
+from planfirst.experiments.storage.records import Arm
+
+A, B, C = (Arm(name, "m") for name in "abc")
+UNMEASURED, OUTSIDE, UNPROVEN = {"is_measured": False}, {"is_inside_limits": False}, {"is_good_enough": False}
+UNPRICED = {"model": "other", "cost": math.nan}
+
+
+def arm(right, cost=1.0, model="m", uncached=None, **flags):
+    means = {"tokens": 100, "cost_expected_usd": cost, "cost_warm_usd": cost, "cost_uncached_usd": uncached or cost}
+    return right, model, means, flags
+
+
+def evidence(tasks, *rows, reversible=False, **given):
+    """Of agents a, b and so on, the most accurate first. Each is right on the first tasks."""
+    standings, scores = {}, {}
+    for name, (right, model, means, flags) in zip("abc", rows, strict=False):
+        each = scores[Arm(name, model)] = (np.arange(tasks) < right).astype(float)
+        standings[Arm(name, model)] = Standing(accuracy=statistics.accuracy(each), tasks=tasks, means=means, **flags)
+    ranked, leads = list(standings), []
+    for rival in ranked[1:]:
+        gaps = scores[A] - scores[rival]
+        leads.append(Difference("none", A, rival, gaps, statistics.p_value(gaps), reversible, statistics.p_value(gaps)))
+    usual = {"fault": "none", "comparisons": Comparisons(ranked, leads, []), "arm_count": len(rows)}
+    return Evidence(standings=standings, **usual | given)
+
+
+def pair(leader=None, inside_margin=False):
+    return PairTest((A, B), statistics.UNKNOWN, 40, leader, inside_margin)
+
+
+CLEAR, CLOSE = (arm(36, 3), arm(20)), (arm(30, 3), arm(28))
+MARGIN, COST = {"margin": 10}, {"max_cost": 2}
+
+# The evidence, the requirements, and what follows: the action, the reason, the favourite and its merit.
+TABLE = [
+    (evidence(0), {}, "resume nothing_finished"),
+    (evidence(40, arm(36), comparisons=Comparisons([], [], [])), {}, "change_setup only_oracles"),
+    (evidence(0, arm(0), arm(0)), {}, "change_setup unscored"),
+    (evidence(12, arm(0), arm(0)), {}, "read_traces none_right"),
+    (evidence(12, arm(9)), {}, "change_setup alone"),
+    (evidence(12, arm(9)), MARGIN, "change_setup alone"),
+    (evidence(12, arm(9), dropped=[B]), {}, "ship best a last_in_race"),
+    # Rivals, and no requirements
+    (evidence(40, *CLEAR), {}, "ship best a most_accurate"),
+    (evidence(40, *CLEAR, fault="empty"), {}, "change_setup only_faults a"),
+    (evidence(40, *CLEAR, reversible=True), {}, "resume episodes_lost a"),
+    (evidence(9, arm(9), arm(0, 3)), {}, "run_more_tasks too_few_tasks a"),
+    (evidence(10, arm(10), arm(0, 3)), {}, "ship best a most_accurate"),
+    (evidence(40, arm(30), arm(28, 3)), {}, "ship best a top_score_and_cheapest"),
+    (evidence(40, arm(30), arm(28, 0.81)), {}, "ship best a top_score_and_little_dearer"),
+    (evidence(40, arm(30), arm(28, 0.79)), {}, "run_more_tasks cheaper_may_be_worse a"),
+    (evidence(40, arm(30), arm(28, 0)), {}, "run_more_tasks cheaper_may_be_worse a"),
+    (evidence(200, arm(150, 3), arm(149)), {}, "ship best b close_and_cheaper"),
+    (evidence(200, arm(150, 3), arm(149, 2), arm(148)), {}, "ship best c close_and_cheaper"),
+    (evidence(200, arm(150, 3), arm(149, 2), arm(90)), {}, "ship best b close_and_cheaper"),
+    (evidence(200, arm(150, 3), arm(149, **UNMEASURED)), {}, "ship best a top_score_and_cheapest"),
+    (evidence(40, arm(36, **UNMEASURED), arm(20)), {}, "change_setup not_fully_measured a most_accurate"),
+    (evidence(40, arm(30, **UNMEASURED), arm(28)), {}, "change_setup not_fully_measured a top_score"),
+    (evidence(40, arm(30), arm(28, **UNPRICED)), {}, "change_setup contenders_unpriced"),
+    # --until-decided
+    (evidence(40, *CLEAR, pair_test=pair()), {}, "run_more_tasks pair_undecided"),
+    (evidence(40, *CLOSE, pair_test=pair(B)), {}, "ship best b better_of_pair"),
+    (evidence(40, *CLOSE, pair_test=pair(A, inside_margin=True)), MARGIN, "ship best a better_of_pair"),
+    (evidence(40, *CLOSE, pair_test=pair(inside_margin=True)), MARGIN, "ship best b cheaper_of_pair"),
+    (evidence(40, *CLEAR, pair_test=pair(A)), COST, "change_setup limits_untested"),
+    (evidence(40, *CLEAR, arm(9), pair_test=pair(A)), {}, "change_setup others_untested a better_of_pair"),
+    # Requirements
+    (evidence(40, *CLOSE), MARGIN, "ship meets_requirements b cheapest_good_enough"),
+    (evidence(40, arm(30, 3), arm(28, **UNPROVEN)), MARGIN, "ship meets_requirements a cheapest_good_enough"),
+    (evidence(40, arm(30, 3), arm(28, **UNMEASURED)), MARGIN, "ship meets_requirements a cheapest_good_enough"),
+    (evidence(40, arm(30, **UNPROVEN), arm(28, **UNPROVEN)), MARGIN, "run_more_tasks none_shown_good_enough"),
+    (evidence(40, arm(30, **UNPROVEN)), {"min_score": 70}, "run_more_tasks none_shown_good_enough"),
+    (evidence(40, arm(30), arm(28, **UNPRICED)), MARGIN, "change_setup good_enough_unpriced"),
+    (evidence(40, arm(36, **OUTSIDE), arm(20)), COST, "ship meets_requirements b only_one_inside_limits"),
+    (evidence(40, arm(36, **OUTSIDE), arm(0)), COST, "change_requirements choice_never_right"),
+    (evidence(40, arm(36, **OUTSIDE), arm(20, **OUTSIDE)), COST, "change_requirements none_inside_limits"),
+    (evidence(40, arm(36, **OUTSIDE), arm(20, **UNMEASURED)), COST, "change_setup none_measured"),
+    (evidence(40, *CLEAR, has_prices=False), COST, "change_setup cost_limit_unpriced"),
+    (evidence(40, *CLEAR, on_flex=True), {"max_latency": 5}, "change_setup latency_on_flex"),
+    (evidence(40, *CLOSE, dropped=[C], race_margin=5), MARGIN, "resume dropped_may_qualify"),
+    (evidence(40, *CLOSE, dropped=[C], race_margin=10), COST, "resume dropped_may_qualify"),
+    (evidence(40, *CLOSE, dropped=[C], race_margin=10), MARGIN, "ship meets_requirements b cheapest_good_enough"),
+]
+
+
+@pytest.mark.parametrize(("found", "required", "expected"), TABLE, ids=[row[-1] for row in TABLE])
+def test_the_rule(found, required, expected):
+    decision = decide(found, Requirements(**required))
+    favourite = decision.favourite and decision.favourite.agent
+    assert " ".join(filter(None, [decision.action, decision.reason, favourite, decision.merit])) == expected
+    assert (decision.choice is not None) == expected.startswith("ship")
+
+
+def test_the_table_reaches_every_reason_and_merit_that_has_words():
+    decisions = [decide(found, Requirements(**required)) for found, required, _ in TABLE]
+    assert {decision.reason for decision in decisions} == set(REASONS)
+    assert {decision.merit for decision in decisions} == {None, *MERITS}
+
+
+def test_a_recommendation_says_who_would_be_cheapest_with_another_cache():
+    decision = decide(evidence(40, arm(30, 3), arm(28, 1, uncached=4)), Requirements(margin=10))
+    assert decision.data["by_cache"] == {"cost_uncached_usd": A, "cost_warm_usd": B}
