@@ -9,7 +9,6 @@ from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.summary import repeats_are_identical
 from planfirst.experiments.storage.manifest import SOME_UNSCORED
 from planfirst.experiments.storage.scorings import ScoringRecord
-from planfirst.faults.spec import read_fault
 from planfirst.models.providers import is_embedded
 from planfirst.models.reserving import overrun_warning
 from planfirst.spec import split_spec
@@ -78,14 +77,12 @@ def _check_progress(results: Results) -> Iterator[Notice]:
     if len(errors):
         yield notice("model_errors", count=len(errors), detail=errors["detail"].iloc[-1])
     planned = len(results.tasks) * (len(results.arms) - len(results.dropped)) * len(grid.faults) * grid.repeats
-    for agent, model in results.dropped:
-        planned += int(((episodes["agent"] == agent) & (episodes["model"] == model)).sum())
+    planned += sum(len(results.episodes_of(arm)) for arm in results.dropped)
     followed = results.followed_pair(results.manifest.requirements.margin)
     if followed and followed.sequence.is_decided:
         yield notice("stopped_early")
     elif len(episodes) < planned:
-        absent = [arm for arm in results.arms if not results.has_episodes(arm)]
-        yield notice("unfinished", finished=len(episodes), planned=planned, absent=absent)
+        yield notice("unfinished", finished=len(episodes), planned=planned, absent=results.idle_arms)
 
 
 def _check_own_agents(results: Results) -> Iterator[Notice]:
@@ -112,11 +109,10 @@ def _check_own_agents(results: Results) -> Iterator[Notice]:
 def _check_reach_of_faults(results: Results, agent: str, use: ProxyUse) -> Iterator[Notice]:
     if use.faults_not_imitated:
         yield notice("faults_not_imitated", agent, faults=sorted(use.faults_not_imitated))
-    faults = [fault for fault in results.manifest.grid.faults if not read_fault(fault).is_baseline]
-    missed = [fault for fault in faults if use.lacks_the_tools_of(fault, results.manifest.tools)]
+    missed = [fault for fault in results.injected_faults if use.lacks_the_tools_of(fault, results.manifest.tools)]
     if missed:
         yield notice("faults_missed_its_tools", agent, faults=missed, tools=sorted(use.own_tools))
-    if faults and not any(results.is_measured_under(fault, agent) for fault in faults):
+    if results.escapes_every_fault(agent):
         yield notice("no_fault_reached", agent)
 
 

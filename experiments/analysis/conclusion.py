@@ -1,6 +1,6 @@
 """From a run's results to its one conclusion."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -110,9 +110,11 @@ def _test_borderline_scores(results: Results, conclusion: Conclusion) -> tuple[N
             return doubt, [doubt]
     contenders = [arm for arm in evidence.standings if arm.agent not in results.oracles]
     altered = {arm: _weigh(_favour(results, arm), conclusion.requirements) for arm in contenders}
-    changes = [change for arm, after in altered.items() for change in _find_changes(arm, conclusion, after)]
-    if changes and len(evidence.standings) > 1:
-        _, doubt = max(changes, key=lambda change: change[0])
+    before = _list_claims(conclusion)
+    changed = {arm: _list_claims(after) for arm, after in altered.items() if _list_claims(after) != before}
+    if changed and len(evidence.standings) > 1:
+        arm = max(changed, key=lambda arm: _rate_change(before, changed[arm]))
+        doubt = _note_change(before, changed[arm], arm, count)
         return doubt, [doubt]
     # An agent may be shipped with no clear lead, so the choice can change where the verdict does not.
     for arm, after in altered.items():
@@ -130,23 +132,9 @@ def _favour(results: Results, arm: Arm) -> Results:
     return replace(results, episodes=episodes.assign(score=episodes["score"].mask(episodes["borderline"], is_favoured)))
 
 
-def _find_changes(favoured: Arm, before: Conclusion, after: Conclusion) -> Iterator[tuple[tuple[bool, ...], Notice]]:
-    """The first claim of the verdict that comes out differently, if any, with a key for its importance."""
-    old, new, count = _list_claims(before), _list_claims(after), before.evidence.borderline_scores
-    has_new_leader = new.leader != old.leader
-    importance = (has_new_leader, has_new_leader and new.leader is not None, new.recommended != old.recommended)
-    if has_new_leader:
-        yield importance, notice("doubtful_leader", favoured, count=count, leader=new.leader)
-    elif new.recommended != old.recommended:
-        yield importance, notice("doubtful_recommendation", favoured, count=count, choice=new.recommended)
-    elif new.is_inside_margin != old.is_inside_margin:
-        yield importance, notice("doubtful_margin", favoured, count=count, was_inside=old.is_inside_margin)
-    elif new.ahead_under_faults != old.ahead_under_faults:
-        fault, _ = min(new.ahead_under_faults ^ old.ahead_under_faults)
-        yield importance, notice("doubtful_under_fault", favoured, count=count, under=fault)
-
-
 class _Claims(NamedTuple):
+    """What a verdict asserts."""
+
     leader: Arm | None  # only if it is clearly ahead of all the others
     is_inside_margin: bool = False
     ahead_under_faults: frozenset[tuple[str, Arm]] = frozenset()
@@ -160,3 +148,20 @@ def _list_claims(conclusion: Conclusion) -> _Claims:
     ahead = frozenset((found.fault, found.ahead) for found in evidence.comparisons.under_faults if found.is_clear)
     recommended = evidence.find_cheapest(evidence.good_enough) if conclusion.requirements.are_set else None
     return _Claims(evidence.comparisons.clear_leader, ahead_under_faults=ahead, recommended=recommended)
+
+
+def _rate_change(old: _Claims, new: _Claims) -> tuple[bool, ...]:
+    """Another leader matters most, then the loss of one, and then the recommendation."""
+    has_new_leader = new.leader != old.leader
+    return has_new_leader, has_new_leader and new.leader is not None, new.recommended != old.recommended
+
+
+def _note_change(old: _Claims, new: _Claims, favoured: Arm, count: int) -> Notice:
+    if new.leader != old.leader:
+        return notice("doubtful_leader", favoured, count=count, leader=new.leader)
+    if new.recommended != old.recommended:
+        return notice("doubtful_recommendation", favoured, count=count, choice=new.recommended)
+    if new.is_inside_margin != old.is_inside_margin:
+        return notice("doubtful_margin", favoured, count=count, was_inside=old.is_inside_margin)
+    fault, _ = min(new.ahead_under_faults ^ old.ahead_under_faults)
+    return notice("doubtful_under_fault", favoured, count=count, under=fault)

@@ -116,11 +116,10 @@ def worst_gap(results: Results, fault: str, ahead: Arm, behind: Arm) -> float:
     """The gap if every episode lost to the endpoint had gone against `ahead`. Infinite if none was lost."""
     if not results.has_model_errors:
         return float("inf")
-    episodes = results.episodes[results.episodes["fault"] == fault]
 
     def scores(arm: Arm, if_lost: float) -> "pd.Series[float]":
-        own = episodes[(episodes["agent"] == arm.agent) & (episodes["model"] == arm.model)]
-        own = own.set_index(["task_id", "repeat"])
+        own = results.episodes_of(arm)
+        own = own[own["fault"] == fault].set_index(["task_id", "repeat"])
         return own["score"].mask(own["status"] == "model_error", if_lost)
 
     return float((scores(ahead, 0) - scores(behind, 1)).groupby("task_id").mean().mean())

@@ -169,7 +169,7 @@ def gather_evidence(results: Results, requirements: Requirements) -> Evidence:
         standings=standings,
         comparisons=comparisons,
         arm_count=len(results.arms),
-        has_idle_arms=not all(map(results.has_episodes, results.arms)),
+        has_idle_arms=bool(results.idle_arms),
         has_unmeasured_arms=bool(results.not_recommendable),
         pair_test=_test_pair(results, requirements),
         dropped=list(results.dropped),

@@ -134,18 +134,20 @@ class Results:
         return bool(self.episodes["paired"].all())
 
     @cached_property
+    def injected_faults(self) -> list[str]:
+        return [fault for fault in self.manifest.grid.faults if not read_fault(fault).is_baseline]
+
+    @property
     def has_faults(self) -> bool:
-        return not all(read_fault(fault).is_baseline for fault in self.manifest.grid.faults)
+        return bool(self.injected_faults)
 
     @cached_property
     def not_recommendable(self) -> set[str]:
-        faults = [fault for fault in self.manifest.grid.faults if not read_fault(fault).is_baseline]
-        out_of_reach = [
-            agent
-            for agent in self.manifest.grid.agents
-            if faults and not any(self.is_measured_under(fault, agent) for fault in faults)
-        ]
+        out_of_reach = filter(self.escapes_every_fault, self.manifest.grid.agents)
         return {*self.unmetered, *out_of_reach, *(agent for agent, use in self.proxy_use.items() if use.not_served)}
+
+    def escapes_every_fault(self, agent: str) -> bool:
+        return self.has_faults and not any(self.is_measured_under(fault, agent) for fault in self.injected_faults)
 
     def is_measured_under(self, fault: str, agent: str) -> bool:
         if read_fault(fault).is_baseline:
@@ -233,8 +235,13 @@ class Results:
         episodes = self.episodes[self.episodes["agent"].isin(agents)]
         return replace(self, manifest=replace(self.manifest, grid=grid), episodes=episodes)
 
-    def has_episodes(self, arm: Arm) -> bool:
-        return bool(((self.episodes["agent"] == arm.agent) & (self.episodes["model"] == arm.model)).any())
+    def episodes_of(self, arm: Arm) -> pd.DataFrame:
+        return self.episodes[(self.episodes["agent"] == arm.agent) & (self.episodes["model"] == arm.model)]
+
+    @cached_property
+    def idle_arms(self) -> list[Arm]:
+        """Those with no episode yet."""
+        return [arm for arm in self.arms if self.episodes_of(arm).empty]
 
     def under(self, fault: str) -> list[Arm]:
         return [arm for arm in self.arms if (fault, arm) in self.groups]

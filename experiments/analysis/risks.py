@@ -8,7 +8,7 @@ from planfirst.experiments.analysis.notices import Notice, notice
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.rule import Decision
 from planfirst.experiments.storage.records import Arm
-from planfirst.faults.spec import ABLATION, read_fault
+from planfirst.faults.spec import ABLATION
 
 _NOTABLE_GAP = 0.1
 _NOTABLE_SAVING = 0.5
@@ -36,8 +36,7 @@ def find_risks(results: Results, evidence: Evidence, decision: Decision) -> Iter
         before, after = results.score(evidence.fault, arm), results.score(worst, arm)
         if before - after >= _NOTABLE_GAP:
             yield notice("falls_under_fault", arm, fault=worst, before=before, after=after)
-    tried = [fault for fault in results.manifest.grid.faults if not read_fault(fault).is_baseline and fault != ABLATION]
-    if results.paired["tool_calls"].any() and not tried:
+    if results.paired["tool_calls"].any() and set(results.injected_faults) <= {ABLATION}:
         yield notice("untried_faults")
 
 
