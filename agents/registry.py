@@ -16,7 +16,6 @@ from planfirst.agents.rewoo_react import rewoo_react
 from planfirst.agents.self_correct import self_correct
 from planfirst.agents.tool_calling import tool_calling
 from planfirst.agents.toolformer import toolformer
-from planfirst.spec import split_spec
 
 _REACT = ("react", "guards", "review")
 
@@ -83,8 +82,3 @@ AGENTS = {
         prompts=(*_REACT, "cot", "direct", "planner", "solver", "memory", "tests"),
     ),
 }
-
-
-def built_in(label: str) -> Architecture | None:
-    """Find the architecture that a label such as `react:verify=true` names."""
-    return AGENTS.get(split_spec(label)[0])

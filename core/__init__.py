@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from planfirst.episode import Episode
     from planfirst.errors import InputError, NothingWritten
+    from planfirst.experiments.analysis.conclusion import Conclusion
+    from planfirst.experiments.analysis.notices import Notice
     from planfirst.experiments.api import compare, diff, load
     from planfirst.experiments.diff import Diff
     from planfirst.experiments.run import Run
@@ -18,10 +20,12 @@ if TYPE_CHECKING:
 __all__ = [
     "Agent",
     "AgentResult",
+    "Conclusion",
     "Diff",
     "Episode",
     "InputError",
     "NothingWritten",
+    "Notice",
     "Run",
     "compare",
     "diff",
@@ -32,10 +36,12 @@ __all__ = [
 _MODULES = {
     "Agent": "runtime.agent",
     "AgentResult": "runtime.agent",
+    "Conclusion": "experiments.analysis.conclusion",
     "Diff": "experiments.diff",
     "Episode": "episode",
     "InputError": "errors",
     "NothingWritten": "errors",
+    "Notice": "experiments.analysis.notices",
     "Run": "experiments.run",
     "compare": "experiments.api",
     "diff": "experiments.api",

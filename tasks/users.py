@@ -13,7 +13,6 @@ from planfirst.trace import UserCall
 
 END = "[END]"
 MOST_GOODBYES = 3  # a user who always has a last word could go on for ever
-NEVER_LEFT = "The user had not finished"
 
 _IN_BRACKETS = r"(?i:\\?[\[(<] ?END(?:[ _](?:OF[ _])?(?:CONVERSATION|CHAT))? ?\\?[\])>])"
 _ENDS = re.compile(rf"[*`]{{0,3}}(?:{_IN_BRACKETS}|(?:^|(?<=[.!] ))END(?=[*`.]{{0,3}}$))[*`.]{{0,3}}", re.M)
@@ -50,7 +49,7 @@ class SimulatedUser:
             return None
         self._goodbyes += bool(marks)
         if len(chat) // 2 >= self.max_turns and not marks:
-            detail = f"{NEVER_LEFT} after {self.max_turns} turns; see --max-turns."
+            detail = f"The user had not finished after {self.max_turns} turns; see --max-turns."
             raise EpisodeEnded("step_limit", detail, reason=Reason.USER_STAYED)
         return message.strip()
 

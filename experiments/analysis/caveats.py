@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from planfirst.agents.external.options import is_external
+from planfirst.errors import Reason
 from planfirst.experiments.analysis.external import ProxyUse
 from planfirst.experiments.analysis.notices import Notice, notice
 from planfirst.experiments.analysis.results import Results
@@ -11,10 +11,8 @@ from planfirst.experiments.storage.manifest import SOME_UNSCORED
 from planfirst.experiments.storage.scorings import ScoringRecord
 from planfirst.models.providers import is_embedded
 from planfirst.models.reserving import overrun_warning
-from planfirst.spec import split_spec
 from planfirst.task_input import WORKER
 from planfirst.tasks.scoring import RULES_VERSION
-from planfirst.tasks.users import NEVER_LEFT
 
 
 def find_cautions(results: Results) -> Iterator[Notice]:
@@ -23,7 +21,7 @@ def find_cautions(results: Results) -> Iterator[Notice]:
     yield from _check_tools(results)
     yield from _check_progress(results)
     yield from _check_own_agents(results)
-    yield from _if_any("user_never_left", episodes["detail"].str.startswith(NEVER_LEFT, na=False).sum())
+    yield from _if_any("user_never_left", results.endings.get(Reason.USER_STAYED, 0))
     rules_have_changed = ScoringRecord.of(manifest).spec.startswith(("auto", "judge")) and not manifest.scored_by_world
     if manifest.scoring_rules == SOME_UNSCORED:
         yield notice("some_unscored")
@@ -31,7 +29,7 @@ def find_cautions(results: Results) -> Iterator[Notice]:
         yield notice("older_rules")
     visible = [task for task in results.tasks.values() if task.stub and task.columns.get("tests") == "visible"]
     yield from _if_any("visible_tests", len(visible))
-    if manifest.tools == [WORKER] and not all(map(is_external, manifest.grid.agents)):
+    if manifest.tools == [WORKER] and not all(map(manifest.is_external, manifest.grid.agents)):
         yield notice("no_tools")
     yield from _if_any("truncated_prompts", results.truncated_prompts)
     for model, quirks in results.quirks.items():
@@ -91,10 +89,10 @@ def _check_own_agents(results: Results) -> Iterator[Notice]:
         if use and use.other_servers:
             yield notice("unmetered_elsewhere", agent, servers=sorted(use.other_servers))
         else:
-            yield notice("unmetered", agent, is_external=is_external(agent))
+            yield notice("unmetered", agent, is_external=results.manifest.is_external(agent))
     if results.has_faults:
         for agent in results.unfaulted:
-            yield notice("unfaulted", agent, is_external=is_external(agent))
+            yield notice("unfaulted", agent, is_external=results.manifest.is_external(agent))
     for agent, use in results.proxy_use.items():
         out_of_reach = len(use.tasks_out_of_reach(results.manifest))
         if out_of_reach and use.reaches_no_task(results.manifest):
@@ -211,7 +209,8 @@ def _note_scoring(results: Results) -> Iterator[Notice]:
 
 
 def _note_proxy_use(results: Results) -> Iterator[Notice]:
-    has_instructions = results.manifest.defaults.instructions or results.manifest.settings.get("instructions")
+    manifest = results.manifest
+    has_instructions = manifest.defaults.instructions or manifest.settings.get("instructions")
     for agent, use in results.proxy_use.items():
         kept, replaced, added = (list(use.settings[how]) for how in ("kept", "replaced", "added"))
         if kept or replaced or added:
@@ -221,5 +220,5 @@ def _note_proxy_use(results: Results) -> Iterator[Notice]:
         else:
             yield notice("own_code_untimed", agent)
         yield from _if_any("unseen_results", use.unseen_results, agent)
-        if has_instructions and is_external(agent) and "instructions" not in split_spec(agent)[1]:
+        if has_instructions and manifest.is_external(agent) and "instructions" not in manifest.options_of(agent):
             yield notice("instructions_not_given", agent)

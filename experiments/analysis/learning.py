@@ -8,14 +8,12 @@ from typing import Any
 
 from planfirst.errors import InputError
 from planfirst.experiments.analysis.support import evidence, supporting_calls
-from planfirst.experiments.analysis.variants import agent_of
 from planfirst.experiments.storage.manifest import RunManifest
 from planfirst.experiments.storage.records import Record
 from planfirst.experiments.storage.store import Store
 from planfirst.faults.spec import read_fault
 from planfirst.language.matching import contains
 from planfirst.references import REFERENCE, MissingField
-from planfirst.spec import split_spec
 from planfirst.task_input import WORKER, Example, ExampleStep
 from planfirst.tasks.suite import Task
 from planfirst.trace import ToolCall
@@ -43,7 +41,7 @@ def learn_examples(store: Store, count: int) -> list[Example]:
 
 
 def _is_direct(label: str, manifest: RunManifest) -> bool:
-    return split_spec(agent_of(label, manifest))[0] == "direct" and not manifest.is_own_agent(label)
+    return manifest.architecture_of(label) == "direct"
 
 
 def _shortest_example(task: Task, records: Sequence[Record], manifest: RunManifest) -> Example | None:

@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from planfirst.errors import Reason
 from planfirst.experiments.analysis.cache_hits import CacheTally, pricing_of
 from planfirst.experiments.analysis.columns import COLUMNS, EpisodeFacts
 from planfirst.experiments.analysis.costs import cost_parts, expected_cost
@@ -58,6 +59,7 @@ def read_results(
     prompts: dict[str, set[str]] = defaultdict(set)
     varied = manifest.varied
     tool_outcomes = []
+    endings: Counter[Reason] = Counter()
     drafts: list[tuple[Any, ...]] = []
     tokens, tools = _Totals("role", "calls", *SOURCES, "cacheable"), _Totals("tool", *TOOL_COUNTS)
     for record in store.records():
@@ -71,6 +73,8 @@ def read_results(
         rows.append([column.extract(facts) for column in COLUMNS])
         parts.append(cost_parts(traced, pricing))
         truncated += truncated_prompts(record.trace.model_calls)
+        if record.trace.reason:
+            endings[record.trace.reason] += 1
         for model, tally in tallies.items():
             own = [item for item in traced if served_by[item.call.model] == model]
             tally.add(own, opens_the_run=cell.task_id in first_tasks)
@@ -123,6 +127,7 @@ def read_results(
         quirks=quirks,
         repriced=shown_price is not None,
         truncated_prompts=truncated,
+        endings=endings,
         earlier_scorings=len(store.earlier_scorings()),
         undeclared_json_tools=sorted(undeclared),
         proxy_use={agent: proxy_use[agent] for agent in manifest.grid.agents if agent in proxy_use},

@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from planfirst.agents.architecture import Architecture
-from planfirst.agents.external.options import is_external
-from planfirst.agents.registry import built_in
+from planfirst.agents.registry import AGENTS
+from planfirst.errors import Reason
 from planfirst.experiments.analysis.costs import CacheEstimate, Pricing
 from planfirst.experiments.analysis.external import ProxyUse
 from planfirst.experiments.analysis.followed_pair import FollowedPair
@@ -33,7 +33,7 @@ COSTS = ["cost_usd", "cost_uncached_usd", "cost_warm_usd", "cost_expected_usd"]
 
 def architecture_of(agent: str, manifest: RunManifest) -> Architecture | None:
     """None for a user's own agent, even if it has the name of a built-in one."""
-    return None if manifest.is_own_agent(agent) else built_in(agent)
+    return AGENTS.get(manifest.architecture_of(agent) or "")
 
 
 def own_agents_without(calls: str, episodes: pd.DataFrame, manifest: RunManifest) -> list[str]:
@@ -57,6 +57,7 @@ class Results:
     quirks: Mapping[str, ServerQuirks]  # by model
     repriced: bool
     truncated_prompts: int
+    endings: Mapping[Reason, int]  # how many episodes ended for each reason
     earlier_scorings: int  # how many times it has been rescored
     undeclared_json_tools: list[str]  # they gave JSON, and no agent was told its fields
     proxy_use: Mapping[str, ProxyUse]  # by agent
@@ -249,6 +250,8 @@ class Results:
     def name(self, arm: Arm) -> str:
         name = f"{arm.agent} on {arm.model}" if len(self.manifest.grid.models) > 1 else arm.agent
         known = architecture_of(arm.agent, self.manifest)
-        caveat = "oracle" if arm.agent in self.oracles else known and known.caveat
-        caveat = "not metered" if arm.agent in self.unmetered and is_external(arm.agent) else caveat
-        return f"{name} ({caveat})" if caveat else name
+        if arm.agent in self.unmetered and self.manifest.is_external(arm.agent):
+            return f"{name} (not metered)"
+        if arm.agent in self.oracles:
+            return f"{name} (oracle)"
+        return f"{name} ({known.caveat})" if known and known.caveat else name

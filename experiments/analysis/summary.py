@@ -14,7 +14,6 @@ from planfirst.experiments.analysis.results import GROUP, TOOL_COUNTS, Results
 from planfirst.experiments.analysis.support import ANSWER_KINDS
 from planfirst.experiments.analysis.tokens import SOURCES
 from planfirst.experiments.storage.records import Arm
-from planfirst.spec import split_spec
 from planfirst.tasks.suite import slices
 
 _BORDERLINE_BOUNDS = {"accuracy_if_borderline_wrong": 0.0, "accuracy_if_borderline_right": 1.0}
@@ -52,7 +51,7 @@ def summary_by(results: Results, column: str) -> pd.DataFrame:
 def reference(results: Results, fault: str) -> Arm:
     """Token ratios are to ReWOO, as in its paper, or else to the first arm that used any."""
     arms = sorted(results.under(fault), key=lambda arm: not results.by_task[fault, arm]["tokens"].any())
-    return next((arm for arm in arms if split_spec(arm.agent)[0] == "rewoo"), arms[0])
+    return next((arm for arm in arms if results.manifest.architecture_of(arm.agent) == "rewoo"), arms[0])
 
 
 def _row(results: Results, fault: str, arm: Arm) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from planfirst.errors import InputError
 from planfirst.models.apis.catalogue import ApiName
 from planfirst.models.prices import Price
 from planfirst.runtime.defaults import Defaults
-from planfirst.spec import flag_name
+from planfirst.spec import flag_name, split_spec
 
 SAMPLING = ("temperature", "reasoning_effort")  # the settings of a model that --vary can change
 GIVEN_IN_PYTHON = "<given in Python>"  # in place of a setting that cannot be stored
@@ -184,6 +184,11 @@ class RunManifest:
             related = [name for name, variant in self.variants.items() if label.startswith(variant.agent)]
             label = max(related, key=lambda name: len(self.variants[name].agent))
         return self.agents[label].architecture
+
+    def options_of(self, label: str) -> dict[str, str]:
+        """As they were typed, with those that --vary added."""
+        varied = self.variants[label].typed if label in self.variants else {}
+        return split_spec(self.agents[label].spec)[1] | varied
 
     def is_own_agent(self, label: str) -> bool:
         return self.architecture_of(label) in (None, "external")

@@ -159,3 +159,13 @@ def test_a_definition_of_version_1_still_ships(server):
     server.script = by_role(planner="#E1 = Calculator[6 * 7]", solver=lambda body: text_of(body["messages"][-1]))
     with planfirst.Agent.from_file(ROOT / "tests/fixtures/definition-1.toml", base_url=server.url) as agent:
         assert "#E1: 42" in agent.run_sync("What is six times seven?").text
+
+
+def test_a_named_agent_is_reported_as_what_it_is_whatever_its_name(compare):
+    Path("kind.txt").write_text("Be kind.")
+    Path("mine.py").write_text("def answer(question):\n    return 'x'\n")
+    agents = ["direct:name=rewoo", "toolformer:name=inline", "external:call=mine.py:answer:name=theirs"]
+    run = compare(in_turn("x"), agents=[*agents, "rewoo:name=planned"], instructions="kind.txt", report=True)
+    shown = (run.folder / "summary.md").read_text().replace("\\", "")
+    assert "inline (prompted)" in shown and "theirs (not metered)" in shown
+    assert run.summary().set_index("agent").loc["planned", "token_ratio"] == 1

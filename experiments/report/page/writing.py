@@ -19,7 +19,7 @@ from planfirst.experiments.report.views import episodes_view
 from planfirst.experiments.report.words import condition
 from planfirst.experiments.storage.records import Arm
 from planfirst.experiments.storage.store import Store
-from planfirst.spec import split_spec, summary_of
+from planfirst.spec import summary_of
 from planfirst.util.machine import collecting_rarely
 from planfirst.util.text import printable
 
@@ -39,7 +39,7 @@ def write_report(
     manifest, drawn = results.manifest, charts(results, conclusion.decision)
     headlines = tables.headline_tables(results, slice_by)
     made = headlines | {name: table for name, make in _TABLES.items() if results.groups and (table := make(results))}
-    known = {split_spec(agent)[0]: architecture_of(agent, manifest) for agent in manifest.grid.agents}
+    known = {manifest.architecture_of(agent): architecture_of(agent, manifest) for agent in manifest.grid.agents}
     page = render(
         "report.html",
         EpisodeList([Source(results, store)], slice_by),
