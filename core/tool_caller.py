@@ -170,6 +170,7 @@ class ToolCaller:
             environment_state=tool.environment_state() if tool and tool.environment_state else None,
             arguments=pending.arguments,
             data_json=observed.result.data_json,
+            is_cut=observed.result.is_cut,
             lacks_data=observed.lacks_data,
             writes=writes,
             is_retry=pending.is_retry,

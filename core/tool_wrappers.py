@@ -134,14 +134,15 @@ class Show:
 
     async def __call__(self, use: Use, call_next: Next) -> Observed:
         observed = await call_next(use)
-        result, text = observed.result, _clipped(observed.result.text, self.limit)
+        result = observed.result
+        text, is_cut = _clipped(result.text, self.limit)
         if observed.failure:
-            return replace(observed, result=Result(text))
+            return replace(observed, result=Result(text, is_cut=is_cut))
         data_json = result.data_json
-        if data_json is None and self.limit < len(result.text):
+        if data_json is None and is_cut:
             data_json = json.dumps(result.data, ensure_ascii=False)
         page = result.page and tuple(map(scrub, result.page))
-        return replace(observed, result=replace(result, text=text, page=page, data_json=data_json and scrub(data_json)))
+        return replace(observed, result=Result(text, result.resource, page, data_json and scrub(data_json), is_cut))
 
 
 async def begin(use: Use, call_next: Next) -> Observed:
@@ -193,9 +194,11 @@ class TimeLimit:
                 self.overruns.remove(overrun)
 
 
-def _clipped(text: str, limit: int) -> str:
-    """A secret is removed before the cut, which could leave half of it."""
+def _clipped(text: str, limit: int) -> tuple[str, bool]:
+    """Give what is shown, and whether any was cut. A secret is removed before the cut, which could leave half of it."""
     head = text[: limit + _LONGEST_SECRET]
     shown = scrub(head)
     extra = len(shown) + len(text) - len(head) - limit
-    return f"{shown[:limit]}… [{extra} more characters]" if extra > 0 else shown
+    if extra <= 0:
+        return shown, False
+    return f"{shown[:limit]}… [{extra} more characters]", True

@@ -28,6 +28,7 @@ class Result:
     resource: str | None = None  # what was fetched, however it was asked for
     page: tuple[str, ...] | None = None  # the sentences of the page that this call opens
     data_json: str | None = None  # what a program gets, if the text is cut short or is not that
+    is_cut: bool = False  # its text, to the observation limit
 
     @property
     def data(self) -> Any:

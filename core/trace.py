@@ -40,6 +40,7 @@ NoteKind = Literal[
     "plan_repair",
     "reply",  # to the user, in a conversation
     "restart",
+    "result_cut",  # a model read only part of what code gave
     "script_failed",
     "sent_back",
     "skipped",
@@ -105,6 +106,7 @@ class ToolCall:
     is_own: bool = False  # the agent ran a tool of its own, and we saw the result in its next request
     outcome: WriteOutcome | None = None  # of a write
     exception: str | None = None  # the built-in class of the error that the tool raised
+    is_cut: bool = False  # its text, to the observation limit
     stands_from_before: bool = False  # it is given to a later attempt in place of a repeat, and is in no trace twice
 
     @property

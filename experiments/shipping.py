@@ -13,7 +13,14 @@ from planfirst.experiments.setup.fingerprint import agent_fingerprint, tool_fing
 from planfirst.experiments.setup.material import not_documents
 from planfirst.experiments.setup.varying import varied_agents
 from planfirst.experiments.storage.database import reading
-from planfirst.experiments.storage.manifest import GIVEN_IN_PYTHON, SAMPLING, Aspect, Fingerprint, RunManifest
+from planfirst.experiments.storage.manifest import (
+    GIVEN_IN_PYTHON,
+    PLAYING_RULES,
+    SAMPLING,
+    Aspect,
+    Fingerprint,
+    RunManifest,
+)
 from planfirst.models.quirks import ServerQuirks
 from planfirst.runtime.config import AgentConfig, AgentSpec, read_agent
 from planfirst.runtime.defaults import fill_defaults
@@ -145,5 +152,8 @@ def _built_in_suite(manifest: RunManifest) -> Suite:
 
 def _warn_of_changes(manifest: RunManifest, now: Fingerprint) -> None:
     del now[Aspect.SETTING]["timeout"]  # it changes no request
-    if changes := changes_between(manifest.fingerprint, now):
+    changes = list(changes_between(manifest.fingerprint, now))
+    if manifest.playing_rules != PLAYING_RULES:
+        changes.append("an earlier release measured it, and CHANGELOG.md says how agents have changed since")
+    if changes:
         warnings.warn(f"This agent is not quite the one that was measured: {'; '.join(changes)}.", stacklevel=1)

@@ -161,7 +161,7 @@ class Limits(Group):
         0, "N", GRID, "more attempts at a tool call that fails, for every agent", ge=0, le=10, marks=[VARIES]
     )
     observation_limit: int = flag(
-        2000, "N", GRID, "characters of a tool's result that an agent sees", ge=1, marks=[VARIES]
+        100_000, "N", GRID, "the most characters of a tool's result that a model reads", ge=1, marks=[VARIES]
     )
 
 

@@ -121,7 +121,6 @@ class Suite:
     examples: tuple[Example, ...] = ()
     instructions: str = ""
     max_steps: int = 7
-    observation_limit: int | None = None  # in place of the usual one
     corpus: Source | None = None
     tools: tuple[str, ...] = ()  # built-in tools, beside Search and Lookup where there is a corpus
     world: Callable[[Task], AbstractAsyncContextManager[World]] | None = None

@@ -83,7 +83,10 @@ class Interpreter:
 
     def as_read(self, text: str) -> str:
         """Code works on whole results, but a model reads no more of them than it would in a loop."""
-        return clipped(text, max(self._readable, self._episode.observation_limit))
+        most = max(self._readable, self._episode.observation_limit)
+        if len(text) > most:
+            self._episode.note("result_cut", f"The code gave {len(text):,} characters, and {most:,} are shown.")
+        return clipped(text, most)
 
     async def run(self, code: str, variables: Mapping[str, Any] | None = None) -> Outcome:
         try:
@@ -145,9 +148,16 @@ class Interpreter:
             return str(name), ""
         arguments = from_python(tool, positional, named)
         if tool.needs == "episode":
-            most = self._readable + self._episode.observation_limit
-            arguments = {key: _without_middle(value_as_text(value), most) for key, value in arguments.items()}
+            arguments = {key: self._as_request(value_as_text(value)) for key, value in arguments.items()}
         return tool.name, arguments
+
+    def _as_request(self, text: str) -> str:
+        """A long one loses its middle, since what is asked may come before the text that it is about, or after it."""
+        most = self._readable + self._episode.observation_limit
+        if len(text) <= most:
+            return text
+        self._episode.note("result_cut", f"The worker was sent {most:,} of {len(text):,} characters.")
+        return f"{text[: most // 2]} … {text[-(most // 2 + 1) :]}"
 
     def _result(self, call: ToolCall) -> monty.ExternalSettledResult:
         tool = self._episode.find_tool(call.tool)
@@ -187,8 +197,3 @@ def _explain(error: monty.MontySyntaxError | monty.MontyRuntimeError, outcome: O
     ):  # its message holds measured figures, and would differ on a replay
         return f"The code passed its limit of {MOST_SECONDS:g} s or {MOST_MEMORY >> 20} MB.", True
     return f"{type(cause).__name__}: {message}", False
-
-
-def _without_middle(text: str, most: int) -> str:
-    """The request to the worker may come before the text that it is about, or after it."""
-    return text if len(text) <= most else f"{text[: most // 2]} … {text[-(most // 2 + 1) :]}"

@@ -31,6 +31,9 @@ def find_cautions(results: Results) -> Iterator[Notice]:
     yield from _if_any("visible_tests", len(visible))
     if manifest.tools == [WORKER] and not all(map(manifest.is_external, manifest.grid.agents)):
         yield notice("no_tools")
+    cut = episodes.loc[episodes["results_cut"] > 0, "agent"].value_counts(sort=False)
+    if len(cut):
+        yield notice("results_cut", episodes={str(agent): int(count) for agent, count in cut.items()})
     yield from _if_any("truncated_prompts", results.truncated_prompts)
     for model, quirks in results.quirks.items():
         if quirks.longest_overrun:

@@ -16,7 +16,7 @@ from planfirst.experiments.storage.records import Record
 from planfirst.models.prices import total_bill
 from planfirst.scorers.judge import JudgeCall
 from planfirst.tasks.suite import Task
-from planfirst.trace import Note, UserCall
+from planfirst.trace import SCRIPT, Note, UserCall
 
 
 class EpisodeFacts:
@@ -34,6 +34,7 @@ class EpisodeFacts:
     ) -> None:
         self.cell, self.trace, self.grade, self.score = record.cell, record.trace, record.grade, record.grade.final
         self.task, self.pricing, self.is_paired = task, pricing, is_paired
+        self.traced = traced
         self.usages = [item.call.reply.usage for item in traced]
         self.costs = costs(traced, pricing)
         self.tool_calls = self.trace.tool_calls
@@ -53,6 +54,12 @@ class EpisodeFacts:
 
     def bill(self, calls: Iterable[JudgeCall | UserCall]) -> float | None:
         return total_bill(self.pricing[call.model].bill(call.usage) for call in calls)
+
+
+def _count_cuts(e: EpisodeFacts) -> int:
+    """Code gets a result whole, so there only what it passes on to a model can be cut."""
+    in_code = {SCRIPT, *(note.step for note in e.trace.notes("step_result"))}
+    return sum(call.is_cut and call.step not in in_code for call in e.tool_calls) + e.notes.count("result_cut")
 
 
 def _find_cause(e: EpisodeFacts) -> str | None:
@@ -182,4 +189,11 @@ COLUMNS = (
     Column("user_cost_usd", "float64", "A simulated user's cost", lambda e: e.bill(e.trace.user_calls)),
     Column("reply_latency_s", "float64", "The mean wait for a reply", lambda e: round(sum(e.waits) / len(e.waits), 6)),
     Column("slowest_reply_s", "float64", "The longest wait for a reply", lambda e: round(max(e.waits), 6)),
+    Column("results_cut", "int64", "Results that a model read only part of; see `--observation-limit`", _count_cuts),
+    Column(
+        "example_tokens",
+        "int64",
+        "The input tokens that worked examples took",
+        lambda e: sum(item.sources["examples"] for item in e.traced),
+    ),
 )

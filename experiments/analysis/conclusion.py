@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from planfirst.experiments.analysis.caveats import find_cautions, find_footnotes
+from planfirst.experiments.analysis.cuts import as_if_uncut
 from planfirst.experiments.analysis.differences import ratio_of
 from planfirst.experiments.analysis.effects import Effect, effects_of
 from planfirst.experiments.analysis.evidence import Evidence, gather_evidence
@@ -59,7 +60,7 @@ class Conclusion:
 
 def conclude(results: Results, requirements: Requirements) -> Conclusion:
     rivals = rivals_in_verdict(results)
-    conclusion = _weigh(rivals, requirements)
+    conclusion = _test_cuts(rivals, _weigh(rivals, requirements))
     doubt, risks = _test_borderline_scores(rivals, conclusion)
     risks += find_risks(rivals, conclusion.evidence, conclusion.decision)
     wordings = {name: each for name, each in by_wording(results).items() if each.groups}
@@ -80,6 +81,22 @@ def _weigh(results: Results, requirements: Requirements) -> Conclusion:
         recommendation = recommend(evidence, requirements)
     decision = decide(evidence, requirements)
     return Conclusion(decision=decision, requirements=requirements, evidence=evidence, recommendation=recommendation)
+
+
+def _test_cuts(results: Results, conclusion: Conclusion) -> Conclusion:
+    """No choice is made, and no more tasks are asked for, if the cuts could be the reason."""
+    decision, evidence = conclusion.decision, conclusion.evidence
+    if decision.action not in ("ship", "run_more_tasks", "read_traces"):
+        return conclusion
+    for arm in results.arms:
+        if arm == decision.choice or (uncut := as_if_uncut(results, arm)) is None:
+            continue
+        after = _weigh(uncut, conclusion.requirements)
+        is_changed = (after.decision.action, after.decision.favourite) != (decision.action, decision.favourite)
+        if is_changed or arm in evidence.dropped:
+            withheld = Decision("change_setup", "results_cut", data={"arm": arm})
+            return replace(conclusion, decision=withheld, recommendation=conclusion.recommendation and withheld)
+    return conclusion
 
 
 def _sum_up_wording(results: Results, requirements: Requirements) -> WordingResult:

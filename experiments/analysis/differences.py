@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 import pandas as pd
 
 from planfirst.experiments.analysis import statistics
+from planfirst.experiments.analysis.cuts import as_if_uncut
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.statistics import ALPHA, FEWEST_TASKS, Interval, Values
 from planfirst.experiments.storage.records import Arm
@@ -34,6 +35,7 @@ class Difference:
     reversible: bool  # the episodes lost to the endpoint could turn it round
     p_adjusted: float = float("nan")
     scores: tuple[float, float] = (float("nan"), float("nan"))  # of `ahead` and `behind`
+    is_explained_by_cuts: bool = False  # it would not be significant if no result of `behind` had been cut
 
     @property
     def gap(self) -> Interval:
@@ -45,7 +47,7 @@ class Difference:
 
     @property
     def is_clear(self) -> bool:
-        return self.is_significant and not self.reversible
+        return self.is_significant and not (self.reversible or self.is_explained_by_cuts)
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,18 @@ def _verdict_comparisons(results: Results) -> Comparisons:
     removed = comb(len(ranked) + len(results.dropped), 2) - len(baseline)
     adjusted = statistics.holm([difference.p_value for difference in family] + [1.0] * removed)[: len(family)]
     family = [replace(difference, p_adjusted=p) for difference, p in zip(family, adjusted, strict=True)]
+    family = [_allow_for_cuts(results, difference, len(family) + removed) for difference in family]
     return Comparisons(ranked, family[: len(baseline)], family[len(baseline) :], removed)
+
+
+def _allow_for_cuts(results: Results, lead: Difference, comparisons: int) -> Difference:
+    uncut = as_if_uncut(results, lead.behind) if lead.is_significant else None
+    if uncut is None:
+        return lead
+    rest = compare_pair(uncut, lead.fault, lead.ahead, lead.behind)
+    if rest.scores == lead.scores:  # its cuts were under another fault
+        return lead
+    return replace(lead, is_explained_by_cuts=not replace(rest, p_adjusted=rest.p_value * comparisons).is_significant)
 
 
 def compare_pair(results: Results, fault: str, ahead: Arm, behind: Arm) -> Difference:

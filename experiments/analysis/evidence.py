@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from planfirst.experiments.analysis import statistics
+from planfirst.experiments.analysis.cuts import as_if_uncut
 from planfirst.experiments.analysis.differences import (
     Comparisons,
     Difference,
@@ -46,6 +47,7 @@ class PairTest:
     tasks: int
     leader: Arm | None
     is_inside_margin: bool
+    is_explained_by_cuts: bool = False
 
 
 @dataclass(frozen=True)
@@ -217,7 +219,11 @@ def _test_pair(results: Results, requirements: Requirements) -> PairTest | None:
     first, second = (Arm(agent, followed.rule.model) for agent in followed.rule.agents)
     sequence = followed.sequence
     leader = None if sequence.leader is None else (first, second)[sequence.leader]
-    return PairTest((first, second), sequence.gap, sequence.tasks, leader, sequence.is_inside_margin)
+    test = PairTest((first, second), sequence.gap, sequence.tasks, leader, sequence.is_inside_margin)
+    uncut = leader and as_if_uncut(results, second if leader == first else first)
+    if uncut and (rest := _test_pair(uncut, requirements)) and rest.leader != leader:
+        return replace(test, is_explained_by_cuts=True)
+    return test
 
 
 def _find_savings(results: Results, evidence: Evidence) -> list[Saving]:

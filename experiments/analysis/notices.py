@@ -89,6 +89,7 @@ CAUTIONS = {
     "Wrong code may pass, so these scores cannot be set beside published ones.",
     "no_tools": "The agents have no tool but the model itself, so faults and plans can show little. "
     "Add --corpus or --tools.",
+    "results_cut": "A model read only part of a result that was over --observation-limit: {episodes:#episode}.",
     "truncated_prompts": "In {count:#call}, " + SILENT_TRUNCATION,
     "output_cap_ignored": "{warning}",  # as the client gave it during the run
     "unseen_input": "{subject} was billed for up to {tokens:,} input tokens that a request did not hold, as for a "

@@ -85,6 +85,8 @@ def _choose_among_rivals(evidence: Evidence) -> Decision:
     leader, lead = evidence.ranked[0], evidence.closest_rival
     if lead.is_clear:
         return _ship(evidence, leader, "most_accurate")
+    if lead.is_explained_by_cuts:
+        return Decision("change_setup", "results_cut", data={"arm": lead.behind})
     if not evidence.standings[leader].is_measured:
         return _ship(evidence, leader, "top_score")
     contenders = [leader, *(each.behind for each in evidence.comparisons.leads if not each.is_clear)]

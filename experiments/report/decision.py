@@ -27,6 +27,8 @@ REASONS = {
     "contenders_unpriced": "No choice yet among the most accurate agents: {price_needed}.",
     "too_few_tasks": "Run more tasks before you ship: {favourite} is in front, but on only {tasks:#task}.",
     "episodes_lost": "Resume the run before you choose: the episodes that the server lost could decide it.",
+    "results_cut": "Raise --observation-limit in a new run before you choose: {arm} read only part of some results, "
+    "and that could decide it.",
     "cheaper_may_be_worse": "Run about {tasks:,} tasks before you choose: {rival} costs less than {favourite}, "
     "but may be up to {gap:points} points less accurate.",
     "meets_requirements": "{opening} {favourite}, {merit}.",

@@ -95,6 +95,8 @@ def _word_pair_test(test: PairTest) -> str:
     floor = "just over 0" if low == 0 else points(low)  # the sequence excludes its bounds
     gap = f"{points(value)} points (95% confidence sequence {floor} to {points(high)})"
     after = f"After {plural(test.tasks, 'task')}"
+    if test.is_explained_by_cuts:
+        return f"{after}, {first} is ahead of {second} by {gap}, but the results that were cut could explain it."
     if test.leader:
         return f"{after}, {first} is shown to be more accurate than {second}: the gap is {gap}."
     if test.is_inside_margin:
@@ -115,6 +117,8 @@ def _word_lead(results: Results, evidence: Evidence) -> str:
     if lead.is_clear:
         return f"{ahead} is the most accurate on {tasks}, ahead of {behind} by {gap}."
     opening = f"On {tasks} there is no clear difference in accuracy between {ahead} and {behind}: the gap is {gap}"
+    if lead.is_explained_by_cuts:
+        return f"{opening}, but the results that were cut could explain it."
     if lead.is_significant:
         return f"{opening}, but the episodes lost to model errors could reverse it, so resume the run first."
     if lead.gap.low > 0 and len(lead.gaps) < FEWEST_TASKS:
@@ -165,6 +169,8 @@ def _word_fault(results: Results, evidence: Evidence, shown: Difference) -> str:
     ending = "with no clear difference between them"
     if shown.is_clear:
         ending = f"and {results.name(shown.ahead)} is ahead by {gap}"
+    elif shown.is_explained_by_cuts:
+        ending = "which the results that were cut could explain"
     elif len(evidence.comparisons.under_faults) > 1:
         ending += " under any fault"
     gloss = "" if shown.fault == ABLATION else f" ({read_fault(shown.fault).in_words})"

@@ -10,7 +10,14 @@ from planfirst.errors import InputError
 from planfirst.experiments.runner.resume import settings_to_store
 from planfirst.experiments.setup.changes import check_unchanged
 from planfirst.experiments.setup.experiment import Experiment
-from planfirst.experiments.storage.manifest import Grid, Requirements, RunManifest, StoppingRule, StoredAgent
+from planfirst.experiments.storage.manifest import (
+    PLAYING_RULES,
+    Grid,
+    Requirements,
+    RunManifest,
+    StoppingRule,
+    StoredAgent,
+)
 from planfirst.experiments.storage.records import Cell
 from planfirst.experiments.storage.store import Store
 from planfirst.models.prices import Price
@@ -56,7 +63,7 @@ def register_run(experiment: Experiment, store: Store) -> list[Task]:
         variants={label: variants[label] for label in grid.agents if label in variants},
         is_race=settings.race,
         has_reused=bool(settings.reuse or (before and before.has_reused)),
-        has_journal=before.has_journal if before else True,
+        playing_rules=before.playing_rules if before and has_started else PLAYING_RULES,
         seed=settings.seed,
         temperature=settings.temperature,
         stopping_rule=StoppingRule((pair[0], pair[1]), settings.model[0]) if pair else None,

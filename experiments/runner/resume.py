@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +10,13 @@ from typing import Any
 from planfirst.errors import InputError
 from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.storage.database import FILE_NAME, reading
-from planfirst.experiments.storage.manifest import GIVEN_IN_PYTHON, RunManifest
+from planfirst.experiments.storage.manifest import GIVEN_IN_PYTHON, PLAYING_RULES, RunManifest
 from planfirst.experiments.storage.store import NotStarted, Store
 from planfirst.spec import flag_name
 from planfirst.tasks.scoring import RULES_VERSION
 from planfirst.tasks.suite import READER_VERSION
+
+_EARLIER_LIMIT = 2000  # on what a model reads of a result. It was the default, and it tilted comparisons
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ def with_stored_settings(given: Mapping[str, Any]) -> dict[str, Any]:
     return {
         **_whole_settings(run.manifest),
         "reuse": reuse,
-        "allow_side_effects": stored.get("allow_side_effects") and run.manifest.has_journal,
+        # Earlier releases did not store writes, so to replay one of their episodes makes them again.
+        "allow_side_effects": stored.get("allow_side_effects") and run.manifest.playing_rules > 0,
         "limit": max(stored["limit"], run.task_count) if stored["limit"] else None,
         **given,
     }
@@ -65,22 +67,23 @@ def check_read_as_today(manifest: RunManifest, folder: Path) -> None:
 
 def check_extendable(store: Store, folder: Path) -> None:
     manifest = store.manifest()
+    if manifest.playing_rules != PLAYING_RULES and store.has_work():
+        raise InputError(
+            "An earlier release began this run, and its agents worked in other ways, so new episodes could not be "
+            f"compared with its own. It is left as it is. {_how_to_reuse(manifest, folder)}"
+        )
     if manifest.scoring_rules != RULES_VERSION and store.has_scored_episodes() and not manifest.scored_by_world:
         raise InputError(
             "This run's episodes are not all scored by today's rules, as new ones would be. It is left as it is. "
             f"Run `planfirst rescore {shlex.quote(str(folder))}` first. {_how_to_reuse(manifest, folder)}"
         )
-    if manifest.unisolated_tools and not manifest.has_journal:
-        warnings.warn(
-            "The release that began this run did not store the writes of its unfinished episodes, so "
-            f"{', '.join(manifest.unisolated_tools)} may make them again.",
-            stacklevel=1,
-        )
 
 
 def _how_to_reuse(manifest: RunManifest, folder: Path) -> str:
     words = ["planfirst", "compare"]
-    settings = _whole_settings(manifest) | {"reuse": folder, "out": f"{folder}-new"}
+    settings = _whole_settings(manifest) | {"reuse": folder, "out": f"{folder}-new", "allow_side_effects": False}
+    if settings["observation_limit"] == _EARLIER_LIMIT:
+        del settings["observation_limit"]
     for name, value in settings.items():
         if name in Settings.model_fields and value not in (None, [], {}, Settings.model_fields[name].default):
             words += _as_flags(name, value)

@@ -24,6 +24,7 @@ from planfirst.toolspec import Arguments, Result, Tool
 
 SHORT_REPLY, LONG_REPLY = 1, 200  # tokens
 TOKENIZER_SPREAD = 1.5  # another model's tokenizer may count this much more, or less
+LONG_RESULT = 8000  # characters. Few real results are longer
 NO_CAP = 32_000
 SAMPLED_TASKS = 20
 EXTERNAL_PROMPT = 1000  # tokens. A guess, since to run such an agent might spend money or write
@@ -96,7 +97,7 @@ def _judging(experiment: Experiment, spec: str, tasks: Sequence[Task], shown: bo
     case = model.counter.count(templates) + sum(map(model.counter.count, cases)) / len(tasks)
     if any(experiment.scoring.scorer_for(task).reads_evidence for task in tasks):
         steps = max(agent.max_steps(tasks[0].max_steps) for agent in experiment.agents.values())
-        case += steps * experiment.settings.observation_limit / 4
+        case += steps * min(experiment.settings.observation_limit, LONG_RESULT) / 4
     case += max(_turns(experiment, task)[1] - 1 for task in tasks) * LONG_REPLY
     return _overhead(experiment, "(judge)", spec, calls, round(case * TOKENIZER_SPREAD + 2 * LONG_REPLY), shown)
 
@@ -149,7 +150,7 @@ async def _episode(experiment: Experiment, label: str, spec: str, task: Task, sh
 
     cap = model.sampling.max_tokens or NO_CAP
     long_reply = cap if definition.sampling.reasoning_effort else min(cap, LONG_REPLY)
-    observation = definition.limits.observation_limit / 4
+    observation = min(definition.limits.observation_limit, LONG_RESULT) / 4
     shown_results = [step.observation for example in definition.examples for step in example.steps]
     if shown_results and not definition.tools.tools:  # the suite's examples show how long its results are
         observation = min(observation, 5 * max(map(model.counter.count, shown_results)))

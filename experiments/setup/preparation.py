@@ -74,8 +74,8 @@ def prepare(
     scoring = read_scoring(settings.scorer or suite.scorer, suite.tasks, settings.judge, settings.model[0], code)
     suite = with_scoring(scoring, suite, settings)
     settings = _with_user_model(settings, suite, resumed)
-    if suite.observation_limit and "observation_limit" not in settings.model_fields_set:
-        settings = settings.model_copy(update={"observation_limit": suite.observation_limit})
+    if resumed and "observation_limit" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"observation_limit": resumed.settings["observation_limit"]})
     models = models or _load_models(settings, agents.values(), scoring.judge_models, resumed)
     agents = {label: _with_varied_models(config, models) for label, config in agents.items()}
     for external in filter(None, (config.external for config in agents.values())):

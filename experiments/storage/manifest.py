@@ -10,6 +10,9 @@ from planfirst.models.prices import Price
 from planfirst.runtime.defaults import Defaults
 from planfirst.spec import flag_name, split_spec
 
+# Raise this when the same settings and stored prompts would play an episode in another way. Older runs then end.
+PLAYING_RULES = 1
+
 SAMPLING = ("temperature", "reasoning_effort")  # the settings of a model that --vary can change
 GIVEN_IN_PYTHON = "<given in Python>"  # in place of a setting that cannot be stored
 BUILT_IN_AGENT = "built-in"  # takes the place of a hash of the agent's code
@@ -147,7 +150,7 @@ class RunManifest:
     variants: dict[str, Variant]  # by label
     is_race: bool
     has_reused: bool  # some calls may have been taken from an earlier run
-    has_journal: bool  # its writes are stored, so that to play an episode again repeats none
+    playing_rules: int  # the version by which its episodes were played
 
     @property
     def varied(self) -> dict[str, list[str]]:

@@ -18,7 +18,6 @@ from planfirst.util.files import read_text
 T = TypeVar("T")
 
 STEPS_FOR_A_REPLY = 20
-LONGEST_RESULT = 8000  # characters. The largest product's details are over the usual limit
 
 _URL = "https://raw.githubusercontent.com/sierra-research/tau2-bench/a2c0247/data/tau2/domains/retail"
 _HINT = "Write tau-retail:path=FOLDER, for a folder that holds db.json, tasks.json and policy.md."
@@ -55,7 +54,6 @@ def tau_retail(
         tasks,
         instructions=read_text(_file(path, "policy.md")).strip(),
         max_steps=STEPS_FOR_A_REPLY,
-        observation_limit=LONGEST_RESULT,
         world=world,
         world_tools=Retail(Database(tables)).tools(),
         has_state=lambda: True,

@@ -16,7 +16,7 @@ _MANIFEST = {
     "variants": {},
     "is_race": False,
     "has_reused": False,
-    "has_journal": False,
+    "playing_rules": 0,
 }
 _DEFAULTS: Document = {"prompts": {}, "tools": {}, "examples": None, "instructions": None, "max_steps": None}
 _SETTINGS: Document = {"service_tier": None, "tool_retries": 0, "vary": []}
@@ -33,7 +33,8 @@ _BEFORE_OPTION = re.compile(r":(?=[A-Za-z_][\w-]*=)")
 
 def migrate(database: sqlite3.Connection) -> None:
     rewrite(database, "manifest", "manifest", _fill_manifest, "%")
-    rewrite(database, "episodes", "trace", _fill_trace, '%"writes":true%', '%"detail":"The user had not finished%')
+    signs = ('%"writes":true%', '%"detail":"The user had not finished%', '% more characters]"%')
+    rewrite(database, "episodes", "trace", _fill_trace, *signs)
 
 
 def _fill_manifest(manifest: Document) -> None:
@@ -65,6 +66,8 @@ def _fill_trace(trace: Document) -> None:
     for event in trace["events"]:
         if event.get("writes"):
             _fill(event, {"outcome": _outcome(event)})
+        if event["type"] == "tool" and re.search(r"… \[\d+ more characters\]$", event["text"]):
+            event["is_cut"] = True
 
 
 def _outcome(call: Document) -> str:

@@ -1,0 +1,23 @@
+"""Results that a model read only part of, and what the run might have shown without those cuts."""
+
+from dataclasses import replace
+
+from planfirst.experiments.analysis.results import Results
+from planfirst.experiments.storage.records import Arm
+
+
+def as_if_uncut(results: Results, arm: Arm) -> Results | None:
+    """The arm is right wherever it failed after a cut. None if it never did."""
+    episodes = results.episodes
+    is_own = (episodes["agent"] == arm.agent) & (episodes["model"] == arm.model)
+    is_excused = is_own & (episodes["results_cut"] > 0) & (episodes["score"] < 1)
+    if not is_excused.any() or _is_cut_on_purpose(results, arm):
+        return None
+    return replace(results, episodes=episodes.assign(score=episodes["score"].mask(is_excused, 1.0)))
+
+
+def _is_cut_on_purpose(results: Results, arm: Arm) -> bool:
+    """With --vary, what a lower limit costs is the very question."""
+    variants = results.manifest.variants
+    limits = {label: variant.values.get("observation_limit", 0) for label, variant in variants.items()}
+    return arm.agent in limits and limits[arm.agent] < max(limits.values())
