@@ -7,24 +7,28 @@ from planfirst.executors.python.interpreter import Interpreter, Outcome
 from planfirst.messages import Request, say
 from planfirst.planners.scripts import Script, names_a_write, script_messages, scripts_in, why_not_to_run
 from planfirst.solvers.answers import bare_answer
-from planfirst.trace import SCRIPT, ModelCall
+from planfirst.solvers.evidence import Evidence, solve
+from planfirst.trace import SCRIPT, ModelCall, ToolCall
 
 REPAIRS = 1
 CALLS_SHOWN = 3  # in the request for a repair
 
 
-async def code_plan(episode: Episode) -> str:
-    """Write one Python script for the whole task, and run it. What it prints is the answer."""
-    messages = script_messages(episode)
+async def code_plan(episode: Episode, *, solver: bool | None = None) -> str:
+    """Write one Python script for the whole task, and run it. Its output is the answer, or a solver reads it."""
+    has_solver = (episode.full_answers if solver is None else solver) and not episode.in_environment
+    messages, writes = script_messages(episode, solver=has_solver), []
     for _ in range(1 + REPAIRS):
         call = await episode.send(Request(tuple(messages)), "script")
-        if not (scripts := scripts_in(call.text)):  # it needs no tool, or declines
+        if not (scripts := scripts_in(call.text, episode.tools)):  # it needs no tool, or declines
             return bare_answer(call, episode)
-        outcome = await _run(episode, scripts, call)
-        has_acted = episode.in_environment and outcome.has_written  # where no answer is needed
-        if outcome.error is None and (outcome.output or has_acted):
-            return outcome.output
-        error = outcome.error or "It printed nothing."
+        # Beside its script, a reply may show parts of it, or its output.
+        script = max(scripts, key=lambda script: (names_a_write(script.code, episode.tools), len(script.code)))
+        outcome, output = await _run(episode, script, call, is_read=has_solver)
+        writes += [made for made in outcome.calls if made.writes]
+        needs_no_output = outcome.has_written and (has_solver or episode.in_environment)
+        if not (error := outcome.error or ("" if output or needs_no_output else "It printed nothing.")):
+            break
         episode.note("script_failed", error)
         if outcome.error and outcome.has_written:  # a mended script might make the same write in other words
             break
@@ -33,14 +37,25 @@ async def code_plan(episode: Episode) -> str:
         repair = episode.render(
             "script.repair", error=episode.with_standing_writes(error), calls=shown, question=episode.question
         )
-        messages += [say("assistant", history=call.text), say("user", observation=repair)]
-    raise EpisodeEnded("script_error", error)
+        messages += [call.reply.as_said(call.text), say("user", observation=repair)]
+    if has_solver:
+        return await solve(episode, _as_evidence(script, output, error, writes), "python")
+    if error:
+        raise EpisodeEnded("script_error", error)
+    return output
 
 
-async def _run(episode: Episode, scripts: Sequence[Script], call: ModelCall) -> Outcome:
-    """Beside its script, a reply may show parts of it, or its output."""
-    script = max(scripts, key=lambda script: (names_a_write(script.code, episode.tools), len(script.code)))
+async def _run(episode: Episode, script: Script, call: ModelCall, *, is_read: bool) -> tuple[Outcome, str]:
+    """Give its output too: whole, or as much as a model may read."""
     async with Interpreter(Caller(episode, SCRIPT)) as python:
-        if refusal := why_not_to_run(script, call, python.may_write):
-            return Outcome(error=refusal)
-        return await python.run(script.code)
+        if refusal := why_not_to_run(script, call, episode.tools, writes=python.may_write(script.code)):
+            return Outcome(error=refusal), ""
+        outcome = await python.run(script.code)
+        return outcome, python.as_read(outcome.output) if is_read else outcome.output
+
+
+def _as_evidence(script: Script, output: str, error: str, writes: Sequence[ToolCall]) -> list[Evidence]:
+    """The solver is shown each write, since what a script prints may not say how that went."""
+    result = "\n".join(filter(None, [output, error and f"Error: {error}"])) or "(nothing was printed)"
+    steps = [(script.code, result), *((f"{call.tool}({call.input})", call.text) for call in writes)]
+    return [Evidence(f"E{number}", "", "", code, text) for number, (code, text) in enumerate(steps, 1)]

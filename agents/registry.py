@@ -51,7 +51,7 @@ AGENTS = {
     "toolformer": Architecture(toolformer, caveat="prompted", prompts=("inline", "guards")),
     "rewoo": Architecture(
         rewoo,
-        lambda steps, _: (2, steps + 3),
+        lambda steps, _: (2, steps + 4),
         plans=True,
         model_options=("planner", "worker", "solver"),
         prompts=("planner", "solver"),
@@ -70,7 +70,11 @@ AGENTS = {
         prompts=("planner", "solver", "joiner", *_REACT),
     ),
     "code-plan": Architecture(
-        code_plan, lambda steps, _: (1, steps + 2), writes_scripts=True, plans=True, prompts=("script", "memory")
+        code_plan,
+        lambda steps, _: (1, steps + 3),
+        writes_scripts=True,
+        plans=True,
+        prompts=("script", "solver", "memory"),
     ),
     "codeact": Architecture(codeact, writes_scripts=True, plans=True, prompts=("codeact", "guards", "memory")),
     "revise": Architecture(revise, lambda steps, o: (2, 4 * (1 + o["rounds"])), redrafts=True, prompts=("revise",)),

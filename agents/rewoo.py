@@ -1,7 +1,7 @@
 from planfirst.episode import Episode
 from planfirst.executors.dag import OnFailure, execute
 from planfirst.planners.notation import choose_notation
-from planfirst.planners.rewoo import write_plan
+from planfirst.planners.rewoo import mend_plan, write_plan
 from planfirst.solvers.evidence import solve
 from planfirst.task_input import Notation
 
@@ -22,4 +22,9 @@ async def rewoo(
     notation = "paper" if json else choose_notation(episode, notation)
     plan = await write_plan(episode.with_model(planner), notes, notation=notation, as_json=json)
     evidence = await execute(episode.with_model(worker), plan, serial=serial, on_failure=on_failure)
+    mistakes = [f"#{item.label}: {item.mistake}" for item in evidence if item.mistake]
+    if mistakes and not any(call.may_have_written for item in evidence for call in item.calls):
+        mended = await mend_plan(episode.with_model(planner), plan, mistakes, notes, notation, as_json=json)
+        if mended is not plan:
+            evidence = await execute(episode.with_model(worker), mended, serial=serial, on_failure=on_failure)
     return await solve(episode.with_model(solver), evidence, notation)

@@ -19,6 +19,7 @@ from planfirst.experiments.setup.experiment_file import read_experiment
 from planfirst.faults.falsify import Falsifier
 from planfirst.faults.records import with_keys_renamed
 from planfirst.language.abstention import stance_of
+from planfirst.language.farewells import is_farewell
 from planfirst.models.apis.chat_completions import ChatCompletion
 from planfirst.models.failures import classify
 from planfirst.planners.json_plans import parse_json_steps
@@ -138,7 +139,8 @@ REPLIES: dict[str, Parser] = {
     "fences and quotes": lambda text: (code_inside(text), json_inside(text), unquote(text)),
     "python": _code("python"),
     "rust": _code("rust"),
-    "scripts": scripts_in,
+    "scripts": lambda text: scripts_in(text, []),
+    "farewells": lambda text: is_farewell(text, text),
     "server error": lambda text: classify(400, {"error": {"message": text}}, {}),
 }
 PLANS: dict[str, Parser] = {

@@ -85,6 +85,7 @@ def from_python(tool: Tool, positional: Sequence[Any], named: Mapping[str, Any])
     given = positional[0] if len(positional) == 1 and not named else None
     if given and isinstance(given, dict) and given.keys() <= tool.parameters.keys():
         return given
+    named = {tool.python_parameters.get(name, name): value for name, value in named.items()}
     names = [name for name in tool.parameters if name not in named]
     names += [f"number {place}" for place in range(len(names) + 1, len(positional) + 1)]
     return {**dict(zip(names, positional, strict=False)), **named}

@@ -10,7 +10,7 @@ from itertools import groupby
 from typing import Literal
 
 from planfirst.findings import findings
-from planfirst.messages import Message, Part, Request, extended, say
+from planfirst.messages import Message, Part, Request, extended
 from planfirst.prompts import Prompts
 from planfirst.trace import Event, ModelCall
 
@@ -20,6 +20,10 @@ _WITH_MEMORY = (
     *("react", "functions", "inline", "codeact"),
     *("direct", "cot", "draft", "reviser"),
 )
+
+
+class Goodbye(str):
+    """A message with which the user means to leave. It may still ask for something."""
 
 
 @dataclass(frozen=True)
@@ -65,11 +69,13 @@ class Conversation:
         """A request of one of our agents, which wrote it as if for a single question."""
         if role not in _WITH_MEMORY:
             return request
-        system, *examples = request.fixed_messages
-        rules = prompts.render("conversation.system", role=role, as_json=bool(request.schema))
+        fixed = request.fixed_messages
+        examples = [message for message in fixed if message.speaker != "system"]
+        rules = prompts.render("conversation.system", role=role, as_json=bool(request.schema), examples=examples)
+        system = [extended(message, instructions=rules) for message in fixed if message.speaker == "system"]
         thread = self.threads.get(role, Thread())
-        latest = self._after_recap(request.messages[1 + len(examples) :], thread.entries_known, prompts)
-        messages = (extended(system, instructions=rules), *examples, *thread.messages, *latest)
+        latest = self._after_recap(request.messages[len(fixed) :], thread.entries_known, prompts)
+        messages = (*system, *examples, *thread.messages, *latest)
         return replace(request, messages=messages, may_grow=True)
 
     def recapped(self, request: Request, prompts: Prompts) -> Request:
@@ -93,5 +99,5 @@ def _is_call_with_memory(event: Event) -> bool:
 def _messages_of(call: ModelCall) -> tuple[Message, ...]:
     """A server refuses an empty message, and a native call that has no result."""
     is_whole = call.text.strip() and not call.reply.native_calls
-    reply = call.reply.as_message() if is_whole else say("assistant", history=call.text.strip() or "(nothing)")
+    reply = call.reply.as_message() if is_whole else call.reply.as_said(call.text.strip())
     return (*call.messages[len(Request(call.messages).fixed_messages) :], reply)

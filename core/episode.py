@@ -14,7 +14,7 @@ from planfirst.messages import Message, Part, Request, say
 from planfirst.model_caller import ModelBackend, ModelCaller, TimedLineListener
 from planfirst.prompts import Prompts
 from planfirst.recorder import Recorder
-from planfirst.task_input import TaskInput
+from planfirst.task_input import Example, TaskInput
 from planfirst.tool_caller import ToolCaller
 from planfirst.toolbox import Toolbox
 from planfirst.toolspec import PageState, Tool
@@ -61,7 +61,6 @@ class Episode:
     ) -> None:
         self.question = task.question
         self.instructions = task.instructions
-        self.examples = task.examples
         self.max_steps = task.max_steps
         self.in_environment = task.kind == "environment"
         self.stub = task.stub
@@ -71,7 +70,6 @@ class Episode:
         self.observation_limit = toolbox.observation_limit
         self.base_url = self.api_key = ""  # of the proxy, for a user's own agent
         self.prompts = prompts
-        self.render = prompts.render
         self.in_conversation = user is not None
         self.conversation = conversation or Conversation()  # up to the present message
         self.model = model
@@ -79,12 +77,17 @@ class Episode:
         self.parts = Parts(
             recorder, ModelCaller(backend, recorder), ToolCaller(toolbox, recorder), toolbox, Clock(), user, oracle
         )
+        self._task = task
         self._check: Callable[[], None] | None = None
         self._trial = Trial(task.max_steps)
 
     @property
     def events(self) -> list[Event]:
         return self.parts.recorder.events
+
+    @property
+    def examples(self) -> tuple[Example, ...]:
+        return self._task.examples_for(self.model)
 
     @property
     def history(self) -> list[dict[str, str]]:
@@ -181,6 +184,9 @@ class Episode:
         view = copy(self)
         view._check = check
         return view
+
+    def render(self, template: str, /, **values: object) -> str:
+        return self.prompts.render(template, **{"examples": self.examples, **values})
 
     def question_message(self, template: str, notes: str = "") -> Message:
         """The question as a message, after any notes from an earlier try. A programming task is given verbatim."""

@@ -195,6 +195,10 @@ class Reply:
             "assistant", say("assistant", history=self.text).parts, self.native_calls, "", self.provider_state
         )
 
+    def as_said(self, text: str) -> Message:
+        """The same with only this of its text, and no call. Its reasoning goes back with it."""
+        return replace(say("assistant", history=text or "(nothing)"), provider_state=self.provider_state)
+
     @property
     def function_calls(self) -> str:
         """The native calls as the server wrote them, for people to read."""

@@ -3,6 +3,7 @@
 import asyncio
 
 from planfirst.clock import following
+from planfirst.conversation import Goodbye
 from planfirst.episode import Agent, Episode
 from planfirst.errors import EpisodeEnded
 from planfirst.trace import ModelCall, ToolCall, Trace
@@ -39,7 +40,12 @@ async def converse(episode: Episode, agent: Agent) -> object:
         episode.question, first_event = message, len(episode.events)
         episode.note("user", message)
         parts.tools.begin_message()
-        reply = await _reply(episode, agent)
+        try:
+            reply = await _reply(episode, agent)
+        except EpisodeEnded:
+            if reply is None or not isinstance(message, Goodbye):
+                raise
+            break  # what was done is scored: if the goodbye did ask for something, that is missing
         parts.recorder.check_running(episode.clock)  # the agent may have hidden a failure
         episode.note("reply", reply)
         episode.conversation = episode.conversation.after(message, episode.events[first_event:], reply)

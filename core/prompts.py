@@ -29,7 +29,7 @@ class Prompts:
     ) -> None:
         """`replaced` holds the user's templates, and `stored` the defaults that a resumed run started with.
 
-        Every template is given `full`: whether the run wants full answers.
+        Every template is given `full`: whether the run wants full answers; and the worked `examples` that are shown.
         """
         self.full = full
         self.replaced = replaced or {}
@@ -38,10 +38,15 @@ class Prompts:
         self.templates = reworded | _for_kind(self.replaced, kind)
 
     def render(self, name: str, /, **values: object) -> str:
-        return _compiled(self.templates[name]).render(values, full=self.full).strip()
+        return _compiled(self.templates[name]).render({"examples": (), **values}, full=self.full).strip()
 
     def uses(self, name: str, variable: str) -> bool:
         return variable in _variables(self.templates[name])
+
+
+def exact_answer_prompts() -> dict[str, str]:
+    """For a run in which a sentence round the right answer would lose marks."""
+    return {name.removeprefix("exact-"): text for name, text in _built_in().items() if name.startswith("exact-")}
 
 
 def read_prompts(file: str | None) -> dict[str, str]:
@@ -73,7 +78,7 @@ def check_templates(templates: Mapping[str, str], path: Path) -> None:
 def _allowed_variables(name: str) -> set[str]:
     """Its versions for other kinds of task, and in other wordings, are given the same ones."""
     versions = (text for other, text in _built_in().items() if other.rpartition("-")[2] == name.rpartition("-")[2])
-    return {"full"}.union(*map(_variables, versions))
+    return {"full", "examples"}.union(*map(_variables, versions))
 
 
 def _for_kind(templates: Mapping[str, str], kind: str) -> dict[str, str]:

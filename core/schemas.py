@@ -1,7 +1,8 @@
 """A JSON Schema in words, for agents that read about their tools in a prompt."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from referencing import Registry, Resource
@@ -10,6 +11,7 @@ from referencing.exceptions import Unresolvable
 Schema = Mapping[str, Any]
 
 _DEEPEST = 4  # a schema may refer to itself
+_SHORTEST_SHARED = 40  # characters. A shorter record is not worth a name
 _LIMITS = (
     "default",
     "minimum",
@@ -26,7 +28,13 @@ _LIMITS = (
 )
 
 
-def type_in_words(schema: Schema, root: Schema, depth: int = 0) -> str:
+@dataclass
+class _SharedRecords:
+    names: Mapping[str, str]  # by the record in words
+    written: set[str]
+
+
+def type_in_words(schema: Schema, root: Schema, depth: int = 0, shared: _SharedRecords | None = None) -> str:
     """Such as `integer`, `"slow" or "fast"`, or `[{"id": string}, ...]`."""
     schema = _resolved(schema, root)
     if choices := schema.get("enum") or ([schema["const"]] if "const" in schema else ()):
@@ -35,7 +43,7 @@ def type_in_words(schema: Schema, root: Schema, depth: int = 0) -> str:
         return "any"
 
     def inner(part: Schema) -> str:
-        return type_in_words(part, root, depth + 1)
+        return type_in_words(part, root, depth + 1, shared)
 
     if alternatives := _alternatives(schema):
         return " or ".join(dict.fromkeys(map(inner, alternatives)))
@@ -44,7 +52,13 @@ def type_in_words(schema: Schema, root: Schema, depth: int = 0) -> str:
     if isinstance(schema.get("items"), Mapping):
         return f"[{inner(schema['items'])}, ...]"
     if fields := schema.get("properties"):
-        return "{" + ", ".join(f'"{name}": {inner(field)}' for name, field in fields.items()) + "}"
+        title = shared.names.get(type_in_words(schema, root), "") if shared else ""
+        if shared and title:
+            if title in shared.written:
+                return title
+            shared.written.add(title)
+        members = ", ".join(f'"{name}": {inner(part)}' for name, part in fields.items())
+        return f"{title} {{{members}}}".lstrip()
     if isinstance(values := schema.get("additionalProperties"), Mapping) and values:
         return f"{{any key: {inner(values)}}}"
     kind = schema.get("format") or schema.get("type", "any")
@@ -67,11 +81,50 @@ def parameters_in_words(schema: Schema, *, with_types: bool) -> str:
     return " ".join(filter(None, notes))
 
 
-def result_in_words(schema: Schema | None) -> str:
-    if not schema or (kind := type_in_words(schema, schema)) in ("string", "any", "null"):
-        return ""
-    notes = (_note(path, [], field) for path, field, _ in _fields(schema, schema))
-    return " ".join(filter(None, [f"Returns {kind}.", *notes]))
+def results_in_words(schemas: Mapping[str, Schema]) -> dict[str, str]:
+    """By tool. A record that several of them give is written out once, and after that only named."""
+    shared, texts = _SharedRecords(_name_shared_records(schemas.values()), set()), {}
+    noted: set[tuple[str, str]] = set()
+    for tool, schema in schemas.items():
+        kind = type_in_words(schema, schema, shared=shared)
+        if kind in ("string", "any", "null"):
+            continue
+        notes = []
+        for path, part, _ in _fields(schema, schema):
+            note = (path.rpartition(".")[2], str(part.get("description")))
+            if note not in noted:
+                notes.append(_note(path, [], part))
+            noted.add(note)
+        texts[tool] = " ".join(filter(None, [f"Returns {kind}.", *notes]))
+    return texts
+
+
+def names_fields(schema: Schema | None) -> bool:
+    return bool(schema and next(_records(schema, schema), None))
+
+
+def _name_shared_records(schemas: Iterable[Schema]) -> dict[str, str]:
+    names: dict[str, str] = {}
+    seen: set[str] = set()
+    for schema in schemas:
+        records = {type_in_words(record, schema): record for record in _records(schema, schema)}
+        for words, record in records.items():
+            if words in seen and words not in names and len(words) >= _SHORTEST_SHARED:
+                title = str(record.get("title", ""))
+                is_usable = title.isidentifier() and title not in names.values()
+                names[words] = title if is_usable else f"Record{len(names) + 1}"
+        seen |= records.keys()
+    return names
+
+
+def _records(schema: Schema, root: Schema, depth: int = 0) -> Iterator[Schema]:
+    schema = _resolved(schema, root)
+    if schema.get("properties"):
+        yield schema
+    parts = (*_alternatives(schema), schema.get("items"), schema.get("additionalProperties"))
+    for part in (*parts, *schema.get("prefixItems", ()), *schema.get("properties", {}).values()):
+        if isinstance(part, Mapping) and depth < _DEEPEST:
+            yield from _records(part, root, depth + 1)
 
 
 def json_types(schema: Schema, root: Schema | None = None, depth: int = 0) -> set[str]:

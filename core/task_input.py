@@ -9,6 +9,8 @@ from planfirst.references import StepResult, resolve
 WORKER = "LLM"
 USUAL_MAX_STEPS = 7
 
+_CAPABLE_PROVIDERS = ("openai", "azure", "anthropic", "gemini", "deepseek")
+
 # What is scored: an answer, what the agent did to its environment, or a program.
 TaskKind = Literal["question", "environment", "code"]
 # How a plan's steps are written: as `Tool[input]`, or as Python expressions.
@@ -92,3 +94,13 @@ class TaskInput:
     max_steps: int = USUAL_MAX_STEPS
     kind: TaskKind = "question"
     stub: Stub | None = None
+    examples_are_optional: bool = False  # they only teach our formats, which a capable model does not need
+
+    def examples_for(self, model: str) -> tuple[Example, ...]:
+        return () if self.examples_are_optional and is_capable(model) else self.examples
+
+
+def is_capable(model: str) -> bool:
+    """Any other model may be small."""
+    provider, slash, _ = model.partition("/")
+    return bool(slash) and provider in _CAPABLE_PROVIDERS

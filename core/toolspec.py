@@ -70,7 +70,7 @@ class Tool:
     built_in: bool = True  # False if a user or a server wrote its description
     stored_usage: str | None = None  # what a resumed run showed as its usage
     returns: Mapping[str, Any] | None = None  # the JSON Schema of its result, if that is declared
-    native_description: str | None = None  # for native calls: it leaves out what their schema says
+    native_description: str | None = None  # for native calls: its own words, as a framework sends them
     is_listed_read_only: bool = False  # by --read-only
     idempotent: bool = False  # to make a call twice does no more than to make it once
     needs_approval: bool = False  # its framework would ask a person before each call
@@ -137,13 +137,26 @@ class Tool:
 
     @property
     def python_name(self) -> str:
-        name = re.sub(r"\W", "_", self.name)
-        return f"{name}_" if keyword.iskeyword(name) else name
+        return as_identifier(self.name)
+
+    @property
+    def python_parameters(self) -> dict[str, str]:
+        """Each parameter, by its name in Python: `from_` for `from`, and `api_version` for `api-version`."""
+        names: dict[str, str] = {}
+        for parameter in self.parameters:
+            name = as_identifier(parameter)
+            while name in names or (name != parameter and name in self.parameters):
+                name += "_"
+            names[name] = parameter
+        return names
 
     @property
     def signature(self) -> str:
         """Its usage, for an agent that writes Python: `Search(title)`, or `add(a: integer, b: integer)`."""
-        fields = [f"{name}: {self._type_of(name)}" if self.usage_has_types else name for name in self.parameters]
+        fields = [
+            f"{name}: {self._type_of(parameter)}" if self.usage_has_types else name
+            for name, parameter in self.python_parameters.items()
+        ]
         if self.takes_other_arguments:
             fields.append("**others")
         return f"{self.python_name}({', '.join(fields)})"
@@ -151,6 +164,11 @@ class Tool:
     def _type_of(self, parameter: str) -> str:
         kind = type_in_words(self.parameters[parameter], self.schema)
         return kind if parameter in self.schema.get("required", ()) else f"{kind} (optional)"
+
+
+def as_identifier(name: str) -> str:
+    name = re.sub(r"^(?=\d)|\W", "_", name)
+    return f"{name}_" if keyword.iskeyword(name) else name
 
 
 def words_of(name: str) -> list[str]:

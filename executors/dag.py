@@ -53,7 +53,10 @@ class Execution:
         if self.plan.first_write and self.plan.why_no_writes:  # or the solver would take the writes as made
             text = f"Not run, and nor was any other step that writes. The plan was rejected: {self.plan.why_no_writes}"
             done.append((self.plan.first_write, Done.failed(text)))
-        return [Evidence(s.label, s.thought, s.tool, s.input, d.text, d.ok, d.calls) for s, d in done]
+        elif self.plan.dropped:  # or it would take the rest for the whole
+            text = f"Not run, and nor was any step that needs it. {' '.join(self.plan.problems)}"
+            done.append((self.plan.dropped[0], Done.failed(text)))
+        return [Evidence(s.label, s.thought, s.tool, s.input, d.text, d.ok, d.calls, d.mistake) for s, d in done]
 
     def cancel(self) -> None:
         for task in self._running.values():

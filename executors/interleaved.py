@@ -22,6 +22,7 @@ class Turn:
     answer: str | None = None
     action: Callable[[], Awaitable[str]] | None = None  # runs its script, and gives the output
     is_cut_off: bool = False  # its calls are whole, but the model might have gone on to withdraw them
+    repairs: Sequence[Message] = ()  # the unreadable replies before it, each with our request for another
 
 
 class Style(Protocol):
@@ -66,7 +67,9 @@ async def interleave(episode: Episode, style: Style, *, final_guess: bool = True
             results = [call.text + call.remark for call in await caller.call_all(turn.calls)]
             if repeats and guards.on_repeat == "notice":
                 results[-1] += f"\n{episode.render('guards.repeated')}"
-        turns.append(style.record(turn, results))
+        # Signed reasoning holds only after the very messages that it followed.
+        repairs = turn.repairs if turn.message.provider_state else ()
+        turns.append([*repairs, *style.record(turn, results)])
         history = guards.history(episode, turns)
     # In an environment only actions count, so a guess would be paid for in vain.
     guess = await style.last_guess([*opening, *history]) if final_guess and not episode.in_environment else None

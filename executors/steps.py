@@ -19,6 +19,7 @@ class Done:
     ok: bool
     page: PageState = field(default_factory=PageState)
     calls: Sequence[ToolCall] = ()
+    mistake: str = ""  # why it failed, if that was the plan's doing and no tool's
 
     @property
     def text(self) -> str:
@@ -26,8 +27,8 @@ class Done:
         return self.result.text + "".join(call.remark for call in self.calls)
 
     @classmethod
-    def failed(cls, text: str, calls: Sequence[ToolCall] = ()) -> "Done":
-        return cls(StepResult(text, text, lacks_data=True), ok=False, calls=calls)
+    def failed(cls, text: str, calls: Sequence[ToolCall] = (), mistake: str = "") -> "Done":
+        return cls(StepResult(text, text, lacks_data=True), ok=False, calls=calls, mistake=mistake)
 
 
 async def run_step(episode: Episode, step: Step, results: Results, page: PageState) -> Done:
@@ -38,7 +39,8 @@ async def run_step(episode: Episode, step: Step, results: Results, page: PageSta
         return await _call(caller, step, results)
     except MissingField as error:
         episode.note("step_failed", f"{step}: {error}")
-        return Done.failed(f"Error: {error}")
+        had_data = not any(results[label].lacks_data for label in step.references)
+        return Done.failed(f"Error: {error}", mistake=str(error) if had_data else "")
 
 
 async def _call(caller: Caller, step: Step, results: Results) -> Done:
@@ -62,7 +64,9 @@ async def _evaluate(caller: Caller, expression: Expression, results: Results) ->
             caller.episode.note("step_failed", f"#{caller.step}: {outcome.error}")
         # The solver must know what was found and written before the failure.
         made = [f"{call.tool}[{call.input}] gave: {call.text}" for call in outcome.calls if call.ok]
-        return Done.failed("\n".join([f"Error: {outcome.error}", *made]), outcome.calls)
+        had_data = all(call.ok and not call.lacks_data for call in outcome.calls)
+        mistake = outcome.error if had_data and not outcome.has_lost_variables else ""
+        return Done.failed("\n".join([f"Error: {outcome.error}", *made]), outcome.calls, mistake)
     value = outcome.printed.strip() if outcome.value is None and outcome.printed else outcome.value
     text = python.as_read(value_as_text(value))
     caller.episode.note("step_result", f"#{caller.step} is {text}", caller.step)

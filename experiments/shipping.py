@@ -28,9 +28,9 @@ from planfirst.runtime.defining import define
 from planfirst.runtime.definition_file import write_definition
 from planfirst.runtime.settings import HAS_SECRETS, AgentSettings, TrafficSettings
 from planfirst.runtime.shipment import Shipment, check_shippable, corpus_of, overridden, read_keywords, remember, ship
-from planfirst.runtime.tools import load_tools, offer_tools
+from planfirst.runtime.tools import ALL, load_tools, offer_tools
 from planfirst.spec import split_spec
-from planfirst.task_input import USUAL_MAX_STEPS
+from planfirst.task_input import USUAL_MAX_STEPS, is_capable
 from planfirst.tasks.catalogue import SUITES, load_suite
 from planfirst.tasks.suite import Draw, Suite
 from planfirst.tools.corpus import Source
@@ -60,7 +60,7 @@ def ship_from_run(folder: Path, agent: AgentSpec, given: Mapping[str, Any], loop
         raise InputError("This run was given its tools in Python. Give them again, with tools=[...].")
     settings = read_keywords(given, measured.settings)
     corpus = corpus_of(settings, not_documents(manifest.settings)) or suite.corpus
-    tools = load_tools(settings, corpus, loop, code, suite.tools)
+    tools = load_tools(settings, corpus, loop, code, suite.tools, are_all="read_only" in given)
     config = overridden(measured.config, settings, given)
     shipment = ship(config, settings, manifest.defaults, tools, manifest.apis)
 
@@ -91,8 +91,10 @@ def export_definition(folder: Path, agent: str, model: str | None, corpus_name: 
     suites_tools = [spec for spec in suite.tools if spec != "wikipedia" or not (corpus or settings.corpus)]
     specs = [spec for spec in (*suites_tools, *settings.tools) if spec != GIVEN_IN_PYTHON]
     apis = {manifest.apis.get(spec) for spec in (*settings.model, *config.other_models)}
+    known = {ALL, *(name.casefold() for name in manifest.tools)}  # any others are an external agent's
     resolved = {
         "tools": list(dict.fromkeys(specs)),
+        "read_only": [name for name in settings.read_only if name.casefold() in known],
         "corpus": corpus_name if corpus else settings.corpus,
         "api": settings.api or (apis.pop() if len(apis) == 1 else None),
     }
@@ -107,6 +109,8 @@ def export_definition(folder: Path, agent: str, model: str | None, corpus_name: 
         "holds_conversations": manifest.holds_conversations,
         "not_documents": not_documents(manifest.settings) if settings.corpus else (),
     }
+    if definition.examples_are_optional and all(map(is_capable, (*settings.model, *config.other_models))):
+        changes |= {"examples": (), "examples_are_optional": False}
     return write_definition(definition.model_copy(update=changes)), corpus
 
 

@@ -11,13 +11,20 @@ from functools import cached_property
 from planfirst.arguments import takes_plain_text
 from planfirst.references import REFERENCE, Results, labels_in, resolve_text
 from planfirst.toolspec import Tool, tool_in_python
-from planfirst.util.syntax import names_in, parse_python
+from planfirst.util.syntax import call_to, names_in, parse_python
 
 LONGEST_EXPRESSION = 4000  # characters
 
 _MARK = "_label_E"  # stands for #E while the code is parsed, since # would start a comment
 _LABEL = re.compile(rf"(?:{_MARK}|E)(\d{{1,9}})")
 _KNOWN_NAMES = {*dir(builtins), "datetime", "json", "math", "re"}
+# A step cannot import. These are known where they are called, or are followed by a dot.
+_IMPORTS = {
+    **{name: f"from datetime import {name}" for name in ("date", "datetime", "timedelta", "timezone")},
+    "statistics": "import statistics",
+    "Counter": "from collections import Counter",
+    "Decimal": "from decimal import Decimal",
+}
 _JSON_WORDS = {"true": "True", "false": "False", "null": "None"}
 _STRING = r'"(?:[^"\\\n]|\\.)*+"' + r"|'(?:[^'\\\n]|\\.)*+'"
 _TOKEN = re.compile(rf"{_STRING}|[\[\](){{}}\n]")
@@ -47,8 +54,8 @@ class Expression:
 
     @cached_property
     def undefined(self) -> list[str]:
-        unknown = (name for name in self._names if name not in _KNOWN_NAMES and name not in self.variables)
-        return [name for name in unknown if not tool_in_python(name, self.all_tools)]
+        unknown = (name for name in self._names if name not in {*_KNOWN_NAMES, *self.variables, *self._imported})
+        return [name for name in unknown if not self._is_tool(name)]
 
     @property
     def is_constant(self) -> bool:
@@ -72,7 +79,7 @@ class Expression:
             case ast.Subscript(ast.Name(name)):
                 return not _LABEL.fullmatch(name)
             case ast.Call(ast.Name(name), [] | [ast.Constant()], []):
-                return tool_in_python(name, self.all_tools) is not None
+                return self._is_tool(name)
             case ast.Call(ast.Name(name), [argument], []) if tool := tool_in_python(name, self.all_tools):
                 inner = Expression(argument, self.all_tools)
                 is_python = inner.tools or any(isinstance(node, _ONLY_IN_PYTHON) for node in ast.walk(argument))
@@ -86,8 +93,22 @@ class Expression:
             string.value = resolve_text(str(string.value), results)
         match tree:
             case ast.GeneratorExp() | ast.Call(ast.Name("map" | "filter")):  # a step's result is a whole value
-                return f"list({ast.unparse(tree)})"
-        return ast.unparse(tree)
+                tree = call_to("list", tree)
+        return "\n".join([*(_IMPORTS[name] for name in self._imported), ast.unparse(tree)])
+
+    @cached_property
+    def _imported(self) -> list[str]:
+        used = set()
+        for node in ast.walk(self.tree):
+            match node:
+                case ast.Call(ast.Name(name)):
+                    used.add(name)
+                case ast.Attribute(ast.Name(name)) if name != "datetime":  # which is then the module, as it is already
+                    used.add(name)
+        return [name for name in self._names if name in used & _IMPORTS.keys() and not self._is_tool(name)]
+
+    def _is_tool(self, name: str) -> bool:
+        return tool_in_python(name, self.all_tools) is not None
 
     @cached_property
     def _names(self) -> list[str]:

@@ -7,6 +7,7 @@ from itertools import pairwise, product
 
 import networkx as nx
 
+from planfirst.messages import Message
 from planfirst.planners.expressions import Expression
 from planfirst.references import labels_in
 from planfirst.toolspec import Tool
@@ -63,6 +64,8 @@ class Plan:
         self.problems: list[str] = []
         self.first_write: Step | None = None  # that the planner asked for, valid or not
         self.why_no_writes = ""  # if they have been withheld
+        self.dropped: list[Step] = []  # those that cannot run
+        self.reply: Message | None = None  # the planner's, once it is accepted
         self._find_tool = find_tool
         self._last_search: str | None = None
         self._last_lookup: dict[str, str] = {}
@@ -83,11 +86,11 @@ class Plan:
         if step.label in self.steps and step.is_constant:  # the planner is imagining that step's result
             return False
         if step.problem:
-            return self._reject(step.problem)
+            return self._reject(step, step.problem)
         if step.label in self.steps:
-            return self._reject(f"#{step.label} is defined twice.")
+            return self._reject(step, f"#{step.label} is defined twice.")
         if len(self.steps) >= MOST_STEPS:
-            return self._reject(f"The plan has over {MOST_STEPS} steps.")
+            return self._reject(step, f"The plan has over {MOST_STEPS} steps.")
         self.graph.add_node(step.label)
         self.graph.add_edges_from(((source, step.label) for source in step.references), needs_result=True)
         tools = step.tools(self._find_tool)
@@ -124,7 +127,9 @@ class Plan:
             self.problems.append(f"There is a cycle through {', '.join(f'#{label}' for label in sorted(cycle))}.")
         if not self.steps:
             self.problems.append("It has no step.")
+        written = list(self.steps.values())
         self._drop(set(unknown).union(*cycles))
+        self.dropped += [step for step in written if step.label not in self.steps]
         # An order that a later step's reference contradicts gives way to the reference.
         while not nx.is_directed_acyclic_graph(self.graph):
             edges = [edge[:2] for edge in nx.find_cycle(self.graph)]
@@ -169,7 +174,8 @@ class Plan:
         if earlier is not None and (needs_result or not self.graph.has_edge(earlier, later)):
             self.graph.add_edge(earlier, later, needs_result=needs_result)
 
-    def _reject(self, problem: str) -> bool:
+    def _reject(self, step: Step, problem: str) -> bool:
+        self.dropped.append(step)
         if problem not in self.problems:
             self.problems.append(problem)
         return False

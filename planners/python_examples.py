@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from planfirst.arguments import literal
 from planfirst.references import PATH, REFERENCE
 from planfirst.task_input import WORKER, Example, ExampleStep, PythonStep
-from planfirst.toolspec import Tool
+from planfirst.toolspec import Tool, as_identifier
 
 
 def plan_of(example: Example, tools: Sequence[Tool]) -> tuple[PythonStep, ...]:
@@ -34,8 +34,8 @@ def _call(step: ExampleStep, example: Example, tools: Sequence[Tool]) -> str:
     tool = next((tool for tool in tools if tool.name.casefold() == step.tool.casefold()), None)
     name = tool.python_name if tool else step.tool
     if isinstance(literal(example.resolve(step.input)), dict) and step.input.lstrip().startswith("{"):
-        if isinstance(named := literal(step.input), dict) and all(key.isidentifier() for key in named):
-            return f"{name}({', '.join(f'{key}={_as_python(value)}' for key, value in named.items())})"
+        if isinstance(named := literal(step.input), dict):
+            return f"{name}({', '.join(f'{as_identifier(key)}={_as_python(value)}' for key, value in named.items())})"
         return f"{name}({step.input})"
     return f"{name}({_as_python(step.input) if step.input else ''})"
 

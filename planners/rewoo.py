@@ -53,13 +53,29 @@ async def repair(
     """Ask once. If the reply holds no step, the first plan's valid reads are kept."""
     problems = " ".join(plan.problems)
     episode.note("plan_repair", problems)
-    template = "planner.python_repair" if notation == "python" else "planner.repair"
-    request = episode.render(template, problems=problems, question=episode.question, as_json=as_json)
-    messages = [*messages, say("assistant", history=call.text or "(nothing)"), say("user", history=request)]
+    messages = [*messages, call.reply.as_said(call.text), _ask_for_repair(episode, problems, notation, as_json)]
     call, repaired = await _ask(episode, messages, as_json)
     if repaired.steps or ((plan.first_write or not plan.steps) and _needs_no_tool(episode, repaired, call)):
         return accept(episode, repaired, call)
     return accept(episode, plan, call)
+
+
+async def mend_plan(
+    episode: Episode, plan: Plan, mistakes: Sequence[str], notes: str, notation: Notation, *, as_json: bool
+) -> Plan:
+    """Ask once for another, after this one has run and failed by its own mistakes."""
+    problems = " ".join(mistakes)
+    episode.note("plan_repair", problems)
+    messages = planner_messages(episode, notes, notation, as_json=as_json)
+    messages += filter(None, [plan.reply, _ask_for_repair(episode, problems, notation, as_json)])
+    call, mended = await _ask(episode, messages, as_json)
+    is_usable = mended.steps and not mended.problems and call.reply.finish != "length"
+    return accept(episode, mended, call) if is_usable else plan
+
+
+def _ask_for_repair(episode: Episode, problems: str, notation: Notation, as_json: bool) -> Message:
+    template = "planner.python_repair" if notation == "python" else "planner.repair"
+    return say("user", history=episode.render(template, problems=problems, question=episode.question, as_json=as_json))
 
 
 async def _ask(episode: Episode, messages: Sequence[Message], as_json: bool) -> tuple[ModelCall, Plan]:
@@ -69,6 +85,7 @@ async def _ask(episode: Episode, messages: Sequence[Message], as_json: bool) -> 
 
 def accept(episode: Episode, plan: Plan, call: ModelCall) -> Plan:
     """Give the plan as it will run: it writes only if it is whole and valid. A reply in its place ends the work."""
+    plan.reply = call.reply.as_said(call.text)
     if _needs_no_tool(episode, plan, call):
         if reply := _reply_in(call.text):
             raise EpisodeEnded("answered", answer=reply)
@@ -101,7 +118,7 @@ def _reply_in(text: str) -> str:
 
 def planner_messages(episode: Episode, notes: str, notation: Notation, *, as_json: bool = False) -> list[Message]:
     template = "planner.json_system" if as_json else _SYSTEM_PROMPTS[notation]
-    system = episode.render(template, tools=episode.tools, examples=episode.examples, instructions=episode.instructions)
+    system = episode.render(template, tools=episode.tools, instructions=episode.instructions)
     messages = [say("system", instructions=system)]
     for example in episode.examples:
         steps = _steps_of(example, episode, notation)

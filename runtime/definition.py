@@ -19,6 +19,7 @@ class ToolText:
     schema: dict[str, Any] | None = None
     parameters: str = ""  # what the schema says beyond the usage
     result: str = ""
+    names_fields: bool = False  # of its result
 
 
 class AgentDefinition(BaseModel):
@@ -39,6 +40,7 @@ class AgentDefinition(BaseModel):
     tool_texts: dict[str, ToolText] = {}
     prompts: dict[str, str] = {}  # a template that is missing is this version's own
     examples: tuple[Example, ...] = ()
+    examples_are_optional: bool = False  # so a capable model is not shown them
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """A definition with its code and its tools, ready to play episodes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from planfirst.errors import InputError
@@ -11,6 +11,7 @@ from planfirst.runtime.defaults import Defaults
 from planfirst.runtime.defining import define, settings_of
 from planfirst.runtime.definition import AgentDefinition
 from planfirst.runtime.settings import AgentSettings
+from planfirst.runtime.shapes import Shapes, with_shapes
 from planfirst.runtime.tools import check_tool_names, describe_tools, offer_tools
 from planfirst.task_input import USUAL_MAX_STEPS, Stub, TaskInput, TaskKind
 from planfirst.tool_wrappers import ToolBackend
@@ -32,13 +33,31 @@ class LoadedAgent:
         own = {name: definition.prompts[name] for name in definition.own_prompts}
         return Prompts(own, self.kind, definition.prompts, full=definition.answers == "full")
 
+    @property
+    def awaits_shapes(self) -> bool:
+        """An agent from a file is told only what its file says."""
+        return self.config.architecture.plans and not self.config.file
+
+    def with_shapes(self, shapes: Shapes) -> "LoadedAgent":
+        if not self.awaits_shapes:
+            return self
+        texts = with_shapes(self.definition.tool_texts, shapes)
+        definition = self.definition.model_copy(update={"tool_texts": texts})
+        return replace(self, definition=definition, tools=describe_tools(self.tools, texts))
+
     def max_steps(self, of_task: int | None = None) -> int:
         return self.definition.limits.max_steps or of_task or self.usual_max_steps
 
     def task_input(self, question: str, max_steps: int | None = None, stub: Stub | None = None) -> TaskInput:
         definition = self.definition
         return TaskInput(
-            question, definition.instructions, definition.examples, self.max_steps(max_steps), self.kind, stub
+            question,
+            definition.instructions,
+            definition.examples,
+            self.max_steps(max_steps),
+            self.kind,
+            stub,
+            definition.examples_are_optional,
         )
 
     def toolbox(

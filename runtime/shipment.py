@@ -12,12 +12,14 @@ from planfirst.errors import InputError, NothingWritten
 from planfirst.models.apis.catalogue import ApiName
 from planfirst.models.model import Model
 from planfirst.models.providers import read_environment
+from planfirst.prompts import exact_answer_prompts
 from planfirst.runtime.config import AgentConfig, AgentSpec, read_agent, read_agent_file
 from planfirst.runtime.defaults import Defaults, fill_defaults
 from planfirst.runtime.defining import settings_of
 from planfirst.runtime.loaded import LoadedAgent, load_agent
 from planfirst.runtime.models import check_base_url, check_native_calls, read_models
 from planfirst.runtime.settings import AgentSettings, as_text, split_at_commas
+from planfirst.runtime.shapes import infer_shapes, results_in
 from planfirst.runtime.tools import added_tools, load_tools
 from planfirst.tools.corpus import Source
 from planfirst.tools.documents import documents
@@ -105,8 +107,12 @@ def ship(
         raise InputError(_ONLY_ONE)
     if config.is_oracle:
         raise InputError(f"{config.label} is told the right answer, so it cannot be shipped. Change its evaluator.")
+    if own.answers == "short":
+        chosen = replace(chosen, prompts=exact_answer_prompts() | chosen.prompts)
     defaults = fill_defaults(chosen, tools, own.distractor_tools)
     agent = load_agent(config, settings, defaults, list(map(_for_service, tools)))
+    if defaults.shapes is None:
+        agent = agent.with_shapes(infer_shapes(tools, results_in(agent.definition.examples)))
     # Its budget is for each request, and is checked with that.
     models = read_models([*own.model, *config.other_models], own.model_copy(update={"budget": None}), apis)
     check_base_url(own, models.values())

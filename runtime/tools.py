@@ -8,7 +8,7 @@ from planfirst.errors import InputError, unknown
 from planfirst.models.providers import read_environment
 from planfirst.runtime.definition import ToolText
 from planfirst.runtime.settings import ToolSettings
-from planfirst.schemas import parameters_in_words, result_in_words, sentence
+from planfirst.schemas import names_fields, parameters_in_words, results_in_words, sentence
 from planfirst.task_input import WORKER
 from planfirst.tools.catalogue import ToolLoader
 from planfirst.tools.corpus import Corpus, Source
@@ -22,12 +22,19 @@ ALL = "all"  # for --read-only
 
 
 def load_tools(
-    settings: ToolSettings, corpus: Source | None, loop: BackgroundLoop, code: UserCode, built_in: Sequence[str] = ()
+    settings: ToolSettings,
+    corpus: Source | None,
+    loop: BackgroundLoop,
+    code: UserCode,
+    built_in: Sequence[str] = (),
+    *,
+    are_all: bool = True,
 ) -> list[Tool]:
-    """`built_in` names the tools that a suite brings."""
+    """`built_in` names the tools that a suite brings. They are not all if an external agent has its own."""
     tools = ToolLoader(Corpus(corpus) if corpus else None, loop, code).load(built_in, settings.tools)
     read_environment()  # the user's files may have loaded more secrets
-    return mark_read_only(tools, settings.read_only)
+    names = {ALL, *(tool.name.casefold() for tool in tools)}
+    return mark_read_only(tools, [name for name in settings.read_only if are_all or name.casefold() in names])
 
 
 def mark_read_only(tools: Sequence[Tool], names: Sequence[str]) -> list[Tool]:
@@ -62,32 +69,42 @@ def offer_tools(
     return [replace(tool, rpm=rates.get(tool.name.casefold(), tool.rpm)) for tool in offered]
 
 
-def text_of(tool: Tool) -> ToolText:
-    parameters = parameters_in_words(tool.schema, with_types=not tool.usage_has_types)
-    return ToolText(tool.description, tool.usage, dict(tool.schema), parameters, result_in_words(tool.returns))
+def texts_of(tools: Sequence[Tool]) -> dict[str, ToolText]:
+    results = results_in_words({tool.name: tool.returns for tool in tools if tool.returns})
+    return {
+        tool.name: ToolText(
+            tool.description,
+            tool.usage,
+            dict(tool.schema),
+            parameters_in_words(tool.schema, with_types=not tool.usage_has_types),
+            results.get(tool.name, ""),
+            names_fields(tool.returns),
+        )
+        for tool in tools
+    }
 
 
 def describe_tools(tools: Sequence[Tool], texts: Mapping[str, ToolText]) -> list[Tool]:
-    return [_describe(tool, texts.get(tool.name) or text_of(tool)) for tool in tools]
+    return [_describe(tool, texts.get(tool.name) or texts_of([tool])[tool.name]) for tool in tools]
 
 
 def _describe(tool: Tool, text: ToolText) -> Tool:
     if text.schema not in (None, tool.schema) and not tool.built_in:
         warnings.warn(f"The parameters of {tool.name} have changed since its agent was defined.", stacklevel=1)
-        text = text_of(tool)
-
-    def with_notes(*notes: str) -> str:
-        if not any(notes):
-            return text.description
-        return " ".join(filter(None, [sentence(text.description), *notes]))
-
+        text = texts_of([tool])[tool.name]
+    description = text.description
+    if text.parameters or text.result:
+        description = " ".join(filter(None, [sentence(description), text.parameters, text.result]))
+    returns = tool.returns if text.result else None
+    if text.names_fields and not tool.gives_data:  # they were inferred, so it may give text too
+        returns = {"type": ["object", "array", "string"]}
     return replace(
         tool,
-        description=with_notes(text.parameters, text.result),
-        native_description=with_notes(text.result),
+        description=description,
+        native_description=text.description,
         stored_usage=text.usage,
         schema=text.schema or tool.schema,
-        returns=tool.returns if text.result else None,
+        returns=returns,
     )
 
 

@@ -19,6 +19,7 @@ class Evidence:
     text: str
     ok: bool = True
     calls: Sequence[ToolCall] = ()
+    mistake: str = ""  # the plan's own, such as a field that a result does not have
 
     @property
     def written(self) -> str:

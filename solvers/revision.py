@@ -111,5 +111,5 @@ async def _validated(
             fault = "; ".join(f"{'.'.join(map(str, e['loc'])) or 'reply'}: {e['msg']}" for e in error.errors())
         episode.note("invalid", fault)
         retry = episode.render("revise.retry", fault=fault)
-        messages = [*messages, say("assistant", history=call.text or "(nothing)"), say("user", history=retry)]
+        messages = [*messages, call.reply.as_said(call.text), say("user", history=retry)]
     raise EpisodeEnded("format_error", f"No valid {role} reply in {1 + RETRIES} tries: {fault}")

@@ -106,12 +106,17 @@ def warn_of_long_golds(tasks: Sequence[Task], scoring: Scoring) -> None:
         warnings.warn(f"Rubrics, such as that of task {rubrics[0].id}, are used only with --judge MODEL.", stacklevel=1)
 
 
+def needs_exact_answers(tasks: Sequence[Task], scoring: Scoring) -> bool:
+    """Whether a sentence round the right answer would lose marks."""
+    must_equal = any(each.kind == "equals" and not each.negated for task in tasks for each in task.assertions)
+    return must_equal or not all(scoring.scorer_for(task).reads_long_answers for task in tasks)
+
+
 def wants_full_answers(tasks: Sequence[Task], scoring: Scoring) -> bool:
     """Full answers are asked for where some task needs them, and no scorer would mark them down."""
-    scorers = [scoring.scorer_for(task) for task in tasks]
-    must_equal = any(each.kind == "equals" and not each.negated for task in tasks for each in task.assertions)
-    if must_equal or not all(scorer.reads_long_answers for scorer in scorers):
+    if needs_exact_answers(tasks, scoring):
         return False
+    scorers = map(scoring.scorer_for, tasks)
     return any(scorer.reads_evidence for scorer in scorers) or any(map(_needs_long_answer, tasks))
 
 

@@ -121,6 +121,7 @@ class Suite:
     examples: tuple[Example, ...] = ()
     instructions: str = ""
     max_steps: int = 7
+    shots: int | None = None  # how many examples are shown unless --shots says. None is all
     corpus: Source | None = None
     tools: tuple[str, ...] = ()  # built-in tools, beside Search and Lookup where there is a corpus
     world: Callable[[Task], AbstractAsyncContextManager[World]] | None = None

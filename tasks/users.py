@@ -3,8 +3,9 @@
 import re
 from dataclasses import dataclass, field
 
-from planfirst.conversation import Conversation
+from planfirst.conversation import Conversation, Goodbye
 from planfirst.errors import EpisodeEnded, ModelError, Reason
+from planfirst.language.farewells import is_farewell
 from planfirst.messages import Message, Reply, Request, say
 from planfirst.model_caller import ModelBackend
 from planfirst.prompts import Prompts
@@ -44,14 +45,14 @@ class SimulatedUser:
         if self._goodbyes >= MOST_GOODBYES:
             return None
         message, marks = _ENDS.subn("", await self._speak(chat))
-        # Words beside the end mark may be a confirmation. So the agent gets them, and the user sees its reply.
-        if marks and not any(map(str.isalnum, message)):
+        # Other words beside the end mark may be a confirmation. So the agent gets them, and the user sees its reply.
+        if marks and is_farewell(message, chat[-1]["content"] if chat else ""):
             return None
         self._goodbyes += bool(marks)
         if len(chat) // 2 >= self.max_turns and not marks:
             detail = f"The user had not finished after {self.max_turns} turns; see --max-turns."
             raise EpisodeEnded("step_limit", detail, reason=Reason.USER_STAYED)
-        return message.strip()
+        return Goodbye(message.strip()) if marks else message.strip()
 
     async def _speak(self, chat: list[dict[str, str]]) -> str:
         request = Request(tuple(self._messages(chat)), may_grow=True)

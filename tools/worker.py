@@ -20,5 +20,8 @@ def worker() -> Tool:
             raise BadToolInput("The reply was cut off at the output cap.")
         return Result(call.text.strip())
 
-    description = "Asks a language model to pick out a fact from the text that you give it, or to reason."
+    description = (
+        "Asks a language model to pick out a fact from the text that you give it, or to reason. "
+        "It sees only that text, and none of your instructions."
+    )
     return Tool(WORKER, description, text_schema("request"), run, needs="episode")

@@ -165,6 +165,8 @@ class Interpreter:
             return _error_of(call, tool)
         if tool and tool.never_gives_text and call.lacks_data:
             return {"exception": ValueError(f"{call.tool} gave text in place of its data: {call.text}")}
+        if tool and tool.needs == "episode" and not isinstance(call.data, str):  # the worker's words are text
+            return {"return_value": call.text}
         return {"return_value": call.data}
 
 

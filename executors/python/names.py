@@ -11,7 +11,7 @@ from planfirst.util.syntax import names_in
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
-_HARMLESS_BUILTINS = set(dir(builtins)) - {"next", "setattr", "delattr", "eval", "exec"}
+_HARMLESS_BUILTINS = {*dir(builtins), "_pf_loads", "_pf_field"} - {"next", "setattr", "delattr", "eval", "exec"}
 _MODULES = {"json", "math", "re", "itertools", "functools", "collections", "statistics", "time", "random", "string"}
 _CHANGING_METHODS = {
     *("append", "appendleft", "add", "extend", "extendleft", "insert", "update", "setdefault", "subtract"),

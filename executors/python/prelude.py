@@ -1,9 +1,9 @@
 """This file runs inside the interpreter, before a model's code. `rewriting.py` puts calls to it into that code."""
 
 import asyncio
-import datetime  # noqa: F401
+import datetime
 import itertools as _pf_itertools
-import json  # noqa: F401
+import json
 import math  # noqa: F401
 import re  # noqa: F401
 from typing import TYPE_CHECKING, Any
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _pf_dict, _pf_list, _pf_str, _pf_len, _pf_range, _pf_iter = dict, list, str, len, range, iter
 _pf_next, _pf_tuple, _pf_count = next, tuple, _pf_itertools.count
 _pf_run, _pf_gather = asyncio.run, asyncio.gather
+_pf_datetime, _pf_json = datetime.datetime, json
 
 
 def _pf_tool(name: str) -> "Callable[..., Any]":
@@ -118,6 +119,15 @@ def _pf_sum(items: Any, start: Any = 0) -> Any:
     for item in items:
         start = start + item
     return start
+
+
+def _pf_loads(text: Any) -> Any:
+    """`json.loads`. A tool's JSON has been read already, and the worker may have fenced its own."""
+    if isinstance(text, (_pf_dict, _pf_list)):
+        return text
+    if isinstance(text, _pf_str) and text.strip().startswith("```"):
+        text = text.strip().partition("\n")[2].removesuffix("```")
+    return _pf_json.loads(text)
 
 
 def _pf_exit(status: Any = None) -> None:

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Sequence
 from copy import copy, deepcopy
 
+from planfirst.executors.python.gaps import FillGaps
 from planfirst.executors.python.iteration import Iteration, MapsAsGenerators
 from planfirst.executors.python.names import Names
 from planfirst.executors.python.refusals import Refused, refuse_stand_ins, refuse_unsure_writes
@@ -18,6 +19,7 @@ class Rewriter:
     def __init__(self, tools: Sequence[Tool]) -> None:
         self.names = Names(tools)
         self._tools = tools
+        self._fill_gaps = FillGaps()
 
     def rewrite(self, code: str) -> str:
         """Raises `Refused`."""
@@ -39,6 +41,7 @@ class Rewriter:
     def _rewrite(self, tree: ast.Module) -> str:
         refuse_stand_ins(tree, self._tools)
         _ToolCalls(self._tools, self.names, tree).visit(tree)
+        self._fill_gaps.visit(tree)
         names = self.names
         names.learn(deepcopy(tree))
         refuse_unsure_writes(tree, names)

@@ -31,12 +31,12 @@ class CodeStyle:
     async def take_turn(self, messages: Sequence[Message]) -> Turn:
         call = await self._send(messages)
         if (script := self._script(call)) is None:
-            return Turn(say("assistant", history=call.text), answer=bare_answer(call, self.episode))
-        if refusal := why_not_to_run(script, call, self.python.may_write):
-            return Turn(say("assistant", history=call.text), action=partial(self._refuse, refusal))
+            return Turn(call.reply.as_said(call.text), answer=bare_answer(call, self.episode))
+        if refusal := why_not_to_run(script, call, self.episode.tools, writes=self.python.may_write(script.code)):
+            return Turn(call.reply.as_said(call.text), action=partial(self._refuse, refusal))
         if dropped := call.text[script.end :].strip():
             self.episode.note("dropped", dropped)
-        return Turn(say("assistant", history=call.text[: script.end].strip()), action=partial(self._run, script.code))
+        return Turn(call.reply.as_said(call.text[: script.end].strip()), action=partial(self._run, script.code))
 
     def record(self, turn: Turn, results: Sequence[str]) -> list[Message]:
         return [turn.message, say("user", **self._observed(results[0], self.episode.question))]
@@ -53,7 +53,7 @@ class CodeStyle:
 
     def _script(self, call: ModelCall) -> Script | None:
         """The first. Any later one was written without its result, and one after "Answer:" is part of the answer."""
-        script = next(iter(scripts_in(call.text)), None)
+        script = next(iter(scripts_in(call.text, self.episode.tools)), None)
         labels = answer_labels(call.text, self.episode)
         return None if script and labels and labels[0].start() < call.text.find("```") else script
 

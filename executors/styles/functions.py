@@ -1,4 +1,7 @@
-"""The loop as today's frameworks write it: native function calls."""
+"""The loop as today's frameworks write it: the user's instructions, the user's tools and the messages.
+
+What a small model needs beyond that comes with its worked examples.
+"""
 
 import json
 import re
@@ -26,19 +29,19 @@ _CALL_TAG = re.compile(r"<tool_call>|<function=|\[TOOL_CALLS\]")
 class FunctionStyle:
     def __init__(self, episode: Episode) -> None:
         self.episode = episode
-        self._tools = tool_definitions(episode.tools)
-        self._names = {wire.name: tool.name for wire, tool in zip(self._tools, episode.tools, strict=True)}
+        tools = [tool for tool in episode.tools if tool.needs != "episode"]  # the worker is for plans
+        self._tools = tool_definitions(tools)
+        self._names = {wire.name: tool.name for wire, tool in zip(self._tools, tools, strict=True)}
         self._wire_names = {name: wire for wire, name in self._names.items()}
         self._ids = (f"call{number:05}" for number in count())  # nine letters and digits, as the strictest server wants
 
     def opening(self) -> list[Message]:
         episode = self.episode
-        system = say("system", instructions=episode.render("functions.system", instructions=episode.instructions))
         examples = [message for example in episode.examples for message in self._example(example)]
-        return [system, *examples, episode.question_message("functions.question")]
+        return [*self._system(), *examples, episode.question_message("functions.question")]
 
     async def take_turn(self, messages: Sequence[Message]) -> Turn:
-        call = await self._ask_until_readable(messages)
+        call, repairs = await self._ask_until_readable(messages)
         reply = call.reply
         if not reply.native_calls:
             return Turn(reply.as_message(), answer=bare_answer(call, self.episode))
@@ -49,33 +52,47 @@ class FunctionStyle:
         else:
             calls = tuple(replace(made, id=made.id or next(self._ids)) for made in reply.native_calls)
         message = replace(reply.as_message(), native_calls=calls)
-        return Turn(message, [(self._names.get(made.name, made.name), _input(made.arguments)) for made in calls])
+        asked = [(self._names.get(made.name, made.name), _input(made.arguments)) for made in calls]
+        return Turn(message, asked, repairs=repairs)
 
     def record(self, turn: Turn, results: Sequence[str]) -> list[Message]:
         answers = [say("tool", observation=result) for result in results]
-        answers[-1] = extended(answers[-1], question=self._reminder(self.episode.question))
+        answers[-1] = extended(answers[-1], examples=self._reminder(self.episode.question))
         return [turn.message, *_answering(turn.message.native_calls, answers)]
 
     async def last_guess(self, messages: Sequence[Message]) -> str | None:
         call = await self._send([*messages, say("user", history=self.episode.render("functions.last_guess"))])
         return None if call.reply.native_calls else guessed_answer(call, self.episode)
 
+    def _system(self) -> list[Message]:
+        """The words that come only with the examples are counted among them."""
+        episode = self.episode
+        text = episode.render("functions.system", instructions=episode.instructions)
+        plain = episode.render("functions.system", instructions=episode.instructions, examples=())
+        if not episode.examples:
+            text = "\n\n".join(filter(None, [text, episode.render("functions.brevity")]))
+        elif text != plain and text.endswith(plain):
+            return [say("system", examples=text.removesuffix(plain).removesuffix("\n"), instructions=plain)]
+        return [say("system", instructions=text)] if text else []
+
     async def _send(self, messages: Sequence[Message]) -> ModelCall:
         return await self.episode.send(Request(tuple(messages), tools=self._tools, may_grow=True), "functions")
 
-    async def _ask_until_readable(self, messages: Sequence[Message], repairs_left: int = FORMAT_REPAIRS) -> ModelCall:
-        call = await self._send(messages)
-        if call.reply.finish == "length" or not (fault := self._format_fault(call.reply)):
-            return call
-        if not (repair := self.episode.render("functions.repair", question=self.episode.question)):
-            return call
-        if not repairs_left:
-            detail = f"Nothing usable in {FORMAT_REPAIRS + 1} replies in a row. {fault}"
-            raise EpisodeEnded("format_error", detail, reason=Reason.CALL_AS_TEXT if fault is _CALL_AS_TEXT else None)
-        self.episode.note("format_repair", fault)
-        # The broken call is not sent back: some servers refuse a request that holds one.
-        again = [*messages, say("assistant", history=call.text.strip() or "(nothing)"), say("user", history=repair)]
-        return await self._ask_until_readable(again, repairs_left - 1)
+    async def _ask_until_readable(self, messages: Sequence[Message]) -> tuple[ModelCall, list[Message]]:
+        """Give the reply, and the messages of any repairs before it."""
+        repairs: list[Message] = []
+        while True:
+            call = await self._send([*messages, *repairs])
+            fault = None if call.reply.finish == "length" else self._format_fault(call.reply)
+            if not (fault and (repair := self.episode.render("functions.repair", question=self.episode.question))):
+                return call, repairs
+            if len(repairs) == 2 * FORMAT_REPAIRS:
+                detail = f"Nothing usable in {FORMAT_REPAIRS + 1} replies in a row. {fault}"
+                reason = Reason.CALL_AS_TEXT if fault is _CALL_AS_TEXT else None
+                raise EpisodeEnded("format_error", detail, reason=reason)
+            self.episode.note("format_repair", fault)
+            # The broken call is not sent back: some servers refuse a request that holds one.
+            repairs += [call.reply.as_said(call.text.strip()), say("user", history=repair)]
 
     def _format_fault(self, reply: Reply) -> str | None:
         """Servers pass on a malformed call in different ways. It is the same fault in all."""

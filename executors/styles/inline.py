@@ -33,8 +33,8 @@ class InlineStyle:
         text = f"{call.text})" if self._was_stopped_in_brackets(call) else call.text
         match = self._first_call(text)
         if match is None or (found := bracketed(text, match.end())) is None:
-            return Turn(say("assistant", history=call.text), answer=closing_answer(call, self.episode))
-        message = say("assistant", history=text[: found[1]].strip())
+            return Turn(call.reply.as_said(call.text), answer=closing_answer(call, self.episode))
+        message = call.reply.as_said(text[: found[1]].strip())
         return Turn(message, [(match[1], unquote(found[0]))], is_cut_off=call.reply.finish == "length")
 
     def record(self, turn: Turn, results: Sequence[str]) -> list[Message]:

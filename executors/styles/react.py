@@ -33,7 +33,6 @@ class ReActStyle:
         system = episode.render(
             "react.system" if self.thoughts else "react.act_system",
             tools=episode.tools,
-            examples=episode.examples,
             instructions=episode.instructions,
         )
         examples = [message for example in episode.examples for message in self._example(example)]
@@ -45,16 +44,17 @@ class ReActStyle:
             self.episode.note("steered", given)
             act_on_it = say("user", history=self.episode.render("react.steered"))
             messages = [*messages, say("assistant", history=f"Thought: {given}"), act_on_it]
-        call, action = await self._ask_for_action(Request(tuple(messages), _STOP, may_grow=True))
+        call, action, answered = await self._ask_for_action(Request(tuple(messages), _STOP, may_grow=True))
+        repairs = answered.messages[len(messages) :]
         if dropped := call.text[action.end :].strip(" \n*`.。"):
             self.episode.note("dropped", dropped)
         said = f"Thought: {given}\n{call.text[action.start : action.end]}" if given else call.text[: action.end]
-        message = say("assistant", history=said.strip())
+        message = call.reply.as_said(said.strip())
         if action.is_finish:
-            return Turn(message, answer=action.input)
+            return Turn(message, answer=action.input, repairs=repairs)
         only_thinks = self.episode.in_environment and action.tool.casefold() == _THINK
         calls = [] if only_thinks else [(action.tool, action.input)]
-        return Turn(message, calls, is_cut_off=call.reply.finish == "length")
+        return Turn(message, calls, is_cut_off=call.reply.finish == "length", repairs=repairs)
 
     def record(self, turn: Turn, results: Sequence[str]) -> list[Message]:
         return [turn.message, say("user", **self._observed(results[0] if results else "OK.", self.episode.question))]
@@ -66,21 +66,24 @@ class ReActStyle:
             return action.input if action.is_finish else None
         return guessed_answer(call, self.episode)
 
-    async def _ask_for_action(self, request: Request, repairs_left: int = FORMAT_REPAIRS) -> tuple[ModelCall, Action]:
+    async def _ask_for_action(
+        self, request: Request, repairs_left: int = FORMAT_REPAIRS
+    ) -> tuple[ModelCall, Action, Request]:
+        """Give also the request that was answered, which holds any repairs."""
         call = await self.episode.send(request, "react")
         action = self._action(call)
         if action and request.stop and self._may_be_a_draft(call, action):
             self.episode.note("asked_again", "A stop string may have cut the model's reasoning short, at a write.")
             return await self._ask_for_action(replace(request, stop=()), repairs_left)
         if action:
-            return call, action
+            return call, action, request
         if call.reply.finish == "length":
             raise EpisodeEnded.truncated()
         if not repairs_left:
             raise EpisodeEnded("format_error", f"No action in {FORMAT_REPAIRS + 1} replies in a row.")
         self.episode.note("format_repair", "The reply held no action.")
         repair = self.episode.render("react.repair", question=self.episode.question)
-        messages = (*request.messages, say("assistant", history=call.text or "(nothing)"), say("user", history=repair))
+        messages = (*request.messages, call.reply.as_said(call.text), say("user", history=repair))
         # With no stop string, in case that is what cut the reply short.
         return await self._ask_for_action(Request(messages), repairs_left - 1)
 

@@ -11,7 +11,7 @@ from planfirst.experiments.storage.manifest import SOME_UNSCORED
 from planfirst.experiments.storage.scorings import ScoringRecord
 from planfirst.models.providers import is_embedded
 from planfirst.models.reserving import overrun_warning
-from planfirst.task_input import WORKER
+from planfirst.task_input import WORKER, is_capable
 from planfirst.tasks.scoring import RULES_VERSION
 
 
@@ -44,8 +44,6 @@ def find_cautions(results: Results) -> Iterator[Notice]:
         yield notice("no_native_calls", arm)
     if len(manifest.grid.agents) > 1 and results.past_the_step_limit:
         yield notice("past_step_limit", episodes=results.past_the_step_limit)
-    if len(manifest.grid.agents) > 1 and results.undeclared_json_tools:
-        yield notice("undeclared_results", tools=results.undeclared_json_tools)
     yield from _if_any("output_cap_hit", (episodes["status"] == "truncated").sum())
     crashes = episodes[episodes["status"] == "agent_error"]
     if len(crashes):
@@ -91,6 +89,8 @@ def _check_own_agents(results: Results) -> Iterator[Notice]:
         use = results.proxy_use.get(agent)
         if use and use.other_servers:
             yield notice("unmetered_elsewhere", agent, servers=sorted(use.other_servers))
+        elif use and use.caches_answers:
+            yield notice("caches_answers", agent)
         else:
             yield notice("unmetered", agent, is_external=results.manifest.is_external(agent))
     if results.has_faults:
@@ -110,10 +110,13 @@ def _check_own_agents(results: Results) -> Iterator[Notice]:
 def _check_reach_of_faults(results: Results, agent: str, use: ProxyUse) -> Iterator[Notice]:
     if use.faults_not_imitated:
         yield notice("faults_not_imitated", agent, faults=sorted(use.faults_not_imitated))
+    if use.faults_too_late:
+        tools = sorted(set().union(*use.faults_too_late.values()))
+        yield notice("faults_too_late", agent, faults=sorted(use.faults_too_late), tools=tools)
     missed = [fault for fault in results.injected_faults if use.lacks_the_tools_of(fault, results.manifest.tools)]
     if missed:
         yield notice("faults_missed_its_tools", agent, faults=missed, tools=sorted(use.own_tools))
-    if results.escapes_every_fault(agent):
+    if results.escapes_every_fault(agent) and not use.caches_answers:
         yield notice("no_fault_reached", agent)
 
 
@@ -136,6 +139,7 @@ def find_footnotes(results: Results) -> Iterator[Notice]:
     yield from _note_money(results)
     yield from _note_scoring(results)
     yield from _note_proxy_use(results)
+    yield from _note_examples(results)
     if results.episodes["usage_estimated"].any():
         yield notice("usage_estimated", counters=list(dict.fromkeys(manifest.token_counters.values())))
     for model, quirks in results.quirks.items():
@@ -152,6 +156,17 @@ def find_footnotes(results: Results) -> Iterator[Notice]:
         yield notice("oracle")
     if manifest.grid.repeats > 1 and all(map(repeats_are_identical, results.groups.values())):
         yield notice("identical_repeats")
+
+
+def _note_examples(results: Results) -> Iterator[Notice]:
+    manifest = results.manifest
+    defaults, is_chosen = manifest.defaults, manifest.settings["shots"] is not None or manifest.settings["examples"]
+    if is_chosen or "shots" in manifest.varied or not (defaults.examples_are_optional and defaults.examples):
+        return
+    if capable := list(filter(is_capable, manifest.grid.models)):
+        yield notice("examples_left_out", models=capable)
+    if results.episodes["example_tokens"].any() and len(capable) < len(manifest.grid.models):
+        yield notice("examples_shown", models=[model for model in manifest.grid.models if model not in capable])
 
 
 def _note_money(results: Results) -> Iterator[Notice]:

@@ -39,6 +39,7 @@ class Conclusion:
     recommendation: Decision | None = field(repr=False)  # by the requirements alone, if any are set
     notices: Sequence[Notice] = ()  # of each severity, the most serious first
     doubt: Notice | None = field(default=None, repr=False)  # how the borderline scores could change the verdict
+    handicap: Notice | None = field(default=None, repr=False)  # of the agents that plan
     effects: Mapping[str, Mapping[Arm, Effect]] = field(default_factory=dict, repr=False)  # by varied setting
     wordings: Mapping[str, WordingResult] = field(default_factory=dict, repr=False)
 
@@ -62,12 +63,17 @@ def conclude(results: Results, requirements: Requirements) -> Conclusion:
     rivals = rivals_in_verdict(results)
     conclusion = _test_cuts(rivals, _weigh(rivals, requirements))
     doubt, risks = _test_borderline_scores(rivals, conclusion)
+    handicap = None
+    if results.undeclared_json_tools and len(results.arms) > 1:
+        handicap = notice("undeclared_results", tools=results.undeclared_json_tools)
+        risks.append(handicap)
     risks += find_risks(rivals, conclusion.evidence, conclusion.decision)
     wordings = {name: each for name, each in by_wording(results).items() if each.groups}
     return replace(
         conclusion,
         notices=[*find_cautions(results), *risks, *find_footnotes(results)],
         doubt=doubt,
+        handicap=handicap,
         effects={name: effects_of(name, results) for name in results.manifest.varied},
         wordings={name: _sum_up_wording(each, requirements) for name, each in wordings.items()},
     )

@@ -62,6 +62,7 @@ class Saving:
     is_rough: bool = False
     is_estimated: bool = False
     reversed_in: Sequence[str] = ()  # of CACHE_EXTREMES
+    token_ratios: tuple[float, float] | None = None  # with and without those of worked examples, if any were shown
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -265,4 +266,13 @@ def _measure_saving(results: Results, evidence: Evidence, pair: Sequence[Arm], c
         is_rough=len(results.by_task[evidence.fault, higher]) < statistics.ROUGH_BELOW,
         is_estimated=is_cost and bool(results.paired["usage_estimated"].any()),
         reversed_in=[case for case in extremes if evidence.mean(higher, case) < evidence.mean(lower, case)],
+        token_ratios=_compare_tokens(evidence, higher, lower) if is_cost else None,
     )
+
+
+def _compare_tokens(evidence: Evidence, higher: Arm, lower: Arm) -> tuple[float, float] | None:
+    above, below = (evidence.mean(arm, "tokens") for arm in (higher, lower))
+    examples_above, examples_below = (evidence.mean(arm, "example_tokens") for arm in (higher, lower))
+    if not (examples_above or examples_below) or below <= examples_below:
+        return None
+    return above / below, (above - examples_above) / (below - examples_below)

@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 
 from planfirst.experiments.storage.manifest import RunManifest
 from planfirst.experiments.storage.records import Record
+from planfirst.faults.kinds import KINDS
 from planfirst.faults.spec import read_fault
+from planfirst.runtime.tools import ALL
 from planfirst.tasks.suite import Task
+from planfirst.toolspec import name_only_reads
 from planfirst.util.text import digest
 
 
@@ -19,6 +22,8 @@ class ProxyUse:
     settings: dict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
     other_servers: set[str] = field(default_factory=set)  # of models, that it reached by itself
     faults_not_imitated: set[str] = field(default_factory=set)
+    # The faults that failed a call of its own which had already run and may have written, with those tools.
+    faults_too_late: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     not_served: set[str] = field(default_factory=set)  # what it asked the proxy for in vain
     own_tools: set[str] = field(default_factory=set)  # that it called, in lower case
     calls_the_runs_tools: bool = False
@@ -31,8 +36,19 @@ class ProxyUse:
     _end_states: set[str] = field(default_factory=set)
     _openings: dict[tuple[str, str], set[str]] = field(default_factory=dict)  # by task and model
 
-    def add(self, record: Record, task: Task, run_date: str) -> None:
-        trace, cell = record.trace, record.cell
+    _asked_the_model: dict[tuple[str, str], set[bool]] = field(default_factory=lambda: defaultdict(set))
+
+    @property
+    def caches_answers(self) -> bool:
+        """It needed a model for a task in one episode, and not in another."""
+        return any(len(asked) > 1 for asked in self._asked_the_model.values())
+
+    def add(self, record: Record, task: Task, manifest: RunManifest) -> None:
+        trace, cell, run_date = record.trace, record.cell, manifest.started[:10]
+        if trace.status == "answered" or trace.model_calls:
+            self._asked_the_model[cell.task_id, cell.model].add(bool(trace.model_calls))
+        if tools := _wrote_despite_faults(record, task, manifest):
+            self.faults_too_late[cell.fault] |= tools
         self.other_servers |= {note.text for note in trace.notes("unmetered")}
         self.not_served |= {note.text for note in trace.notes("not_served")}
         self.own_tools |= {call.tool.casefold() for call in trace.tool_calls if call.is_own}
@@ -80,6 +96,20 @@ class ProxyUse:
         named = {name.casefold() for name in read_fault(fault).options.tools}
         offered = {name.casefold() for name in runs_tools} if self.calls_the_runs_tools else set()
         return bool(named) and named.isdisjoint(self.own_tools | offered)
+
+
+def _wrote_despite_faults(record: Record, task: Task, manifest: RunManifest) -> set[str]:
+    """Such a fault keeps our own agents from writing. That matters if the state is scored, or is read afterwards."""
+    calls, is_seen, tools = record.trace.tool_calls, record.grade.reads_state or task.expected_state is not None, set()
+    reads = {name.casefold() for name in manifest.read_only}
+    for call in reversed(calls):
+        is_replaced = call.fault is not None and not KINDS[call.fault].alters_result
+        only_reads = name_only_reads(call.tool) or call.tool.casefold() in reads
+        is_undeclared = call.tool not in manifest.tools
+        if call.is_own and is_replaced and is_seen and not (only_reads or (is_undeclared and ALL in reads)):
+            tools.add(call.tool)
+        is_seen |= not is_replaced
+    return tools
 
 
 def used_the_proxy(record: Record) -> bool:

@@ -1,6 +1,7 @@
 """Read a stored run into `Results`, in one pass over its traces."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from functools import lru_cache
@@ -26,13 +27,14 @@ from planfirst.experiments.analysis.results import (
 )
 from planfirst.experiments.analysis.tokens import SOURCES, trace_tokens, truncated_prompts
 from planfirst.experiments.analysis.trials import DRAFT_COLUMNS, draft_rows
-from planfirst.experiments.storage.manifest import Grid, RunManifest
+from planfirst.experiments.storage.manifest import Grid, RunManifest, StoredAgent
 from planfirst.experiments.storage.records import Arm, Cell
 from planfirst.experiments.storage.store import Store
 from planfirst.models.prices import Price
-from planfirst.task_input import WORKER
 from planfirst.trace import ToolCall
 from planfirst.util.machine import collecting_rarely
+
+_RECORD_OPENS = re.compile(r'[\s\[]*+\{\s*+"')
 
 
 @collecting_rarely()
@@ -53,6 +55,7 @@ def read_results(
     architectures = {agent: architecture_of(agent, manifest) for agent in manifest.grid.agents}
     own_agents = {agent for agent in architectures if manifest.is_own_agent(agent)}
     redrafting = {agent for agent, architecture in architectures.items() if architecture and architecture.redrafts}
+    planning = {agent for agent, architecture in architectures.items() if architecture and architecture.plans}
     rows, parts, truncated = [], [], 0
     proxy_use: dict[str, ProxyUse] = defaultdict(ProxyUse)
     undeclared: set[str] = set()
@@ -78,8 +81,8 @@ def read_results(
         for model, tally in tallies.items():
             own = [item for item in traced if served_by[item.call.model] == model]
             tally.add(own, opens_the_run=cell.task_id in first_tasks)
-        if cell.agent in own_agents and used_the_proxy(record):
-            proxy_use[cell.agent].add(record, task, manifest.started[:10])
+        if manifest.is_external(cell.agent) or (cell.agent in own_agents and used_the_proxy(record)):
+            proxy_use[cell.agent].add(record, task, manifest)
         if "wording" in varied:
             prompts[cell.agent] |= {call.messages[0].key for call in record.trace.model_calls[:1]}
         uses = [_tool_use(call, manifest) for call in facts.tool_calls]
@@ -92,7 +95,7 @@ def read_results(
         for item in traced:
             tokens.add((*group, item.call.role), 1, *item.sources.values(), item.cacheable)
         for call, (name, counts) in zip(facts.tool_calls, uses, strict=True):
-            if call.ok and call.text.startswith(('{"', '[{"')) and _has_no_declared_result(name, manifest):
+            if cell.agent in planning and _gave_unknown_fields(call, manifest.agents[cell.agent]):
                 undeclared.add(name)
             tools.add((*group, name), *counts)
     caches = {
@@ -105,7 +108,7 @@ def read_results(
     episodes = episodes.astype(dtypes).assign(tools=pd.Series(tool_outcomes, dtype=object))
     episodes = _in_grid_order(episodes, manifest.grid, list(tasks))
     outcomes_in_order = episodes.pop("tools")
-    went_round = [agent for agent, use in proxy_use.items() if use.other_servers]
+    went_round = [agent for agent, use in proxy_use.items() if use.other_servers or use.caches_answers]
     episodes["metered"] = ~episodes["agent"].isin([*own_agents_without("model_calls", episodes, manifest), *went_round])
     episodes.loc[~episodes["metered"], COSTS] = math.nan
     for agent, use in proxy_use.items():
@@ -155,8 +158,8 @@ def _given_rate(model: str, given: float | Mapping[str, float] | None, manifest:
     return manifest.cache_hit_rate if rate is None else rate
 
 
-def _has_no_declared_result(tool: str, manifest: RunManifest) -> bool:
-    return tool != WORKER and tool in manifest.defaults.tools and not manifest.defaults.tools[tool].result
+def _gave_unknown_fields(call: ToolCall, agent: StoredAgent) -> bool:
+    return call.ok and call.outside and call.tool not in agent.knows_fields_of and bool(_RECORD_OPENS.match(call.text))
 
 
 def _paired_units(statuses: Mapping[Cell, str], dropped: Collection[Arm]) -> set[tuple[str, str, int]]:

@@ -67,6 +67,10 @@ CAUTIONS = {
     + _STATE,
     "faults_not_imitated": "{faults}: not measured for {subject}. Its own tools have answered before planfirst sees "
     "them, so they cannot be delayed. Offer it the run's, at PLANFIRST_MCP_URL.",
+    "faults_too_late": "{faults}: not measured for {subject}. Its own {tools} had run before the fault could stop it, "
+    "and may have written. Name any that only reads in --read-only, or offer it the run's tools, at PLANFIRST_MCP_URL.",
+    "caches_answers": "Cost, latency and faults are not measured for {subject}: it answered a task with no model call "
+    f"after it had needed one, so it keeps a cache. Turn that off, or add :fresh=true, in a new run. {_NEVER}",
     "faults_missed_its_tools": "{faults}: not measured for {subject}, which called no tool of that name."
     "[ Its own are: {tools}.]",
     "no_fault_reached": "No fault of this run could reach {subject}. " + _NEVER,
@@ -98,8 +102,6 @@ CAUTIONS = {
     "`planfirst check` tests that.",
     "past_step_limit": "--max-steps does not bound a plan or a script, and these made more tool calls than it allows: "
     "{episodes:#episode}. If a loop ran out of steps on those tasks, raise it in a new run.",
-    "undeclared_results": "No agent was told the fields that these tools return: {tools}. That costs a plan more than "
-    "a loop, since it must name a field before it has seen one. Declare the return types, in a new run.",
     "output_cap_hit": "{count:#episode} hit the output cap and scored 0. Raise --max-tokens in a new run.",
     "agent_errors": "{count:#episode} raised an error and scored 0 ({subject}: {detail}).",
     "not_isolated": "Episodes were not isolated: {tools} can write, with no reset, so order may matter.",
@@ -135,6 +137,11 @@ RISKS = {
     "doubtful_margin": _doubt(_COULD_CHANGE + "the two would [{was_inside:if}not ]be shown to be within the margin"),
     "doubtful_under_fault": _doubt(_COULD_CHANGE + "the comparison under {under} would differ"),
     "doubtful_choice": _doubt(_IN_FAVOUR + "[the choice would be {choice}|no agent would be chosen yet]"),
+    "undeclared_results": Risk(
+        "Unknown fields",
+        "plans were handicapped, since nothing showed the fields of what these tools return: {tools}. Declare the "
+        "return types, or --reuse this run in a new one.",
+    ),
     "overtaken": Risk(
         "Failing tools", "{fault:when}, {subject} scores {score:percent} and {rival} {rivals_score:percent}."
     ),
@@ -200,6 +207,9 @@ FOOTNOTES = {
     "a call.",
     "embedded_timing": "The embedded model's calls were timed one at a time; the first in each role "
     "reads its prompt cold.",
+    "examples_left_out": "Our worked examples were not shown to {models}. To try them, add --shots 2 in a new run.",
+    "examples_shown": "Our worked examples were shown to {models}, which may be small. To try without them, add "
+    "--shots 0 in a new run.",
     "reused": "Taken from an earlier run, with their timings, and not sent: {count:#call}.",
     "oracle": "An agent marked oracle was told whether its answers were right. No one can ship that, so it cannot win.",
     "identical_repeats": "The repeats came out identical, so they say nothing of reliability. Raise --temperature.",

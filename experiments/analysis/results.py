@@ -26,8 +26,9 @@ GROUP = ["agent", "model", "fault"]
 TOOL_COUNTS = ("calls", "struck", "failed", "bad_calls")
 
 LATENCIES = ["latency_s", "reply_latency_s", "slowest_reply_s"]
-_MEASURES = ["score", "tokens", "input_tokens", "output_tokens", "model_calls", "tool_calls", "latency_s"]
-_METERED = ["tokens", "input_tokens", "output_tokens", "model_calls", *LATENCIES]
+_TOKENS = ["tokens", "input_tokens", "output_tokens", "example_tokens"]
+_MEASURES = ["score", *_TOKENS, "model_calls", "tool_calls", "latency_s"]
+_METERED = [*_TOKENS, "model_calls", *LATENCIES]
 COSTS = ["cost_usd", "cost_uncached_usd", "cost_warm_usd", "cost_expected_usd"]
 
 
@@ -59,7 +60,7 @@ class Results:
     truncated_prompts: int
     endings: Mapping[Reason, int]  # how many episodes ended for each reason
     earlier_scorings: int  # how many times it has been rescored
-    undeclared_json_tools: list[str]  # they gave JSON, and no agent was told its fields
+    undeclared_json_tools: list[str]  # they gave records to a planner that was not told the fields
     proxy_use: Mapping[str, ProxyUse]  # by agent
     dropped: Mapping[Arm, Drop]  # from a race
     reused_calls: int  # from an earlier run
@@ -154,7 +155,9 @@ class Results:
         if read_fault(fault).is_baseline:
             return True
         use = self.proxy_use.get(agent)
-        if use and (fault in use.faults_not_imitated or use.lacks_the_tools_of(fault, self.manifest.tools)):
+        if use and (use.caches_answers or fault in use.faults_not_imitated or fault in use.faults_too_late):
+            return False
+        if use and use.lacks_the_tools_of(fault, self.manifest.tools):
             return False
         return agent not in self.unfaulted
 

@@ -29,6 +29,8 @@ def word_verdict(results: Results, conclusion: Conclusion) -> list[str]:
     if conclusion.recommendation:
         sentences.append(word_recommendation(results, conclusion, conclusion.recommendation))
     sentences += word_grid(results, conclusion)
+    if conclusion.handicap:
+        sentences.append(f"Caution: {word_notice(conclusion.handicap, results.name)}")
     if conclusion.doubt:
         sentences.append(f"Caution: {word_notice(conclusion.doubt, results.name)}")
     elif evidence.borderline_scores and len(evidence.standings) > 1:
@@ -159,7 +161,15 @@ def _word_saving(results: Results, saving: Saving) -> str:
         interval += ", from estimated counts"
     opening = f"{lower} is {better}" if saving.is_clear else f"Neither is clearly {better}"
     reversals = "".join(f" {CACHE_CASES[case]}, {higher} would be the cheaper." for case in saving.reversed_in)
-    return f"{opening}: {higher} {claim} ({interval}).{reversals}"
+    return f"{opening}: {higher} {claim} ({interval}).{reversals}{_word_examples(saving, higher)}"
+
+
+def _word_examples(saving: Saving, higher: str) -> str:
+    if saving.token_ratios is None:
+        return ""
+    whole, lean = map(times, saving.token_ratios)
+    with_them = "" if saving.column == "tokens" else f" ({whole} with them)"
+    return f" Leaving out the worked examples, {higher} uses {lean} the tokens{with_them}."
 
 
 def _word_fault(results: Results, evidence: Evidence, shown: Difference) -> str:

@@ -2,8 +2,8 @@
 
 import sys
 import warnings
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -21,6 +21,7 @@ from planfirst.experiments.runner.grid import GridRunner, missing_cells
 from planfirst.experiments.runner.registration import register_run
 from planfirst.experiments.runner.resume import check_extendable, check_read_as_today, find_run
 from planfirst.experiments.runner.reuse import EarlierRun, check_reusable
+from planfirst.experiments.runner.scouting import play_with_shapes
 from planfirst.experiments.runner.session import Session, open_session
 from planfirst.experiments.setup.changes import check_unchanged
 from planfirst.experiments.setup.checks import warn_of_unreachable_state
@@ -31,7 +32,7 @@ from planfirst.experiments.setup.permission import AskPermission
 from planfirst.experiments.setup.preparation import prepare
 from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.storage.database import reading
-from planfirst.experiments.storage.records import Record
+from planfirst.experiments.storage.records import Cell, Record
 from planfirst.experiments.storage.store import Store
 from planfirst.tasks.scoring import warn_of_long_golds
 from planfirst.tasks.suite import Task
@@ -119,7 +120,7 @@ class Comparison:
                 tasks = register_run(self.experiment, session.store)
                 if earlier:
                     session.earlier = EarlierRun(earlier, session.store)
-                self._play_missing(session, tasks[: self.experiment.settings.pilot])
+                self._play_missing(session, tasks[: self.experiment.settings.pilot], earlier)
             except RunStopped as stopped:
                 return stopped
         return None
@@ -128,12 +129,11 @@ class Comparison:
         reuse = self.experiment.settings.reuse
         return reading(self._working_folder / Path(reuse).expanduser()) if reuse else nullcontext()
 
-    def _play_missing(self, session: Session, tasks: list[Task]) -> None:
+    def _play_missing(self, session: Session, tasks: list[Task], earlier: Store | None) -> None:
         experiment, store = self.experiment, session.store
         if not (missing := missing_cells(experiment, tasks, store.statuses())):
             return
         stopper = _stopper(experiment, store)
-        cells = stopper.still_needed(missing) if stopper else missing
         first_failures = FirstFailures(store, len(missing))
         truncating: set[str] = set()
 
@@ -148,15 +148,21 @@ class Comparison:
                 first_failures.add(record)
 
         runner = GridRunner(experiment, session, {task.id: task for task in tasks}, on_episode)
-        if experiment.settings.ray:
-            from planfirst.experiments.runner.cluster.connection import connected
-            from planfirst.experiments.runner.cluster.driver import run_on_cluster
+        run_cells: Callable[[GridRunner, Iterable[Cell]], Awaitable[None]] = GridRunner.run
+        ray = experiment.settings.ray
+        with ExitStack() as stack:
+            if ray:
+                from planfirst.experiments.runner.cluster.connection import connected
+                from planfirst.experiments.runner.cluster.driver import run_on_cluster
 
-            with connected(experiment.settings.ray), showing_progress(len(missing)) as advance:
-                session.run(lambda: run_on_cluster(runner, cells), serve_embedded=False)
-        else:
-            with showing_progress(len(missing)) as advance:
-                session.run(lambda: runner.run(cells))
+                stack.enter_context(connected(ray))
+                run_cells = run_on_cluster
+
+            async def play(cells: Sequence[Cell]) -> None:
+                await run_cells(runner, stopper.still_needed(cells) if stopper else cells)
+
+            advance = stack.enter_context(showing_progress(len(missing)))
+            session.run(lambda: play_with_shapes(runner, missing, play, earlier), serve_embedded=not ray)
 
 
 def _stopper(experiment: Experiment, store: Store) -> EarlyStopper | RaceStopper | None:

@@ -21,6 +21,7 @@ from planfirst.experiments.storage.manifest import (
 from planfirst.experiments.storage.records import Cell
 from planfirst.experiments.storage.store import Store
 from planfirst.models.prices import Price
+from planfirst.runtime.loaded import LoadedAgent
 from planfirst.tasks.scoring import RULES_VERSION
 from planfirst.tasks.suite import READER_VERSION, Task
 from planfirst.util.text import digest
@@ -47,7 +48,7 @@ def register_run(experiment: Experiment, store: Store) -> list[Task]:
     grid = _grid(experiment, before.grid if before else Grid([], [], [], 1), done)
     variants = (before.variants if before else {}) | experiment.variants
     agents = (before.agents if before else {}) | {
-        config.label: StoredAgent(config.spec, config.architecture_name) for config in experiment.configs
+        label: _stored_agent(agent) for label, agent in experiment.agents.items()
     }
     manifest = RunManifest(
         started=before.started if before else datetime.now(UTC).isoformat(timespec="seconds"),
@@ -71,6 +72,7 @@ def register_run(experiment: Experiment, store: Store) -> list[Task]:
         tasks_hash=digest([(task.id, task.question, task.answers) for task in all_tasks]),
         is_demonstration=isinstance(settings.tasks, str) and settings.tasks == "atlas" and settings.limit is None,
         tools=list(dict.fromkeys(before.tools + tool_names if before else tool_names)),
+        read_only=[*(tool.name for tool in experiment.all_tools if not tool.may_write), *settings.read_only],
         unisolated_tools=[tool.name for tool in experiment.tools if tool.writes_for_good],
         model_judged=experiment.scoring.judges_any(experiment.suite.tasks),
         scored_by_world=experiment.suite.kind != "question",
@@ -89,6 +91,11 @@ def register_run(experiment: Experiment, store: Store) -> list[Task]:
         store.set_tasks(all_tasks)
         store.set_manifest(manifest)
     return tasks
+
+
+def _stored_agent(agent: LoadedAgent) -> StoredAgent:
+    known = [tool for tool, text in agent.definition.tool_texts.items() if text.names_fields]
+    return StoredAgent(agent.config.spec, agent.config.architecture_name, known)
 
 
 def _prices(experiment: Experiment, old: dict[str, Price | None], *, keep_old: bool) -> dict[str, Price | None]:

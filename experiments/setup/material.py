@@ -9,6 +9,7 @@ from typing import Any
 from planfirst.errors import InputError
 from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.storage.manifest import RunManifest
+from planfirst.prompts import exact_answer_prompts
 from planfirst.runtime.config import AgentConfig
 from planfirst.runtime.defaults import Defaults
 from planfirst.runtime.defining import settings_of
@@ -17,7 +18,7 @@ from planfirst.runtime.shipment import corpus_of
 from planfirst.spec import split_spec
 from planfirst.task_input import Example
 from planfirst.tasks.catalogue import SUITES, is_own_environment, load_suite
-from planfirst.tasks.scoring import Scoring, wants_full_answers
+from planfirst.tasks.scoring import Scoring, needs_exact_answers, wants_full_answers
 from planfirst.tasks.suite import Draw, Suite
 from planfirst.util.text import fold, plural
 from planfirst.util.user_code import UserCode
@@ -78,16 +79,18 @@ def answer_length(settings: Settings, suite: Suite, scoring: Scoring, resumed: R
     return "full" if wants_full_answers(suite.tasks, scoring) else "short"
 
 
-def defaults_of(suite: Suite, stored: Defaults, tasks_spec: object) -> Defaults:
+def defaults_of(suite: Suite, stored: Defaults, settings: Settings, scoring: Scoring) -> Defaults:
     """What a resumed run stored, and otherwise what its suite brings."""
-    examples = stored.examples
-    if examples is None and (suite.examples or suite.world):
-        examples = suite.examples
+    tasks_spec = settings.tasks
+    if stored.examples is None and (suite.examples or suite.world):
+        stored = replace(stored, examples=suite.examples, shots=suite.shots)
+    if settings.answers == "short" or needs_exact_answers(suite.tasks, scoring):
+        stored = replace(stored, prompts=exact_answer_prompts() | stored.prompts)
     max_steps = stored.max_steps
     if max_steps is None or is_own_environment(tasks_spec):
         max_steps = suite.max_steps
     instructions = _instructions(stored.instructions, tasks_spec, suite)
-    return replace(stored, examples=examples, instructions=instructions, max_steps=max_steps)
+    return replace(stored, instructions=instructions, max_steps=max_steps)
 
 
 def _instructions(stored: str | None, tasks_spec: object, suite: Suite) -> str:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 from planfirst.experiments.setup.experiment import Experiment
 from planfirst.spec import split_spec
+from planfirst.task_input import is_capable
 from planfirst.tasks.scoring import Scoring
 from planfirst.tasks.suite import Task
 from planfirst.tasks.tool_rules import has_tool_rules
@@ -15,7 +16,19 @@ def opening_line(experiment: Experiment) -> str:
     line = _how_tasks_were_read(experiment)
     if readers := [tool.name for tool in experiment.tools if tool.is_undeclared and not tool.may_write]:
         line += f" Taken to only read, by name: {', '.join(readers)}."
-    return line.strip()
+    return f"{line} {_say_who_gets_examples(experiment)}".strip()
+
+
+def _say_who_gets_examples(experiment: Experiment) -> str:
+    definitions = [agent.definition for agent in experiment.agents.values() if agent.config.is_built_in]
+    if not any(definition.examples and definition.examples_are_optional for definition in definitions):
+        return ""
+    sentences = []
+    if capable := [model for model in experiment.settings.model if is_capable(model)]:
+        sentences.append(f"Our worked examples are left out for {', '.join(capable)}; --shots 2 shows them.")
+    if others := [model for model in experiment.settings.model if not is_capable(model)]:
+        sentences.append(f"Our worked examples are shown to {', '.join(others)}; --shots 0 leaves them out.")
+    return " ".join(sentences)
 
 
 def _how_tasks_were_read(experiment: Experiment) -> str:

@@ -81,13 +81,15 @@ def prepare(
     for external in filter(None, (config.external for config in agents.values())):
         external.model_addresses = [model.address for model in models.values() if model.address]
 
-    tools, settings = permit(load_tools(settings, suite.corpus, loop, code, suite.tools), settings, ask)
+    has_external = any(config.external for config in agents.values())
+    tools = load_tools(settings, suite.corpus, loop, code, suite.tools, are_all=not has_external)
+    tools, settings = permit(tools, settings, ask)
     has_state = any(map(scoring.needs_state, suite.tasks)) and (any(t.read_state for t in tools) or suite.has_state())
     if not has_state:
         suite = replace(suite, tasks=without_text_states(suite.tasks))
+    chosen = defaults_of(suite, resumed.defaults if resumed else Defaults(), settings, scoring)
     settings = settings.model_copy(update={"answers": answer_length(settings, suite, scoring, resumed)})
     distractors = max(settings.distractor_tools, *(settings_of(c, settings).distractor_tools for c in agents.values()))
-    chosen = defaults_of(suite, resumed.defaults if resumed else Defaults(), settings.tasks)
     defaults = fill_defaults(chosen, tools, distractors, suite.kind, suite.world_tools)
 
     experiment = Experiment(

@@ -110,6 +110,7 @@ Fingerprint = dict[Aspect, dict[str, Any]]
 class StoredAgent:
     spec: str  # as it was typed, without what --vary added
     architecture: str | None  # the name of a built-in one, or "external". None for a user's own
+    knows_fields_of: list[str]  # the tools of whose results it was told the fields
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,6 +130,7 @@ class RunManifest:
     tasks_hash: str
     is_demonstration: bool  # the few default questions
     tools: list[str]
+    read_only: list[str]  # those of them that are known not to write, and what --read-only named
     unisolated_tools: list[str]
     model_judged: bool
     scored_by_world: bool  # what the agents did is scored, and not what they said

@@ -17,7 +17,7 @@ def hotpotqa(draw: Draw, *, path: Path | None = None) -> Suite:
     path = path or on_hub("hotpotqa", "hotpotqa/hotpot_qa", "distractor/validation-00000-of-00001.parquet")
     read = read_each(path, "HotpotQA", lambda _, record: (_task(record), list(context_pages(record))))
     corpus = pooled(page for _, pages in read for page in pages)
-    return Suite([task for task, _ in read], "em", built_in_examples("multihop"), corpus=corpus)
+    return Suite([task for task, _ in read], "em", built_in_examples("multihop"), shots=4, corpus=corpus)
 
 
 def _task(record: dict[str, Any]) -> Task:

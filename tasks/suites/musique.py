@@ -15,7 +15,9 @@ def musique(draw: Draw, *, path: Path | None = None) -> Suite:
     read = read_each(path, "MuSiQue", lambda _, record: (_task(record), _paragraphs(record)))
     paragraphs = dict.fromkeys(paragraph for _, each in read for paragraph in each)
     corpus = pooled(Page(title, split_sentences(text)) for title, text in paragraphs)
-    return Suite([task for task, _ in read if task], "em", built_in_examples("multihop"), max_steps=10, corpus=corpus)
+    return Suite(
+        [task for task, _ in read if task], "em", built_in_examples("multihop"), shots=4, max_steps=10, corpus=corpus
+    )
 
 
 def _task(record: Any) -> Task | None:

@@ -11,7 +11,9 @@ from planfirst.tasks.suites.published import on_hub, read_tasks
 def triviaqa(draw: Draw, *, path: Path | None = None) -> Suite:
     """Trivia questions with aliases (validation set), answered from live Wikipedia."""
     path = path or on_hub("triviaqa", "mandarjoshi/trivia_qa", "rc.nocontext/validation-00000-of-00001.parquet")
-    return Suite(read_tasks(path, "TriviaQA", _task), "em", built_in_examples("multihop"), tools=("wikipedia",))
+    return Suite(
+        read_tasks(path, "TriviaQA", _task), "em", built_in_examples("multihop"), shots=4, tools=("wikipedia",)
+    )
 
 
 def _task(number: int, record: Any) -> Task:

@@ -27,6 +27,7 @@ _PROMPTS = {
     "functions.reminder": "",
     "functions.answer": "{{ answer }}",
     "functions.repair": "",
+    "functions.brevity": "",
 }
 _BEFORE_OPTION = re.compile(r":(?=[A-Za-z_][\w-]*=)")
 
@@ -40,7 +41,9 @@ def migrate(database: sqlite3.Connection) -> None:
 def _fill_manifest(manifest: Document) -> None:
     defaults, fingerprint = manifest["defaults"], manifest["fingerprint"]
     _fill(manifest, _MANIFEST | {"reader_version": defaults.pop("reader_version", 1)})
-    _fill(defaults, _DEFAULTS)
+    _fill(defaults, _DEFAULTS | {"shots": None, "examples_are_optional": False, "shapes": {}})
+    for text in defaults["tools"].values():
+        text["names_fields"] = '{"' in text.get("result", "")
     if defaults["prompts"]:
         _fill(defaults["prompts"], _PROMPTS)
     _fill(fingerprint["setting"], _SETTINGS)
@@ -49,6 +52,7 @@ def _fill_manifest(manifest: Document) -> None:
         _fill(example, _EXAMPLE)
     has_stateful_tools = any("(stateful)" in tool for tool in fingerprint["tools"][""])
     manifest["may_write"] = bool(has_stateful_tools or manifest["scored_by_world"] or manifest["unisolated_tools"])
+    manifest["read_only"] = [tool.partition("[")[0] for tool in fingerprint["tools"][""] if "(read_only)" in tool]
     manifest["agents"] = {label: _agent(label, manifest) for label in manifest["grid"]["agents"]}
 
 
@@ -57,7 +61,9 @@ def _agent(label: str, manifest: Document) -> Document:
     spec = manifest["variants"][label]["agent"] if label in manifest["variants"] else label
     name = _BEFORE_OPTION.split(spec)[0]
     is_built_in = manifest["fingerprint"].get("agent_code", {}).get(label, "built-in") == "built-in"
-    return {"spec": spec, "architecture": name if is_built_in or name == "external" else None}
+    architecture = name if is_built_in or name == "external" else None
+    known = [tool for tool, text in manifest["defaults"]["tools"].items() if text["names_fields"]]
+    return {"spec": spec, "architecture": architecture, "knows_fields_of": known}
 
 
 def _fill_trace(trace: Document) -> None:
