@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,8 @@ from planfirst.models.quirks import ServerQuirks
 from planfirst.runtime.config import AgentConfig, AgentSpec, read_agent
 from planfirst.runtime.defaults import fill_defaults
 from planfirst.runtime.defining import define
-from planfirst.runtime.definition_file import write_definition
+from planfirst.runtime.definition_file import with_paths_changed, write_definition
+from planfirst.runtime.paths import unambiguous
 from planfirst.runtime.settings import HAS_SECRETS, AgentSettings, TrafficSettings
 from planfirst.runtime.shipment import Shipment, check_shippable, corpus_of, overridden, read_keywords, remember, ship
 from planfirst.runtime.tools import ALL, load_tools, offer_tools
@@ -59,7 +61,7 @@ def ship_from_run(folder: Path, agent: AgentSpec, given: Mapping[str, Any], loop
     if GIVEN_IN_PYTHON in manifest.settings["tools"] and "tools" not in given:
         raise InputError("This run was given its tools in Python. Give them again, with tools=[...].")
     settings = read_keywords(given, measured.settings)
-    corpus = corpus_of(settings, not_documents(manifest.settings)) or suite.corpus
+    corpus = corpus_of(settings, not_documents(manifest.settings), manifest.settings["corpus"]) or suite.corpus
     tools = load_tools(settings, corpus, loop, code, suite.tools, are_all="read_only" in given)
     config = overridden(measured.config, settings, given)
     shipment = ship(config, settings, manifest.defaults, tools, manifest.apis)
@@ -72,8 +74,8 @@ def ship_from_run(folder: Path, agent: AgentSpec, given: Mapping[str, Any], loop
     return remember(shipment, given, measured.quirks, holds_conversations=manifest.holds_conversations)
 
 
-def export_definition(folder: Path, agent: str, model: str | None, corpus_name: str) -> tuple[str, Source | None]:
-    """Give the file's text, and any documents of a suite's, which it expects to find as `corpus_name`.
+def export_definition(folder: Path, agent: str, model: str | None, pages_file: Path) -> tuple[str, Source | None]:
+    """Give the file's text, and any documents of a suite's, which it expects to find beside it, in `pages_file`.
 
     No tool is loaded, and no key is needed.
     """
@@ -95,7 +97,7 @@ def export_definition(folder: Path, agent: str, model: str | None, corpus_name: 
     resolved = {
         "tools": list(dict.fromkeys(specs)),
         "read_only": [name for name in settings.read_only if name.casefold() in known],
-        "corpus": corpus_name if corpus else settings.corpus,
+        "corpus": pages_file.name if corpus else settings.corpus,
         "api": settings.api or (apis.pop() if len(apis) == 1 else None),
     }
     definition = define(config, settings.model_copy(update=resolved), manifest.defaults, "question")
@@ -111,7 +113,8 @@ def export_definition(folder: Path, agent: str, model: str | None, corpus_name: 
     }
     if definition.examples_are_optional and all(map(is_capable, (*settings.model, *config.other_models))):
         changes |= {"examples": (), "examples_are_optional": False}
-    return write_definition(definition.model_copy(update=changes)), corpus
+    definition = with_paths_changed(definition.model_copy(update=changes), partial(unambiguous, pages_file))
+    return write_definition(definition), corpus
 
 
 def _read_measured(folder: Path, agent: AgentSpec, model: str | None, code: UserCode) -> _Measured:

@@ -1,6 +1,7 @@
 """A definition as TOML, for people to read, review and edit. docs/shipping.md describes it."""
 
 import json
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -60,11 +61,11 @@ def read_definition(path: Path) -> AgentDefinition:
     except (ValueError, TypeError, AttributeError) as error:
         raise InputError(f"{path}, tool_texts: each must be a table, whose schema is JSON ({error}).") from None
     check_templates(definition.prompts, path)
-    return _with_paths_beside(path, definition)
+    return with_paths_changed(definition, partial(beside, path))
 
 
-def _with_paths_beside(path: Path, definition: AgentDefinition) -> AgentDefinition:
-    find, tools = partial(beside, path), definition.tools
+def with_paths_changed(definition: AgentDefinition, find: Callable[[str], str]) -> AgentDefinition:
+    tools = definition.tools
     moved: dict[str, Any] = {
         "tools": [change_paths(str(spec), find) for spec in tools.tools],
         "corpus": tools.corpus and find(tools.corpus),

@@ -1,5 +1,6 @@
 """The paths inside settings. A file that names others finds them beside itself."""
 
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -15,6 +16,13 @@ _PATH_OF_EXTERNAL = re.compile(
 def beside(file: Path, typed: str) -> str:
     """If nothing is there, the path is left to be found from the working folder."""
     return str(file.parent / typed) if (file.parent / typed).exists() else typed
+
+
+def unambiguous(file: Path, typed: str) -> str:
+    """What to write in a file, so that something else of that name beside it is not taken for this."""
+    if typed == file.name or not (Path(typed).exists() and (file.parent / typed).exists()):
+        return typed
+    return typed if Path(typed).samefile(file.parent / typed) else os.path.relpath(typed, file.parent)
 
 
 def change_paths(spec: str, change: Callable[[str], str]) -> str:

@@ -91,7 +91,12 @@ class Group(BaseModel):
             if name not in cls.model_fields:
                 raise unknown(kind, name, cls.model_fields)
         for name in cls.marked(HAS_SECRETS):
-            _keep_secrets(name, given.get(name))
+            if lost := [text for text in _texts_in(given.get(name)) if REDACTED in text]:
+                # What is left of it must never be sent or run.
+                raise InputError(
+                    f"{flag_name(name)} held a secret, which was not stored. Give it again: it was {lost[0]}"
+                )
+            keep_secrets_of(given.get(name))
         try:
             return cls.model_validate({name: value for name, value in given.items() if value is not None})
         except ValidationError as error:
@@ -216,14 +221,13 @@ class AgentSettings(TrafficSettings, SamplingSettings, Limits, PromptSettings, T
     """The keywords of `planfirst.Agent`."""
 
 
-def _keep_secrets(name: str, given: Any) -> None:
-    """Settings are stored without their secrets, and what is left must never be sent or run."""
-    for value in _as_list(given):
-        text = json.dumps(value, default=str) if isinstance(value, Mapping) else value
-        if not isinstance(text, str):
-            continue
-        if REDACTED in text:
-            raise InputError(f"{flag_name(name)} held a secret, which was not stored. Give it again: it was {text}")
+def keep_secrets_of(setting: Any) -> None:
+    for text in _texts_in(setting):
         keep_secrets_in(text)
         with suppress(ValueError):
             keep_secrets_in_json(json.loads(text))
+
+
+def _texts_in(setting: Any) -> list[str]:
+    values = (json.dumps(value, default=str) if isinstance(value, Mapping) else value for value in _as_list(setting))
+    return [value for value in values if isinstance(value, str)]

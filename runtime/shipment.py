@@ -1,5 +1,6 @@
 """Load one agent to answer real requests. It is defined as in an experiment, so that it sends the same requests."""
 
+import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -69,7 +70,8 @@ def check_shippable(spec: AgentSpec) -> None:
 def _ship_config(config: AgentConfig, given: Mapping[str, Any], loop: BackgroundLoop, code: UserCode) -> Shipment:
     file = config.file
     settings = read_keywords(given, file.settings if file else {})
-    tools = load_tools(settings, corpus_of(settings, file.not_documents if file else ()), loop, code)
+    corpus = corpus_of(settings, file.not_documents, file.tools.corpus) if file else corpus_of(settings, ())
+    tools = load_tools(settings, corpus, loop, code)
     if file is None:
         return ship(config, settings, Defaults(), tools)
     offered = {tool.name for tool in (*tools, *added_tools(tools, file.tools.distractor_tools))}
@@ -82,11 +84,15 @@ def _ship_config(config: AgentConfig, given: Mapping[str, Any], loop: Background
     return remember(shipment, given, file.quirks, holds_conversations=file.holds_conversations)
 
 
-def corpus_of(settings: AgentSettings, not_documents: Sequence[str]) -> Source | None:
+def corpus_of(settings: AgentSettings, not_documents: Sequence[str], measured: str | None = None) -> Source | None:
+    """`measured` is where the corpus was when those files were named. It may have been copied since."""
     if not settings.corpus:
         return None
+    folder = Path(settings.corpus).expanduser()
     left_out = [Path(name) for name in (*not_documents, settings.examples) if name]
-    return documents(Path(settings.corpus).expanduser(), left_out)
+    if measured:
+        left_out += [folder / os.path.relpath(file, measured) for file in left_out]
+    return documents(folder, left_out)
 
 
 def overridden(config: AgentConfig, settings: AgentSettings, given: Mapping[str, Any]) -> AgentConfig:

@@ -45,20 +45,18 @@ def solver_messages(episode: Episode, evidence: Sequence[Evidence], system: str,
 
     messages = [say("system", instructions=system)]
     for example in episode.examples:
-        shown = _python_evidence_of(example) if notation == "python" and example.plan else evidence_of(example)
+        shown = evidence_shown_for(example, notation)
         messages += example_turns("\n".join(parts(shown, example.question).values()), example.answer)
     return [*messages, say("user", **parts(evidence, episode.question))]
 
 
-def evidence_of(example: Example) -> list[Evidence]:
+def evidence_shown_for(example: Example, notation: Notation) -> list[Evidence]:
     """Findings stand in for whole pages: the examples are there to show what an answer looks like."""
+    if notation == "python" and example.plan:
+        return [Evidence(f"E{n}", step.thought, "", step.code, step.result) for n, step in enumerate(example.plan, 1)]
     has_findings = any(step.finding for step in example.steps)
     return [
         Evidence(f"E{number}", step.thought, step.tool, step.input, step.finding or step.observation)
         for number, step in enumerate(example.steps, 1)
         if step.finding or not has_findings
     ]
-
-
-def _python_evidence_of(example: Example) -> list[Evidence]:
-    return [Evidence(f"E{n}", step.thought, "", step.code, step.result) for n, step in enumerate(example.plan, 1)]

@@ -72,7 +72,7 @@ def export_command(
 def _export_agent(folder: Path, agent: str, model: str | None, output: Path | None) -> None:
     pages_file = (output or Path("agent")).with_suffix(".pages.jsonl")
     with working("Exporting"):
-        definition, corpus = export_definition(folder, agent, model, pages_file.name)
+        definition, corpus = export_definition(folder, agent, model, pages_file)
         data = definition.encode()
     if output and output.exists() and output.read_bytes() != data:  # a person may have edited it
         raise InputError(f"{output} exists, and differs. Give -o another name, or delete it first.")

@@ -87,7 +87,7 @@ def _how_to_reuse(manifest: RunManifest, folder: Path) -> str:
     for name, value in settings.items():
         if name in Settings.model_fields and value not in (None, [], {}, Settings.model_fields[name].default):
             words += _as_flags(name, value)
-    return f"To run it anew, with no identical call paid for twice:\n{shlex.join(words)}"
+    return f"To run it anew, paying again for each call whose request has changed:\n{shlex.join(words)}"
 
 
 def _as_flags(name: str, value: object) -> list[str]:

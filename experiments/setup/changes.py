@@ -33,7 +33,7 @@ _NAMES = {
     Aspect.JUDGE: "--judge (which `planfirst rescore` can change)",
     Aspect.AGENT_CODE: "the code of {}",
     Aspect.AGENT_PROMPTS: "the prompts of {}",
-    Aspect.VARIED_FILES: "a file that --vary gives {}",
+    Aspect.VARIED_FILES: "the instructions or prompts of {}",
     Aspect.DEFINITION: "the definition of {}",
 }
 _DEPENDANTS = {

@@ -141,4 +141,5 @@ def _of_definition(agent: AgentConfig) -> str:
         examples and read_examples(Path(examples).expanduser()),
         bool(agent.prompts or agent.own_settings.get("instructions")),
         file,
+        agent.file and agent.file.server.model,
     )

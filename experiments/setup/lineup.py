@@ -1,5 +1,6 @@
 """The agents of a run, by their labels."""
 
+import warnings
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
@@ -7,8 +8,10 @@ from typing import Any
 from planfirst.agents.external.proxy import Proxy
 from planfirst.errors import InputError
 from planfirst.experiments.setup.settings import Settings, read_settings
+from planfirst.experiments.storage.manifest import RunManifest
 from planfirst.runtime.config import AgentConfig, read_agent
 from planfirst.runtime.definition import AgentDefinition
+from planfirst.runtime.settings import Limits, PromptSettings
 from planfirst.spec import flag_name, split_spec
 from planfirst.tasks.catalogue import SUITES
 from planfirst.util.user_code import UserCode
@@ -41,6 +44,29 @@ def with_settings_of_files(settings: Settings, agents: Iterable[AgentConfig]) ->
     if not taken:
         return settings
     return read_settings({name: getattr(settings, name) for name in settings.model_fields_set} | taken)
+
+
+def check_files(settings: Settings, agents: Collection[AgentConfig], resumed: RunManifest | None) -> None:
+    """A definition is not measured as something else, and no flag is ignored in silence."""
+    files = {config.label: config.file for config in agents if config.file}
+    if resumed:
+        differences = {label: _find_difference(file, settings) for label, file in files.items()}
+        is_usual = any(differences[label] for label in files if label in resumed.agents)
+        for label, name in differences.items():
+            if name and not is_usual:
+                raise InputError(
+                    f"{label} has another {name} than this run, whose agents share one. Choose a new --out."
+                )
+    elif len(files) == len(agents):
+        for name in sorted(settings.model_fields_set & {*Limits.model_fields, *PromptSettings.model_fields}):
+            if any(file.settings.get(name) != getattr(settings, name) for file in files.values()):
+                warnings.warn(f"{flag_name(name)} is not applied: an agent's file keeps its own.", stacklevel=1)
+
+
+def _find_difference(file: AgentDefinition, settings: Settings) -> str | None:
+    if not set(file.server.model) <= set(settings.model):
+        return "model"
+    return next((name for name, value in file.sampling if value != getattr(settings, name)), None)
 
 
 def _shared_settings(file: AgentDefinition, settings: Settings) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from planfirst.experiments.setup.checks import (
     check_tools,
 )
 from planfirst.experiments.setup.experiment import Experiment
-from planfirst.experiments.setup.lineup import read_agents, with_settings_of_files
+from planfirst.experiments.setup.lineup import check_files, read_agents, with_settings_of_files
 from planfirst.experiments.setup.material import (
     answer_length,
     defaults_of,
@@ -59,6 +59,7 @@ def prepare(
     code = UserCode()
     agents = read_agents(settings, code, resumed.built_in_agents if resumed else ())
     settings = _with_sweep_as_faults(with_settings_of_files(settings, agents.values()))
+    check_files(settings, agents.values(), resumed)
     axes = read_axes(settings.vary)
     agents, variants = varied_agents(agents, axes)
     if WORDING in axes and (settings.race or settings.until_decided):

@@ -18,6 +18,7 @@ from planfirst.experiments.storage.records import Cell, Record
 from planfirst.experiments.storage.scorings import ScoringRecord
 from planfirst.messages import Message, Reply, Usage
 from planfirst.models.quirks import ServerQuirks
+from planfirst.runtime.settings import keep_secrets_of
 from planfirst.tasks.grading import Grade
 from planfirst.tasks.suite import Task
 from planfirst.tool_use import Observed
@@ -82,9 +83,12 @@ class Store:
         if (row := self._database.execute("SELECT manifest FROM manifest").fetchone()) is None:
             raise NotStarted(self._path.parent)
         try:
-            return _MANIFEST.validate_python(json.loads(row[0]))
+            manifest = _MANIFEST.validate_python(json.loads(row[0]))
         except ValueError as error:
             raise sqlite3.DatabaseError("its manifest cannot be read") from error
+        for name in ("agents", "tools", "extra_body"):  # earlier releases stored their secrets
+            keep_secrets_of(manifest.settings.get(name))
+        return manifest
 
     def set_manifest(self, manifest: RunManifest) -> None:
         document = json.dumps(_MANIFEST.dump_python(manifest))

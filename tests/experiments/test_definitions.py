@@ -1,10 +1,13 @@
 """An agent's definition: exported from a run, reviewed, shipped and measured again."""
 
 import json
+import shutil
+import sqlite3
 import subprocess
 import sys
 import tomllib
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -12,7 +15,7 @@ import pytest
 import planfirst
 from planfirst.agents.registry import AGENTS
 from planfirst.prompts import Prompts
-from tests.conftest import ROOT, traces, write_tasks
+from tests.conftest import PLANFIRST, ROOT, traces, write_tasks
 from tests.experiments.test_shipping import QUESTION, TOOLS, searches_once
 from tests.scripted import atlas_reader, by_role, in_turn, text_of
 
@@ -169,3 +172,47 @@ def test_a_named_agent_is_reported_as_what_it_is_whatever_its_name(compare):
     shown = (run.folder / "summary.md").read_text().replace("\\", "")
     assert "inline (prompted)" in shown and "theirs (not metered)" in shown
     assert run.summary().set_index("agent").loc["planned", "token_ratio"] == 1
+
+
+def test_a_file_with_another_model_is_not_added_to_a_run_as_if_it_had_the_runs(exported):
+    planfirst.compare(tasks="tasks.jsonl", agents=str(exported), faults="none", out="again", report=False)
+    Path("other.toml").write_text(exported.read_text().replace('"scripted"', '"other"'))
+    Path("hot.toml").write_text(exported.read_text().replace("temperature = 0.0", "temperature = 0.9"))
+    for file, name in (("other.toml", "model"), ("hot.toml", "temperature")):
+        with pytest.raises(planfirst.InputError, match=f"{file} has another {name}"):
+            planfirst.compare(out="again", agents=file)
+    exported.write_text(Path("other.toml").read_text())
+    with pytest.raises(planfirst.InputError, match=r"the definition of agent\.toml has changed"):
+        planfirst.compare(out="again")
+
+
+def test_a_flag_that_no_agent_takes_is_not_dropped_in_silence(exported):
+    with pytest.warns(UserWarning, match="--max-steps is not applied"):
+        planfirst.compare(tasks="tasks.jsonl", agents=str(exported), faults="none", max_steps=1, report=False)
+
+
+def test_it_is_not_exported_to_run_other_code_of_the_same_name(compare, export):
+    Path("tools.py").write_text(TOOLS)
+    Path("v2").mkdir()
+    Path("v2/tools.py").write_text(TOOLS + "\nOTHER = True")
+    file = export(compare(searches_once, agents="rewoo", tools="tools.py"), "rewoo", "v2/agent.toml")
+    assert tomllib.loads(file.read_text())["tools"]["tools"] == ["../tools.py"]
+
+
+def test_the_answers_stay_out_of_a_corpus_that_was_copied(compare, export, server):
+    Path("docs").mkdir()
+    Path("docs/velm.txt").write_text("Velm is a town.")
+    Path("docs/qa.jsonl").write_text('{"question": "Code?", "answer": "GOLD", "title": "Code", "text": "GOLD"}')
+    run = compare(in_turn("x"), tasks="docs/qa.jsonl", corpus="docs", agents="rag")
+    shutil.copytree("docs", "copy")
+    with planfirst.Agent.from_file(export(run, "rag"), corpus="copy") as agent:
+        assert "GOLD" not in agent.run_sync("Code").trace.tool_calls[0].text
+
+
+def test_a_secret_that_an_earlier_release_stored_is_not_exported(compare):
+    run = compare(agents="direct", extra_body={"api_key": "x"})
+    with closing(sqlite3.connect(run.folder / "run.sqlite")) as database, database:
+        database.execute("""UPDATE manifest SET manifest = replace(manifest, '"[key]"', '"Zq81kLm2Pw7Xv93a"')""")
+        database.execute("""UPDATE manifest SET manifest = replace(manifest, '"x"', '"Zq81kLm2Pw7Xv93a"')""")
+    exported = subprocess.check_output([PLANFIRST, "export", run.folder, "--agent", "direct"], text=True)
+    assert "[key]" in exported and "Zq81" not in exported

@@ -158,8 +158,12 @@ def test_the_user_is_shared_billed_apart_untimed_and_never_seen(compare, server)
     [
         (["Refund it.", "Yes, go ahead. [END]", "[END]"], ["Sure?", "Done."], ["Refund it.", "Yes, go ahead."]),
         (["Yes. [END]", "The card.", "**[END]**."], ["Please name the card.", "Done."], ["Yes.", "The card."]),
-        (["Hi.", "Thanks! [end]"], ["Anything else?"], ["Hi.", "Thanks!", "Thanks!", "Thanks!"]),
-        (["Hi.", "Thanks! END", r"\[END\]"], ["Fine."], ["Hi.", "Thanks!"]),
+        (["Hi.", "Merci! [end]"], ["Anything else?"], ["Hi.", "Merci!", "Merci!", "Merci!"]),
+        (["Hi.", "Do it! END", r"\[END\]"], ["Fine."], ["Hi.", "Do it!"]),
+        (["Hi.", "No, thank you. [END]"], ["Done. Is there anything else?"], ["Hi."]),
+        (["Hi.", "Perfect, thanks for refunding O17! That's all I need. Bye [END]"], ["Done."], ["Hi."]),
+        (["Hi.", "Great, thanks! [END]", "[END]"], ["Shall I refund it?", "Done."], ["Hi.", "Great, thanks!"]),
+        (["Hi.", "Thanks. Cancel O2 too. [END]", "[END]"], ["Done."], ["Hi.", "Thanks. Cancel O2 too."]),
         (["Hi.", "[END OF CONVERSATION]"], ["Fine."], ["Hi."]),
         (["I want THE END", "(END)"], ["Fine."], ["I want THE END"]),
         (["At the end of May.", "END"], ["Fine."], ["At the end of May."]),
@@ -168,6 +172,11 @@ def test_the_user_is_shared_billed_apart_untimed_and_never_seen(compare, server)
 def test_the_user_cannot_leave_before_the_agent_has_acted(play, said, replies, heard):
     trace = play("direct", by_role(user=said, direct=replies), tasks=SIMULATED)
     assert (trace.status, [message.text for message in trace.notes("user")]) == ("answered", heard)
+
+
+def test_to_fail_on_a_farewell_that_was_not_recognised_costs_no_score(compare):
+    run = compare(by_role(user=["When?", "Merci! [END]"], direct=["1802", ""]), agents="direct", tasks=SIMULATED)
+    assert run.episodes()[["status", "score"]].to_numpy().tolist() == [["answered", 1]]
 
 
 def test_a_conversation_that_never_ends_scores_nothing(compare):
