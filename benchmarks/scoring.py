@@ -17,7 +17,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 import planfirst
-from planfirst.experiments.report.verdict import verdict
+from planfirst.experiments.analysis.conclusion import conclude
+from planfirst.experiments.report.verdict import word_verdict
 from planfirst.experiments.storage.manifest import Requirements
 from planfirst.language.abstention import stance_of
 from planfirst.scorers.auto.rules import score_reply
@@ -68,7 +69,7 @@ def system_verdicts(answers: pd.DataFrame) -> Iterator[SystemVerdict]:
     results = _replayed(answers)._results
     for higher, lower in combinations(ranked, 2):
         pair = replace(results, episodes=results.episodes[results.episodes["agent"].isin([higher, lower])])
-        said = " ".join(verdict(pair, Requirements()))
+        said = " ".join(word_verdict(pair, conclude(pair, Requirements())))
         names_lower = re.match(rf"{lower} \(\S+\) is the most accurate", said)
         yield SystemVerdict(higher, lower, bool(names_lower), "Caution:" in said)
 

@@ -13,8 +13,9 @@ from huggingface_hub import constants as hub
 from hypothesis import settings
 
 import planfirst
+from planfirst.experiments.analysis.caveats import find_cautions, find_footnotes
 from planfirst.experiments.cli.main import main
-from planfirst.experiments.report.cautions import cautions, footnotes
+from planfirst.experiments.report.cautions import word_notice
 from planfirst.experiments.storage.database import reading
 from planfirst.models import client
 from planfirst.models.embedded.weights import model_file
@@ -137,7 +138,8 @@ def traces(run):
 
 
 def notes(run):
-    return " ".join([*cautions(run._results), *footnotes(run._results)])
+    results = run._results
+    return " ".join(word_notice(each, results.name) for each in (*find_cautions(results), *find_footnotes(results)))
 
 
 @pytest.fixture

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from planfirst.errors import Reason, RunStopped
+from planfirst.experiments.analysis.notices import CAUTIONS
 from planfirst.experiments.api import gather_settings, reported_run
 from planfirst.experiments.cli.questions import ask_permission, confirm_cost
 from planfirst.experiments.cli.results import print_results
 from planfirst.experiments.cli.terminal import print_table, say
 from planfirst.experiments.report import PAGE_NAME
-from planfirst.experiments.report.cautions import NO_TOOLS
 from planfirst.experiments.report.forecast import forecast_table
 from planfirst.experiments.runner.comparison import Comparison, comparing
 from planfirst.task_input import WORKER
@@ -28,7 +28,7 @@ def compare_command(file: Path | None, **given: Any) -> int:
             _print_forecast(comparison)
             return 0
         if [tool.name for tool in comparison.experiment.all_tools] == [WORKER]:  # while Ctrl-C still saves money
-            warnings.warn(NO_TOOLS, stacklevel=1)
+            warnings.warn(CAUTIONS["no_tools"], stacklevel=1)
         confirm_cost(comparison)
         try:
             stopped = comparison.play()

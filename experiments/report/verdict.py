@@ -2,7 +2,7 @@
 
 import math
 
-from planfirst.experiments.analysis.conclusion import Conclusion, conclude
+from planfirst.experiments.analysis.conclusion import Conclusion
 from planfirst.experiments.analysis.differences import Difference
 from planfirst.experiments.analysis.evidence import SMALLEST_GAP_OF_INTEREST, Evidence, PairTest, Saving
 from planfirst.experiments.analysis.results import Results
@@ -12,13 +12,8 @@ from planfirst.experiments.report.decision import CACHE_CASES, ask_for_price, wo
 from planfirst.experiments.report.figures import percent, points, scores_and_gap, span, times
 from planfirst.experiments.report.settings import varied_settings
 from planfirst.experiments.report.wordings import across_wordings
-from planfirst.experiments.storage.manifest import Requirements
 from planfirst.faults.spec import ABLATION, read_fault
 from planfirst.util.text import plural
-
-
-def verdict(results: Results, requirements: Requirements) -> list[str]:
-    return word_verdict(results, conclude(results, requirements))
 
 
 def word_verdict(results: Results, conclusion: Conclusion) -> list[str]:

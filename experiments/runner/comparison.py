@@ -11,9 +11,9 @@ from pathlib import Path
 import pandas as pd
 
 from planfirst.errors import InputError, RunStopped
+from planfirst.experiments.analysis.notices import SILENT_TRUNCATION
 from planfirst.experiments.analysis.pilot import forecast_from_episodes
 from planfirst.experiments.analysis.tokens import truncated_prompts
-from planfirst.experiments.report.cautions import SILENT_TRUNCATION
 from planfirst.experiments.report.progress import showing_progress
 from planfirst.experiments.runner.early_stopping import EarlyStopper, RaceStopper
 from planfirst.experiments.runner.first_failures import FirstFailures

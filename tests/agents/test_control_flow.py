@@ -7,9 +7,8 @@ import threading
 import pytest
 
 import planfirst
-from planfirst.experiments.report.cautions import footnotes
 from tests.agents.conftest import DONE, LOOK, roles, search
-from tests.conftest import traces, write_tasks
+from tests.conftest import notes, traces, write_tasks
 from tests.scripted import Stream, by_role, completion, delta, error, in_turn, last, role_of, tokens
 
 
@@ -203,7 +202,7 @@ def test_reflexion_with_gold_is_labelled_oracle_and_reported_by_trial(compare):
     assert [trials["tokens"][0], trials["tokens"][2]] == list(summary["tokens"])
     assert list(summary["oracle"]) == [False, True]
     assert run.verdict().startswith("react scores 25%")
-    assert "cannot win" in " ".join(footnotes(run._results))
+    assert "cannot win" in notes(run)
     assert "reflexion:evaluator=gold (oracle)" in (run.folder / "summary.md").read_text()
 
 

@@ -15,9 +15,9 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 import planfirst
-from planfirst.experiments.report.cautions import cautions
 from planfirst.tools import wikipedia
 from planfirst.util.machine import split_command
+from tests.conftest import notes
 from tests.scripted import in_turn
 
 pytestmark = pytest.mark.filterwarnings("ignore:The MCP server does not say")
@@ -272,4 +272,4 @@ def test_side_effects_need_consent_and_are_reported(compare):
 
     with pytest.raises(planfirst.InputError, match="--allow-side-effects"):
         compare(tools=[refund])
-    assert "not isolated" in next(cautions(compare(agents="direct", tools=[refund], allow_side_effects=True)._results))
+    assert "not isolated" in notes(compare(agents="direct", tools=[refund], allow_side_effects=True))
