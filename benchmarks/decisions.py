@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks.calibration import EXPERIMENTS, scores
 from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.gate import check
-from planfirst.experiments.analysis.race import Elimination
+from planfirst.experiments.analysis.sequential import Elimination
 
 SIX_AGENTS = [0.8, 0.78, 0.6, 0.55, 0.4, 0.2]
 PILOT_TASKS = 10

@@ -16,7 +16,6 @@ from planfirst.experiments.analysis.cache_hits import CacheTally, pricing_of
 from planfirst.experiments.analysis.columns import COLUMNS, EpisodeFacts
 from planfirst.experiments.analysis.costs import cost_parts, expected_cost
 from planfirst.experiments.analysis.external import ProxyUse, used_the_proxy
-from planfirst.experiments.analysis.race import Race
 from planfirst.experiments.analysis.results import (
     COSTS,
     GROUP,
@@ -25,6 +24,7 @@ from planfirst.experiments.analysis.results import (
     architecture_of,
     own_agents_without,
 )
+from planfirst.experiments.analysis.sequential import Race
 from planfirst.experiments.analysis.tokens import SOURCES, trace_tokens, truncated_prompts
 from planfirst.experiments.analysis.trials import DRAFT_COLUMNS, draft_rows
 from planfirst.experiments.storage.manifest import Grid, RunManifest, StoredAgent

@@ -12,8 +12,7 @@ from planfirst.agents.registry import AGENTS
 from planfirst.errors import Reason
 from planfirst.experiments.analysis.costs import CacheEstimate, Pricing
 from planfirst.experiments.analysis.external import ProxyUse
-from planfirst.experiments.analysis.followed_pair import FollowedPair
-from planfirst.experiments.analysis.race import Drop
+from planfirst.experiments.analysis.sequential import Drop, FollowedPair
 from planfirst.experiments.storage.manifest import RunManifest
 from planfirst.experiments.storage.records import Arm, Cell
 from planfirst.experiments.storage.store import Spending

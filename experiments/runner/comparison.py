@@ -13,9 +13,9 @@ import pandas as pd
 from planfirst.errors import InputError, RunStopped
 from planfirst.experiments.analysis.notices import SILENT_TRUNCATION
 from planfirst.experiments.analysis.pilot import forecast_from_episodes
+from planfirst.experiments.analysis.sequential import FollowedPair, Race
 from planfirst.experiments.analysis.tokens import truncated_prompts
 from planfirst.experiments.report.progress import showing_progress
-from planfirst.experiments.runner.early_stopping import EarlyStopper, RaceStopper
 from planfirst.experiments.runner.first_failures import FirstFailures
 from planfirst.experiments.runner.grid import GridRunner, missing_cells
 from planfirst.experiments.runner.registration import register_run
@@ -143,7 +143,7 @@ class Comparison:
                 truncating.add(record.cell.model)
                 warnings.warn(f"For {record.cell.model}, {SILENT_TRUNCATION}", stacklevel=1)
             if stopper:
-                stopper.add(record)
+                stopper.add(record.cell, record.grade.score)
             if not experiment.settings.keep_going:
                 first_failures.add(record)
 
@@ -165,11 +165,16 @@ class Comparison:
             session.run(lambda: play_with_shapes(runner, missing, play, earlier), serve_embedded=not ray)
 
 
-def _stopper(experiment: Experiment, store: Store) -> EarlyStopper | RaceStopper | None:
-    if rule := store.manifest().stopping_rule:
-        return EarlyStopper(rule, store)
-    oracles = [config.label for config in experiment.configs if config.is_oracle]
-    return RaceStopper(store, oracles) if experiment.settings.race else None
+def _stopper(experiment: Experiment, store: Store) -> FollowedPair | Race | None:
+    """For `--until-decided` and `--race`, which start no episode that the scores so far have made needless."""
+    manifest = store.manifest()
+    if not (manifest.stopping_rule or experiment.settings.race):
+        return None
+    task_ids, scores = [task.id for task in store.tasks()], store.scores()
+    if manifest.stopping_rule:
+        return FollowedPair(manifest.stopping_rule, manifest.grid, manifest.requirements.margin, task_ids, scores)
+    oracles = {config.label for config in experiment.configs if config.is_oracle}
+    return Race(manifest, task_ids, scores, oracles | store.oracles())
 
 
 def _make_new_folder(parent: Path) -> Path:

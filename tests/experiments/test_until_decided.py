@@ -2,8 +2,7 @@ import pytest
 
 import planfirst
 from benchmarks.calibration import race
-from planfirst.experiments.analysis.followed_pair import FollowedPair
-from planfirst.experiments.analysis.sequential import ConfidenceSequence
+from planfirst.experiments.analysis.sequential import ConfidenceSequence, FollowedPair
 from planfirst.experiments.storage.manifest import Grid, StoppingRule
 from planfirst.experiments.storage.records import Cell
 from tests.experiments.contests import notices
