@@ -201,8 +201,8 @@ def _meaning(label: str) -> object:
 
 
 def _episodes(run: Results, fault: str, arm: Arm) -> pd.DataFrame:
-    rows = run.episodes
-    return rows[(rows["agent"] == arm.agent) & (rows["model"] == arm.model) & (rows["fault"] == fault)]
+    rows = run.episodes_of(arm)
+    return rows[rows["fault"] == fault]
 
 
 def _unfinished(run: Results, fault: str, arm: Arm) -> set[str]:

@@ -22,7 +22,7 @@ from planfirst.experiments.runner.registration import register_run
 from planfirst.experiments.runner.resume import check_extendable, check_read_as_today, find_run
 from planfirst.experiments.runner.reuse import EarlierRun, check_reusable
 from planfirst.experiments.runner.scouting import play_with_shapes
-from planfirst.experiments.runner.session import Session, open_session
+from planfirst.experiments.runner.session import Session
 from planfirst.experiments.setup.changes import check_unchanged
 from planfirst.experiments.setup.checks import warn_of_unreachable_state
 from planfirst.experiments.setup.experiment import Experiment
@@ -31,7 +31,7 @@ from planfirst.experiments.setup.opening_line import opening_line
 from planfirst.experiments.setup.permission import AskPermission
 from planfirst.experiments.setup.preparation import prepare
 from planfirst.experiments.setup.settings import Settings
-from planfirst.experiments.storage.database import reading
+from planfirst.experiments.storage.database import reading, writing
 from planfirst.experiments.storage.records import Cell, Record
 from planfirst.experiments.storage.store import Store
 from planfirst.tasks.scoring import warn_of_long_golds
@@ -72,12 +72,9 @@ class Comparison:
         self.out = self.out or _make_new_folder(self._working_folder)
         return self._working_folder / self.out
 
+    @working("Forecasting the cost")
     def forecast(self, *, shown: bool, first_tasks: int | None = None) -> pd.DataFrame:
         """Forecast the episodes that are still missing: from the finished ones where it can, and else by bounds."""
-        with working("Forecasting the cost"):
-            return self._forecast(shown, first_tasks)
-
-    def _forecast(self, shown: bool, first_tasks: int | None) -> pd.DataFrame:
         experiment = self.experiment
         if not (self.out and find_run(self.folder)):
             tasks = experiment.draw()[:first_tasks]
@@ -94,17 +91,16 @@ class Comparison:
         bounded = self._loop.run(forecast(experiment, tasks, others, shown=shown))
         return pd.concat([frame for frame in (measured, bounded) if len(frame)] or [bounded], ignore_index=True)
 
-    def session(self) -> AbstractContextManager[Session]:
+    @contextmanager
+    def session(self) -> Iterator[Session]:
         for model in self.experiment.models.values():
             _ = model.location  # fetches an embedded model, which may fail, before there is a folder
-        return open_session(self.folder, self.experiment.settings, self.experiment.models, self._loop)
+        with writing(self.folder) as store:
+            yield Session(store, self.experiment.settings, self.experiment.models, self._loop)
 
+    @working("Opening the run")
     def play(self) -> RunStopped | None:
         """Play the episodes that are missing. Gives what stopped the run early, if anything did."""
-        with working("Opening the run"):
-            return self._play()
-
-    def _play(self) -> RunStopped | None:
         if self.experiment.settings.ray:
             from planfirst.experiments.runner.cluster.driver import check_for_cluster
 

@@ -9,7 +9,7 @@ from typing import Any
 from planfirst.errors import InputError
 from planfirst.experiments.runner.regrading import regrade
 from planfirst.experiments.runner.resume import storable
-from planfirst.experiments.runner.session import open_session
+from planfirst.experiments.runner.session import Session
 from planfirst.experiments.setup.fingerprint import scorer_fingerprint
 from planfirst.experiments.setup.settings import Settings, read_settings
 from planfirst.experiments.storage.database import reading, writing
@@ -62,9 +62,8 @@ def rescore(folder: Path, spec: str | Callable[..., Any] | None, given: Mapping[
         storable(spec), judge, RULES_VERSION, scoring.judges_any(tasks), fingerprint, judge_prompts(prompts.defaults)
     )
 
-    with BackgroundLoop() as loop, open_session(folder, settings, models, loop) as session:
-        store = session.store
-        grades = regrade(session, scoring, prompts, settings.concurrency)
+    with BackgroundLoop() as loop, writing(folder) as store:
+        grades = regrade(Session(store, settings, models, loop), scoring, prompts, settings.concurrency)
         _check_own_scorers_repeat(
             _with_unchanged_own_scorer(tasks, scoring, before, after), store.grades(), grades, manifest
         )

@@ -1,16 +1,13 @@
 """An open run: a `Runtime` whose calls are kept in the run's store."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
-from pathlib import Path
 from typing import TypeVar
 
 from planfirst.experiments.runner.journal import Journal
 from planfirst.experiments.runner.reuse import EarlierRun
 from planfirst.experiments.setup.settings import Settings
-from planfirst.experiments.storage.database import writing
 from planfirst.experiments.storage.store import Store
 from planfirst.messages import LineListener, Reply, Request
 from planfirst.models.limits import Budget
@@ -23,14 +20,6 @@ from planfirst.toolspec import Arguments, Tool
 from planfirst.util.background import BackgroundLoop
 
 T = TypeVar("T")
-
-
-@contextmanager
-def open_session(
-    folder: Path, settings: Settings, models: Mapping[str, Model], loop: BackgroundLoop
-) -> Iterator["Session"]:
-    with writing(folder) as store:
-        yield Session(store, settings, models, loop)
 
 
 class Session(Runtime):

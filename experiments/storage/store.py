@@ -104,8 +104,7 @@ class Store:
         return {model: learnt for model in self.manifest().prices if (learnt := self.quirks(model))}
 
     def save_quirks(self, model: str, quirks: ServerQuirks) -> None:
-        with self.transaction():
-            self._write("REPLACE INTO servers VALUES (?, ?)", (model, _QUIRKS.dump_json(quirks).decode()))
+        self._write("REPLACE INTO servers VALUES (?, ?)", (model, _QUIRKS.dump_json(quirks).decode()))
 
     def tasks(self) -> list[Task]:
         return [
@@ -115,29 +114,25 @@ class Store:
     def set_tasks(self, tasks: Iterable[Task]) -> None:
         with self.transaction():
             self._database.execute("DELETE FROM tasks")
-            rows = ((task.id, _TASK.dump_json(task).decode()) for task in tasks)
-            for row in rows:
-                self._write("INSERT INTO tasks VALUES (NULL, ?, ?)", row)
+            for task in tasks:
+                self._write("INSERT INTO tasks VALUES (NULL, ?, ?)", (task.id, _TASK.dump_json(task).decode()))
 
     def reply(self, key: str) -> Reply | None:
         row = self._database.execute("SELECT reply FROM replies WHERE key = ?", (key,)).fetchone()
         return _REPLY.validate_json(row[0]) if row else None
 
     def save_reply(self, key: str, reply: Reply) -> None:
-        with self.transaction():
-            self._write("REPLACE INTO replies VALUES (?, ?)", (key, _REPLY.dump_json(reply).decode()))
+        self._write("REPLACE INTO replies VALUES (?, ?)", (key, _REPLY.dump_json(reply).decode()))
 
     def pinned(self, key: str) -> Observed | None:
         row = self._database.execute("SELECT observed FROM pins WHERE key = ?", (key,)).fetchone()
         return _OBSERVED.validate_json(row[0]) if row else None
 
     def pin(self, key: str, observed: Observed) -> None:
-        with self.transaction():
-            self._write("REPLACE INTO pins VALUES (?, ?)", (key, _OBSERVED.dump_json(observed).decode()))
+        self._write("REPLACE INTO pins VALUES (?, ?)", (key, _OBSERVED.dump_json(observed).decode()))
 
     def unpin(self, key: str) -> None:
-        with self.transaction():
-            self._database.execute("DELETE FROM pins WHERE key = ?", (key,))
+        self._write("DELETE FROM pins WHERE key = ?", (key,))
 
     def begin_attempt(self, model: str, reserved: float | None) -> int:
         """Written before the request leaves, so that even a killed process leaves it counted."""
@@ -146,13 +141,11 @@ class Store:
             return self._database.execute(sql, (model, reserved)).lastrowid or 0
 
     def drop_attempt(self, attempt: int) -> None:
-        with self.transaction():
-            self._database.execute("DELETE FROM attempts WHERE id = ?", (attempt,))
+        self._write("DELETE FROM attempts WHERE id = ?", (attempt,))
 
     def settle_attempt(self, attempt: int, usage: Usage, dollars: float | None) -> None:
         sql = "UPDATE attempts SET answered = 1, input_tokens = ?, output_tokens = ?, dollars = ? WHERE id = ?"
-        with self.transaction():
-            self._database.execute(sql, (usage.input, usage.output, dollars, attempt))
+        self._write(sql, (usage.input, usage.output, dollars, attempt))
 
     def spending(self) -> Spending:
         sql = """SELECT count(*), total(input_tokens), total(output_tokens),
@@ -239,7 +232,8 @@ class Store:
 
     def _write(self, sql: str, values: Iterable[object]) -> sqlite3.Cursor:
         """All text is stored through here, so that no secret is, wherever it came from."""
-        return self._database.execute(sql, [scrub(value) if isinstance(value, str) else value for value in values])
+        with self.transaction():
+            return self._database.execute(sql, [scrub(value) if isinstance(value, str) else value for value in values])
 
     def _redact_agents(self) -> None:
         """A run may hold a secret in an agent's label. When its manifest loses that, so must its episodes."""

@@ -22,10 +22,12 @@ def render(template: str, episodes: EpisodeList, first_pair: list[str], **values
     loader = FileSystemLoader(_HERE)
     jinja = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     jinja.filters["prose"] = _prose
+    traces, fixed_texts = pack_traces(episodes)
     return jinja.get_template(template).render(
         values,
         index=packed(episodes.as_data() | {"firstPair": first_pair}),
-        traces=pack_traces(episodes),
+        traces=traces,
+        fixed_texts=fixed_texts,
         task_count=len(episodes.tasks),
         style=(_HERE / "style.css").read_text("utf-8"),
         script=script,

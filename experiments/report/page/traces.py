@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from planfirst.arguments import literal
@@ -21,14 +20,8 @@ LONGEST_TEXT = 20_000
 SHORTEST_SHARED = 200  # characters. A shorter result is not worth looking for in a prompt
 
 
-@dataclass(frozen=True)
-class Traces:
-    by_task: dict[int, str]  # by the task's place in the list
-    fixed_texts: str  # the instructions and examples, which all tasks share
-
-
-def pack_traces(episodes: EpisodeList) -> Traces:
-    """Whole tasks, for as long as they fit."""
+def pack_traces(episodes: EpisodeList) -> tuple[dict[int, str], str]:
+    """Whole tasks for as long as they fit, by their place in the list; and the fixed texts, which all tasks share."""
     by_task: dict[int, str] = {}
     fixed, room, count = Numbering(), TRACE_BYTES, 0
     own_ids = [{shown: own for own, shown in source.shown_ids().items()} for source in episodes.sources]
@@ -44,7 +37,7 @@ def pack_traces(episodes: EpisodeList) -> Traces:
         if by_task and (room < 0 or count > MOST_TRACES):
             break
         by_task[place] = data
-    return Traces(by_task, packed(list(fixed)))
+    return by_task, packed(list(fixed))
 
 
 def _most_telling_first(episodes: EpisodeList) -> list[int]:

@@ -30,7 +30,7 @@ class FileBundle:
                 _inside(folder, name).parent.mkdir(parents=True, exist_ok=True)
                 _inside(folder, name).write_bytes(content)
         moved = {typed: path if is_here else str(_inside(folder, path)) for typed, path in self.packed.items()}
-        return _changed(self.settings, moved.__getitem__, moved.__contains__)
+        return _changed(self.settings, lambda typed: moved.get(typed, typed))
 
 
 def pack(settings: Settings) -> FileBundle:
@@ -38,6 +38,8 @@ def pack(settings: Settings) -> FileBundle:
     packed: dict[str, str] = {}
 
     def add(typed: str) -> str:
+        if not Path(typed).expanduser().exists():
+            return typed
         path = Path(typed).expanduser().resolve()
         found = _files_in(path) if path.is_dir() else [path, *_modules_beside(path)]
         if sum(file.stat().st_size for file in found) <= LARGEST:
@@ -46,15 +48,12 @@ def pack(settings: Settings) -> FileBundle:
         return typed
 
     given = {name: getattr(settings, name) for name in settings.model_fields_set}
-    _changed(given, add, lambda typed: Path(typed).expanduser().exists())
+    _changed(given, add)
     return FileBundle(given, files, packed)
 
 
-def _changed(settings: dict[str, Any], change: Callable[[str], str], applies: Callable[[str], bool]) -> dict[str, Any]:
-    return {
-        name: with_paths_changed(name, value, lambda typed: change(typed) if applies(typed) else typed)
-        for name, value in settings.items()
-    }
+def _changed(settings: dict[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
+    return {name: with_paths_changed(name, value, change) for name, value in settings.items()}
 
 
 def _files_in(folder: Path) -> list[Path]:
