@@ -7,6 +7,7 @@ import warnings
 from typing import Protocol
 
 from planfirst.task_input import Stub
+from planfirst.util.syntax import names_in
 from planfirst.util.text import code_inside
 
 _OPENS_CODE = re.compile(r"(?:async )?def |class \w|import \w|from \S+ import |@\w")
@@ -148,5 +149,4 @@ def _is_a_demonstration(statement: ast.stmt, function: str) -> bool:
     """An answer is judged on its function, not on the examples that it runs below it."""
     if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) or function in _defined(statement):
         return False
-    names = {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
-    return isinstance(statement, ast.Assert) or bool(names & {function, "print", "input", "__name__"})
+    return isinstance(statement, ast.Assert) or bool(names_in(statement) & {function, "print", "input", "__name__"})

@@ -106,12 +106,6 @@ def numbers(text: str) -> list[Decimal]:
     return found
 
 
-def as_number(gold: str) -> Decimal | None:
-    """The value of text that is a number and no more. With a leading zero it is a code, not a number."""
-    text = fold(gold).removesuffix("%").strip()
-    return numbers(text)[0] if _NUMBER.fullmatch(text) and not re.match(r"0\d", text) else None
-
-
 def stated_number(answer: str) -> Decimal | None:
     """The one number that an answer gives, or gives last after `=` or "answer". Hedging gives none."""
     if _gives_up(answer):

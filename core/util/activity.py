@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -63,11 +63,9 @@ def working(text: str, bar: "RenderableType | None" = None, *, may_prompt: bool 
         _spinner.update()
 
 
-@contextmanager
-def printing() -> Iterator[None]:
+def printing() -> AbstractContextManager[None]:
     """For results that are printed while a step is under way. The spinner would draw over them."""
-    with _spinner.hidden():
-        yield
+    return _spinner.hidden()
 
 
 def _can_draw(step: Step) -> bool:

@@ -18,6 +18,7 @@ from planfirst.tasks.suites.published import on_hub, read_tasks
 from planfirst.tools.languages import LANGUAGES
 from planfirst.tools.sandbox import Sandbox
 from planfirst.trace import Trace
+from planfirst.util.syntax import names_in
 
 LanguageName = Literal["python", "rust"]
 Seconds = Annotated[int, Field(ge=1, le=600)]
@@ -76,11 +77,12 @@ def _task(path: Path, number: int, record: Mapping[str, Any]) -> Task:
     try:
         with warnings.catch_warnings(action="ignore"):  # of odd escapes in the code
             question, stub, tests = read(record)
+            runs_something = _runs_something(stub.language, tests)
     except SyntaxError as error:
         raise InputError(f"{path}, task {id}: its tests or code are not valid Python ({error}). Fix them.") from None
     if stub.language == "python" and re.search(r"(?m)^class Test|\bunittest\b|\bpytest\b", tests):
         raise InputError(f"{path}, task {id}: its tests need a test runner. Write them as asserts or test_ functions.")
-    if not re.search(rf"\b{re.escape(stub.name)}\b", tests) or not _runs_something(stub.language, tests):
+    if not re.search(rf"\b{re.escape(stub.name)}\b", tests) or not runs_something:
         raise InputError(f"{path}, task {id}: its tests never call {stub.name}, so any answer would pass. Fix them.")
     return Task(
         id, question, (), {"tests": "visible"} if read is _like_leetcode else {}, private={"tests": tests}, stub=stub
@@ -120,7 +122,7 @@ def _with_rust_types(test: str) -> str:
 def _calls_left_out(tests: str, function: str) -> list[str]:
     """HumanEval leaves it to the harness to call `check`, and pytest to call each test."""
     module = ast.parse(tests)
-    used = {node.id for node in ast.walk(module) if isinstance(node, ast.Name)}
+    used = names_in(module)
     uncalled = [node.name for node in module.body if isinstance(node, ast.FunctionDef) and node.name not in used]
     tests_to_call = [name for name in uncalled if name == "check" or name.startswith("test")]
     return [f"check({function})" if name == "check" else f"{name}()" for name in tests_to_call]
@@ -129,7 +131,7 @@ def _calls_left_out(tests: str, function: str) -> list[str]:
 def _like_mbpp(record: Mapping[str, Any]) -> tuple[str, Stub, str]:
     """The usual prompt shows the tests, to give the function's name. Ours shows the reference's signature."""
     tests = "\n".join([*record.get("test_imports", ()), record.get("test_setup_code", ""), *record["test_list"]])
-    used = {node.id for node in ast.walk(ast.parse(tests)) if isinstance(node, ast.Name)}
+    used = names_in(ast.parse(tests))
     reference = ast.parse(record["code"]).body
     function = [node for node in reference if isinstance(node, ast.FunctionDef) and node.name in used][-1]
     classes = [ast.unparse(node) for node in reference if isinstance(node, ast.ClassDef) and node.name in used]
@@ -139,15 +141,7 @@ def _like_mbpp(record: Mapping[str, Any]) -> tuple[str, Stub, str]:
 
 
 def _runs_something(language: str, tests: str) -> bool:
-    return language == "rust" or not all(isinstance(node, _INERT) or _is_text(node) for node in _statements(tests))
-
-
-def _statements(tests: str) -> list[ast.stmt]:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(tests).body
-    except SyntaxError as error:
-        raise ValueError(f"its tests are not valid Python: {error}") from None
+    return language == "rust" or not all(isinstance(node, _INERT) or _is_text(node) for node in ast.parse(tests).body)
 
 
 def _is_text(node: ast.stmt) -> bool:
