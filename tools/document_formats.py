@@ -1,11 +1,13 @@
-"""The text of a document: plain, Markdown, HTML, PDF, Word, or records with a title and text."""
+"""The title and text of a document: plain, Markdown, HTML, PDF, Word, or records with a title and text."""
 
 import html
 import io
 import logging
 import re
 import warnings
+import zipfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,7 @@ from planfirst.errors import InputError
 from planfirst.tools.corpus import Page, split_sentences
 from planfirst.util.files import check_archive, decode
 from planfirst.util.records import placed_records
-from planfirst.util.text import CJK
+from planfirst.util.text import CJK, unquote
 
 RECORD_KINDS = (".jsonl", ".ndjson", ".json", ".parquet")
 
@@ -32,12 +34,23 @@ _MARKS: dict[str, tuple[str, str] | None] = {
     "sup": ("^", ""),
 }
 _SOFT_BREAK = re.compile(r"(?m)^(?![ \t]*[#|])(.*\S)[ \t]*\n[ \t]*(?![#|>]|[-*+•] |\d+[.)] |\s|$)")
+_TITLE_IN_FRONT_MATTER = re.compile(r"\A(---|\+\+\+)\n(?:(?!\1\n).*+\n){0,100}?title ?[:=](?P<title>.+)")
+_UNDERLINED_TITLE = re.compile(r"\A\s*+(?:[=#*~-]{3,}+\n)?(?P<title>.{1,200})\n[=#*~-]{3,}+[ \t]*+\n")
+_TITLE_IN_WORD = re.compile(r"<dc:title>(?P<title>[^<]*+)")
+# What programs write when nobody has given a title.
+_PLACEHOLDER = re.compile(r"(?i)\W*|untitled.*|microsoft .*|(word )?document\d*|.*presentation\d*|.*\.[a-z]{3,4}")
 
 
 def _page(title: str | None, file: Path, text: str) -> Page:
     joined = _SOFT_BREAK.sub(_unwrapped, text)
     name = re.sub(r"[_-]+", " ", Path(file.name.removesuffix(".gz")).stem)
     return Page(" ".join((title or name).split()), split_sentences(joined))
+
+
+def _with_own_title(page: Page, title: str) -> Page:
+    """The title that a document gives itself takes the place of its first heading or its file's name."""
+    title = " ".join(title.replace("\0", "").split())[:200]
+    return page if _PLACEHOLDER.fullmatch(title) else Page(title, page.sentences)
 
 
 def _unwrapped(line: re.Match[str]) -> str:
@@ -47,9 +60,13 @@ def _unwrapped(line: re.Match[str]) -> str:
 
 
 def _plain(data: bytes, file: Path) -> Iterator[Page]:
-    text = re.sub(r"\A---\n.*?\n---\n", "", decode(data, file), flags=re.S)  # front matter
+    whole = decode(data, file)
+    text = re.sub(r"\A---\n.*?\n---\n", "", whole, flags=re.S)  # front matter
     heading = re.match(r"\s*# (.+)", text)
-    yield _page(heading and heading[1], file, text)
+    found = _TITLE_IN_FRONT_MATTER.match(whole)
+    if not found and not whole.startswith("---"):
+        found = _UNDERLINED_TITLE.match(whole)
+    yield _with_own_title(_page(heading and heading[1], file, text), unquote(found["title"]) if found else "")
 
 
 def _html(data: bytes | str, file: Path) -> Iterator[Page]:
@@ -92,7 +109,11 @@ def _docx(data: bytes, file: Path) -> Iterator[Page]:
         warnings.warn(f"The equations in {file} cannot be read, and are left out.", stacklevel=1)
     # Word puts each cell's text in a paragraph, which would split a table's row.
     rows_whole = re.sub(r"(<t[dh][^<>]*>)<p>|</p>(?=</t[dh]>)", r"\1", converted.value)
-    yield from _html(rows_whole, file)
+    (page,) = _html(rows_whole, file)
+    with suppress(KeyError), zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if found := _TITLE_IN_WORD.search(archive.read("docProps/core.xml").decode(errors="replace")):
+            page = _with_own_title(page, html.unescape(found["title"]))
+    yield page
 
 
 def _pdf(data: bytes, file: Path) -> Iterator[Page]:
@@ -100,10 +121,15 @@ def _pdf(data: bytes, file: Path) -> Iterator[Page]:
 
     logging.getLogger("pypdf").setLevel(logging.ERROR)
     try:
-        text = "\n".join(page.extract_text() for page in PdfReader(io.BytesIO(data)).pages)
+        reader = PdfReader(io.BytesIO(data))
+        text = "\n".join(page.extract_text() for page in reader.pages)
     except Exception as error:
         raise InputError(f"Cannot read {file} ({error}). Repair or unlock it, or move it out of the corpus.") from error
-    yield _page(None, file, text.replace("\0", ""))
+    page = _page(None, file, text.replace("\0", ""))
+    with suppress(Exception):  # its text was readable, and its title is not worth refusing it for
+        if reader.metadata:
+            page = _with_own_title(page, str(reader.metadata.title or ""))
+    yield page
 
 
 def _records(data: bytes, file: Path) -> Iterator[Page]:

@@ -10,7 +10,6 @@ from pathlib import Path
 from planfirst.errors import InputError
 from planfirst.tools.corpus import Page, Source
 from planfirst.tools.document_formats import READERS, RECORD_KINDS
-from planfirst.tools.titles import own_title
 from planfirst.util.files import read_bytes
 from planfirst.util.text import digest, fold
 
@@ -39,9 +38,7 @@ def _titled(names: Mapping[Path, str]) -> dict[Path, Page]:
     pages = {}
     for file in names:
         if (kind := _kind(file)) not in RECORD_KINDS:
-            data = read_bytes(file)
-            (page,) = READERS[kind](data, file)
-            pages[file] = Page(own_title(kind, data, file) or page.title, page.sentences)
+            (pages[file],) = READERS[kind](read_bytes(file), file)
     times = Counter(fold(page.title) for page in pages.values())
     for file, page in pages.items():
         if times[fold(page.title)] > 1:
