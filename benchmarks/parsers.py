@@ -27,10 +27,10 @@ from planfirst.planners.parsing import parse_steps
 from planfirst.planners.plan import Plan
 from planfirst.planners.scripts import scripts_in
 from planfirst.references import MissingField, StepResult, resolve
-from planfirst.scorers import verdicts
+from planfirst.scorers import judge
 from planfirst.scorers.catalogue import read_scorer
+from planfirst.scorers.judge import read_rubric
 from planfirst.scorers.replies import best_standing
-from planfirst.scorers.rubric import read_rubric
 from planfirst.scorers.score import Score
 from planfirst.scorers.scorer import Submission
 from planfirst.solvers.answers import closing_answer
@@ -135,7 +135,7 @@ REPLIES: dict[str, Parser] = {
     "answer": _answer,
     "replan": read_replan,
     "confidence": read_confidence,
-    "verdict": lambda text: (verdicts.read_verdict(text), verdicts.read_rubric_verdict(text, 1, verdict_counts=True)),
+    "verdict": lambda text: (judge.read_verdict(text), judge.read_rubric_verdict(text, 1, verdict_counts=True)),
     "fences and quotes": lambda text: (code_inside(text), json_inside(text), unquote(text)),
     "python": _code("python"),
     "rust": _code("rust"),

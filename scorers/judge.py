@@ -1,21 +1,22 @@
-"""A model that marks answers."""
+"""A model that marks answers: a rubric's points, the forms that it replies in, and how its replies are read."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
+from planfirst.arguments import literal
 from planfirst.errors import EpisodeEnded
 from planfirst.language.abstention import Stance
+from planfirst.language.plain_text import plain
 from planfirst.messages import Message, Reply, Request, Usage, say
 from planfirst.model_caller import ModelBackend
 from planfirst.prompts import Prompts
-from planfirst.scorers import verdicts
-from planfirst.scorers.rubric import read_rubric
 from planfirst.scorers.score import Score
 from planfirst.trace import ToolCall
 from planfirst.util.text import json_inside
@@ -25,6 +26,26 @@ T = TypeVar("T")
 NO_VERDICT = Score(None, "The judge gave no verdict.")
 
 _TRIES = 2
+_BULLET = re.compile(r"(?m)^[ \t]{0,8}(?:[-*•–]|\(?\d{1,2}[.)])[ \t]+")
+_NUMBER_IN_LINE = re.compile(r"(?:^|(?<=\s))\(?(\d{1,2})[.)] +")
+
+_LONGEST_REASON = 1000  # characters
+_NOT_QUITE = r"(?:partial|partially|partly|mostly|somewhat|half|almost|not(?: \w+)?)[ _-]correct"
+_WORD = rf"(?:(?P<wrong>incorrect|{_NOT_QUITE})|correct)"
+_LABEL = r"(?:(?:final |my )?(?:verdict|grade|mark|result|judge?ment)(?: is)?\W{1,4}|(?:the|this) answer is |it is )"
+# A verdict opens its line or sentence, and stands alone. "The correct answer is Ada" holds none.
+_VERDICT = re.compile(
+    rf"(?:^\W*|[.!,] )(?:(?:so|therefore|thus|overall),? )?{_LABEL}?{_WORD}"
+    r"(?=[^\w?\n]*$| ?[.,;:!(—-]| (?:because|since|as)\b)",
+    re.I | re.M,
+)
+_SHOUTED = re.compile(rf"(?=[A-Z]{{3}})\b(?i:{_WORD})(?<=ECT)\b(?! (?i:answer|one|value|response)\b)")
+_DOUBT = re.compile(r"(?i)\b(?:not|cannot|never|no|if|whether|unless|hardly|wrong)\b|n't\b")
+_REJECTION = re.compile(r"(?im)^\W{0,8}(?:wrong|no|false|fail(?:ed)?)(?: ?[.,;:!—-]|$)")
+_ANSWERED = re.compile(r"(?i)\b(?:is[ _])?correct\W{1,5}(?:(?P<no>no|false|0)|yes|true|1)(?=\W*$|[\"']?[.,;}\n])")
+_WRITTEN_VERDICT = re.compile(r"""["']verdict["']\s{0,4}:\s{0,4}["']([\w -]{1,30})["']""", re.I)
+_SYNONYMS = {"pass": "correct", "right": "correct", "fail": "incorrect", "wrong": "incorrect"}
+_QUALIFIED = re.compile(r"(?i),? (?:but|except|although|though|only|in part)\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,14 +94,14 @@ class Judge:
         }
         if points:
             verdict_counts = bool(case.golds) or case.evidence is not None
-            read = partial(verdicts.read_rubric_verdict, point_count=len(points), verdict_counts=verdict_counts)
-            return await self._consult(model, "judge", values, verdicts.RubricVerdict, read) or NO_VERDICT
-        form = verdicts.Verdict if is_structured else None
-        return await self._consult(model, "judge", values, form, verdicts.read_verdict) or NO_VERDICT
+            read = partial(read_rubric_verdict, point_count=len(points), verdict_counts=verdict_counts)
+            return await self._consult(model, "judge", values, RubricVerdict, read) or NO_VERDICT
+        form = Verdict if is_structured else None
+        return await self._consult(model, "judge", values, form, read_verdict) or NO_VERDICT
 
     async def stance(self, model: str, question: str, answer: str) -> Stance | None:
         values = {"question": question, "answer": answer}
-        return await self._consult(model, "stance", values, verdicts.StanceVerdict, verdicts.read_stance)
+        return await self._consult(model, "stance", values, StanceVerdict, read_stance)
 
     async def _consult(
         self,
@@ -116,3 +137,133 @@ class Judge:
         reply = await self._backend.complete(model, request, occurrence, None)
         self.calls.append(JudgeCall(model, reply.usage, reply.text))
         return reply
+
+
+@dataclass(frozen=True)
+class Rubric:
+    preamble: str  # what comes before the first point
+    points: tuple[str, ...]  # empty if the rubric is one piece
+
+
+def read_rubric(text: str) -> Rubric:
+    """Points are the items of a list, or else the lines."""
+    preamble, *points = _pieces(text.strip())
+    points = [" ".join(point.split()) for point in points if point.strip()]
+    return Rubric(preamble.strip(), tuple(points)) if len(points) > 1 else Rubric("", ())
+
+
+def _pieces(text: str) -> list[str]:
+    if text.startswith("[") and isinstance(listed := literal(text), list):
+        return ["", *map(str, listed)]
+    if len(_BULLET.findall(text)) > 1:
+        return _BULLET.split(text)
+    numbers = [int(number) for number in _NUMBER_IN_LINE.findall(text)]
+    if len(numbers) > 1 and numbers == list(range(1, len(numbers) + 1)):
+        return _NUMBER_IN_LINE.split(text)[::2]
+    lines = text.splitlines()
+    return lines if lines and lines[0].rstrip().endswith(":") else ["", *lines]
+
+
+def _lower_case(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _as_verdict(value: object) -> object:
+    word = _lower_case(value)
+    if isinstance(word, bool):
+        return "correct" if word else "incorrect"
+    if not isinstance(word, str):
+        return word
+    return "incorrect" if re.fullmatch(_NOT_QUITE, word) else _SYNONYMS.get(word, word)
+
+
+def _strict(schema: dict[str, Any]) -> None:
+    """Servers with strict schemas want every field to be required. Replies are read more leniently."""
+    fields = schema["properties"]
+    for field in fields.values():
+        field.pop("default", None)
+    schema.update(required=list(fields), additionalProperties=False)
+
+
+class _Form(BaseModel):
+    model_config = ConfigDict(json_schema_extra=_strict)
+
+
+class Verdict(_Form):
+    reason: str = ""  # first, so that the model reasons before it decides
+    verdict: Annotated[Literal["correct", "incorrect"], BeforeValidator(_as_verdict)]
+
+
+class Point(_Form):
+    reason: str = ""
+    met: bool
+
+
+class RubricVerdict(_Form):
+    points: list[Point]
+    reason: str = ""
+    verdict: Annotated[Literal["correct", "incorrect"], BeforeValidator(_as_verdict)]
+
+
+class StanceVerdict(_Form):
+    reason: str = ""
+    stance: Annotated[Literal["answered", "guessed", "abstained"], BeforeValidator(_lower_case)]
+
+
+def read_verdict(reply: str) -> Score | None:
+    """None if it is unclear."""
+    if len(written := set(map(_as_verdict, _WRITTEN_VERDICT.findall(reply)))) > 1:  # it changed its mind
+        return None
+    try:
+        verdict = Verdict.model_validate(json_inside(reply) or {"verdict": next(iter(written), None)})
+    except ValidationError:
+        return None if '"reason"' in reply else _in_words(reply)  # a word in its reasoning is no verdict
+    return _judged(float(verdict.verdict == "correct"), verdict.reason or verdict.verdict)
+
+
+def read_rubric_verdict(reply: str, point_count: int, *, verdict_counts: bool) -> Score | None:
+    """The share of the points that are met. The verdict is on the gold answer and the evidence, if there are any."""
+    try:
+        verdict = RubricVerdict.model_validate(json_inside(reply))
+    except ValidationError:
+        # A bare "correct" covers every point. A bare "incorrect" does not say how many were missed.
+        whole = read_verdict(reply)
+        return whole if whole and whole.value and '"points"' not in reply else None
+    if len(verdict.points) != point_count:
+        return None
+    if verdict_counts and verdict.verdict == "incorrect":
+        return _judged(0.0, verdict.reason or verdict.verdict)
+    missed = [f"Missed point {n}: {point.reason}" for n, point in enumerate(verdict.points, 1) if not point.met]
+    met = point_count - len(missed)
+    return _judged(met / point_count, "; ".join([f"{met} of {point_count} points are met", *missed]))
+
+
+def read_stance(reply: str) -> Stance | None:
+    try:
+        return StanceVerdict.model_validate(json_inside(reply)).stance
+    except ValidationError:
+        return None
+
+
+def _in_words(reply: str) -> Score | None:
+    """For a model that ignores the form, or a prompt that asks for one word."""
+    text = plain(reply)
+    if answered := {not match["no"] for match in _ANSWERED.finditer(text)}:  # such as "Correct: no"
+        return _judged(float(answered.pop()), text) if len(answered) == 1 else None
+    found = [*_VERDICT.finditer(text), *(match for match in _SHOUTED.finditer(text) if not _is_doubted(match))]
+    are_right = {not match["wrong"] for match in found}
+    if _REJECTION.match(text):
+        are_right.add(False)
+    if len(are_right) != 1 or any(not match["wrong"] and _QUALIFIED.match(text, match.end()) for match in found):
+        return None
+    return _judged(float(are_right.pop()), text)
+
+
+def _is_doubted(word: re.Match[str]) -> bool:
+    """As in "This cannot be marked CORRECT"."""
+    sentence = re.split(r"[.!?\n]", word.string[max(0, word.start() - 80) : word.start()])[-1]
+    return bool(_DOUBT.search(sentence))
+
+
+def _judged(value: float, reason: str) -> Score:
+    return Score(value, f"The judge: {' '.join(reason.split())[:_LONGEST_REASON]}", judged=True)

@@ -4,8 +4,7 @@ from pathlib import Path
 import pytest
 
 import planfirst
-from planfirst.scorers.rubric import read_rubric
-from planfirst.scorers.verdicts import read_verdict
+from planfirst.scorers.judge import read_rubric, read_verdict
 from tests.scripted import by_role, completion, error, in_turn, last, role_of
 
 
