@@ -10,21 +10,7 @@ from planfirst.spec import read_options, split_spec
 from planfirst.tasks.loaders.own import own_file, own_values
 from planfirst.tasks.loaders.own_environment import own_environment
 from planfirst.tasks.suite import Draw, Suite
-from planfirst.tasks.suites import (
-    alfworld,
-    bigbench,
-    fever,
-    gsm8k,
-    hotpotqa,
-    musique,
-    parallelqa,
-    programming,
-    sotu,
-    strategyqa,
-    triviaqa,
-    twowiki,
-    webshop,
-)
+from planfirst.tasks.suites import alfworld, programming, question_sets, webshop
 from planfirst.tasks.suites.atlas import atlas
 from planfirst.tasks.suites.support import support
 from planfirst.tasks.suites.tau_retail import tau_retail
@@ -34,17 +20,17 @@ SUITES: dict[str, Callable[..., Suite]] = {
     "atlas": atlas,
     "support": support,
     "tau-retail": tau_retail,
-    "hotpotqa": hotpotqa.hotpotqa,
-    "musique": musique.musique,
-    "2wikimultihopqa": twowiki.twowiki,
-    "fever": fever.fever,
-    "triviaqa": triviaqa.triviaqa,
-    "gsm8k": gsm8k.gsm8k,
-    "strategyqa": strategyqa.strategyqa,
-    "sports": bigbench.sports,
-    "physics": bigbench.physics,
-    "sotu": sotu.sotu,
-    "parallelqa": parallelqa.parallelqa,
+    "hotpotqa": question_sets.hotpotqa,
+    "musique": question_sets.musique,
+    "2wikimultihopqa": question_sets.twowiki,
+    "fever": question_sets.fever,
+    "triviaqa": question_sets.triviaqa,
+    "gsm8k": question_sets.gsm8k,
+    "strategyqa": question_sets.strategyqa,
+    "sports": question_sets.sports,
+    "physics": question_sets.physics,
+    "sotu": question_sets.sotu,
+    "parallelqa": question_sets.parallelqa,
     "alfworld": alfworld.alfworld,
     "webshop": webshop.webshop,
     "humaneval": programming.humaneval,
