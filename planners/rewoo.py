@@ -69,8 +69,10 @@ async def mend_plan(
     messages = planner_messages(episode, notes, notation, as_json=as_json)
     messages += filter(None, [plan.reply, _ask_for_repair(episode, problems, notation, as_json)])
     call, mended = await _ask(episode, messages, as_json)
-    is_usable = mended.steps and not mended.problems and call.reply.finish != "length"
-    return accept(episode, mended, call) if is_usable else plan
+    is_the_same = list(map(str, mended.steps.values())) == list(map(str, plan.steps.values()))
+    if is_the_same or mended.problems or call.reply.finish == "length":
+        return plan
+    return accept(episode, mended, call)
 
 
 def _ask_for_repair(episode: Episode, problems: str, notation: Notation, as_json: bool) -> Message:

@@ -129,7 +129,8 @@ def _roles_by_passage():
 
 def role_of(body):
     system = text_of(body["messages"][0])
-    return next((role for passage, role in _roles_by_passage().items() if passage in system), "other")
+    plain = "functions" if body.get("tools") else "other"  # a framework's loop has no prompt of ours
+    return next((role for passage, role in _roles_by_passage().items() if passage in system), plain)
 
 
 def text_of(message):

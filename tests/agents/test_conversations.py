@@ -53,7 +53,7 @@ def test_it_asks_looks_up_and_acts_knowing_all_that_went_before(play, server, sh
     assert [message.text for message in trace.messages] == [TURNS[0], ASK, TURNS[1], TELL, TURNS[2], DONE]
     assert (trace.status, trace.answer, shop.writes) == ("answered", DONE, ["O1"])
     deciding = next(body for body in server.requests if TURNS[2] in last(body))
-    known = "\n".join(map(text_of, deciding["messages"][1:]))
+    known = "\n".join(text_of(message) for message in deciding["messages"] if message["role"] != "system")
     assert [len(re.findall(r"\bpen\b", known)), known.count(ASK)] == [1, 1]
     assert TURNS[0] in known and TELL in known
 

@@ -164,7 +164,7 @@ def test_a_shipped_agent(ship, label, history):
 
     async def settle(case):
         request = asyncio.create_task(
-            agent.run(f"Settle {case}.", history=history, timeout=0.4 if case < "case04" else 30)
+            agent.run(f"Settle {case}.", history=history, timeout=0.4 if case >= "case12" else 30)
         )
         loop = asyncio.get_running_loop()
         shop.cancel[case] = lambda: loop.call_soon_threadsafe(request.cancel)

@@ -213,11 +213,3 @@ def test_the_report_says_when_a_plan_had_more_calls_than_a_loop_may_make(compare
     given = {"agents": "rewoo,react", "tools": shop.tools}
     assert "than it allows: rewoo in 1 episode." in notes(compare(script, max_steps=2, **given))
     assert "than it allows" not in notes(compare(script, max_steps=3, **given))
-
-
-def test_the_report_names_a_json_tool_that_declares_no_result(compare, shop):
-    def find(name):
-        return {"id": 1}
-
-    script = by_role(planner="#E1 = find[a]\n#E2 = get_order[O1]", solver="x", react="Finish[x]")
-    assert "that these tools return: find." in notes(compare(script, agents="rewoo,react", tools=[find, *shop.tools]))

@@ -37,8 +37,10 @@ def test_it_can_be_rescored_diffed_and_shipped_from(cli, server, fixture):
     shutil.copytree("run", "before")
     assert cli("rescore", "run").code == cli("diff", "before", "run").code == 0
     label = next(label for label in planfirst.load("run")._results.manifest.agents if label.startswith("rewoo"))
-    assert cli("export", "run", "--agent", label, "-o", "agent.toml").code == 0
+    exported = cli("export", "run", "--agent", label, "-o", "agent.toml")
+    assert (exported.code, "an earlier release measured it" in exported.err) == (0, "format-3" not in fixture.name)
     with warnings.catch_warnings(action="error"):
+        warnings.filterwarnings("ignore", "This agent is not quite the one that was measured: an earlier release")
         for agent in (
             planfirst.Agent.from_run("before", label, base_url=server.url),
             planfirst.Agent.from_file("agent.toml", base_url=server.url),

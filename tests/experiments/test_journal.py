@@ -87,7 +87,7 @@ def test_neither_a_failed_episode_nor_a_steered_one_writes_again(unfinished, cli
 def test_a_run_that_kept_no_journal_needs_permission_again(unfinished, cli):
     with closing(sqlite3.connect(unfinished / "run.sqlite")) as database, database:
         manifest = json.loads(database.execute("SELECT manifest FROM manifest").fetchone()[0])
-        manifest["has_journal"] = False
+        manifest["playing_rules"] = 0
         database.execute("UPDATE manifest SET manifest = ?", (json.dumps(manifest),))
     refused = cli("compare", "--out", unfinished)
     assert (refused.code, "--allow-side-effects" in refused.err) == (2, True)

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.xdist_group("fixed port")
 
 
 FIXTURES = {f"{path.parent.name}/{path.name}": path for path in sorted(ROOT.glob("tests/fixtures/half-finished-*/*"))}
-TOO_OLD = [name for name in FIXTURES if name.startswith("half-finished-1")]
+TOO_OLD = [name for name in FIXTURES if name.startswith(("half-finished-1", "half-finished-2"))]
 can_be_extended = pytest.mark.parametrize("expected", sorted(FIXTURES.keys() - TOO_OLD), indirect=True)
 
 
@@ -96,8 +96,11 @@ def test_what_the_release_would_refuse_is_still_refused_and_left_as_it_is(expect
 
 
 @pytest.mark.parametrize("expected", TOO_OLD, indirect=True)
-def test_a_run_that_was_read_by_other_rules_is_left_as_it_is(expected):
+def test_a_run_that_was_read_or_played_by_other_rules_is_left_as_it_is(expected):
     stored = Path("run/run.sqlite").read_bytes()
-    with pytest.raises(planfirst.InputError, match=r"planfirst compare --tasks .* --reuse run --out run-new"):
+    with pytest.raises(
+        planfirst.InputError, match=r"planfirst compare --tasks .* --reuse run --out run-new"
+    ) as refusal:
         planfirst.compare(out="run")
+    assert "--observation-limit 2000" not in str(refusal.value)
     assert Path("run/run.sqlite").read_bytes() == stored
