@@ -183,17 +183,16 @@ class Reply:
     reasoning: str = ""
     native_calls: tuple[NativeCall, ...] = ()
     line_seconds: tuple[float, ...] = ()  # when each whole line of a streamed reply arrived
-    # JSON that must go back with its native calls, such as signed reasoning, under the name of the API that wrote it.
+    # JSON that must go back with it, such as signed reasoning, under the name of the API that wrote it.
     provider_state: str = ""
     parse_error: str = ""  # what the server said of a `malformed` reply
     forwarded: ForwardedReply | None = None
     reasoning_was_unmarked: bool = False  # it had no opening tag, so it looked like text until it ended
 
-    def as_message(self) -> Message:
-        """The reply as the next request repeats it."""
-        return Message(
-            "assistant", say("assistant", history=self.text).parts, self.native_calls, "", self.provider_state
-        )
+    def as_message(self, text: str | None = None) -> Message:
+        """The reply as the next request repeats it, with its reasoning. `text` takes the place of its own."""
+        parts = say("assistant", history=self.text if text is None else text).parts
+        return Message("assistant", parts, self.native_calls, "", self.provider_state)
 
     def as_said(self, text: str) -> Message:
         """The same with only this of its text, and no call. Its reasoning goes back with it."""

@@ -3,6 +3,7 @@
 import json
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 import anthropic
@@ -13,10 +14,11 @@ from planfirst.messages import Message
 from planfirst.models.apis.completion import Completion, as_tool_call
 from planfirst.models.apis.http_api import HttpApi
 from planfirst.models.apis.transport import SDK_OPTIONS, custom_header_names, http_options
-from planfirst.models.apis.wire_request import WireRequest, state_for
+from planfirst.models.apis.wire_request import WireRequest, is_unedited, state_for
 from planfirst.models.failures import Failure, classify
 from planfirst.models.model import Model
 from planfirst.models.providers import Address
+from planfirst.util.text import digest
 
 Block = dict[str, Any]
 
@@ -36,7 +38,7 @@ class AnthropicMessages(HttpApi):
         )
 
     def body(self, request: WireRequest) -> dict[str, Any]:
-        system, turns = _conversation(request)
+        conversation = _conversation(request)
         effort = request.sampling.reasoning_effort
         output: dict[str, Any] = {"effort": effort} if effort not in (None, "none") else {}
         if request.schema:
@@ -46,8 +48,8 @@ class AnthropicMessages(HttpApi):
         return request.completed(
             {
                 "model": request.model_name,
-                "system": system or None,
-                "messages": turns,
+                "system": conversation.system or None,
+                "messages": conversation.turns,
                 "max_tokens": request.cap,
                 "temperature": request.temperature,
                 "thinking": {"type": "disabled" if effort == "none" else "adaptive"} if effort else None,
@@ -59,7 +61,7 @@ class AnthropicMessages(HttpApi):
         )
 
     def new_completion(self, request: WireRequest) -> Completion:
-        return _AnthropicMessage()
+        return _AnthropicMessage(prefix=_conversation(request).digest)
 
     async def post(self, body: dict[str, Any], headers: dict[str, str]) -> httpx2.Response:
         streamed = bool(body.get("stream"))
@@ -89,27 +91,50 @@ def _headers(address: Address) -> dict[str, Any]:
     return headers
 
 
-def _conversation(request: WireRequest) -> tuple[list[Block], list[dict[str, Any]]]:
-    """The system blocks, and turns that alternate. The results of parallel calls must share a turn."""
+@dataclass(frozen=True)
+class _Conversation:
+    system: list[Block]
+    turns: list[dict[str, Any]]  # they alternate, and the results of parallel calls share one
+    digest: str  # of all that the reply's thinking will be bound to. Cache marks are no part of that
+
+
+def _conversation(request: WireRequest) -> _Conversation:
+    """Signed thinking is refused after any prefix but the one that it was made on, so it is then left out."""
     system: list[Block] = []
     turns: list[dict[str, Any]] = []
+    prefix = digest(request.model_name, [tool.as_record() for tool in request.tools])
     for position, message in enumerate(request.messages):
         blocks = _blocks(message)
+        if blocks and state_for("prefix", message) == prefix:
+            blocks = _with_thinking(message, blocks)
+        is_system = message.speaker == "system" and not turns and position < len(request.messages) - 1
+        role = "assistant" if message.speaker == "assistant" else "user"
+        prefix = digest(prefix, is_system, role, blocks)
         if mark := request.cache_marks.get(position):
             blocks[-1] |= mark
-        role = "assistant" if message.speaker == "assistant" else "user"
-        if message.speaker == "system" and not turns and position < len(request.messages) - 1:
+        if is_system:
             system += blocks
         elif turns and turns[-1]["role"] == role:
             turns[-1]["content"] += blocks
         elif blocks:
             turns.append({"role": role, "content": blocks})
-    return system, turns
+    return _Conversation(system, turns, prefix)
+
+
+def _with_thinking(message: Message, blocks: list[Block]) -> list[Block]:
+    """Thinking is bound to the text before it too, so an edited message keeps only the thinking that opens it."""
+    written: list[Block] = state_for("messages", message)
+    text = "".join(block["text"] for block in written if block.get("type") == "text")
+    if is_unedited(message, text, [block.get("id", "") for block in written if block.get("type") == "tool_use"]):
+        return written
+    return [*takewhile(_is_thinking, written), *blocks]
+
+
+def _is_thinking(block: Block) -> bool:
+    return "thinking" in block.get("type", "")
 
 
 def _blocks(message: Message) -> list[Block]:
-    if written := state_for("messages", message):
-        return list(written)
     if message.speaker == "tool":
         return [{"type": "tool_result", "tool_use_id": message.answers_call, "content": message.text}]
     blocks: list[Block] = [{"type": "text", "text": message.text}] if message.text.strip() else []
@@ -124,6 +149,7 @@ def _as_input(arguments: str) -> dict[str, Any]:
 
 @dataclass
 class _AnthropicMessage(Completion):
+    prefix: str = ""  # the digest of the conversation that it answers
     _blocks: dict[int, Block] = field(default_factory=dict)
     _open: dict[int, dict[str, list[str]]] = field(default_factory=dict)  # the streamed pieces of each block, by field
     _usage_at_start: dict[str, Any] = field(default_factory=dict)
@@ -145,11 +171,10 @@ class _AnthropicMessage(Completion):
                     self._start_block(index, block)
                 self._end(document.get("stop_reason"), document.get("usage"))
 
-    def provider_state(self) -> list[Block] | None:
+    def provider_state(self) -> dict[str, Any]:
         """Signed thinking must go back as it came, in its place among the other blocks."""
         blocks = [block for block in self._blocks.values() if block.get("type") != "text" or block["text"].strip()]
-        has_thinking = any("thinking" in block.get("type", "") for block in blocks)
-        return blocks if has_thinking and all(call["id"] for call in self.tool_calls) else None
+        return {"messages": blocks, "prefix": self.prefix} if any(map(_is_thinking, blocks)) else {}
 
     def _start_block(self, index: int, block: Block) -> None:
         self._blocks[index], self._open[index] = block, {}

@@ -80,10 +80,11 @@ class ChatCompletion(Completion):
             raise classify(200, {"error": error}, {})
 
     def provider_state(self) -> dict[str, Any]:
-        return {
+        fields = {
             name: _joined_details(pieces) if name == "reasoning_details" else "".join(map(str, pieces))
             for name, pieces in self._reasoning_pieces.items()
         }
+        return {"chat": fields} if fields else {}
 
     def _add_message(self, message: dict[str, Any], *, is_piece: bool) -> None:
         content = message.get("content") or ""

@@ -36,8 +36,8 @@ class Completion(ABC):
         """Read a whole reply, or one event of a stream. Raises a `Failure` if it is an error."""
 
     @abstractmethod
-    def provider_state(self) -> Any:
-        """What must be sent back with its native calls."""
+    def provider_state(self) -> dict[str, Any]:
+        """What must be sent back with it, under the API's name. Empty if its text and calls say it all."""
 
     @property
     def content(self) -> str:

@@ -122,8 +122,8 @@ class HttpApi(ABC):
                 "", usage, lines.elapsed(), finish, reasoning, parse_error=scrub(str(completion.finish_reason))
             )
         calls = tuple(map(read_native_call, completion.tool_calls))
-        state = completion.provider_state() if calls else None
-        kept = scrub(json.dumps({self._model.api: state}, ensure_ascii=False)) if state else ""
+        state = completion.provider_state()
+        kept = scrub(json.dumps(state, ensure_ascii=False)) if state else ""
         reply = Reply(text, usage, lines.elapsed(), finish, reasoning, calls, lines.times_in(text), kept)
         return replace(reply, reasoning_was_unmarked=completion.has_unmarked_reasoning)
 

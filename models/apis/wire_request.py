@@ -58,9 +58,14 @@ def wire_request(request: Request, model: Model, model_name: str, quirks: Server
     )
 
 
-def state_for(api: str, message: Message) -> Any:
-    """What this API wrote beside the message's calls, if it was the one that wrote them."""
-    return json.loads(message.provider_state).get(api) if message.provider_state else None
+def state_for(name: str, message: Message) -> Any:
+    """What an API kept under this name, if it was the one that wrote the message."""
+    return json.loads(message.provider_state).get(name) if message.provider_state else None
+
+
+def is_unedited(message: Message, text: str, call_ids: list[str]) -> bool:
+    """Whether a message still has the text and the calls that the model wrote."""
+    return message.text == text.lstrip("\n") and [call.id for call in message.native_calls] == call_ids
 
 
 def _without_system_message(messages: tuple[Message, ...]) -> tuple[Message, ...]:
