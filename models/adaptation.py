@@ -17,6 +17,7 @@ _SPELLINGS: dict[Option, str] = {
     "stop": r"stop(.?sequences?)?",
     "temperature": r"temperature",
     "encrypted_reasoning": r"encrypted.content|include",
+    "disabled_thinking": r"between_tools",
     "thinking": r"adaptive|thinking",
     "earlier_reasoning": r"reasoning_content|reasoning_details|messages.{0,200}reasoning",
     "stream_options": r"stream.?options",
@@ -66,6 +67,7 @@ class Adapter:
             "cache_marks": model.cache_mark is not None,
             "encrypted_reasoning": model.api == "responses",
             "thinking": model.api == "messages" and model.sampling.reasoning_effort not in (None, "none"),
+            "disabled_thinking": model.turns_thinking_off,
             "earlier_reasoning": model.api == "chat" and any(message.provider_state for message in request.messages),
             "system": len(request.messages) > 1 and request.messages[0].speaker == "system",
             "tools": bool(request.tools),
@@ -96,7 +98,7 @@ class Adapter:
     def guesses(self, quirks: ServerQuirks) -> Iterator[ServerQuirks]:
         """For an error that names nothing, try the same again, then without each option, then without all."""
         yield quirks
-        names: list[str] = [name for name in self._droppable(quirks) if name != "system"]
+        names: list[str] = [name for name in self._droppable(quirks) if name not in ("system", "disabled_thinking")]
         if self._can_rename_cap(quirks) and not quirks.cap_was_renamed:
             names.append(quirks.cap_field)
         yield from (quirks.without(name) for name in names)
@@ -114,6 +116,8 @@ class Adapter:
             return "This model needs the Responses API for that. Add --api responses, or :api=responses to its name."
         if self._request.tools and not self._request.forwarded and _NO_TOOLS.search(error):
             return "This model or its server makes no native tool calls. Leave tool-calling out of --agents."
+        if self._model.turns_thinking_off and _names("thinking", error):
+            return "You set `reasoning_effort` to none, and this model cannot stop thinking. Give low, or remove it."
         for name in self._given:
             if _names(_EFFORT if name == "reasoning_effort" else re.escape(name), error):
                 return f"You set `{name}`, so it is not dropped. Give a value that the server lists, or remove it."

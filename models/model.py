@@ -97,6 +97,10 @@ class Model:
         """Anthropic's imitation of Chat Completions, which has no prompt cache and ignores some settings."""
         return self.api == "chat" and bool(self.address and self.address.base_url == PROVIDERS["anthropic"].base_url)
 
+    @property
+    def turns_thinking_off(self) -> bool:
+        return self.api == "messages" and self.sampling.reasoning_effort == "none"
+
     @cached_property
     def counter(self) -> TokenCounter:
         return counter_for(hosted=bool(self.address and self.address.hosted))

@@ -13,6 +13,7 @@ Option = Literal[
     "cache_marks",
     "encrypted_reasoning",  # asking the Responses API for it
     "thinking",  # asking the Messages API for the adaptive kind
+    "disabled_thinking",  # turning it off by that name, and not as `between_tools`
     "earlier_reasoning",  # sending it back through Chat Completions
     "system",  # as a message of its own
 ]
@@ -41,6 +42,11 @@ class ServerQuirks:
     def cap_was_renamed(self) -> bool:
         return OTHER_CAP_FIELD[self.cap_field] in self.left_out
 
+    @property
+    def thinking_off(self) -> str:
+        """The Messages API's lowest type of thinking, for this model."""
+        return "between_tools" if "disabled_thinking" in self.left_out else "disabled"
+
     def without(self, *names: str) -> "ServerQuirks":
         """Leaving out the cap's field switches to its other name, and then to no cap."""
         left_out = tuple(dict.fromkeys((*self.left_out, *names)))
@@ -66,5 +72,6 @@ _LEFT_OUT_IN_WORDS = {
     "system": "instructions were sent in the first user message",
     "cache_marks": "prompt caching was not asked for",
     "encrypted_reasoning": "encrypted reasoning was not asked for",
+    "disabled_thinking": "thinking was turned off with `between_tools`",
     "earlier_reasoning": "reasoning was not sent back",
 }

@@ -52,7 +52,9 @@ class AnthropicMessages(HttpApi):
                 "messages": conversation.turns,
                 "max_tokens": request.cap,
                 "temperature": request.temperature,
-                "thinking": {"type": "disabled" if effort == "none" else "adaptive"} if effort else None,
+                "thinking": {"type": request.quirks.thinking_off if effort == "none" else "adaptive"}
+                if effort
+                else None,
                 "output_config": output or None,
                 "stop_sequences": request.stop or None,
                 "tools": tools or None,

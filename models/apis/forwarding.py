@@ -24,7 +24,7 @@ def forwarded_body(request: Forwarded, model: Model, model_name: str, quirks: Se
         body.pop("temperature", None)
     _set_cap(body, request.api, quirks)
     if sampling.reasoning_effort:
-        _set_effort(body, request.api, sampling.reasoning_effort)
+        _set_effort(body, request.api, sampling.reasoning_effort, quirks)
     body.pop("service_tier", None)
     if sampling.service_tier and request.api != "messages":
         body["service_tier"] = sampling.service_tier
@@ -46,6 +46,7 @@ def forwarded_options(request: Forwarded, model: Model, quirks: ServerQuirks) ->
         "temperature": "temperature" in body,
         "cache_marks": model.cache_mark == "cache_control",
         "stream_options": "stream_options" in body,
+        "disabled_thinking": model.turns_thinking_off,
     }
     ours = (name for name, is_held in held.items() if is_held and name not in quirks.left_out)
     return (f"forwarded {request.api}: {' '.join(sorted(_settings_in(body)))}", *ours)
@@ -58,13 +59,13 @@ def _set_cap(body: Body, api: str, quirks: ServerQuirks) -> None:
         body[{"chat": quirks.cap_field, "responses": "max_output_tokens"}.get(api, "max_tokens")] = min(caps)
 
 
-def _set_effort(body: Body, api: str, effort: str) -> None:
+def _set_effort(body: Body, api: str, effort: str, quirks: ServerQuirks) -> None:
     if api == "chat":
         body["reasoning_effort"] = effort
     elif api == "responses":
         body["reasoning"] = {**(body.get("reasoning") or {}), "effort": effort}
     elif effort == "none":
-        body["thinking"] = {"type": "disabled"}
+        body["thinking"] = {"type": quirks.thinking_off}
     else:
         body["thinking"] = {"type": "adaptive"}
         body["output_config"] = {**(body.get("output_config") or {}), "effort": effort}
