@@ -199,6 +199,11 @@ class Reply:
         return replace(say("assistant", history=text or "(nothing)"), provider_state=self.provider_state)
 
     @property
+    def reached_the_runs_cap(self) -> bool:
+        """And not a lower one that an external agent set for itself."""
+        return self.finish == "length" and not (self.forwarded and "max_tokens" in self.forwarded.kept)
+
+    @property
     def function_calls(self) -> str:
         """The native calls as the server wrote them, for people to read."""
         if not self.native_calls:

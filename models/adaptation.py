@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from planfirst.errors import Reason
 from planfirst.messages import Request
 from planfirst.models.apis.forwarding import forwarded_options
-from planfirst.models.model import Model
+from planfirst.models.failures import Failure
+from planfirst.models.model import MODEST_CAP, Model
 from planfirst.models.quirks import Option, ServerQuirks
 
 SMALLEST_CAP = 256
@@ -82,11 +84,24 @@ class Adapter:
         name = f"reasoning_{named[1]}" if named[1] else "reasoning"
         return None if name in quirks.required else replace(quirks, required=(*quirks.required, name))
 
+    def with_smaller_default_cap(self, quirks: ServerQuirks, failure: Failure) -> ServerQuirks | None:
+        """If the cap is more than the model writes, or than the account may ask for in a minute."""
+        error = str(failure).lower()
+        is_too_large = _blames_the_cap(error) and not self._is_about_own_thinking(error)
+        if not (is_too_large or failure.reason is Reason.OVER_TOKEN_LIMIT):
+            return None
+        cap = self._model.smaller_default_cap(quirks.cap)
+        return replace(quirks, cap=cap) if cap else None
+
+    def with_modest_cap(self, quirks: ServerQuirks) -> ServerQuirks | None:
+        """For an error that the default cap may have caused, though it does not say so."""
+        return replace(quirks, cap=MODEST_CAP) if self._model.smaller_default_cap(quirks.cap) else None
+
     def without_what_is_named(self, quirks: ServerQuirks, error: str) -> ServerQuirks | None:
         error = error.lower()
         if self._is_about_own_thinking(error):
             return None
-        if _CAP_NAMED.search(error) and _CAP_TOO_LARGE.search(error):
+        if _blames_the_cap(error):
             return with_smaller_cap(quirks, error)
         if self._can_rename_cap(quirks) and _names(quirks.cap_field, error):
             return quirks.without(quirks.cap_field)
@@ -96,11 +111,13 @@ class Adapter:
         return quirks.without(name) if (name := next(named, None)) else None
 
     def guesses(self, quirks: ServerQuirks) -> Iterator[ServerQuirks]:
-        """For an error that names nothing, try the same again, then without each option, then without all."""
+        """For an error that names nothing, try the same again, a modest cap, without each option, and without all."""
         yield quirks
         names: list[str] = [name for name in self._droppable(quirks) if name not in ("system", "disabled_thinking")]
         if self._can_rename_cap(quirks) and not quirks.cap_was_renamed:
             names.append(quirks.cap_field)
+        if modest := self.with_modest_cap(quirks):  # before the cap's other name, which a server may just ignore
+            yield modest
         yield from (quirks.without(name) for name in names)
         if len(names) > 1:
             yield quirks.without(*names)
@@ -156,6 +173,10 @@ def is_outdated(used: ServerQuirks, options: tuple[str, ...], known: ServerQuirk
     if any(name in options and name in known.left_out for name in _AFFECT_ANSWERS):
         return True
     return bool(known.cap and used.cap and used.cap > known.cap)
+
+
+def _blames_the_cap(error: str) -> bool:
+    return bool(_CAP_NAMED.search(error) and _CAP_TOO_LARGE.search(error))
 
 
 def _names(spelling: str, error: str) -> bool:

@@ -15,7 +15,7 @@ from planfirst.models.apis.server import ModelApi
 from planfirst.models.failures import FATAL, Failure
 from planfirst.models.ledger import Ledger, NoLedger, ReplyCache
 from planfirst.models.limits import Budget, Pace
-from planfirst.models.model import Model
+from planfirst.models.model import MODEST_CAP, Model
 from planfirst.models.prices import billed, context_window
 from planfirst.models.quirks import ServerQuirks
 from planfirst.models.reserving import billing_learnt, most_cost, overrun_warning
@@ -109,7 +109,8 @@ class ModelClient:
             except Failure as failure:
                 if failure.reason is Reason.CONTEXT_OVERFLOW:
                     # Some servers count the room kept for the reply: ask for less, in this call alone.
-                    if (smaller := with_smaller_cap(quirks, str(failure))) is None:
+                    smaller = with_smaller_cap(quirks, str(failure)) or call.adapter.with_modest_cap(quirks)
+                    if smaller is None:
                         raise EpisodeEnded("context_overflow", str(failure)) from None
                     quirks, call.has_overflowed = smaller, True
                 elif call.has_streamed:
@@ -126,6 +127,10 @@ class ModelClient:
         adapter, error = call.adapter, str(rejection)
         if adapted := adapter.with_missing_reasoning(quirks, error):
             return adapted
+        if adapted := adapter.with_smaller_default_cap(quirks, rejection):
+            return adapted
+        if rejection.reason is Reason.OVER_TOKEN_LIMIT:
+            raise self._stop(rejection) from None
         if call.guesses is None and adapter.options(quirks) in self.quirks.accepted:  # so the prompt is the cause
             if call.request.forwarded:  # the agent wrote it, and may recover
                 raise EpisodeEnded("agent_error", f"The server rejected its request: {rejection}") from None
@@ -142,7 +147,9 @@ class ModelClient:
         raise self._stop(call.rejection or rejection) from None
 
     def _unfair_change(self, call: _Call, quirks: ServerQuirks) -> str | None:
-        return unfair_change(self.quirks, replace(quirks, cap=self.quirks.cap) if call.has_overflowed else quirks)
+        if call.has_overflowed or (self.model.has_default_cap and (quirks.cap or 0) >= MODEST_CAP):
+            quirks = replace(quirks, cap=self.quirks.cap)
+        return unfair_change(self.quirks, quirks)
 
     def _check_fair(self, call: _Call, quirks: ServerQuirks) -> None:
         if name := self._unfair_change(call, quirks):
@@ -177,7 +184,7 @@ class ModelClient:
             raise RunStopped(Reason.CLOSED) from None
         if failure.reason is Reason.CONTENT_FILTER:
             raise EpisodeEnded("refused", str(failure)) from None
-        if failure.reason in (Reason.REJECTED, Reason.CONTEXT_OVERFLOW):
+        if failure.reason in (Reason.REJECTED, Reason.CONTEXT_OVERFLOW, Reason.OVER_TOKEN_LIMIT):
             raise failure
         is_a_proxys_slip = failure.is_not_an_api and bool(self.quirks.accepted)  # the same address has worked
         if (failure.reason in FATAL and not is_a_proxys_slip) or (failure.retry_after or 0) > LONGEST_WAIT:
@@ -191,28 +198,34 @@ class ModelClient:
             why_so_much = f", since it names input of unknown size, such as a file, of up to {most_input:,} tokens"
         elif forwarded:
             most_input += forwarded.unseen_tokens or 0
-        reserved = await self._budget.reserve(lambda: self._most_cost(most_input, quirks.cap), why_so_much)
+        reserved, cap = await self._reserve(most_input, quirks.cap, why_so_much)
         spent = 0.0
         try:
-            use = await self._pace.admit(seen_input + (quirks.cap or 0))
+            likely_output = min(cap or 0, MODEST_CAP) if self.model.has_default_cap else cap or 0
+            use = await self._pace.admit(seen_input + likely_output)
             attempt = self._ledger.begin_attempt(self.model.spec, reserved)
             spent = reserved or 0  # until the server says otherwise
             self.in_flight.add(asyncio.current_task())
             try:
-                reply = await self._api.send(call.request, quirks, call.pass_line if call.on_line else None)
+                on_line = call.pass_line if call.on_line else None
+                reply = await self._api.send(call.request, replace(quirks, cap=cap), on_line)
             except Failure as failure:
                 if failure.usage:
-                    spent = self._settle(attempt, failure.usage, most_input, quirks.cap)
+                    spent = self._settle(attempt, failure.usage, most_input, cap)
                 elif not failure.possibly_billed:
                     spent = 0
                     self._ledger.drop_attempt(attempt)
                     self._pace.correct(use, 0)
                 raise
             self._pace.correct(use, reply.usage.input + reply.usage.output)
+            if cap != quirks.cap and reply.reached_the_runs_cap:  # the budget cut it short, so it may not be scored
+                spent = self._settle(attempt, reply.usage, most_input, cap)
+                message = f"The budget is used up: it left room for {cap:,} tokens, and a reply needed more."
+                raise RunStopped(Reason.BUDGET, f"{message} Raise --budget.")
             # While this call was out, another may have settled the model's settings otherwise.
             is_stale = is_outdated(quirks, call.adapter.options(quirks), self.quirks)
             with self._ledger.transaction():
-                spent = self._settle(attempt, reply.usage, most_input, quirks.cap)
+                spent = self._settle(attempt, reply.usage, most_input, cap)
                 if not (is_stale or self._unfair_change(call, quirks)):
                     self._keep(call, quirks, reply)
                     return reply
@@ -222,6 +235,15 @@ class ModelClient:
         finally:
             self.in_flight.discard(asyncio.current_task())
             self._budget.settle(reserved or 0, spent)
+
+    async def _reserve(self, most_input: int, cap: int | None, why_so_much: str) -> tuple[float | None, int | None]:
+        """The dollars, and the cap that they cover. A default cap is lowered if the budget cannot hold it."""
+        try:
+            return await self._budget.reserve(lambda: self._most_cost(most_input, cap), why_so_much), cap
+        except RunStopped:
+            if (smaller := self.model.smaller_default_cap(cap)) is None:
+                raise
+        return await self._reserve(most_input, smaller, why_so_much)
 
     def _most_cost(self, most_input: int, cap: int | None) -> float | None:
         dollars = most_cost(self.model, self.quirks, most_input, cap)

@@ -20,6 +20,9 @@ from planfirst.secrecy import keep_secret
 from planfirst.spec import split_spec
 from planfirst.util.text import digest
 
+DEFAULT_CAP = 32_000  # reasoning counts towards it. Halved, it falls just under the usual limits of smaller models
+MODEST_CAP = 4096  # most replies fit in it, and nearly every server accepts it
+
 
 @dataclass(frozen=True)
 class Sampling:
@@ -40,6 +43,7 @@ class Model:
     price: Price | None = None
     request_timeout: float = 300
     api: ApiName = "chat"
+    has_default_cap: bool = False  # the user gave none, so it yields to a server's limits, a budget and --tpm
 
     @cached_property
     def file(self) -> Path:
@@ -96,6 +100,12 @@ class Model:
     def is_on_compatibility_layer(self) -> bool:
         """Anthropic's imitation of Chat Completions, which has no prompt cache and ignores some settings."""
         return self.api == "chat" and bool(self.address and self.address.base_url == PROVIDERS["anthropic"].base_url)
+
+    def smaller_default_cap(self, cap: int | None) -> int | None:
+        """Half of it, down to a modest one. None if it is that already, or is the user's."""
+        if self.has_default_cap and cap and cap > MODEST_CAP:
+            return max(MODEST_CAP, cap // 2)
+        return None
 
     @property
     def turns_thinking_off(self) -> bool:

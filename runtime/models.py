@@ -10,7 +10,7 @@ from planfirst.errors import InputError
 from planfirst.models.apis.catalogue import APIS, ApiName
 from planfirst.models.embedded.serving import makes_native_calls
 from planfirst.models.embedded.weights import TOOL_CALLING_MODEL
-from planfirst.models.model import Model, Sampling
+from planfirst.models.model import DEFAULT_CAP, Model, Sampling
 from planfirst.models.prices import FREE, Price, prices_of
 from planfirst.models.providers import Address, base_urls, is_embedded, locate, split_model
 from planfirst.runtime.config import AgentConfig
@@ -72,7 +72,7 @@ def _model(
     base_url = options.get("base_url", base_url)
     if not is_embedded(spec):
         address, tier = locate(spec, base_url, options.get("key_env")), chosen("service_tier")
-        default_cap, default_timeout = 4096, 900 if "flex" in (tier, settings.extra_body.get("service_tier")) else 300
+        default_cap, default_timeout = DEFAULT_CAP, 900
     elif misplaced := options.keys() & {"base_url", "key_env", "service_tier"}:
         raise InputError(f"{name} runs on this machine, so it takes no {min(misplaced)}. Remove that.")
     else:
@@ -85,7 +85,8 @@ def _model(
         cap = CAP_IN_PLACE_OF_NONE
     temperature = None if chosen("temperature") == "default" else chosen("temperature")
     sampling = Sampling(temperature, cap, chosen("reasoning_effort") or None, settings.extra_body, tier)
-    return Model(spec, address, sampling, price, settings.request_timeout or default_timeout, api)
+    timeout = settings.request_timeout or default_timeout
+    return Model(spec, address, sampling, price, timeout, api, has_default_cap=chosen("max_tokens") is None)
 
 
 def _default_api(spec: str, address: Address | None, *, is_customised: bool) -> ApiName:

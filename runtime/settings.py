@@ -175,7 +175,7 @@ class SamplingSettings(Group):
 
     temperature: float = flag(0.0, "T", MODEL, "sampling temperature", ge=0, marks=[VARIES])
     max_tokens: int | None = flag(
-        None, "N", MODEL, "the most output tokens in a reply, or 0 for no limit (default: 4096; local: 512)", ge=0
+        None, "N", MODEL, "the most tokens in a reply and its reasoning; 0: no limit (default: 32000; local: 512)", ge=0
     )
     reasoning_effort: str | None = flag(None, "LEVEL", MODEL, "such as low, medium or high", marks=[VARIES])
     extra_body: Annotated[dict[str, Any], BeforeValidator(_from_json)] = flag(
@@ -191,7 +191,7 @@ class ServerSettings(Group):
     base_url: str | None = flag(None, "URL", COMMON, "the address of your own model server or gateway")
     api: ApiName | None = flag(None, "|".join(APIS), MODEL, "the API to use (default: the provider's own)")
     request_timeout: float | None = flag(
-        None, "S", MODEL, "seconds to wait for a reply (default: 300; flex: 900; local: 1800)", gt=0
+        None, "S", MODEL, "seconds to wait for a reply (default: 900; local: 1800)", gt=0
     )
     retries: int = flag(6, "N", MODEL, "more attempts at a model call after a temporary failure", ge=0)
     price: Annotated[str | None, BeforeValidator(_as_prices)] = flag(

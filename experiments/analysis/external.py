@@ -69,7 +69,7 @@ class ProxyUse:
                 continue
             for how in ("kept", "replaced", "added"):
                 self.settings[how] |= dict.fromkeys(getattr(reply.forwarded, how))
-            if reply.finish == "length" and "max_tokens" not in reply.forwarded.kept:
+            if reply.reached_the_runs_cap:
                 self.replies_cut_by_the_run += 1
         # Until a tool has answered, no fault can have changed a request.
         first_result = min((call.id for call in trace.tool_calls), default=len(trace.events))
