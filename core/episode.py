@@ -134,7 +134,7 @@ class Episode:
     async def _send(self, request: Request, role: str, on_line: TimedLineListener | None, clock: Clock) -> ModelCall:
         call = await self.parts.models.send(self.model, request, role, clock, on_line)
         if call.reply.finish == "refused":
-            raise EpisodeEnded("refused", call.text or "The server's content filter stopped the reply.")
+            raise EpisodeEnded.refused(call.text, call.reply.refusal_category)
         if call.reply.finish == "stop_in_reasoning" and request.stop:
             self.note("asked_again", "A stop string cut the model's reasoning short.")
             return await self._send(replace(request, stop=()), role, on_line, clock)

@@ -57,6 +57,13 @@ class Reason(StrEnum):
     # From an episode. These are stored
     USER_STAYED = auto()  # a simulated user passed --max-turns
     CALL_AS_TEXT = auto()  # the model wrote its native calls as text
+    REASONING_EXTRACTION = auto()  # the model refused a prompt, as asking it to write out its reasoning
+
+
+REASONING_EXTRACTION_FIX = (
+    "Such a prompt is read as asking the model to write out its reasoning. Leave that agent out, or reword its prompt "
+    "with --prompts in a new run. `act` is `react` with no thoughts."
+)
 
 
 class InputError(ValueError):
@@ -113,6 +120,13 @@ class EpisodeEnded(Exception):
     @classmethod
     def truncated(cls) -> "EpisodeEnded":
         return cls("truncated", "The reply was cut off at the output cap. Raise --max-tokens.")
+
+    @classmethod
+    def refused(cls, text: str, category: str) -> "EpisodeEnded":
+        if not category:
+            return cls("refused", text or "The server's content filter stopped the reply.")
+        reason = Reason.REASONING_EXTRACTION if category == "reasoning_extraction" else None
+        return cls("refused", f"The model refused the prompt as `{category}`. {text}".strip(), reason=reason)
 
 
 def unknown(kind: str, name: str, known: Iterable[str], hint: str = "") -> InputError:

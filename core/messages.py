@@ -188,6 +188,7 @@ class Reply:
     parse_error: str = ""  # what the server said of a `malformed` reply
     forwarded: ForwardedReply | None = None
     reasoning_was_unmarked: bool = False  # it had no opening tag, so it looked like text until it ended
+    refusal_category: str = ""  # the policy that a `refused` reply fell under, if the server named one
 
     def as_message(self, text: str | None = None) -> Message:
         """The reply as the next request repeats it, with its reasoning. `text` takes the place of its own."""

@@ -1,12 +1,13 @@
 """Try a model with a few tiny calls, as the agents would make them."""
 
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from textwrap import shorten
 from typing import Any, Literal
 
-from planfirst.errors import EpisodeEnded, ModelError, RunStopped
+from planfirst.errors import REASONING_EXTRACTION_FIX, EpisodeEnded, ModelError, Reason, RunStopped
 from planfirst.messages import LineListener, Message, NativeCall, Reply, Request, ToolDefinition, say
 from planfirst.models.client import ModelClient
 from planfirst.models.prices import billed, total_bill
@@ -30,9 +31,11 @@ class Finding:
 
 
 class ModelCheck:
-    def __init__(self, client: ModelClient) -> None:
+    def __init__(self, client: ModelClient, prompts: Mapping[str, Request]) -> None:
+        """`prompts` are agents' first requests, by the agent's name."""
         self.replies: list[Reply] = []
         self._client = client
+        self._prompts = prompts
 
     @property
     def dollars(self) -> float | None:
@@ -44,6 +47,7 @@ class ModelCheck:
             "tool calls": self._tool_calls,
             "streaming": self._streaming,
             "structured output": self._structured_output,
+            **{f"{agent}'s prompt": partial(self._prompt, request) for agent, request in self._prompts.items()},
             "usage": self._usage,
             "price": self._price,
             "settings": self._settings,
@@ -107,6 +111,15 @@ class ModelCheck:
         if list(json_inside(reply.text) or ()) != [_FIELD]:
             return "warning", "The schema was not followed. JSON plans and the judge will rely on their prompts alone."
         return "ok", "The reply followed the schema."
+
+    async def _prompt(self, request: Request) -> tuple[Outcome, str]:
+        reply = await self._ask(request)
+        if reply.finish != "refused":
+            return "ok", "It was accepted."
+        refusal = EpisodeEnded.refused(reply.text, reply.refusal_category)
+        if refusal.reason is Reason.REASONING_EXTRACTION:
+            return "failed", f"{refusal} {REASONING_EXTRACTION_FIX}"
+        return "failed", str(refusal)
 
     async def _usage(self) -> tuple[Outcome, str]:
         usages = [reply.usage for reply in self.replies]

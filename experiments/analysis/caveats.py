@@ -22,6 +22,7 @@ def find_cautions(results: Results) -> Iterator[Notice]:
     yield from _check_progress(results)
     yield from _check_own_agents(results)
     yield from _if_any("user_never_left", results.endings.get(Reason.USER_STAYED, 0))
+    yield from _if_any("reasoning_extraction", results.endings.get(Reason.REASONING_EXTRACTION, 0))
     rules_have_changed = ScoringRecord.of(manifest).spec.startswith(("auto", "judge")) and not manifest.scored_by_world
     if manifest.scoring_rules == SOME_UNSCORED:
         yield notice("some_unscored")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from planfirst.agents.external.options import HOW_TO_SHARE_TOOLS
+from planfirst.errors import REASONING_EXTRACTION_FIX
 from planfirst.experiments.storage.records import Arm
 from planfirst.models.providers import EXAMPLE_MODEL
 
@@ -50,6 +51,8 @@ CAUTIONS = {
     "These figures mostly measure a broken tool; `planfirst show` prints its errors.",
     "model_errors": "{count:#episode} ended as model_error ({detail}). Those tasks are left out for every agent; "
     "resume the run to try them again.",
+    "reasoning_extraction": "The model refused {count:#episode} as `reasoning_extraction`, which lowers a score. "
+    + REASONING_EXTRACTION_FIX,
     "stopped_early": "This run stopped once its pair was decided. The verdict's interval allows for that; "
     "the tables' do not, and an early stop tends to overstate a gap.",
     "unfinished": "This run is unfinished: {finished:,} of {planned:,} episodes[, and none yet of {absent}]. "

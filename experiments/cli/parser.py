@@ -98,7 +98,7 @@ def build_parser(*, explains_every_flag: bool) -> ArgumentParser:
     ask.add_argument("question", metavar="QUESTION")
     add_run_settings(ask, _FOR_ASK, _ask_helps())
 
-    check = command("check", "try a model with five tiny calls, and say what to change if it does not work")
+    check = command("check", "try a model with a few small calls, and say what to change if it does not work")
     _add_settings(check, _FOR_CHECK)
 
     show = command("show", "print what each agent did on one task, side by side", on_run=True)

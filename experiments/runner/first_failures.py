@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from planfirst.errors import Reason, RunStopped
+from planfirst.errors import REASONING_EXTRACTION_FIX, Reason, RunStopped
 from planfirst.experiments.storage.records import Cell, Record
 from planfirst.experiments.storage.store import Store
 
@@ -65,13 +65,16 @@ def _outcomes(record: Record) -> Iterator[tuple[Subject, str | None, str]]:
     """For the episode's model, its agent and each of its tools: how it failed, if it did, and what to tell the user."""
     trace, model = record.trace, ("model", record.cell.model)
     replies = [call.reply for call in trace.model_calls]
+    agent = ("agent", f"{record.cell.agent} on {record.cell.model}")
+    if trace.reason is Reason.REASONING_EXTRACTION:  # its own prompt is the cause, whatever the task
+        yield agent, trace.reason, f"the model refused them as `reasoning_extraction`. {REASONING_EXTRACTION_FIX}"
+        return
     if trace.status in _BY_STATUS:
         yield model, trace.status, f"{trace.status} ({trace.detail}) {_BY_STATUS[trace.status]}"
     elif replies and not any(reply.text.strip() or reply.native_calls for reply in replies):
         yield model, "empty", "every reply was empty. Check the model and its server."
     elif replies:
         yield model, None, ""
-    agent = ("agent", f"{record.cell.agent} on {record.cell.model}")
     if trace.status == "model_error":
         yield agent, trace.status, f"{trace.detail} `planfirst check` shows what this model supports."
     elif trace.reason is Reason.CALL_AS_TEXT and not trace.tool_calls:

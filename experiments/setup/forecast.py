@@ -30,7 +30,7 @@ SAMPLED_TASKS = 20
 EXTERNAL_PROMPT = 1000  # tokens. A guess, since to run such an agent might spend money or write
 
 
-class _FirstRequest:
+class FirstRequest:
     """A backend that lets an agent build its first prompt, and stops it there."""
 
     request = Request(())
@@ -129,7 +129,7 @@ async def _first_prompt_tokens(experiment: Experiment, agent: LoadedAgent, spec:
     counter = experiment.models[spec].counter
     if agent.config.external:
         return EXTERNAL_PROMPT + counter.count(task.question)
-    backend = _FirstRequest()
+    backend = FirstRequest()
     tools = [
         replace(tool, reset=None, environment_state=None) for tool in (*experiment.suite.world_tools, *agent.tools)
     ]

@@ -165,13 +165,13 @@ class _AnthropicMessage(Completion):
             case "content_block_delta":
                 self._add_piece(document["index"], document["delta"])
             case "message_delta":
-                self._end(document["delta"].get("stop_reason"), document.get("usage"))
+                self._end(document["delta"], document.get("usage"))
             case "message" | "error" | None:
                 if error := document.get("error"):
                     raise classify(200, {"error": error}, {})
                 for index, block in enumerate(document.get("content") or []):
                     self._start_block(index, block)
-                self._end(document.get("stop_reason"), document.get("usage"))
+                self._end(document, document.get("usage"))
 
     def provider_state(self) -> dict[str, Any]:
         """Signed thinking must go back as it came, in its place among the other blocks."""
@@ -189,8 +189,9 @@ class _AnthropicMessage(Completion):
                 self._open[index].setdefault(name, []).append(piece)
         self.add_text(delta.get("text") or "")
 
-    def _end(self, stop_reason: str | None, usage: dict[str, Any] | None) -> None:
-        self.finish_reason = stop_reason or self.finish_reason
+    def _end(self, ending: dict[str, Any], usage: dict[str, Any] | None) -> None:
+        self.finish_reason = ending.get("stop_reason") or self.finish_reason
+        self.refusal_category = str((ending.get("stop_details") or {}).get("category") or self.refusal_category)
         given = {name: value for name, value in (usage or {}).items() if value is not None}
         self.usage = (self.usage or self._usage_at_start) | given
         # Its `service_tier` is reserved capacity, which changes no price.

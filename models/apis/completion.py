@@ -22,6 +22,7 @@ class Completion(ABC):
     """Each API has a subclass that reads its own wire format into these fields."""
 
     refusal: str = ""
+    refusal_category: str = ""
     tool_calls: list[Any] = field(default_factory=list)
     finish_reason: str | None = None
     usage: Any = None

@@ -125,7 +125,8 @@ class HttpApi(ABC):
         state = completion.provider_state()
         kept = scrub(json.dumps(state, ensure_ascii=False)) if state else ""
         reply = Reply(text, usage, lines.elapsed(), finish, reasoning, calls, lines.times_in(text), kept)
-        return replace(reply, reasoning_was_unmarked=completion.has_unmarked_reasoning)
+        category = scrub(completion.refusal_category)
+        return replace(reply, reasoning_was_unmarked=completion.has_unmarked_reasoning, refusal_category=category)
 
     def _reply_in_place_of(
         self, failure: Failure, request: Request, cap: int | None, completion: Completion, seconds: float
