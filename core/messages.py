@@ -129,6 +129,7 @@ class ForwardedReply:
     kept: tuple[str, ...] = ()
     replaced: tuple[str, ...] = ()
     added: tuple[str, ...] = ()
+    effort: str = ""  # the reasoning effort that was sent. Empty if it was not recorded
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from planfirst.errors import Reason
-from planfirst.experiments.analysis.external import ProxyUse
+from planfirst.experiments.analysis.external import ProxyUse, efforts_on
 from planfirst.experiments.analysis.notices import Notice, notice
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.summary import repeats_are_identical
 from planfirst.experiments.storage.manifest import SOME_UNSCORED
 from planfirst.experiments.storage.scorings import ScoringRecord
+from planfirst.models.apis.forwarding import DEFAULT_EFFORT
 from planfirst.models.providers import is_embedded
 from planfirst.models.reserving import overrun_warning
 from planfirst.task_input import WORKER, is_capable
@@ -21,6 +22,7 @@ def find_cautions(results: Results) -> Iterator[Notice]:
     yield from _check_tools(results)
     yield from _check_progress(results)
     yield from _check_own_agents(results)
+    yield from (found for found in _compare_efforts(results) if found.severity == "caution")
     yield from _if_any("user_never_left", results.endings.get(Reason.USER_STAYED, 0))
     yield from _if_any("reasoning_extraction", results.endings.get(Reason.REASONING_EXTRACTION, 0))
     rules_have_changed = ScoringRecord.of(manifest).spec.startswith(("auto", "judge")) and not manifest.scored_by_world
@@ -135,12 +137,27 @@ def _check_requests(results: Results, agent: str, use: ProxyUse) -> Iterator[Not
         yield notice("requests_vary", agent, under_way=under_way, cost=cost if cost > 0 else None, calls=calls)
 
 
+def _compare_efforts(results: Results) -> Iterator[Notice]:
+    """A difference that --vary made is what the run measures."""
+    manifest, metered = results.manifest, results.episodes[results.episodes["metered"]]
+    for model in metered["model"].unique():
+        agents = list(metered.loc[metered["model"] == model, "agent"].unique())
+        efforts = efforts_on(model, agents, manifest, results.proxy_use)
+        listed = [f"{agent}: {effort}" for agent, effort in efforts.items()]
+        if len(set(efforts.values())) > 1 and "reasoning_effort" not in manifest.varied:
+            yield notice("efforts_differ", model, efforts=listed)
+        elif set(efforts.values()) - {DEFAULT_EFFORT}:
+            yield notice("efforts", model, efforts=listed)
+
+
 def find_footnotes(results: Results) -> Iterator[Notice]:
     manifest = results.manifest
     yield from _note_money(results)
     yield from _note_scoring(results)
     yield from _note_proxy_use(results)
     yield from _note_examples(results)
+
+    yield from (found for found in _compare_efforts(results) if found.severity == "footnote")
     if results.episodes["usage_estimated"].any():
         yield notice("usage_estimated", counters=list(dict.fromkeys(manifest.token_counters.values())))
     for model, quirks in results.quirks.items():

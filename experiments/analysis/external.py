@@ -1,14 +1,16 @@
 """What the traces show of agents that call their model through the proxy."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from planfirst.experiments.storage.manifest import RunManifest
 from planfirst.experiments.storage.records import Record
 from planfirst.faults.kinds import KINDS
 from planfirst.faults.spec import read_fault
+from planfirst.models.apis.forwarding import effort_in
 from planfirst.runtime.tools import ALL
+from planfirst.spec import split_spec
 from planfirst.tasks.suite import Task
 from planfirst.toolspec import name_only_reads
 from planfirst.util.text import digest
@@ -20,6 +22,7 @@ class ProxyUse:
 
     # The names of its settings, by whether they were kept, replaced or added.
     settings: dict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
+    efforts: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # of reasoning, as sent, by model
     other_servers: set[str] = field(default_factory=set)  # of models, that it reached by itself
     faults_not_imitated: set[str] = field(default_factory=set)
     # The faults that failed a call of its own which had already run and may have written, with those tools.
@@ -69,6 +72,8 @@ class ProxyUse:
                 continue
             for how in ("kept", "replaced", "added"):
                 self.settings[how] |= dict.fromkeys(getattr(reply.forwarded, how))
+            if reply.forwarded.effort:
+                self.efforts[cell.model].add(reply.forwarded.effort)
             if reply.reached_the_runs_cap:
                 self.replies_cut_by_the_run += 1
         # Until a tool has answered, no fault can have changed a request.
@@ -110,6 +115,21 @@ def _wrote_despite_faults(record: Record, task: Task, manifest: RunManifest) -> 
             tools.add(call.tool)
         is_seen |= not is_replaced
     return tools
+
+
+def efforts_on(
+    model: str, agents: Collection[str], manifest: RunManifest, proxy_use: Mapping[str, ProxyUse]
+) -> dict[str, str]:
+    """The reasoning effort that each agent's requests to this model asked for, where that is known."""
+    efforts = {}
+    for agent in agents:
+        if agent not in proxy_use:
+            options = split_spec(model)[1] | manifest.options_of(agent)
+            asked = options.get("reasoning_effort") or manifest.settings.get("reasoning_effort")
+            efforts[agent] = effort_in({"reasoning_effort": asked, **(manifest.settings.get("extra_body") or {})})
+        elif sent := proxy_use[agent].efforts.get(model):
+            efforts[agent] = " and ".join(sorted(sent))
+    return efforts
 
 
 def used_the_proxy(record: Record) -> bool:

@@ -79,6 +79,8 @@ CAUTIONS = {
     "no_fault_reached": "No fault of this run could reach {subject}. " + _NEVER,
     "not_served": "The proxy refused what {subject} asked for: {requests}. So its scores may be too low. "
     f"Give the client that needs that a base URL and a key of its own. {_NEVER}",
+    "efforts_differ": "The agents asked {subject} for different reasoning efforts ({efforts:;}), which may explain a "
+    "gap in accuracy, cost or latency. To give them all the same, add --reasoning-effort in a new run.",
     "replies_cut": "The run's output cap cut {count:#call} of {subject} short. Raise --max-tokens in a new run.",
     "answered_without_model": "{subject} answered with no model call in {count:#episode}, which lowers its cost. "
     "If it keeps a cache of answers, turn that off, or add :fresh=true, in a new run.",
@@ -194,6 +196,7 @@ FOOTNOTES = {
     "Its {tokens:,} tokens ({cost:dollars}) and its time are in no agent's figures.",
     "marked": "A person's mark takes the place of the score in {count:#episode}.",
     "rescored": "This run has been rescored. `planfirst rescore DIR --history` lists its earlier scores.",
+    "efforts": "The reasoning effort on {subject}: {efforts:;}.",
     "proxy_settings": "The settings of {subject}: [kept: {kept}][{kept:if}{replaced:if}; ]"
     "[replaced by the run's: {replaced}][{own:if}{added:if}; ][added by the run: {added}].",
     "latency_approximate": "The latency of {subject} is approximate: its own tools are timed by the gaps between its "

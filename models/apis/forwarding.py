@@ -6,8 +6,11 @@ from typing import Any
 from planfirst.messages import Forwarded, ForwardedReply
 from planfirst.models.model import Model
 from planfirst.models.quirks import ServerQuirks
+from planfirst.util.text import scrub
 
 Body = dict[str, Any]
+
+DEFAULT_EFFORT = "the model's default"
 
 # These are not settings, but what is asked and how the reply is delivered.
 _CONTENT = ("messages", "input", "system", "instructions", "tools", "previous_response_id", "stream", "stream_options")
@@ -69,6 +72,30 @@ def _set_effort(body: Body, api: str, effort: str, quirks: ServerQuirks) -> None
     else:
         body["thinking"] = {"type": "adaptive"}
         body["output_config"] = {**(body.get("output_config") or {}), "effort": effort}
+        for message in _messages_with_effort(body):
+            message["output_config"]["effort"] = effort
+
+
+def effort_in(body: Body) -> str:
+    """The reasoning effort that a request asks for, in any of the three APIs."""
+    thinking = _field(body, "thinking", "type")
+    if thinking in ("disabled", "between_tools"):
+        return "none"
+    if thinking == "enabled" and (budget := _field(body, "thinking", "budget_tokens")):
+        return f"{budget} thinking tokens"
+    latest = [body, *_messages_with_effort(body)][-1]
+    effort = _field(latest, "output_config", "effort") or _field(body, "reasoning", "effort")
+    return str(effort or body.get("reasoning_effort") or thinking or DEFAULT_EFFORT)
+
+
+def _messages_with_effort(body: Body) -> list[Body]:
+    """In the Messages API, a system message may change the effort."""
+    return [message for message in body.get("messages") or () if _field(message, "output_config", "effort")]
+
+
+def _field(body: Body, name: str, key: str) -> Any:
+    value = body.get(name)
+    return value.get(key) if isinstance(value, dict) else None
 
 
 class ReplyRecorder:
@@ -78,6 +105,7 @@ class ReplyRecorder:
         given = json.loads(request.body)
         self._api = request.api
         self._given, self._sent = _settings_in(given), _settings_in(sent)
+        self._effort = scrub(effort_in(sent))
         self._wants_usage = bool((given.get("stream_options") or {}).get("include_usage"))
         self._pieces: list[str] = []
         self._is_stream = False
@@ -106,6 +134,7 @@ class ReplyRecorder:
             kept=tuple(name for name in given if sent.get(name) == given[name]),
             replaced=tuple(name for name in given if sent.get(name) != given[name]),
             added=tuple(name for name in sent if name not in given),
+            effort=self._effort,
         )
 
 
