@@ -116,7 +116,8 @@ class Adapter:
         names: list[str] = [name for name in self._droppable(quirks) if name not in ("system", "disabled_thinking")]
         if self._can_rename_cap(quirks) and not quirks.cap_was_renamed:
             names.append(quirks.cap_field)
-        if modest := self.with_modest_cap(quirks):  # before the cap's other name, which a server may just ignore
+        # Before the cap's other name, which a server may just ignore.
+        if not quirks.accepted and (modest := self.with_modest_cap(quirks)):
             yield modest
         yield from (quirks.without(name) for name in names)
         if len(names) > 1:

@@ -1,7 +1,7 @@
 """Try a model with a few tiny calls, as the agents would make them."""
 
 import json
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from textwrap import shorten
@@ -42,7 +42,7 @@ class ModelCheck:
         return total_bill(billed(reply.usage, self._client.model.price) for reply in self.replies)
 
     async def findings(self) -> AsyncIterator[Finding]:
-        steps = {
+        steps: dict[str, Callable[[], Awaitable[tuple[Outcome, str]]]] = {
             "connection": self._connection,
             "tool calls": self._tool_calls,
             "streaming": self._streaming,
