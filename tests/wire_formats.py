@@ -93,7 +93,8 @@ class Responses:
             "response": {**response, "status": "in_progress", "output": [], "usage": None},
         }
         for index, item in enumerate(response["output"]):
-            yield {"type": "response.output_item.added", "output_index": index, "item": {"type": item["type"]}}
+            opening = {name: item[name] for name in ("type", "phase") if name in item}
+            yield {"type": "response.output_item.added", "output_index": index, "item": opening}
             for line in _text(item.get("content", "")).splitlines(keepends=True):
                 yield {"type": "response.output_text.delta", "output_index": index, "delta": line}
             yield {"type": "response.output_item.done", "output_index": index, "item": item}
@@ -173,7 +174,7 @@ class Messages:
             yield {"type": "content_block_start", "index": index, "content_block": block | empty}
             yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
             yield {"type": "content_block_stop", "index": index}
-        ending = {"stop_reason": message["stop_reason"]}
+        ending = {"stop_reason": message["stop_reason"], "stop_details": message.get("stop_details")}
         yield {"type": "message_delta", "delta": ending, "usage": {"output_tokens": usage["output_tokens"]}}
         yield {"type": "message_stop"}
 

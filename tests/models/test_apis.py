@@ -199,7 +199,7 @@ def test_models_on_two_servers_and_one_model_at_two_efforts_share_a_grid(compare
     finally:
         other.close()
     assert dict(run.episodes()[["model", "score"]].to_numpy()) == dict(zip(models, [0, 0, 1], strict=True))
-    assert {(body["reasoning_effort"], body["max_tokens"]) for body in server.sent} == {("low", 4096), ("high", 99)}
+    assert {(body["reasoning_effort"], body["max_tokens"]) for body in server.sent} == {("low", 32_000), ("high", 99)}
     assert (other.paths, other.headers[0]["Authorization"]) == (["/v1/responses"], "Bearer sk-the-other-key")
     assert "other-key" not in str([dict(headers) for headers in server.headers])
     assert b"sk-the-other-key" not in Path(run.folder, "run.sqlite").read_bytes()

@@ -25,9 +25,9 @@ def check(cli, server):
 @pytest.mark.parametrize("api", ["chat", "responses", "messages"])
 def test_a_working_model_passes_for_under_a_cent(check, server, tmp_path, api):
     done = check(capable, "--api", api)
-    assert (done.code, done.out.count("\nok "), len(server.requests)) == (0, 7, 5)
+    assert (done.code, done.out.count("\nok "), len(server.requests)) == (0, 10, 8)
     assert "with its reasoning sent back" in done.words
-    assert "5 calls" in done.words
+    assert "8 calls" in done.words
     assert "for $0.00" in done.words
     assert list(tmp_path.iterdir()) == []
 
@@ -42,7 +42,7 @@ def test_a_working_model_passes_for_under_a_cent(check, server, tmp_path, api):
         (lambda body: "hello" in last(body) and completion("", "length"), "--max-tokens", 1),
         (lambda body: "stream" in body and completion("1\n2\n3"), "The reply came whole", 0),
         (lambda body: "grass" in last(body) and "Green.", "The schema was not followed", 0),
-        (lambda body: "hello" in last(body) and completion("Hi", usage=False), "1 of 5 replies gave no token", 0),
+        (lambda body: "hello" in last(body) and completion("Hi", usage=False), "1 of 8 replies gave no token", 0),
         (lambda body: "temperature" in body and error(400, "No temperature."), "`temperature` was not sent", 0),
     ],
 )

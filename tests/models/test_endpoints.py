@@ -56,7 +56,7 @@ def test_a_reasoning_model_works_with_the_defaults(compare, server):
     rows = compare(script, agents="react", tasks=write_tasks(*THREE_TASKS)).episodes()
     assert list(rows["score"]) == [1, 1, 1]
     assert list(rows["reasoning_tokens"]) == [690] * 3
-    assert server.requests[-1]["max_completion_tokens"] == 4096
+    assert server.requests[-1]["max_completion_tokens"] == 32_000
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,8 @@ def test_a_reasoning_model_works_with_the_defaults(compare, server):
 )
 def test_our_own_output_cap_is_never_blamed_on_the_agent(play, server, message):
     trace = play("direct", lambda body: error(400, message) if body["max_tokens"] > 1500 else "1802")
-    assert (trace.answer, server.requests[-1]["max_tokens"]) == ("1802", 1024)
+    assert trace.answer == "1802"
+    assert server.requests[-1]["max_tokens"] > 1500 / 2
 
 
 def test_neither_a_blank_stop_string_nor_n_is_ever_sent(play, server):

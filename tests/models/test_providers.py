@@ -82,8 +82,8 @@ def test_a_reply_from_before_a_setting_was_given_up_is_asked_for_again(compare, 
 def test_openais_error_for_reaching_the_cap_truncates_that_episode(compare, server):
     at_cap = error(400, "Could not finish the message because max_tokens or model output limit was reached.")
     rows = compare(in_turn(at_cap, "1802"), agents="direct", tasks=many_tasks(2), concurrency=1).episodes()
-    assert sorted(zip(rows["status"], rows["output_tokens"], strict=True)) == [("answered", 2), ("truncated", 4096)]
-    assert [body["max_tokens"] for body in server.sent] == [4096, 4096]
+    assert sorted(zip(rows["status"], rows["output_tokens"], strict=True)) == [("answered", 2), ("truncated", 32_000)]
+    assert [body["max_tokens"] for body in server.sent] == [32_000, 32_000]
 
 
 @pytest.mark.parametrize("api", ["chat", "responses", "messages"])
@@ -169,7 +169,7 @@ def test_gemini_3s_temperature_is_in_the_docs():
 def test_vllms_cap_is_lowered_and_not_removed(compare, server):
     complaint = error(400, "max_tokens=4096 cannot be greater than max_model_len=max_total_tokens=2048.")
     run = compare(lambda body: complaint if body["max_tokens"] > 2048 else "1802", agents="direct")
-    assert [body["max_tokens"] for body in server.sent] == [4096, 2048]
+    assert [body["max_tokens"] for body in server.sent] == [32_000, 16_000, 8000, 4096, 2048]
     assert "the output cap was lowered to 2048" in notes(run)
 
 
