@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from planfirst.messages import Message, NativeCall, ToolDefinition, say
+from planfirst.schemas import without_titles
 from planfirst.toolspec import Tool
 from planfirst.trace import ModelCall
 from planfirst.util.text import digest, scrub
@@ -59,10 +60,10 @@ def tool_definitions(tools: Sequence[Tool]) -> tuple[ToolDefinition, ...]:
     names = [re.sub(r"[^\w-]", "_", tool.name, flags=re.ASCII)[:64] for tool in tools]
     definitions = []
     for name, tool in zip(names, tools, strict=True):
-        description = tool.native_description or tool.description
+        description, schema = tool.native_description or tool.description, without_titles(tool.schema)
         if names.count(name) > 1 and name != tool.name:
             unique = f"{name.strip('_')[:55] or 'tool'}_{digest(tool.name)[:8]}"
-            definitions.append(ToolDefinition(unique, f"{tool.name}: {description}", tool.schema))
+            definitions.append(ToolDefinition(unique, f"{tool.name}: {description}", schema))
         else:
-            definitions.append(ToolDefinition(name, description, tool.schema))
+            definitions.append(ToolDefinition(name, description, schema))
     return tuple(definitions)

@@ -191,9 +191,9 @@ class Reply:
     reasoning_was_unmarked: bool = False  # it had no opening tag, so it looked like text until it ended
     refusal_category: str = ""  # the policy that a `refused` reply fell under, if the server named one
 
-    def as_message(self, text: str | None = None) -> Message:
-        """The reply as the next request repeats it, with its reasoning. `text` takes the place of its own."""
-        parts = say("assistant", history=self.text if text is None else text).parts
+    def as_message(self) -> Message:
+        """The reply as the next request repeats it, with its reasoning."""
+        parts = say("assistant", history=self.text).parts
         return Message("assistant", parts, self.native_calls, "", self.provider_state)
 
     def as_said(self, text: str) -> Message:

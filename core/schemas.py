@@ -137,6 +137,21 @@ def json_types(schema: Schema, root: Schema | None = None, depth: int = 0) -> se
     return set(map(str, kind)) if isinstance(kind, list) else {str(kind)}
 
 
+def without_titles(schema: Any) -> Any:
+    """pydantic makes them from the names, so they would be paid for and say nothing."""
+    if isinstance(schema, list):
+        return list(map(without_titles, schema))
+    if not isinstance(schema, Mapping):
+        return schema
+    plain = {key: value for key, value in schema.items() if key != "title"}
+    for key, value in plain.items():
+        if key in ("properties", "$defs", "definitions") and isinstance(value, Mapping):
+            plain[key] = {name: without_titles(part) for name, part in value.items()}
+        elif key in ("anyOf", "oneOf", "allOf", "items", "prefixItems", "additionalProperties"):
+            plain[key] = without_titles(value)
+    return plain
+
+
 def sentence(text: str) -> str:
     text = " ".join(text.split())
     return f"{text}." if text[-1:].isalnum() else text

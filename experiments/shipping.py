@@ -30,7 +30,7 @@ from planfirst.runtime.definition_file import with_paths_changed, write_definiti
 from planfirst.runtime.paths import unambiguous
 from planfirst.runtime.settings import HAS_SECRETS, AgentSettings, TrafficSettings
 from planfirst.runtime.shipment import Shipment, check_shippable, corpus_of, overridden, read_keywords, remember, ship
-from planfirst.runtime.tools import ALL, load_tools, offer_tools
+from planfirst.runtime.tools import load_tools, offer_tools
 from planfirst.spec import split_spec
 from planfirst.task_input import USUAL_MAX_STEPS, is_capable
 from planfirst.tasks.catalogue import SUITES, load_suite
@@ -62,7 +62,7 @@ def ship_from_run(folder: Path, agent: AgentSpec, given: Mapping[str, Any], loop
         raise InputError("This run was given its tools in Python. Give them again, with tools=[...].")
     settings = read_keywords(given, measured.settings)
     corpus = corpus_of(settings, not_documents(manifest.settings), manifest.settings["corpus"]) or suite.corpus
-    tools = load_tools(settings, corpus, loop, code, suite.tools, are_all="read_only" in given)
+    tools = load_tools(settings, corpus, loop, code, suite.tools)
     config = overridden(measured.config, settings, given)
     shipment = ship(config, settings, manifest.defaults, tools, manifest.apis)
 
@@ -93,10 +93,8 @@ def export_definition(folder: Path, agent: str, model: str | None, pages_file: P
     suites_tools = [spec for spec in suite.tools if spec != "wikipedia" or not (corpus or settings.corpus)]
     specs = [spec for spec in (*suites_tools, *settings.tools) if spec != GIVEN_IN_PYTHON]
     apis = {manifest.apis.get(spec) for spec in (*settings.model, *config.other_models)}
-    known = {ALL, *(name.casefold() for name in manifest.tools)}  # any others are an external agent's
     resolved = {
         "tools": list(dict.fromkeys(specs)),
-        "read_only": [name for name in settings.read_only if name.casefold() in known],
         "corpus": pages_file.name if corpus else settings.corpus,
         "api": settings.api or (apis.pop() if len(apis) == 1 else None),
     }

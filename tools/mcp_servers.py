@@ -103,7 +103,9 @@ class _Server:
             raise ToolError(f"The MCP server failed: {error}") from error
         if result.is_error:
             raise ToolError(_with_data(result.content, result.structured_content))
-        data, text = result.structured_content, _with_data(result.content, result.structured_content) or "(no result)"
+        data, text = result.structured_content, _with_data(result.content, result.structured_content)
+        if not text:  # as servers send an empty list
+            return Result("(no result)", data_json="[]")
         # Text that a server has only wrapped may itself be JSON.
         is_text = data in (None, {}) or _unwrapped(data) == text
         return Result(text, data_json=None if is_text else json.dumps(_unwrapped(data), ensure_ascii=False))

@@ -15,6 +15,7 @@ from typing import Annotated, Any, NoReturn, NotRequired, Required, Union, get_a
 import typing_extensions
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, create_model
 from pydantic.fields import FieldInfo
+from pydantic.json_schema import GenerateJsonSchema
 
 from planfirst.arguments import literal
 from planfirst.errors import BadToolInput, Reason, RunStopped
@@ -129,6 +130,11 @@ class Signature:
         return literal(value) if is_untyped_number and isinstance(value, str) else value
 
 
+class _DecimalsAsNumbers(GenerateJsonSchema):
+    def decimal_schema(self, schema: Any) -> dict[str, Any]:
+        return {"type": "number"}
+
+
 def result_schema(function: Any) -> dict[str, Any] | None:
     """The JSON Schema of what a function says that it returns. None if it does not say, or JSON cannot hold it."""
     function = innermost(function)
@@ -138,7 +144,8 @@ def result_schema(function: Any) -> dict[str, Any] | None:
         hint = list[(*get_args(hint), Any)[0]]  # type: ignore[misc]
     try:
         with warnings.catch_warnings(action="ignore"):
-            return without_booleans(TypeAdapter(hint).json_schema(mode="serialization")) or None
+            schema = TypeAdapter(hint).json_schema(mode="serialization", schema_generator=_DecimalsAsNumbers)
+            return without_booleans(schema) or None
     except Exception:
         return None
 

@@ -33,7 +33,7 @@ def sql(
     version = file_hash(path)
     uri = f"{path.resolve().as_uri()}?mode=ro"
 
-    def query(text: str) -> str:
+    def query(text: str) -> str | None:
         deadline = time.monotonic() + seconds
         with closing(sqlite3.connect(uri, uri=True)) as database:
             database.set_authorizer(_authorise)
@@ -51,7 +51,8 @@ def sql(
                 raise BadToolInput("Only SELECT is allowed." if "authoriz" in str(error) else str(error)) from None
 
     async def run(arguments: Arguments) -> Result:
-        return Result(await in_thread(lambda: query(arguments["query"])))
+        table = await in_thread(lambda: query(arguments["query"]))
+        return Result("(no result)", data_json="[]") if table is None else Result(table)
 
     tables = _tables(uri, path)
     schema = "; ".join(f"{table}({', '.join(columns)})" for table, columns in tables.items())
@@ -108,8 +109,8 @@ def _quoted(name: str) -> str:
     return name if name.isidentifier() else '"' + name.replace('"', '""') + '"'
 
 
-def _as_table(cursor: sqlite3.Cursor, most: int) -> str:
-    """Each row becomes text as it is read, so that only one is ever held whole."""
+def _as_table(cursor: sqlite3.Cursor, most: int) -> str | None:
+    """None if there is no row. Each becomes text as it is read, so that only one is ever held whole."""
     names = [column[0] for column in cursor.description or ()]
     lines: list[str] = []
     size = 0
@@ -122,7 +123,7 @@ def _as_table(cursor: sqlite3.Cursor, most: int) -> str:
         check_size(size)
         lines.append(" | ".join(cells))
     if not lines:
-        return "(no result)"
+        return None
     if len(lines) == len(names) == 1:  # bare, so that a plan can pass it on
         return lines[0]
     return "\n".join([" | ".join(names), *lines])

@@ -3,8 +3,11 @@
 import json
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import is_dataclass
+from decimal import Decimal
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from planfirst.errors import TooLarge
@@ -68,6 +71,8 @@ class _Taken:
 
 def _bounded(value: Any, depth: int = 0) -> Any:
     """Read the generators in it, since the serialiser would follow one for ever."""
+    if isinstance(value, Decimal | BaseModel) or (is_dataclass(value) and not isinstance(value, type)):
+        return _with_numbers(value, to_jsonable_python(value, fallback=_from_object, bytes_mode="base64"))
     if isinstance(value, Iterator | range):
         taken = _Taken()
         for item in value:
@@ -80,6 +85,18 @@ def _bounded(value: Any, depth: int = 0) -> Any:
     return value
 
 
+def _with_numbers(value: Any, plain: Any) -> Any:
+    """The serialiser writes a Decimal as text, and then 9.50 is more than 120.00."""
+    if isinstance(value, Decimal) and value.is_finite():
+        return float(value) if "." in str(value) or "E" in str(value) else int(value)
+    if isinstance(plain, dict):
+        parts = value if isinstance(value, Mapping) else {name: getattr(value, name, None) for name in plain}
+        return {name: _with_numbers(parts.get(name), part) for name, part in plain.items()}
+    if isinstance(plain, list) and isinstance(value, list | tuple) and len(value) == len(plain):
+        return list(map(_with_numbers, value, plain))
+    return plain
+
+
 def _as_key(key: Any) -> Any:
     return key.item() if hasattr(key, "dtype") else key
 
@@ -88,12 +105,12 @@ def _from_object(value: Any) -> object:
     """The `str` of a table or an array leaves most of it out, and that of a plain object says nothing."""
     kind = type(value)  # some objects make up any attribute that they are asked for
     if hasattr(kind, "reset_index") and hasattr(kind, "to_dict"):
-        return _from_pandas(value)
+        return _bounded(_from_pandas(value))
     if hasattr(kind, "dtype") and getattr(value.dtype, "kind", "") in ("M", "m"):  # numpy's dates and durations
         return value.astype(str).tolist()
     for method in ("to_dicts", "to_pylist", "tolist"):  # polars, pyarrow and numpy
         if hasattr(kind, method):
-            return getattr(value, method)()
+            return _bounded(getattr(value, method)())
     if isinstance(value, Mapping) or (hasattr(kind, "keys") and not _defines(value, "__str__")):  # a row of sqlite3
         return _bounded({key: value[key] for key in value.keys()})  # noqa: SIM118
     if isinstance(getattr(value, "status_code", None), int) and isinstance(

@@ -44,6 +44,7 @@ def register_run(experiment: Experiment, store: Store) -> list[Task]:
     tasks = experiment.draw(old_tasks)
     all_tasks = {task.id: task for task in (*old_tasks, *tasks)}.values()
     tool_names = [tool.name for tool in experiment.all_tools]
+    reads = [tool.name for tool in experiment.all_tools if not tool.may_write]
     pair = settings.until_decided
     grid = _grid(experiment, before.grid if before else Grid([], [], [], 1), done)
     variants = (before.variants if before else {}) | experiment.variants
@@ -72,7 +73,7 @@ def register_run(experiment: Experiment, store: Store) -> list[Task]:
         tasks_hash=digest([(task.id, task.question, task.answers) for task in all_tasks]),
         is_demonstration=isinstance(settings.tasks, str) and settings.tasks == "atlas" and settings.limit is None,
         tools=list(dict.fromkeys(before.tools + tool_names if before else tool_names)),
-        read_only=[*(tool.name for tool in experiment.all_tools if not tool.may_write), *settings.read_only],
+        read_only=sorted({*reads, *experiment.said_to_read, *(before.read_only if before else ())}),
         unisolated_tools=[tool.name for tool in experiment.tools if tool.writes_for_good],
         model_judged=experiment.scoring.judges_any(experiment.suite.tasks),
         scored_by_world=experiment.suite.kind != "question",

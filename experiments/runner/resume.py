@@ -16,7 +16,7 @@ from planfirst.spec import flag_name
 from planfirst.tasks.scoring import RULES_VERSION
 from planfirst.tasks.suite import READER_VERSION
 
-_EARLIER_LIMIT = 2000  # on what a model reads of a result. It was the default, and it tilted comparisons
+_EARLIER_DEFAULTS = {"observation_limit": 2000, "max_tokens": 4096}  # they tilted comparisons
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,7 @@ def check_extendable(store: Store, folder: Path) -> None:
 def _how_to_reuse(manifest: RunManifest, folder: Path) -> str:
     words = ["planfirst", "compare"]
     settings = _whole_settings(manifest) | {"reuse": folder, "out": f"{folder}-new", "allow_side_effects": False}
-    if settings["observation_limit"] == _EARLIER_LIMIT:
-        del settings["observation_limit"]
+    settings |= {name: None for name, value in _EARLIER_DEFAULTS.items() if settings[name] == value}
     for name, value in settings.items():
         if name in Settings.model_fields and value not in (None, [], {}, Settings.model_fields[name].default):
             words += _as_flags(name, value)

@@ -29,6 +29,7 @@ class Experiment:
     faults: dict[str, FaultSpec]
     models: dict[str, Model]  # those of the grid, and any others that an agent names
     tools: list[Tool]  # of an agent with no settings of its own
+    said_to_read: list[str]  # --read-only as it was typed, which may name an external agent's own tools
     scoring: Scoring
     prompts: Prompts  # of the judge and the simulated user
     shown_price: Price | None  # what costs are shown at, in place of each model's own price

@@ -84,6 +84,7 @@ def prepare(
 
     has_external = any(config.external for config in agents.values())
     tools = load_tools(settings, suite.corpus, loop, code, suite.tools, are_all=not has_external)
+    said_to_read = settings.read_only
     tools, settings = permit(tools, settings, ask)
     has_state = any(map(scoring.needs_state, suite.tasks)) and (any(t.read_state for t in tools) or suite.has_state())
     if not has_state:
@@ -104,6 +105,7 @@ def prepare(
         faults=faults,
         models=models,
         tools=offer_tools(tools, settings.distractor_tools, defaults.tools, settings.tool_rates()),
+        said_to_read=said_to_read,
         scoring=scoring,
         prompts=Prompts(read_prompts(settings.prompts), suite.kind, defaults.prompts, full=settings.answers == "full"),
         shown_price=_shown_price(settings, models),

@@ -1,10 +1,12 @@
 """Our own prompts and examples must not decide a comparison."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from planfirst.models.providers import PROVIDERS
 from planfirst.prompts import WORDINGS, Prompts
 from planfirst.runtime.examples import read_examples, with_full_answer
 from planfirst.solvers.evidence import evidence_shown_for
@@ -12,6 +14,13 @@ from tests.conftest import ROOT, notes, traces
 from tests.scripted import by_role, calls, in_turn, last, role_of, text_of
 
 CAPABLE = "deepseek/scripted"
+
+
+@pytest.fixture(autouse=True)
+def provider(monkeypatch, server):
+    """A provider's name leads to the scripted server too."""
+    monkeypatch.setitem(PROVIDERS, "deepseek", replace(PROVIDERS["deepseek"], base_url=server.url))
+    monkeypatch.setenv("DEEPSEEK_API_KEY", "none")
 
 
 def sent(server, role):
@@ -27,7 +36,7 @@ def test_with_no_examples_tool_calling_sends_the_messages_and_the_tools_alone(co
     body = server.requests[-1]
     assert [message["role"] for message in body["messages"]] == ["user", "assistant", "tool"]
     assert text_of(body["messages"][0]) == "When was Velm founded?"
-    assert last(body) == '{"id": "O1", "status": "delivered", "total": 20.0, "items": ["pen"]}'
+    assert last(body) == '{"id": "O1", "status": "delivered", "total": 20, "items": ["pen"]}'
     offered = {tool["function"]["name"]: tool["function"]["description"] for tool in body["tools"]}
     assert offered == {tool.__name__: tool.__doc__ for tool in shop.tools}
 

@@ -1,12 +1,31 @@
 """Python as capable models write it."""
 
+import sqlite3
+import sys
+from contextlib import closing
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 from pydantic import BaseModel
 
 from planfirst.planners.scripts import fenced
 from tests.scripted import by_role, last, text_of
+
+EMPTY_SERVER = """
+from mcp.server.mcpserver import MCPServer
+server = MCPServer("shop")
+
+@server.tool()
+def list_lost():
+    return []
+
+@server.tool()
+def list_typed() -> list[str]:
+    return []
+
+server.run()
+"""
 
 
 @pytest.fixture
@@ -37,6 +56,7 @@ def test_the_worker_gives_text(run, reply):
         ("import datetime\nprint(datetime.datetime.strptime('2026-03-04', '%Y-%m-%d').day)", "4"),
         ('text = """Write:\n```\nx\n```\n"""\nprint(len(text))', "17"),
     ],
+    ids=lambda text: text[:20],  # an id is in the environment, where "key=..." would be taken for a secret
 )
 def test_a_script(run, code, printed):
     assert run(fenced(code)).answer == printed
@@ -46,9 +66,9 @@ def test_a_script(run, code, printed):
     ("expression", "result"),
     [
         ('(datetime.strptime("2026-01-30", "%Y-%m-%d") + timedelta(days=len(#E1.items) + 1)).month', "2"),
-        ("(date(2026, 1, 3) - date.fromisoformat('2026-01-01')).days * #E1.total", "40.0"),
+        ("(date(2026, 1, 3) - date.fromisoformat('2026-01-01')).days * #E1.total", "40"),
         ("datetime(2026, 1, 3).year + len(#E1.items)", "2027"),
-        ("statistics.mean([#E1.total, 10])", "15.0"),
+        ("statistics.mean([#E1.total, 10])", "15"),
         ("Counter(#E1.items)['pen']", "1"),
     ],
 )
@@ -114,3 +134,15 @@ def test_decimals_are_numbers(run, server, kind):
 
     assert run(fenced('print(max(row["price"] for row in list_rows()))'), tools=[list_rows]).answer == "120.0"
     assert '"price": string' not in text_of(server.requests[0]["messages"][0])
+
+
+def test_an_empty_list_is_empty(run):
+    def list_late() -> list:
+        return []
+
+    with closing(sqlite3.connect("shop.db")) as database:
+        database.execute("CREATE TABLE orders (id)")
+    Path("server.py").write_text(EMPTY_SERVER)
+    tools = [list_late, "sql:path=shop.db", f"mcp:command={sys.executable} server.py"]
+    code = 'print(len(list_late()), len(SQL("SELECT * FROM orders")), len(list_lost()), len(list_typed()))'
+    assert run(fenced(code), tools=tools).answer == "0 0 0 0"

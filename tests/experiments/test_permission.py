@@ -72,7 +72,7 @@ def test_naming_one_tool_leaves_the_other_refused(cli, flags):
 
 def test_the_opening_line_names_the_tools_that_are_trusted_by_name(cli, flags):
     done = cli(*flags, "--allow-side-effects")
-    assert done.err.splitlines()[0].endswith("Taken to only read, by name: get_order.")
+    assert "Taken to only read, by name: get_order." in done.err.splitlines()[0]
     assert Path("refunds").read_text() == "O17O17"
 
 

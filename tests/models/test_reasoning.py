@@ -49,7 +49,7 @@ def going_on(text=None):
     async def agent(episode):
         question = {"role": "user", "content": "When?"}
         call = await episode.ask([question])
-        said = call if text is None else call.reply.as_message(text)
+        said = call if text is None else call.reply.as_said(text)
         return await episode.ask([question, said, {"role": "user", "content": "Sure?"}])
 
     return agent
@@ -221,7 +221,7 @@ def test_thinking_is_left_out_once_an_earlier_message_has_changed(play, server):
             if step == 2:
                 messages[0] = {"role": "user", "content": "In which year?"}
             call = await episode.ask(messages)
-            messages += [call.reply.as_message("18"), {"role": "user", "content": "Go on."}]
+            messages += [call.reply.as_said("18"), {"role": "user", "content": "Go on."}]
         return call
 
     binding = Binding(server, in_turn(completion("1802")))

@@ -29,6 +29,7 @@ _PROMPTS = {
     "functions.repair": "",
     "functions.brevity": "",
 }
+_EMBEDDED = re.compile(r"local(?:$|[/:])")
 _BEFORE_OPTION = re.compile(r":(?=[A-Za-z_][\w-]*=)")
 
 
@@ -47,6 +48,9 @@ def _fill_manifest(manifest: Document) -> None:
     if defaults["prompts"]:
         _fill(defaults["prompts"], _PROMPTS)
     _fill(fingerprint["setting"], _SETTINGS)
+    # The default cap is a part of each reply's key, so a judge would otherwise be paid again.
+    if manifest["settings"].get("max_tokens") is None and not any(map(_EMBEDDED.match, manifest["prices"])):
+        manifest["settings"]["max_tokens"] = fingerprint["setting"]["max_tokens"] = 4096
     _fill(fingerprint.setdefault("model_api", {}), dict.fromkeys(manifest["prices"], "chat"))
     for example in fingerprint["examples"][""]:
         _fill(example, _EXAMPLE)
