@@ -56,6 +56,6 @@ async def _run(episode: Episode, script: Script, call: ModelCall, *, is_read: bo
 
 def _as_evidence(script: Script, output: str, error: str, writes: Sequence[ToolCall]) -> list[Evidence]:
     """The solver is shown each write, since what a script prints may not say how that went."""
-    result = "\n".join(filter(None, [output, error and f"Error: {error}"])) or "(nothing was printed)"
-    steps = [(script.code, result), *((f"{call.tool}({call.input})", call.text) for call in writes)]
-    return [Evidence(f"E{number}", "", "", code, text) for number, (code, text) in enumerate(steps, 1)]
+    lines = [output or "(nothing was printed)", error and f"Error: {error}"]
+    lines += [f"Its call {call.tool}({call.input}) gave: {call.text}" for call in writes]
+    return [Evidence("E1", "", "", script.code, "\n".join(filter(None, lines)))]

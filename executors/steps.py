@@ -69,6 +69,9 @@ async def _evaluate(caller: Caller, expression: Expression, results: Results) ->
         return Done.failed("\n".join([f"Error: {outcome.error}", *made]), outcome.calls, mistake)
     value = outcome.printed.strip() if outcome.value is None and outcome.printed else outcome.value
     text = python.as_read(value_as_text(value))
+    called = {call.tool for call in outcome.calls}
+    if unmade := [tool.name for tool in expression.tools if tool.may_write and tool.name not in called]:
+        text += f" (No call to {' or '.join(unmade)} was made.)"  # or null might be read as a write's result
     caller.episode.note("step_result", f"#{caller.step} is {text}", caller.step)
     lacks_data = isinstance(value, str) and any(call.lacks_data and call.data == value for call in outcome.calls)
     return Done(StepResult(text, value, lacks_data), True, caller.page, outcome.calls)

@@ -50,6 +50,15 @@ class FillGaps(ast.NodeTransformer):
                 node.value = name_node("_pf_datetime")  # whichever of the module and the class was meant
         return self.generic_visit(node)
 
+    def visit_keyword(self, node: ast.keyword) -> ast.AST:
+        self.generic_visit(node)
+        match node:
+            case ast.keyword(_, ast.Attribute(ast.Name("str"), method)):  # a method is no value in the interpreter
+                node.value = ast.parse(f"lambda text: text.{method}()", mode="eval").body
+            case ast.keyword("key", ast.Attribute(attr="get" | "count" | "index") as method):
+                node.value = ast.parse(f"lambda _pf_key: {ast.unparse(method)}(_pf_key)", mode="eval").body
+        return node
+
     def visit_Call(self, node: ast.Call) -> ast.AST:
         match node.func:
             case ast.Attribute(ast.Name("json"), "loads") if len(node.args) == 1 and not node.keywords:

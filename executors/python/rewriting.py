@@ -84,12 +84,6 @@ class _ToolCalls(ast.NodeTransformer):
                 return call_to(name, argument)
         return node
 
-    def visit_keyword(self, node: ast.keyword) -> ast.AST:
-        match node.value:
-            case ast.Attribute(ast.Name("str"), method):  # as in key=str.lower, which the interpreter lacks
-                node.value = ast.parse(f"lambda text: text.{method}()", mode="eval").body
-        return self.generic_visit(node)
-
     def visit_Await(self, node: ast.Await) -> ast.AST:
         self.generic_visit(node)
         match node.value:

@@ -17,7 +17,7 @@ from planfirst.tasks.suite import Suite, Task
 from planfirst.util.records import LocatedRecord
 from planfirst.util.text import fold
 
-MAY_DECLINE = 'If the question cannot be answered, answer "unknown".'
+MAY_DECLINE = 'If the question cannot be answered, the final answer must say so, as "unknown" does.'
 
 _WITHHELD = ("?",)  # the answers of a test split
 

@@ -175,3 +175,9 @@ def test_it_is_shown_the_writes_and_any_failure(compare, server, shop):
     evidence = last(sent(server, "solver")[0])
     assert "Error: KeyError" in evidence and "Refunded O1." in evidence
     assert (trace.answer, shop.writes) == ("Half done.", ["O1"])
+
+
+def test_the_solver_is_told_that_a_conditional_write_was_not_made(compare, server, shop):
+    plan = '#E1 = get_order("O2")\n#E2 = refund("O2") if #E1.status == "delivered" else None'
+    compare(by_role(planner=plan, solver="x"), agents="rewoo", tools=shop.tools)
+    assert "Result: null (No call to refund was made.)" in last(sent(server, "solver")[0])

@@ -49,6 +49,7 @@ def test_the_worker_gives_text(run, reply):
         ('print(json.loads(get_order("O1"))["status"])', "delivered"),
         ('refund("O1")\nprint("done")\nexit()\nprint("no")', "done"),
         ('import sys\nprint("done")\nsys.exit(0)', "done"),
+        ("totals = {'a': 1, 'b': 2}\nprint(max(totals, key=totals.get), max('abb', key='abb'.count))", "b b"),
         ("import operator, math\nprint(max([(1, 5), (2, 3)], key=operator.itemgetter(1)))", "(1, 5)"),
         ("from operator import itemgetter\nprint(sorted([{'n': 2}, {'n': 1}], key=itemgetter('n'))[0])", "{'n': 1}"),
         ("d, e = {'a': 1, 'b': 2}, [1, 2]\ndel d['a'], e[0]\nprint(d, e)\ndel d", "{'b': 2} [2]"),
