@@ -181,3 +181,8 @@ def test_the_solver_is_told_that_a_conditional_write_was_not_made(compare, serve
     plan = '#E1 = get_order("O2")\n#E2 = refund("O2") if #E1.status == "delivered" else None'
     compare(by_role(planner=plan, solver="x"), agents="rewoo", tools=shop.tools)
     assert "Result: null (No call to refund was made.)" in last(sent(server, "solver")[0])
+
+
+def test_with_no_examples_the_question_is_not_asked_again_after_a_write(compare, server, shop):
+    compare(in_turn("Action: refund[O1]", "Action: Finish[x]"), agents="react", tools=shop.tools, model=CAPABLE)
+    assert last(server.requests[-1]) == "Observation: Refunded O1."
