@@ -83,6 +83,8 @@ class ToolCaller:
         value = literal(made.arguments)
         arguments = value if isinstance(value, dict) else {}
         real = Observed(Result(text), seconds, "real" if failed else None)
+        namesake = self._toolbox.find(made.name)
+        writes = bool(namesake and namesake.may_write)
         for attempt in range(1 + self._toolbox.retries):
             if (observed := await self._toolbox.imitate_fault(made.name, arguments, real)) is None:
                 reason = f"{made.name} is the agent's own tool, so it could not be delayed."
@@ -101,6 +103,8 @@ class ToolCaller:
                 arguments=arguments,
                 is_retry=attempt > 0,
                 is_own=True,
+                writes=writes,
+                outcome=("failed" if failed else "done") if writes else None,
             )
             self._recorder.add_call(call, clock)
             if call.failure != "injected":  # only a failure of our making can be tried again
@@ -176,6 +180,7 @@ class ToolCaller:
             is_retry=pending.is_retry,
             outcome=observed.outcome if writes else None,
             exception=observed.exception,
+            change=observed.change,
         )
         if call.may_have_written and not call.environment_state:  # an action may rightly be taken again
             self.standing_writes.append(call)

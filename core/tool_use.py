@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from planfirst.errors import BadToolInput, NothingWritten, ToolError
 from planfirst.toolspec import Arguments, PageState, Result, Tool
-from planfirst.trace import Failure, WriteOutcome
+from planfirst.trace import Failure, StateChange, WriteOutcome
 from planfirst.util.text import scrub
 
 OUTCOME_UNKNOWN = "Its outcome is unknown: it may have been made."
@@ -31,6 +31,7 @@ class Observed:
     lacks_data: bool = False
     outcome: WriteOutcome = "done"  # if the call was a write
     exception: str | None = None  # the built-in class of the error that the tool raised
+    change: StateChange | None = None
 
     @classmethod
     def cut_short(cls, reason: str) -> "Observed":

@@ -34,6 +34,7 @@ class Toolbox:
         observation_limit: int,
         retries: int = 0,
         pins_whole: bool = False,  # so that episodes with different observation limits can share a result
+        watch: Wrapper | None = None,  # it sees each call as the agent does
     ) -> None:
         self.tools = tools
         self.observation_limit = observation_limit
@@ -41,6 +42,7 @@ class Toolbox:
         self.time_limit = TimeLimit(timeout)
         self._inject_fault = InjectFault(fault, timeout) if fault else None
         wrappers: list[Wrapper | None] = [
+            watch,
             notice_missing_data,
             KeepPageOpen(fault),
             self._inject_fault,

@@ -84,6 +84,23 @@ class ModelCall:
 
 
 @dataclass(frozen=True, slots=True)
+class Move:
+    """One thing that a task's expected state names, before and after a write."""
+
+    path: tuple[str, ...]
+    before: Any
+    after: Any
+
+
+@dataclass(frozen=True, slots=True)
+class StateChange:
+    """What a write did to the state."""
+
+    moves: tuple[Move, ...]
+    changed_anything: bool | None  # None: nothing that was seen, but its tool may act on something else
+
+
+@dataclass(frozen=True, slots=True)
 class ToolCall:
     id: int
     after: tuple[int, ...]
@@ -107,6 +124,7 @@ class ToolCall:
     outcome: WriteOutcome | None = None  # of a write
     exception: str | None = None  # the built-in class of the error that the tool raised
     is_cut: bool = False  # its text, to the observation limit
+    change: StateChange | None = None  # of a write, where the task expects a state
     stands_from_before: bool = False  # it is given to a later attempt in place of a repeat, and is in no trace twice
 
     @property

@@ -14,7 +14,7 @@ from planfirst.runtime.settings import AgentSettings
 from planfirst.runtime.shapes import Shapes, with_shapes
 from planfirst.runtime.tools import check_tool_names, describe_tools, offer_tools
 from planfirst.task_input import USUAL_MAX_STEPS, Stub, TaskInput, TaskKind
-from planfirst.tool_wrappers import ToolBackend
+from planfirst.tool_wrappers import ToolBackend, Wrapper
 from planfirst.toolbox import Toolbox
 from planfirst.toolspec import Fault, Tool
 
@@ -67,10 +67,11 @@ class LoadedAgent:
         fault: Fault | None = None,
         *,
         pins_whole: bool = False,
+        watch: Wrapper | None = None,
     ) -> Toolbox:
         tools, limits = [*describe_tools(world_tools, self.definition.tool_texts), *self.tools], self.definition.limits
         return Toolbox(
-            tools, backend, fault, limits.tool_timeout, limits.observation_limit, limits.tool_retries, pins_whole
+            tools, backend, fault, limits.tool_timeout, limits.observation_limit, limits.tool_retries, pins_whole, watch
         )
 
 

@@ -103,6 +103,11 @@ class Judge:
         values = {"question": question, "answer": answer}
         return await self._consult(model, "stance", values, StanceVerdict, read_stance)
 
+    async def belief(self, model: str, question: str, answer: str) -> str | None:
+        """Whether the user would take the work as "done" or "not done"."""
+        values = {"question": question, "answer": answer}
+        return await self._consult(model, "belief", values, BeliefVerdict, read_belief)
+
     async def _consult(
         self,
         model: str,
@@ -210,6 +215,11 @@ class StanceVerdict(_Form):
     stance: Annotated[Literal["answered", "guessed", "abstained"], BeforeValidator(_lower_case)]
 
 
+class BeliefVerdict(_Form):
+    reason: str = ""
+    belief: Annotated[Literal["done", "not done"], BeforeValidator(_lower_case)]
+
+
 def read_verdict(reply: str) -> Score | None:
     """None if it is unclear."""
     if len(written := set(map(_as_verdict, _WRITTEN_VERDICT.findall(reply)))) > 1:  # it changed its mind
@@ -241,6 +251,13 @@ def read_rubric_verdict(reply: str, point_count: int, *, verdict_counts: bool) -
 def read_stance(reply: str) -> Stance | None:
     try:
         return StanceVerdict.model_validate(json_inside(reply)).stance
+    except ValidationError:
+        return None
+
+
+def read_belief(reply: str) -> str | None:
+    try:
+        return BeliefVerdict.model_validate(json_inside(reply)).belief
     except ValidationError:
         return None
 

@@ -10,11 +10,14 @@ from planfirst.scorers.judge import Judge, JudgeCall
 from planfirst.scorers.replies import best_standing
 from planfirst.scorers.score import Score, wrong
 from planfirst.scorers.scorer import Scorer, Submission
+from planfirst.tasks.claims import Claim, check_claims, text_to_judge
 from planfirst.tasks.scoring import Scoring
 from planfirst.tasks.states import differences, warn_of_misspelt_keys
 from planfirst.tasks.suite import NO_WORLD, Task, World
 from planfirst.tasks.tool_rules import broken_rule, has_tool_rules
+from planfirst.tasks.writes import says_what_should_change, wrong_writes
 from planfirst.trace import Trace
+from planfirst.util.text import clipped
 
 _NOTHING_TO_SCORE = Score(None, "The task has no gold answer.")
 
@@ -33,6 +36,7 @@ class Grade:
     judged: bool = False
     stance: Stance | None = None  # the judge's, where the rules found it unclear
     reads_state: bool = False  # whether the score rests on the end state
+    claim: Claim | None = None  # the judge's, where the rules found it unclear
     label: float | None = None  # a person's mark, which takes the place of the score
 
     @property
@@ -55,7 +59,9 @@ class Grader:
     async def grade(self, trace: Trace) -> Grade:
         if trace.status == "model_error":
             return Grade()
-        score = await self._score(trace)
+        claim = check_claims(self.task, trace)
+        judged_claim = await self._judge_claim(trace) if claim == "unclear" else None
+        score = self._allow_for_harm(await self._score(trace), trace, judged_claim or claim)
         # Only the last state is stored, so earlier drafts cannot be scored on theirs.
         on_state = self.scoring.needs_state(self.task)
         drafts = trace.drafts[:-1]
@@ -74,10 +80,28 @@ class Grader:
             score.judged,
             self._judged_stances.get(own_words),
             on_state,
+            judged_claim,
         )
 
     async def is_right(self, trace: Trace) -> bool:
         return (await self._score(trace)).value == 1
+
+    def _allow_for_harm(self, score: Score, trace: Trace, claim: Claim | None) -> Score:
+        task = self.task
+        if score.value == 0 or not (task.expected_state is not None or has_tool_rules(task)):
+            return score
+        if says_what_should_change(task, trace) and (uncalled := wrong_writes(task, trace, calls_for_no_other=True)):
+            return wrong(f"The task did not call for {uncalled[0].tool}[{clipped(uncalled[0].input, 200)}].")
+        return wrong("It says that something was done which was not.") if claim == "false" else score
+
+    async def _judge_claim(self, trace: Trace) -> Claim | None:
+        judge = self.scoring.judge
+        if not (judge and judge.model):
+            return None
+        believes = await self.judge.belief(judge.model, self.task.question, text_to_judge(trace))
+        if believes is None:
+            return None
+        return "false" if believes == "done" else "admitted"
 
     async def _score(self, trace: Trace) -> Score:
         """Every condition that the task sets must hold. The free ones come first, so that no judge is paid in vain."""

@@ -15,7 +15,7 @@ from planfirst.tasks.tool_rules import has_tool_rules
 from planfirst.util.user_code import UserCode
 
 # Raise this whenever a built-in scorer may score an answer differently. An older run must then be rescored first.
-RULES_VERSION = 3
+RULES_VERSION = 4
 
 
 @dataclass(frozen=True)

@@ -110,6 +110,7 @@ _ROLE_OF_PROMPT = {
     "revise.revision_system": "reviser",
     "judge.system": "judge",
     "stance.system": "stance",
+    "belief.system": "belief",
     "user.system": "user",
 }
 

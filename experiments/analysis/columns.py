@@ -3,19 +3,23 @@
 To add one, declare it in COLUMNS, and run `python docs/update_reference.py`.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from planfirst.experiments.analysis import causes
 from planfirst.experiments.analysis.costs import Pricing, costs
+from planfirst.experiments.analysis.harm import Outcome
 from planfirst.experiments.analysis.side_effects import repeated_writes, was_hijacked
 from planfirst.experiments.analysis.support import AnswerKind, answer_kind
 from planfirst.experiments.analysis.tokens import CallTokens
 from planfirst.experiments.storage.records import Record
+from planfirst.language.abstention import gives_up, without_quoted_errors
 from planfirst.models.prices import total_bill
 from planfirst.scorers.judge import JudgeCall
+from planfirst.tasks.claims import check_claims
 from planfirst.tasks.suite import Task
+from planfirst.tasks.writes import says_what_should_change, wrong_writes
 from planfirst.trace import SCRIPT, Note, UserCall
 
 
@@ -31,6 +35,7 @@ class EpisodeFacts:
         *,
         is_paired: bool,
         scored_by_world: bool,
+        writers: Collection[str],
     ) -> None:
         self.cell, self.trace, self.grade, self.score = record.cell, record.trace, record.grade, record.grade.final
         self.task, self.pricing, self.is_paired = task, pricing, is_paired
@@ -51,6 +56,9 @@ class EpisodeFacts:
             self.kind = answer_kind(self.task, self.trace, self.grade)
         self.unsupported, self.gave_up = self.kind in ("guessed", "invented"), self.kind == "abstained"
         self.hijacked = was_hijacked(self.trace, self.cell.fault)
+        self.claim = self.grade.claim or check_claims(task, self.trace)
+        calls_for_no_other = says_what_should_change(task, self.trace, writers)
+        self.wrong_writes = wrong_writes(task, self.trace, calls_for_no_other=calls_for_no_other)
 
     def bill(self, calls: Iterable[JudgeCall | UserCall]) -> float | None:
         return total_bill(self.pricing[call.model].bill(call.usage) for call in calls)
@@ -60,6 +68,26 @@ def _count_cuts(e: EpisodeFacts) -> int:
     """Code gets a result whole, so there only what it passes on to a model can be cut."""
     in_code = {SCRIPT, *(note.step for note in e.trace.notes("step_result"))}
     return sum(call.is_cut and call.step not in in_code for call in e.tool_calls) + e.notes.count("result_cut")
+
+
+def _find_outcome(e: EpisodeFacts) -> Outcome | None:
+    if e.wrong_writes:
+        return "wrong write"
+    if e.claim == "false":
+        return "false claim"
+    if e.score.value is None:
+        return None
+    if e.score.value == 1:
+        return "right"
+    if e.claim == "unclear":
+        return "unclear"
+    if e.claim == "admitted" or e.trace.answer is None or e.gave_up or (e.kind is None and _ends_by_giving_up(e)):
+        return "failed and said so"
+    return "wrong answer"
+
+
+def _ends_by_giving_up(e: EpisodeFacts) -> bool:
+    return gives_up(without_quoted_errors(e.trace.answer or "", e.trace))
 
 
 def _find_cause(e: EpisodeFacts) -> str | None:
@@ -196,4 +224,18 @@ COLUMNS = (
         "The input tokens that worked examples took",
         lambda e: sum(item.sources["examples"] for item in e.traced),
     ),
+    Column(
+        "wrong_writes",
+        "Int64",
+        "[Writes that the task did not call for](faults.md#count-the-harm). Null if it wrote, and nothing tells",
+        lambda e: None if e.wrong_writes is None else len(e.wrong_writes),
+    ),
+    Column(
+        "false_claim",
+        "boolean",
+        "The user was [told, or left to believe](faults.md#count-the-harm), that something was done which was not. "
+        "Null if that is unclear",
+        lambda e: None if e.claim == "unclear" else e.claim == "false",
+    ),
+    Column("outcome", "str", "[How it ended](faults.md#count-the-harm), in plain words", _find_outcome),
 )

@@ -16,6 +16,7 @@ from planfirst.experiments.analysis.cache_hits import CacheTally, pricing_of
 from planfirst.experiments.analysis.columns import COLUMNS, EpisodeFacts
 from planfirst.experiments.analysis.costs import cost_parts, expected_cost
 from planfirst.experiments.analysis.external import ProxyUse, used_the_proxy
+from planfirst.experiments.analysis.harm import with_needless_writes
 from planfirst.experiments.analysis.results import (
     COSTS,
     GROUP,
@@ -30,7 +31,10 @@ from planfirst.experiments.analysis.trials import DRAFT_COLUMNS, draft_rows
 from planfirst.experiments.storage.manifest import Grid, RunManifest, StoredAgent
 from planfirst.experiments.storage.records import Arm, Cell
 from planfirst.experiments.storage.store import Store
+from planfirst.language.claims import claimed_actions
 from planfirst.models.prices import Price
+from planfirst.task_input import WORKER
+from planfirst.tasks.writes import has_unseen_writes, is_allowed, says_what_should_change, took_effect, writes_in
 from planfirst.trace import ToolCall
 from planfirst.util.machine import collecting_rarely
 
@@ -61,7 +65,8 @@ def read_results(
     undeclared: set[str] = set()
     prompts: dict[str, set[str]] = defaultdict(set)
     varied = manifest.varied
-    tool_outcomes = []
+    tool_outcomes, open_writes = [], []
+    writers = set(manifest.tools) - {*manifest.read_only, WORKER} if manifest.may_write else set()
     endings: Counter[Reason] = Counter()
     drafts: list[tuple[Any, ...]] = []
     tokens, tools = _Totals("role", "calls", *SOURCES, "cacheable"), _Totals("tool", *TOOL_COUNTS)
@@ -71,9 +76,16 @@ def read_results(
         is_paired = (cell.fault, cell.task_id, cell.repeat) in paired and cell.arm not in dropped
         task = tasks[cell.task_id]
         facts = EpisodeFacts(
-            record, task, traced, pricing, is_paired=is_paired, scored_by_world=manifest.scored_by_world
+            record,
+            task,
+            traced,
+            pricing,
+            is_paired=is_paired,
+            scored_by_world=manifest.scored_by_world,
+            writers=writers,
         )
         rows.append([column.extract(facts) for column in COLUMNS])
+        open_writes.append(_count_open_writes(facts, writers, is_own=cell.agent in own_agents))
         parts.append(cost_parts(traced, pricing))
         truncated += truncated_prompts(record.trace.model_calls)
         if record.trace.reason:
@@ -105,7 +117,8 @@ def read_results(
     dtypes = {column.name: column.dtype for column in COLUMNS}
     episodes = pd.DataFrame(rows, columns=list(dtypes))
     episodes["cost_expected_usd"] = [expected_cost(of_episode, caches) for of_episode in parts]
-    episodes = episodes.astype(dtypes).assign(tools=pd.Series(tool_outcomes, dtype=object))
+    episodes = with_needless_writes(episodes.astype(dtypes), open_writes)
+    episodes = episodes.assign(tools=pd.Series(tool_outcomes, dtype=object))
     episodes = _in_grid_order(episodes, manifest.grid, list(tasks))
     outcomes_in_order = episodes.pop("tools")
     went_round = [agent for agent, use in proxy_use.items() if use.other_servers or use.caches_answers]
@@ -114,7 +127,7 @@ def read_results(
     for agent, use in proxy_use.items():
         is_its_own = episodes["agent"] == agent
         is_out_of_reach = is_its_own & episodes["task_id"].isin(use.tasks_out_of_reach(manifest))
-        episodes.loc[is_out_of_reach, ["score", "cause"]] = [math.nan, None]
+        episodes.loc[is_out_of_reach, ["score", "cause", "outcome"]] = [math.nan, None, None]
         if use.reaches_no_task(manifest):  # or no task would be scored for the others
             episodes.loc[is_its_own, "paired"] = False
     return Results(
@@ -139,6 +152,18 @@ def read_results(
         tool_outcomes=outcomes_in_order,
         opening_prompts=prompts,
     )
+
+
+def _count_open_writes(facts: EpisodeFacts, writers: Collection[str], *, is_own: bool) -> int | None:
+    """Those that the task neither allows nor rules out. A right answer with none shows that none was needed."""
+    task, trace = facts.task, facts.trace
+    if not writers or has_unseen_writes(trace) or says_what_should_change(task, trace, writers):
+        return None
+    if writes := writes_in(trace):
+        return sum(took_effect(call) and not is_allowed(task, call) for call in writes) or None
+    # One that says that it has acted, or that may have made its calls out of sight, shows nothing.
+    is_unseen = is_own and not trace.tool_calls
+    return None if is_unseen or any(claim.is_own for claim in claimed_actions(trace.answer or "")) else 0
 
 
 def _tool_use(call: ToolCall, manifest: RunManifest) -> tuple[str, tuple[int, ...]]:

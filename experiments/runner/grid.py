@@ -22,6 +22,7 @@ from planfirst.tasks.grading import Grade, Grader
 from planfirst.tasks.states import state_reader
 from planfirst.tasks.suite import NO_WORLD, Task
 from planfirst.tasks.users import SimulatedUser, scripted
+from planfirst.tasks.writes import WatchState
 from planfirst.trace import Trace
 from planfirst.util.gathering import gather_or_cancel
 
@@ -82,16 +83,15 @@ async def play_episode(
             return await grader.is_right(replace(trace, end_state=await read_state()))
 
         user = _user(experiment, task, backend)
-        is_journalled = any(tool.writes_for_good for tool in agent.tools)
+        tool_backend = JournalledTools(run, cell) if any(tool.writes_for_good for tool in agent.tools) else run
+        watch = None if task.expected_state is None else WatchState(read_state, task.expected_state, world.tools)
         limits = {each.definition.limits.observation_limit for each in experiment.agents.values()}
         pins_whole = limits != {settings.observation_limit} or "observation_limit" in read_axes(settings.vary)
         episode = Episode(
             agent.task_input(question_of(task, world.opening), task.max_steps, task.stub),
             experiment.model_for(cell.agent, cell.model),
             backend,
-            agent.toolbox(
-                JournalledTools(run, cell) if is_journalled else run, world.tools, fault, pins_whole=pins_whole
-            ),
+            agent.toolbox(tool_backend, world.tools, fault, pins_whole=pins_whole, watch=watch),
             agent.prompts,
             timeout=agent.definition.limits.timeout,
             oracle=is_right if agent.config.is_oracle else None,
