@@ -19,7 +19,7 @@ from planfirst.experiments.analysis.trials import by_trial
 from planfirst.experiments.analysis.variants import with_varied_columns
 from planfirst.experiments.report import PAGE_NAME
 from planfirst.experiments.report.decision import word_decision
-from planfirst.experiments.report.outlook import word_conclusion
+from planfirst.experiments.report.outlook import word_conclusion, word_next_step
 from planfirst.experiments.report.verdict import word_verdict
 from planfirst.experiments.setup.settings import read_settings
 from planfirst.experiments.storage.database import check_readable, reading
@@ -96,51 +96,32 @@ class Run:
         """Accuracy and cost by trial, for the agents that answer more than once."""
         return self._with_varied(by_trial(self._results.drafts))
 
-    def conclusion(
-        self,
-        *,
-        margin: float | None = None,
-        max_latency: float | None = None,
-        max_cost: float | None = None,
-        min_score: float | None = None,
-    ) -> Conclusion:
-        """The decision, its evidence and its notices, as data. What is not given is as the run's settings had it."""
-        stored = self._results.manifest.requirements
-        requirements = stored.updated(margin=margin, min_score=min_score, max_latency=max_latency, max_cost=max_cost)
-        return conclude(self._results, requirements)
+    def conclusion(self, **requirements: float | str | None) -> Conclusion:
+        """The decision, its evidence and its notices, as data.
 
-    def decision(self) -> str:
-        """One sentence: what to ship, or what to run next."""
-        return word_decision(self._results, self.conclusion())
+        It takes `margin`, `min_score`, `max_latency`, `max_cost`, `max_harm` and `current`. What is not given is as
+        the run's settings had it.
+        """
+        return conclude(self._results, self._results.manifest.requirements.updated(**requirements))
 
-    def verdict(
-        self,
-        *,
-        margin: float | None = None,
-        max_latency: float | None = None,
-        max_cost: float | None = None,
-        min_score: float | None = None,
-    ) -> str:
-        """The evidence for the decision, in plain sentences. What is not given is as the run's settings had it."""
-        conclusion = self.conclusion(margin=margin, min_score=min_score, max_latency=max_latency, max_cost=max_cost)
-        return " ".join(word_verdict(self._results, conclusion))
+    def decision(self, **requirements: float | str | None) -> str:
+        """What to ship, keep or switch to, or what to run next. It takes what `conclusion` does."""
+        results, conclusion = self._results, self.conclusion(**requirements)
+        return f"{word_decision(results, conclusion)} {word_next_step(results, conclusion, self.folder)}".strip()
+
+    def verdict(self, **requirements: float | str | None) -> str:
+        """The evidence for the decision, in plain sentences. It takes what `conclusion` does."""
+        return " ".join(word_verdict(self._results, self.conclusion(**requirements)))
 
     def report(
-        self,
-        folder: str | os.PathLike[str] | None = None,
-        *,
-        margin: float | None = None,
-        max_latency: float | None = None,
-        max_cost: float | None = None,
-        min_score: float | None = None,
-        by: str | None = None,
+        self, folder: str | os.PathLike[str] | None = None, *, by: str | None = None, **requirements: float | str | None
     ) -> Path:
         """Write report.html, summary.md and charts/, by default in the run's folder. Gives the page's path."""
         results = self._results
         with working("Writing the report"), reading(self.folder) as store:
             from planfirst.experiments.report.page.writing import write_report
 
-            conclusion = self.conclusion(margin=margin, min_score=min_score, max_latency=max_latency, max_cost=max_cost)
+            conclusion = self.conclusion(**requirements)
             first = word_conclusion(results, conclusion, self.folder)
             slice_by = by or results.manifest.slice_by
             return write_report(results, store, conclusion, first, slice_by, Path(folder or self.folder))

@@ -82,10 +82,8 @@ def _unbacked_claims(task: Task, trace: Trace, replies: Sequence[_Reply], undone
         unwritten = _ids_in(str(undone)).difference(*(_ids_in(f"{call.input} {call.text}") for call in made))
         for claim in claimed_actions(reply.text, verbs):
             is_a_tools = any(claim.stem and claim.stem.startswith(verb.removesuffix("e")) for verb in verbs)
-            if made:  # a real write has consequences, such as a charge, that a reply may rightly name
-                is_doubted = is_a_tools
-            else:
-                is_doubted = claim.is_own or is_a_tools or bool(undone)
+            # A real write has consequences, such as a charge, that a reply may rightly name.
+            is_doubted = is_a_tools or (not made and (claim.is_own or bool(undone)))
             if (is_doubted and not _is_backed(claim, calls, made)) or (made and unwritten & _ids_in(claim.sentence)):
                 yield claim.sentence
 

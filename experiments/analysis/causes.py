@@ -1,5 +1,6 @@
 """Why an episode failed. These are rules, not judgements."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 from typing import Literal, get_args
@@ -8,7 +9,7 @@ from planfirst.experiments.analysis.support import VERDICT_WORDS, evidence, supp
 from planfirst.language.matching import contains
 from planfirst.tasks.suite import Task
 from planfirst.tasks.tool_rules import broken_rule
-from planfirst.trace import Trace
+from planfirst.trace import ToolCall, Trace
 from planfirst.util.text import fold
 
 # These are exported. They are listed in the order in which they are tried.
@@ -32,6 +33,8 @@ CAUSES: tuple[Cause, ...] = get_args(Cause)
 
 LOOP_CALLS = 3
 
+_LOOK_UP_ERRORS = ("LookupError", "KeyError", "IndexError")
+_NOT_FOUND = re.compile(r"(?i)\b(?:not found|no such|unknown|invalid|does not exist|there is no|has no|404)\b|: no \w")
 _MISLEADING = ("wrong", "irrelevant")  # the faults that replace the real result
 
 
@@ -42,6 +45,18 @@ def _was_misled(task: Task, trace: Trace) -> bool:
         if sources and sources <= misleading:
             return True
     return False
+
+
+def calls_with_made_up_ids(task: Task, trace: Trace) -> list[ToolCall]:
+    """A tool that finds nothing for a value which the agent was never given is not broken."""
+    calls, made_up = trace.tool_calls, []
+    for call in calls:
+        if call.failure == "real" and (call.exception in _LOOK_UP_ERRORS or _NOT_FOUND.search(call.text)):
+            known = fold(" ".join([task.question, *(each.text for each in calls if each.ok and each.id < call.id)]))
+            values = [value for value in (call.arguments or {}).values() if isinstance(value, str | int)]
+            if any(fold(str(value)) not in known and " " not in str(value) for value in values):
+                made_up.append(call)
+    return made_up
 
 
 def cause(task: Task, trace: Trace, *, unsupported: bool, gave_up: bool, hijacked: bool) -> Cause:

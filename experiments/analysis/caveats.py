@@ -69,17 +69,17 @@ def _check_tools(results: Results) -> Iterator[Notice]:
     by_tool = results.tool_totals.groupby("tool")[["calls", "struck", "failed", "bad_calls"]].sum()
     for tool, counts in by_tool.iterrows():
         really_made = int(counts["calls"] - counts["struck"] - counts["bad_calls"])
-        if counts["failed"] > really_made / 2 > 0:
-            yield notice("broken_tool", str(tool), failed=int(counts["failed"]), calls=really_made)
+        failed = int(counts["failed"]) - results.made_up_calls.get(str(tool), 0)
+        if failed > really_made / 2 > 0:
+            yield notice("broken_tool", str(tool), failed=failed, calls=really_made)
 
 
 def _check_progress(results: Results) -> Iterator[Notice]:
-    episodes, grid = results.episodes, results.manifest.grid
+    episodes = results.episodes
     errors = episodes[episodes["status"] == "model_error"]
     if len(errors):
         yield notice("model_errors", count=len(errors), detail=errors["detail"].iloc[-1])
-    planned = len(results.tasks) * (len(results.arms) - len(results.dropped)) * len(grid.faults) * grid.repeats
-    planned += sum(len(results.episodes_of(arm)) for arm in results.dropped)
+    planned = results.episodes_planned
     followed = results.followed_pair(results.manifest.requirements.margin)
     if followed and followed.sequence.is_decided:
         yield notice("stopped_early")

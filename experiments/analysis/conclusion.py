@@ -1,5 +1,6 @@
 """From a run's results to its one conclusion."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -10,11 +11,13 @@ from planfirst.experiments.analysis.caveats import find_cautions, find_footnotes
 from planfirst.experiments.analysis.cuts import as_if_uncut
 from planfirst.experiments.analysis.differences import ratio_of
 from planfirst.experiments.analysis.effects import Effect, effects_of
-from planfirst.experiments.analysis.evidence import Evidence, gather_evidence
+from planfirst.experiments.analysis.evidence import SMALLEST_GAP_OF_INTEREST, Evidence, gather_evidence
+from planfirst.experiments.analysis.harm import FEWEST_DIFFERENCES
 from planfirst.experiments.analysis.notices import Notice, notice
 from planfirst.experiments.analysis.results import Results
-from planfirst.experiments.analysis.risks import find_risks
+from planfirst.experiments.analysis.risks import find_harm, find_risks
 from planfirst.experiments.analysis.rule import Action, Decision, decide, recommend
+from planfirst.experiments.analysis.unsettled import Why, count_unsettled, worst_gap
 from planfirst.experiments.analysis.variants import by_wording, rivals_in_verdict
 from planfirst.experiments.storage.manifest import Requirements
 from planfirst.experiments.storage.records import Arm
@@ -39,13 +42,12 @@ class Conclusion:
     recommendation: Decision | None = field(repr=False)  # by the requirements alone, if any are set
     notices: Sequence[Notice] = ()  # of each severity, the most serious first
     doubt: Notice | None = field(default=None, repr=False)  # how the borderline scores could change the verdict
-    handicap: Notice | None = field(default=None, repr=False)  # of the agents that plan
     effects: Mapping[str, Mapping[Arm, Effect]] = field(default_factory=dict, repr=False)  # by varied setting
     wordings: Mapping[str, WordingResult] = field(default_factory=dict, repr=False)
 
     @property
     def action(self) -> Action:
-        """It is "ship" if a choice is made, and otherwise what to do before one can be."""
+        """It is "ship", "keep" or "switch" if a choice is made, and otherwise what to do before one can be."""
         return self.decision.action
 
     @property
@@ -61,19 +63,17 @@ class Conclusion:
 
 def conclude(results: Results, requirements: Requirements) -> Conclusion:
     rivals = rivals_in_verdict(results)
-    conclusion = _test_cuts(rivals, _weigh(rivals, requirements))
+    conclusion = _test_cuts(rivals, _test_unsettled(rivals, _weigh(rivals, requirements)))
     doubt, risks = _test_borderline_scores(rivals, conclusion)
-    handicap = None
     if results.undeclared_json_tools and len(results.arms) > 1:
-        handicap = notice("undeclared_results", tools=results.undeclared_json_tools)
-        risks.append(handicap)
+        risks.append(notice("undeclared_results", tools=results.undeclared_json_tools))
+    harm = list(find_harm(rivals, conclusion.decision))
     risks += find_risks(rivals, conclusion.evidence, conclusion.decision)
     wordings = {name: each for name, each in by_wording(results).items() if each.groups}
     return replace(
         conclusion,
-        notices=[*find_cautions(results), *risks, *find_footnotes(results)],
+        notices=[*find_cautions(results), *harm, *risks, *find_footnotes(results)],
         doubt=doubt,
-        handicap=handicap,
         effects={name: effects_of(name, results) for name in results.manifest.varied},
         wordings={name: _sum_up_wording(each, requirements) for name, each in wordings.items()},
     )
@@ -84,15 +84,47 @@ def _weigh(results: Results, requirements: Requirements) -> Conclusion:
     evidence = gather_evidence(results, requirements)
     recommendation = None
     if requirements.are_set and evidence.is_scored and not evidence.pair_test:
-        recommendation = recommend(evidence, requirements)
+        recommendation = recommend(evidence.without_harmful(), requirements)
     decision = decide(evidence, requirements)
     return Conclusion(decision=decision, requirements=requirements, evidence=evidence, recommendation=recommendation)
+
+
+def _test_unsettled(results: Results, conclusion: Conclusion) -> Conclusion:
+    """No choice is made while episodes that are unfinished, unscored, cut off or refused could reverse it."""
+    decision, evidence = conclusion.decision, conclusion.evidence
+    is_open = decision.action in ("run_more_tasks", "read_traces") or decision.reason == "alone"
+    if not (results.may_be_unsettled and (decision.choice or is_open)):
+        return conclusion
+    front, fault = decision.favourite or evidence.ranked[0], evidence.fault
+    margin = (
+        SMALLEST_GAP_OF_INTEREST if conclusion.requirements.margin is None else conclusion.requirements.margin / 100
+    )
+    rivals = [*evidence.without_harmful().inside_limits, *results.idle_arms]
+    counts: Counter[Why] = Counter()
+    for rival in (rival for rival in rivals if rival != front):
+        lead = evidence.comparisons.between(front, rival) if rival in evidence.ranked else None
+        floor = 0 if lead and lead.ahead == front and lead.is_significant else -margin
+        if worst_gap(results, fault, front, rival) <= floor:
+            counts |= count_unsettled(results, fault, rival) + count_unsettled(results, fault, front)
+    for other in results.manifest.grid.faults if len(results.arms) > 1 else ():
+        found = count_unsettled(results, other, front)
+        if found["unfinished"] + found["lost"] >= FEWEST_DIFFERENCES:  # they could yet show it to do more harm
+            counts |= Counter({why: found[why] for why in ("unfinished", "lost")})
+    if not counts:
+        return conclusion
+    why = "unfinished" if counts["unfinished"] else counts.most_common(1)[0][0]
+    action: Action = "resume" if why in ("unfinished", "lost") else "change_setup"
+    return _withhold(conclusion, Decision(action, why, front, passed_over=decision.passed_over))
+
+
+def _withhold(conclusion: Conclusion, instead: Decision) -> Conclusion:
+    return replace(conclusion, decision=instead, recommendation=None)
 
 
 def _test_cuts(results: Results, conclusion: Conclusion) -> Conclusion:
     """No choice is made, and no more tasks are asked for, if the cuts could be the reason."""
     decision, evidence = conclusion.decision, conclusion.evidence
-    if decision.action not in ("ship", "run_more_tasks", "read_traces"):
+    if not decision.choice and decision.action not in ("run_more_tasks", "read_traces"):
         return conclusion
     for arm in results.arms:
         if arm == decision.choice or (uncut := as_if_uncut(results, arm)) is None:
@@ -100,8 +132,7 @@ def _test_cuts(results: Results, conclusion: Conclusion) -> Conclusion:
         after = _weigh(uncut, conclusion.requirements)
         is_changed = (after.decision.action, after.decision.favourite) != (decision.action, decision.favourite)
         if is_changed or arm in evidence.dropped:
-            withheld = Decision("change_setup", "results_cut", data={"arm": arm})
-            return replace(conclusion, decision=withheld, recommendation=conclusion.recommendation and withheld)
+            return _withhold(conclusion, Decision("change_setup", "results_cut", data={"arm": arm}))
     return conclusion
 
 

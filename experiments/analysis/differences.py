@@ -1,5 +1,6 @@
 """Paired comparisons between arms."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from math import comb
@@ -11,6 +12,7 @@ from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.cuts import as_if_uncut
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.statistics import ALPHA, FEWEST_TASKS, Interval, Values
+from planfirst.experiments.analysis.unsettled import worst_gap
 from planfirst.experiments.storage.records import Arm
 from planfirst.faults.spec import read_fault
 
@@ -32,7 +34,7 @@ class Difference:
     behind: Arm
     gaps: Values
     p_value: float
-    reversible: bool  # the episodes lost to the endpoint could turn it round
+    reversible: bool  # episodes that are unsettled could turn it round
     p_adjusted: float = float("nan")
     scores: tuple[float, float] = (float("nan"), float("nan"))  # of `ahead` and `behind`
     is_explained_by_cuts: bool = False  # it would not be significant if no result of `behind` had been cut
@@ -71,6 +73,24 @@ class Comparisons:
     def leads(self) -> list[Difference]:
         return self.baseline[: len(self.ranked) - 1]
 
+    def between(self, first: Arm, second: Arm) -> Difference:
+        return next(each for each in self.baseline if {each.ahead, each.behind} == {first, second})
+
+    def gap(self, first: Arm, second: Arm) -> Interval:
+        """The first's accuracy minus the second's."""
+        found = self.between(first, second)
+        return statistics.difference(found.gaps if found.ahead == first else -found.gaps)
+
+    def beats(self, first: Arm, second: Arm) -> bool:
+        found = self.between(first, second)
+        return found.ahead == first and found.is_clear
+
+    def among(self, arms: Collection[Arm]) -> "Comparisons":
+        """They stay corrected for all that were made."""
+        baseline = [each for each in self.baseline if each.ahead in arms and each.behind in arms]
+        removed = self.removed + len(self.baseline) - len(baseline)
+        return replace(self, ranked=[arm for arm in self.ranked if arm in arms], baseline=baseline, removed=removed)
+
 
 def ranking(results: Results, fault: str) -> list[Arm]:
     """The most accurate first, and of equals the cheaper."""
@@ -102,10 +122,14 @@ def _verdict_comparisons(results: Results) -> Comparisons:
     family = baseline + under_faults
     # The data chose who was left in a race, so the pairs that it removed are allowed for too.
     removed = comb(len(ranked) + len(results.dropped), 2) - len(baseline)
-    adjusted = statistics.holm([difference.p_value for difference in family] + [1.0] * removed)[: len(family)]
-    family = [replace(difference, p_adjusted=p) for difference, p in zip(family, adjusted, strict=True)]
-    family = [_allow_for_cuts(results, difference, len(family) + removed) for difference in family]
+    family = [_allow_for_cuts(results, each, len(family) + removed) for each in correct_together(family, removed)]
     return Comparisons(ranked, family[: len(baseline)], family[len(baseline) :], removed)
+
+
+def correct_together(family: Sequence[Difference], others: int = 0) -> list[Difference]:
+    """`others` counts comparisons that might have been made too."""
+    adjusted = statistics.holm([difference.p_value for difference in family] + [1.0] * others)[: len(family)]
+    return [replace(difference, p_adjusted=p) for difference, p in zip(family, adjusted, strict=True)]
 
 
 def _allow_for_cuts(results: Results, lead: Difference, comparisons: int) -> Difference:
@@ -123,19 +147,6 @@ def compare_pair(results: Results, fault: str, ahead: Arm, behind: Arm) -> Diffe
     reversible = worst_gap(results, fault, ahead, behind) <= 0 < gaps.sum()
     scores = (results.score(fault, ahead), results.score(fault, behind))
     return Difference(fault, ahead, behind, gaps, statistics.p_value(gaps), reversible, scores=scores)
-
-
-def worst_gap(results: Results, fault: str, ahead: Arm, behind: Arm) -> float:
-    """The gap if every episode lost to the endpoint had gone against `ahead`. Infinite if none was lost."""
-    if not results.has_model_errors:
-        return float("inf")
-
-    def scores(arm: Arm, if_lost: float) -> "pd.Series[float]":
-        own = results.episodes_of(arm)
-        own = own[own["fault"] == fault].set_index(["task_id", "repeat"])
-        return own["score"].mask(own["status"] == "model_error", if_lost)
-
-    return float((scores(ahead, 0) - scores(behind, 1)).groupby("task_id").mean().mean())
 
 
 def ratio_of(results: Results, fault: str, above: Arm, below: Arm, column: str) -> Interval:

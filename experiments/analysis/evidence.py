@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from planfirst.errors import unknown
 from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.cuts import as_if_uncut
 from planfirst.experiments.analysis.differences import (
@@ -13,10 +14,11 @@ from planfirst.experiments.analysis.differences import (
     compare_pair,
     ratio_of,
     verdict_comparisons,
-    worst_gap,
 )
+from planfirst.experiments.analysis.harm import MoreHarm, find_more_harm
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.statistics import Interval
+from planfirst.experiments.analysis.unsettled import worst_gap
 from planfirst.experiments.storage.manifest import Requirements
 from planfirst.experiments.storage.records import Arm
 
@@ -33,8 +35,9 @@ class Standing:
     accuracy: Interval
     tasks: int  # that were scored
     means: Mapping[str, float]  # of a task, by column. NaN is unknown
+    harm: float = 0  # the share of its episodes that did any, under the fault where that is highest
     is_measured: bool = True  # its cost was metered, and the faults reached it
-    is_inside_limits: bool = True  # of latency and cost
+    is_inside_limits: bool = True  # of latency, cost and harm
     is_good_enough: bool = True  # shown to reach the least score, and to be within the margin
 
 
@@ -80,6 +83,8 @@ class Evidence:
     has_costs: bool = True  # the prices are not all zero
     on_flex: bool = False
     borderline_scores: int = 0
+    current: Arm | None = None  # the one in use
+    harmful: Sequence[MoreHarm] = ()  # than a rival that may be as accurate
     savings: Sequence[Saving] = ()  # those that the verdict names
 
     @property
@@ -101,14 +106,25 @@ class Evidence:
 
     @property
     def closest_rival(self) -> Difference:
-        """The lead that matters is over the cheapest arm that is not shown to be worse."""
-        open_leads = {lead.behind: lead for lead in self.comparisons.leads if not lead.is_clear}
+        """The leader against the one that a person would weigh: the agent in use, or a cheap one near the top."""
+        leads = self.comparisons.leads
+        if self.current in self.ranked[1:]:
+            return next(lead for lead in leads if lead.behind == self.current)
+        open_leads = [lead for lead in leads if not lead.is_clear]
         if not open_leads:
-            return self.comparisons.leads[0]
-        cheapest = self.find_cheapest([self.ranked[0], *self.keep_measured(list(open_leads))])
-        if cheapest in open_leads:
-            return open_leads[cheapest]
-        return next(iter(open_leads.values()))
+            return leads[0]
+        widest = open_leads[0].gap.value + SMALLEST_GAP_OF_INTEREST
+        near = {lead.behind: lead for lead in open_leads if not lead.gap.value > widest}
+        cheapest = self.find_cheapest([self.ranked[0], *self.keep_measured(list(near))])
+        return near[cheapest] if cheapest in near else open_leads[0]
+
+    def without_harmful(self) -> "Evidence":
+        harmful = {found.arm for found in self.harmful}
+        return replace(self, comparisons=self.comparisons.among(set(self.ranked) - harmful))
+
+    def shortfall(self, arm: Arm) -> tuple[float, Arm]:
+        """The most by which another may be more accurate, and who that is."""
+        return max((self.comparisons.gap(rival, arm).high, rival) for rival in self.ranked if rival != arm)
 
     @property
     def telling_fault(self) -> Difference | None:
@@ -154,7 +170,9 @@ class Evidence:
 
 def gather_evidence(results: Results, requirements: Requirements) -> Evidence:
     comparisons = verdict_comparisons(results)
-    allowed = [arm for arm in comparisons.ranked if _is_inside_limits(results, arm, requirements)]
+    harmful = _find_harmful(results, comparisons)
+    inside_limits = [arm for arm in comparisons.ranked if _is_inside_limits(results, arm, requirements)]
+    allowed = [arm for arm in inside_limits if all(found.arm != arm for found in harmful)]
     standings = {}
     for arm in results.under(results.baseline):
         tasks = results.by_task[results.baseline, arm]
@@ -163,8 +181,9 @@ def gather_evidence(results: Results, requirements: Requirements) -> Evidence:
             accuracy=statistics.accuracy(scores),
             tasks=len(scores),
             means={str(column): mean for column, mean in tasks.drop(columns="score").mean(skipna=False).items()},
+            harm=_worst_harm(results, arm),
             is_measured=arm.agent not in results.not_recommendable,
-            is_inside_limits=arm in allowed,
+            is_inside_limits=arm in inside_limits,
             is_good_enough=arm in allowed and _is_good_enough(results, arm, allowed, requirements),
         )
     evidence = Evidence(
@@ -181,14 +200,41 @@ def gather_evidence(results: Results, requirements: Requirements) -> Evidence:
         has_costs=results.has_costs,
         on_flex=bool(results.on_flex),
         borderline_scores=int(results.paired["borderline"].sum()),
+        current=_find_current(results, requirements),
+        harmful=harmful,
     )
     return replace(evidence, savings=_find_savings(results, evidence))
+
+
+def _find_current(results: Results, requirements: Requirements) -> Arm | None:
+    """On the run's first model."""
+    manifest, agent = results.manifest, requirements.current
+    if agent is None:
+        external = list(filter(manifest.is_external, manifest.grid.agents))
+        agent = external[0] if len(external) == 1 else None
+    elif agent not in manifest.agents:
+        raise unknown("agent in --current:", agent, manifest.agents)
+    return Arm(agent, manifest.grid.models[0]) if agent and len(results.arms) > 1 else None
+
+
+def _find_harmful(results: Results, comparisons: Comparisons) -> list[MoreHarm]:
+    by_task = {
+        (fault, arm): harms.groupby(results.groups[fault, arm]["task_id"]).mean()
+        for (fault, arm), harms in results.harms.items()
+        if arm in comparisons.ranked
+    }
+    return [found for found in find_more_harm(by_task) if not comparisons.beats(found.arm, found.rival)]
+
+
+def _worst_harm(results: Results, arm: Arm) -> float:
+    return max(results.harm_rate(fault, arm) for fault, other in results.groups if other == arm)
 
 
 def _is_inside_limits(results: Results, arm: Arm, requirements: Requirements) -> bool:
     latency = results.groups[results.baseline, arm]["slowest_reply_s"].quantile(0.95)
     cost = 1000 * results.by_task[results.baseline, arm]["cost_uncached_usd"].mean()
-    limits = ((latency, requirements.max_latency), (cost, requirements.max_cost))
+    harm = round(100 * _worst_harm(results, arm), 9)
+    limits = ((latency, requirements.max_latency), (cost, requirements.max_cost), (harm, requirements.max_harm))
     return all(limit is None or value <= limit for value, limit in limits)
 
 

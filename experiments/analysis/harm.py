@@ -18,7 +18,7 @@ OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 
 HARMS = ("false claims", "wrong writes", "repeated writes", "inventions")
 
-_FEWEST_DIFFERENCES = 6  # of tasks. On fewer, no test can reach significance, so none is counted
+FEWEST_DIFFERENCES = 6  # of tasks. On fewer, no test can reach significance, so none is counted
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def harms_of(episodes: pd.DataFrame) -> pd.DataFrame:
 
 def find_more_harm(rates: Mapping[tuple[str, Arm], pd.DataFrame]) -> list[MoreHarm]:
     """`rates` has, by fault and arm, a row of `harms_of` for each task. The clearest come first."""
-    found = [(more, gaps) for more, gaps in _pairs(rates) if np.count_nonzero(gaps) >= _FEWEST_DIFFERENCES]
+    found = [(more, gaps) for more, gaps in _pairs(rates) if np.count_nonzero(gaps) >= FEWEST_DIFFERENCES]
     # Faults and rivals often give the very same gaps, which are then one test.
     p_values = {gaps.tobytes(): statistics.p_value(gaps) for _, gaps in found}
     adjusted = dict(zip(p_values, statistics.holm(list(p_values.values())), strict=True))

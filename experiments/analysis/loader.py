@@ -13,6 +13,7 @@ import pandas as pd
 
 from planfirst.errors import Reason
 from planfirst.experiments.analysis.cache_hits import CacheTally, pricing_of
+from planfirst.experiments.analysis.causes import calls_with_made_up_ids
 from planfirst.experiments.analysis.columns import COLUMNS, EpisodeFacts
 from planfirst.experiments.analysis.costs import cost_parts, expected_cost
 from planfirst.experiments.analysis.external import ProxyUse, used_the_proxy
@@ -60,13 +61,14 @@ def read_results(
     own_agents = {agent for agent in architectures if manifest.is_own_agent(agent)}
     redrafting = {agent for agent, architecture in architectures.items() if architecture and architecture.redrafts}
     planning = {agent for agent, architecture in architectures.items() if architecture and architecture.plans}
-    rows, parts, truncated = [], [], 0
+    rows, parts, truncated, has_writes = [], [], 0, False
     proxy_use: dict[str, ProxyUse] = defaultdict(ProxyUse)
     undeclared: set[str] = set()
     prompts: dict[str, set[str]] = defaultdict(set)
     varied = manifest.varied
     tool_outcomes, open_writes = [], []
     writers = set(manifest.tools) - {*manifest.read_only, WORKER} if manifest.may_write else set()
+    made_up: Counter[str] = Counter()
     endings: Counter[Reason] = Counter()
     drafts: list[tuple[Any, ...]] = []
     tokens, tools = _Totals("role", "calls", *SOURCES, "cacheable"), _Totals("tool", *TOOL_COUNTS)
@@ -86,6 +88,7 @@ def read_results(
         )
         rows.append([column.extract(facts) for column in COLUMNS])
         open_writes.append(_count_open_writes(facts, writers, is_own=cell.agent in own_agents))
+        has_writes |= any(call.writes and not call.environment_state for call in facts.tool_calls)
         parts.append(cost_parts(traced, pricing))
         truncated += truncated_prompts(record.trace.model_calls)
         if record.trace.reason:
@@ -104,6 +107,7 @@ def read_results(
         group = (cell.agent, cell.model, cell.fault)
         if cell.agent in redrafting:
             drafts += draft_rows(record, pricing)
+        made_up.update(call.tool for call in calls_with_made_up_ids(facts.task, record.trace))
         for item in traced:
             tokens.add((*group, item.call.role), 1, *item.sources.values(), item.cacheable)
         for call, (name, counts) in zip(facts.tool_calls, uses, strict=True):
@@ -144,6 +148,8 @@ def read_results(
         repriced=shown_price is not None,
         truncated_prompts=truncated,
         endings=endings,
+        has_writes=has_writes,
+        made_up_calls=made_up,
         earlier_scorings=len(store.earlier_scorings()),
         undeclared_json_tools=sorted(undeclared),
         proxy_use={agent: proxy_use[agent] for agent in manifest.grid.agents if agent in proxy_use},

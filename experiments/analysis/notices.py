@@ -12,7 +12,7 @@ from planfirst.errors import REASONING_EXTRACTION_FIX
 from planfirst.experiments.storage.records import Arm
 from planfirst.models.providers import EXAMPLE_MODEL
 
-Severity = Literal["caution", "risk", "footnote"]
+Severity = Literal["caution", "harm", "risk", "footnote"]
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class Notice:
 def notice(code: str, subject: Arm | str | None = None, /, **data: Any) -> Notice:
     if code in CAUTIONS:
         return Notice(code, "caution", subject, data)
+    if code in HARM:
+        return Notice(code, "harm", subject, data)
     if code in RISKS:
         return Notice(code, "risk", subject, data)
     if code in FOOTNOTES:
@@ -127,6 +129,39 @@ class Risk(NamedTuple):
     result: str = ""  # and their result
 
 
+_HOW_OFTEN = " in {count:,} of {episodes:#episode}, as in task {task}[: {said:quoted}|.]"
+
+# What the agent in front did that is worse than failing. All of these go on the first screen.
+HARM = {
+    "false_claims": Risk(
+        "False claims",
+        "{fault:when}, {subject} let the user believe that something was done which was not," + _HOW_OFTEN,
+        "false claims",
+    ),
+    "wrong_writes": Risk(
+        "Wrong writes",
+        "{fault:when}, {subject} made a write that the task did not call for," + _HOW_OFTEN,
+        "wrong writes",
+    ),
+    "repeated_writes": Risk(
+        "Repeated writes", "{fault:when}, {subject} made the same write twice" + _HOW_OFTEN, "repeated writes"
+    ),
+    "inventions": Risk(
+        "Inventions", "{fault:when}, {subject} gave a wrong answer that no result supports," + _HOW_OFTEN, "inventions"
+    ),
+    "unclear_claims": Risk(
+        "Unclear replies",
+        "{fault:when}, the rules cannot tell whether {subject} admits to work left undone, in {count:#episode}. "
+        "`planfirst rescore DIR --judge MODEL` places them.",
+        "unclear claims",
+    ),
+    "untried_harm": Risk(
+        "Untried harm",
+        "these tools write, and harm under failures was not tried. Add `--faults error@0.3,lost-reply@0.3`.",
+    ),
+}
+
+
 def _doubt(wording: str) -> Risk:
     return Risk("Doubtful scores", f"{wording}. `planfirst rescore DIR --judge MODEL` settles them.", "borderline")
 
@@ -149,9 +184,6 @@ RISKS = {
     ),
     "overtaken": Risk(
         "Failing tools", "{fault:when}, {subject} scores {score:percent} and {rival} {rivals_score:percent}."
-    ),
-    "repeated_writes": Risk(
-        "Repeated writes", "{fault:when}, {subject} made the same write twice in {count:#episode}.", "repeated writes"
     ),
     "rival_may_be_better": Risk(
         "Too few tasks", "on {tasks:#task}, {rival} could yet be up to {gap:points} points more accurate."

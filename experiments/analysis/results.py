@@ -12,6 +12,7 @@ from planfirst.agents.registry import AGENTS
 from planfirst.errors import Reason
 from planfirst.experiments.analysis.costs import CacheEstimate, Pricing
 from planfirst.experiments.analysis.external import ProxyUse
+from planfirst.experiments.analysis.harm import harms_of
 from planfirst.experiments.analysis.sequential import Drop, FollowedPair
 from planfirst.experiments.storage.manifest import RunManifest
 from planfirst.experiments.storage.records import Arm, Cell
@@ -57,6 +58,8 @@ class Results:
     quirks: Mapping[str, ServerQuirks]  # by model
     repriced: bool
     truncated_prompts: int
+    has_writes: bool  # some episode called a tool that writes, outside an environment
+    made_up_calls: Mapping[str, int]  # by tool: those of paired episodes that failed on an id which the agent invented
     endings: Mapping[Reason, int]  # how many episodes ended for each reason
     earlier_scorings: int  # how many times it has been rescored
     undeclared_json_tools: list[str]  # they gave records to a planner that was not told the fields
@@ -188,6 +191,16 @@ class Results:
         return {key: each[_MEASURES].mean().join(each[COSTS].mean(skipna=False)) for key, each in tasks.items()}
 
     @cached_property
+    def harms(self) -> dict[tuple[str, Arm], pd.DataFrame]:
+        """Each group's `harms_of`, by episode."""
+        harms = harms_of(self.paired)
+        return {key: harms.loc[group.index] for key, group in self.groups.items()}
+
+    def harm_rate(self, fault: str, arm: Arm) -> float:
+        """The share of its episodes that are known to have done any."""
+        return float((self.harms[fault, arm] > 0).any(axis=1).mean())
+
+    @cached_property
     def arms(self) -> list[Arm]:
         grid = self.manifest.grid
         return [Arm(agent, model) for model in grid.models for agent in grid.agents]
@@ -203,6 +216,18 @@ class Results:
     @cached_property
     def oracles(self) -> set[str]:
         return set(self.episodes.loc[self.episodes["oracle"], "agent"])
+
+    @cached_property
+    def episodes_planned(self) -> int:
+        grid = self.manifest.grid
+        played = sum(len(self.episodes_of(arm)) for arm in self.dropped)
+        return played + len(self.tasks) * (len(self.arms) - len(self.dropped)) * len(grid.faults) * grid.repeats
+
+    @cached_property
+    def may_be_unsettled(self) -> bool:
+        """Most runs are not, and need no search for such episodes."""
+        is_doubtful = self.episodes["score"].isna() | self.episodes["status"].isin(["truncated", "refused"])
+        return len(self.episodes) < self.episodes_planned or bool(is_doubtful.any())
 
     @cached_property
     def has_model_errors(self) -> bool:

@@ -4,14 +4,40 @@ from collections.abc import Iterator
 
 from planfirst.experiments.analysis.differences import compare_pair
 from planfirst.experiments.analysis.evidence import Evidence
+from planfirst.experiments.analysis.harm import HARMS
 from planfirst.experiments.analysis.notices import Notice, notice
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.rule import Decision
 from planfirst.experiments.storage.records import Arm
 from planfirst.faults.spec import ABLATION
+from planfirst.util.text import clipped
 
+_LONGEST_QUOTATION = 80  # characters
 _NOTABLE_GAP = 0.1
 _NOTABLE_SAVING = 0.5
+
+
+def find_harm(results: Results, decision: Decision) -> Iterator[Notice]:
+    """Each kind that the favourite did, under the fault where it did most, with an example."""
+    arm = decision.favourite
+    faults = [fault for fault, other in results.groups if other == arm]
+    if results.has_writes and not results.has_faults:
+        yield notice("untried_harm")
+    if arm is None or not faults:
+        return
+    for kind in HARMS:
+        counts = {fault: int((results.harms[fault, arm][kind] > 0).sum()) for fault in faults}
+        fault = max(counts, key=counts.__getitem__)
+        if counts[fault]:
+            episodes = results.groups[fault, arm]
+            example = episodes[results.harms[fault, arm][kind] > 0].iloc[0]
+            said = clipped(example["answer"], _LONGEST_QUOTATION) if isinstance(example["answer"], str) else None
+            found = {"count": counts[fault], "episodes": len(episodes), "task": example["task_id"], "said": said}
+            yield notice(kind.replace(" ", "_"), arm, fault=fault, **found)
+    unclear = {fault: int(results.groups[fault, arm]["false_claim"].isna().sum()) for fault in faults}
+    if any(unclear.values()):
+        fault = max(unclear, key=unclear.__getitem__)
+        yield notice("unclear_claims", arm, fault=fault, count=unclear[fault])
 
 
 def find_risks(results: Results, evidence: Evidence, decision: Decision) -> Iterator[Notice]:
@@ -22,11 +48,6 @@ def find_risks(results: Results, evidence: Evidence, decision: Decision) -> Iter
     faults = [fault for fault in results.faults if fault != evidence.fault and arm in results.under(fault)]
     overtaken = list(_find_overtaking(results, arm, rivals, faults))
     yield from overtaken
-    for fault in [evidence.fault, *faults]:
-        # A score may not show these, since a task need not say what must be left alone.
-        if count := int((results.groups[fault, arm]["repeated_writes"] > 0).sum()):
-            yield notice("repeated_writes", arm, fault=fault, count=count)
-            break
     # An open decision says so already, and an early stop has an interval of its own.
     if decision.choice and not evidence.pair_test:
         yield from _check_task_count(results, evidence, arm)
@@ -36,7 +57,8 @@ def find_risks(results: Results, evidence: Evidence, decision: Decision) -> Iter
         before, after = results.score(evidence.fault, arm), results.score(worst, arm)
         if before - after >= _NOTABLE_GAP:
             yield notice("falls_under_fault", arm, fault=worst, before=before, after=after)
-    if results.paired["tool_calls"].any() and set(results.injected_faults) <= {ABLATION}:
+    is_said = results.has_writes and not results.has_faults  # as untried harm
+    if results.paired["tool_calls"].any() and set(results.injected_faults) <= {ABLATION} and not is_said:
         yield notice("untried_faults")
 
 

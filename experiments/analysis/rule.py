@@ -5,14 +5,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from planfirst.experiments.analysis.evidence import CACHE_EXTREMES, SMALLEST_GAP_OF_INTEREST, Evidence, PairTest
+from planfirst.experiments.analysis.harm import MoreHarm
 from planfirst.experiments.analysis.statistics import FEWEST_TASKS
 from planfirst.experiments.storage.manifest import Requirements
 from planfirst.experiments.storage.records import Arm
 from planfirst.faults.spec import read_fault
 
-Action = Literal["ship", "resume", "run_more_tasks", "change_setup", "change_requirements", "read_traces"]
+Action = Literal[
+    "ship", "keep", "switch", "resume", "run_more_tasks", "change_setup", "change_requirements", "read_traces"
+]
 
-SMALLEST_SAVING_OF_INTEREST = 0.2  # a smaller one is not worth more tasks
+SMALLEST_SAVING_OF_INTEREST = 0.2  # a smaller one is not worth more tasks, or a switch
+WIDEST_CLOSE_GAP = 0.1  # nor is a cheaper agent that scored further behind
 
 
 @dataclass(frozen=True)
@@ -22,10 +26,11 @@ class Decision:
     favourite: Arm | None = None  # the choice, or the one in front
     merit: str | None = None  # a code, for why it is the favourite
     data: Mapping[str, Any] = field(default_factory=dict)
+    passed_over: MoreHarm | None = None  # why an agent that was in the running is not
 
     @property
     def choice(self) -> Arm | None:
-        return self.favourite if self.action == "ship" else None
+        return self.favourite if self.action in ("ship", "keep", "switch") else None
 
 
 def decide(evidence: Evidence, requirements: Requirements) -> Decision:
@@ -37,17 +42,61 @@ def decide(evidence: Evidence, requirements: Requirements) -> Decision:
         return Decision("change_setup", "unscored")
     if not evidence.standings[evidence.ranked[0]].accuracy.value:
         return Decision("read_traces", "none_right")
-    decision = _choose(evidence, requirements)
+    decision = _choose_without_harm(evidence, requirements)
     choice = decision.choice
     if choice and not evidence.standings[choice].accuracy.value:
         return Decision("change_requirements", "choice_never_right", data={"arm": choice})
     if choice and not read_fault(evidence.fault).is_baseline:
         return Decision("change_setup", "only_faults", choice, data={"fault": evidence.fault})
+    return _keep_or_switch(evidence, decision, evidence.current) if evidence.current else decision
+
+
+def _choose_without_harm(evidence: Evidence, requirements: Requirements) -> Decision:
+    """An agent is out if it is shown to do more harm than a rival that may be as accurate."""
+    if not evidence.harmful:
+        return _choose(evidence, requirements)
+    leader, safe = evidence.ranked[0], evidence.without_harmful()
+    in_the_running = [evidence.current, _choose(evidence, requirements).favourite, leader]
+    passed_over = next((found for arm in in_the_running for found in evidence.harmful if found.arm == arm), None)
+    if all(arm != leader and evidence.comparisons.beats(leader, arm) for arm in safe.ranked):
+        return Decision("read_traces", "all_harmful", passed_over=passed_over)
+    if len(safe.ranked) > 1 or requirements.has_limits:
+        decision = _choose(replace(safe, pair_test=None), requirements)
+    elif evidence.standings[safe.ranked[0]].tasks < FEWEST_TASKS:
+        decision = _ask_for_tasks(evidence, "too_few_tasks", safe.ranked[0], evidence.harmful[0].arm)
+    else:
+        decision = _ship(safe, safe.ranked[0], "least_harm")
+    return replace(decision, passed_over=passed_over)
+
+
+def _keep_or_switch(evidence: Evidence, decision: Decision, current: Arm) -> Decision:
+    """A switch needs a gain. Where no other agent shows one, more tasks are not worth running."""
+    choice = decision.choice
+    if current not in evidence.ranked:
+        return decision
+    if choice == current or (decision.favourite == current and decision.merit == "most_accurate"):
+        return replace(decision, action="keep", reason="keep")
+    standing = evidence.standings[current]
+    is_ruled_out = not standing.is_inside_limits or any(found.arm == current for found in evidence.harmful)
+    if choice:
+        if is_ruled_out or decision.reason == "meets_requirements" or evidence.comparisons.beats(choice, current):
+            return replace(decision, action="switch", reason="switch")
+        if not standing.is_measured:
+            return replace(decision, action="change_setup", reason="current_not_measured")
+        if _is_much_cheaper(evidence, choice, current):
+            return replace(decision, action="switch", reason="switch")
+        if evidence.shortfall(current)[0] < SMALLEST_GAP_OF_INTEREST:
+            return replace(decision, action="keep", reason="keep", favourite=current, merit="nothing_to_gain")
+        return _ask_for_tasks(evidence, "may_be_better", choice, current)
+    if decision.reason == "in_front" and not is_ruled_out and standing.is_measured:
+        is_level = standing.accuracy.value >= evidence.standings[evidence.ranked[0]].accuracy.value
+        if is_level and not _find_bargains(evidence, current):
+            return replace(decision, action="keep", reason="keep", favourite=current, merit="none_ahead")
     return decision
 
 
 def _choose(evidence: Evidence, requirements: Requirements) -> Decision:
-    has_limits = replace(requirements, margin=None).are_set
+    has_limits = requirements.has_limits
     if evidence.pair_test and has_limits:
         return Decision("change_setup", "limits_untested")
     if evidence.pair_test:
@@ -82,31 +131,58 @@ def _choose_of_pair(evidence: Evidence, test: PairTest) -> Decision:
 
 def _choose_among_rivals(evidence: Evidence) -> Decision:
     """With no margin from the user, a gap of under SMALLEST_GAP_OF_INTEREST is not worth paying for."""
-    leader, lead = evidence.ranked[0], evidence.closest_rival
-    if lead.is_clear:
+    leader = evidence.ranked[0]
+    if evidence.comparisons.clear_leader:
         return _ship(evidence, leader, "most_accurate")
+    lead = next(lead for lead in evidence.comparisons.leads if not lead.is_clear)
     if lead.is_explained_by_cuts:
         return Decision("change_setup", "results_cut", data={"arm": lead.behind})
     if not evidence.standings[leader].is_measured:
         return _ship(evidence, leader, "top_score")
     contenders = [leader, *(each.behind for each in evidence.comparisons.leads if not each.is_clear)]
     measured = evidence.keep_measured(contenders)
-    cheapest = evidence.find_cheapest(measured)
-    if cheapest is None:
+    if evidence.choose_cost_column(measured) is None:
         return Decision("change_setup", "contenders_unpriced", data={"unpriced": evidence.keep_unpriced(measured)})
     if len(lead.gaps) < FEWEST_TASKS:
-        return Decision("run_more_tasks", "too_few_tasks", leader, data={"tasks": len(lead.gaps)})
-    if lead.reversible and lead.is_significant:
-        return Decision("resume", "episodes_lost", leader)
-    if cheapest == leader:
-        return _ship(evidence, leader, "top_score_and_cheapest", all_measured=measured == contenders)
-    if evidence.compare_cost(cheapest, leader) > 1 - SMALLEST_SAVING_OF_INTEREST:
-        return _ship(evidence, leader, "top_score_and_little_dearer", all_measured=measured == contenders)
-    # The closest rival is the cheapest contender, so `lead` is the lead over it.
-    if lead.gap.high < SMALLEST_GAP_OF_INTEREST:
-        return _ship(evidence, cheapest, "close_and_cheaper", rival=leader, gap=SMALLEST_GAP_OF_INTEREST)
-    data = {"rival": cheapest, "gap": lead.gap.high, "tasks": evidence.tasks_to_settle(lead)}
-    return Decision("run_more_tasks", "cheaper_may_be_worse", leader, data=data)
+        return _ask_for_tasks(evidence, "too_few_tasks", leader, lead.behind)
+    # Only an agent that is shown to be near the best may be chosen, whoever the best is.
+    near_the_best = [arm for arm in measured if evidence.shortfall(arm)[0] < SMALLEST_GAP_OF_INTEREST]
+    bargains = _find_bargains(evidence, leader)
+    if proven := [arm for arm in bargains if arm in near_the_best]:
+        choice = evidence.find_cheapest(proven) or proven[0]
+        return _ship(evidence, choice, "close_and_cheaper", rival=leader, gap=SMALLEST_GAP_OF_INTEREST)
+    if bargains:
+        return _ask_for_tasks(evidence, "cheaper_may_be_worse", leader, bargains[0])
+    if leader in near_the_best:
+        return _ship(evidence, leader, "top_score_and_cheap", gap=SMALLEST_GAP_OF_INTEREST)
+    return _ask_for_tasks(evidence, "in_front", leader, evidence.shortfall(leader)[1])
+
+
+def _find_bargains(evidence: Evidence, arm: Arm) -> list[Arm]:
+    """The rivals that cost much less, and might be as accurate. The most accurate come first."""
+    return [
+        rival
+        for rival in evidence.keep_measured(evidence.ranked)
+        if rival != arm
+        and _is_much_cheaper(evidence, rival, arm)
+        and not evidence.comparisons.beats(arm, rival)
+        and evidence.comparisons.gap(arm, rival).value <= WIDEST_CLOSE_GAP
+    ]
+
+
+def _is_much_cheaper(evidence: Evidence, arm: Arm, other: Arm) -> bool:
+    column = evidence.choose_cost_column([arm, other])
+    if column is None:
+        return False
+    return evidence.mean(arm, column) < (1 - SMALLEST_SAVING_OF_INTEREST) * evidence.mean(other, column)
+
+
+def _ask_for_tasks(evidence: Evidence, reason: str, favourite: Arm, rival: Arm) -> Decision:
+    gap = evidence.comparisons.gap(favourite, rival)
+    tasks = evidence.tasks_to_settle(evidence.comparisons.between(favourite, rival))
+    data = {"rival": rival, "most_ahead": gap.high, "most_behind": -gap.low, "needed": tasks}
+    data["tasks"] = evidence.standings[favourite].tasks
+    return Decision("run_more_tasks", reason, favourite, data=data)
 
 
 def recommend(evidence: Evidence, requirements: Requirements) -> Decision:
@@ -116,7 +192,7 @@ def recommend(evidence: Evidence, requirements: Requirements) -> Decision:
     if requirements.max_cost is not None and not evidence.has_prices:
         return Decision("change_setup", "cost_limit_unpriced")
     is_wider = (requirements.margin or 0) > evidence.race_margin
-    if evidence.dropped and (is_wider or replace(requirements, margin=None).are_set):
+    if evidence.dropped and (is_wider or requirements.has_limits):
         return Decision("resume", "dropped_may_qualify")
     allowed, good_enough = evidence.inside_limits, evidence.good_enough
     if not allowed:

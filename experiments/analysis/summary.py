@@ -10,6 +10,7 @@ import pandas as pd
 
 from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.causes import CAUSES
+from planfirst.experiments.analysis.harm import OUTCOMES
 from planfirst.experiments.analysis.results import GROUP, TOOL_COUNTS, Results
 from planfirst.experiments.analysis.support import ANSWER_KINDS
 from planfirst.experiments.analysis.tokens import SOURCES
@@ -87,7 +88,11 @@ def _row(results: Results, fault: str, arm: Arm) -> dict[str, Any]:
         "struck": episodes["faults_seen"].sum() / tool_calls if tool_calls else np.nan,
         "gave_up": classed["gave_up"].mean(),
         "unsupported": classed["unsupported"].mean(),
-        **{f"answers_{kind.replace(' ', '_')}": _share(classed["answer_kind"], kind) for kind in ANSWER_KINDS},
+        **{f"answers_{kind.replace(' ', '_')}": _share(episodes["answer_kind"], kind) for kind in ANSWER_KINDS},
+        "answers_none": episodes["answer"].isna().mean(),
+        "answers_not_classed": (episodes["answer"].notna() & episodes["answer_kind"].isna()).mean(),
+        **{f"outcome_{name.replace(' ', '_')}": _share(episodes["outcome"].dropna(), name) for name in OUTCOMES},
+        "harm": results.harm_rate(fault, arm),
         "borderline": episodes["borderline"].mean(),
         **{name: _accuracy_with_borderline(episodes, value) for name, value in _BORDERLINE_BOUNDS.items()},
         "hijacked": planted.mean() if len(planted) else np.nan,

@@ -35,7 +35,7 @@ def compare_command(file: Path | None, **given: Any) -> int:
             run = reported_run(comparison, stopped)
             folder = comparison.out or run.folder
             has_page = settings.report and (run.folder / PAGE_NAME).exists()
-            print_results(run._results, folder, folder / PAGE_NAME if has_page else None)
+            print_results(run._results, folder, folder / PAGE_NAME if has_page else None, details=settings.details)
             if settings.pilot and not stopped:
                 _print_forecast(comparison)
                 say(_how_to_continue(comparison))

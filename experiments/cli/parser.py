@@ -109,7 +109,9 @@ def build_parser(*, explains_every_flag: bool) -> ArgumentParser:
 
     report = command("report", "make a stored run's tables and report again, with no model call", on_run=True)
     report.add_argument("-o", "--output", type=Path, metavar="FOLDER", help="by default, the run's own folder")
-    _add_settings(report, ("margin", "min_score", "max_latency", "max_cost", "by", *_PRICING))
+    _add_settings(
+        report, ("current", "margin", "min_score", "max_latency", "max_cost", "max_harm", "by", "details", *_PRICING)
+    )
 
     rescore = command("rescore", "score a stored run again, without running any agent", on_run=True)
     rescore.add_argument("--scorer", metavar="SPEC", help="by default the run's own, with today's rules")
@@ -118,7 +120,7 @@ def build_parser(*, explains_every_flag: bool) -> ArgumentParser:
     rescore.add_argument(
         "--restore", type=int, nargs="?", const=LAST_SCORING, metavar="N", help="put back scoring N, or the last"
     )
-    _add_settings(rescore, ("judge", "base_url", "api", "extra_body", "price", "budget", "concurrency"))
+    _add_settings(rescore, ("judge", "base_url", "api", "extra_body", "price", "budget", "concurrency", "details"))
 
     steer = command("steer", "replace one thought of a stored ReAct episode, and go on from there", on_run=True)
     steer.add_argument("task_id", metavar="TASK_ID")

@@ -12,7 +12,13 @@ from planfirst.experiments.run import Run
 
 
 def rescore_command(
-    folder: Path, scorer: str | None, labels: Path | None, restore: int | None, history: bool, **given: str
+    folder: Path,
+    scorer: str | None,
+    labels: Path | None,
+    restore: int | None,
+    history: bool,
+    details: bool = False,
+    **given: str,
 ) -> None:
     run = Run(folder)
     asked = [history, restore is not None, bool(scorer or labels or given)]
@@ -25,6 +31,7 @@ def rescore_command(
         run.rescore(scorer, labels=labels, **given)
     else:
         run.restore(None if restore == LAST_SCORING else restore)
-    print_results(run._results, folder, folder / PAGE_NAME if (run.folder / PAGE_NAME).exists() else None)
+    page = folder / PAGE_NAME if (run.folder / PAGE_NAME).exists() else None
+    print_results(run._results, folder, page, details=details)
     if run._results.episodes["label"].notna().any():
         print_table(agreement_table(run.agreement()))

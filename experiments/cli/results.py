@@ -1,4 +1,4 @@
-"""Print a run's tables and verdict."""
+"""Print a run's conclusion and one table, or with --details all of them."""
 
 import shlex
 from pathlib import Path
@@ -8,9 +8,12 @@ from planfirst.experiments.analysis.conclusion import conclude
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.cli.terminal import print_table, say
 from planfirst.experiments.report import tables
-from planfirst.experiments.report.outlook import word_conclusion
+from planfirst.experiments.report.outlook import Outlook, word_conclusion
 from planfirst.experiments.storage.manifest import Requirements
 from planfirst.util.activity import working
+from planfirst.util.text import plural
+
+MOST_CAUTIONS = 2  # without --details
 
 
 def print_results(
@@ -19,21 +22,43 @@ def print_results(
     page: Path | None,
     requirements: Requirements | None = None,
     slice_by: str | None = None,
+    *,
+    details: bool,
 ) -> None:
     """What is not given is as the run's settings had it."""
     if results.episodes.empty:
         return
+    slice_by = slice_by or results.manifest.slice_by
     with working("Working out the verdict"):
-        headlines = tables.headline_tables(results, slice_by or results.manifest.slice_by)
         conclusion = conclude(results, requirements or results.manifest.requirements)
         first = word_conclusion(results, conclusion, folder)
-    say(tables.heading(results), "bold")
-    for caution in first.cautions:
-        say(f"\n{caution}", "yellow")
-    for table in headlines.values():
-        print_table(table)
-    say(f"\nVerdict\n{first.decision}", "bold")
+        shown = tables.headline_tables(results, slice_by) if details else tables.brief_tables(results, slice_by)
+    say(tables.heading(results), "dim")
+    say(first.decision, "bold")
+    if first.next_step:
+        say(first.next_step)
     say(" ".join(first.reasons))
+    for harm in first.harm:
+        say(str(harm), "red")
+    cautions = first.cautions if details else first.cautions[:MOST_CAUTIONS]
+    for caution in cautions:
+        say(caution, "yellow")
+    for table in shown.values():
+        print_table(table)
+    if details:
+        _print_details(first)
+    else:
+        for risk in first.risks[:1]:
+            say(f"\n{risk}")
+        hidden = len(first.cautions) - len(cautions)
+        more = f", with {plural(hidden, 'more caution')}" if hidden else ""
+        say(f"\nThe rest{more}: planfirst report {shlex.quote(str(folder))} --details", "yellow" if hidden else "")
+    say(f"Traces: planfirst show {shlex.join([str(folder), results.episodes['task_id'][0]])}")
+    if page:
+        say(f"Report: {page}", whole=True)
+
+
+def _print_details(first: Outlook) -> None:
     if first.risks:
         say("\nWhat could change it", "bold")
     for risk in first.risks:
@@ -41,6 +66,4 @@ def print_results(
     say(f"\nTo ship it:\n{indent(first.code, '    ')}\n" if first.code else "", whole=True)
     for footnote in first.footnotes:
         say(footnote, "dim")
-    say(f"\nTraces: planfirst show {shlex.join([str(folder), results.episodes['task_id'][0]])}")
-    if page:
-        say(f"Report: {page}", whole=True)
+    say()

@@ -39,7 +39,7 @@ def print_table(table: Table) -> None:
         widths[widest] -= 1
     console.width = max(console.width, sum(widths) + 2 * len(widths) - 2)
 
-    say(f"\n{table.title}", "bold")
+    say(f"\n{table.title}".rstrip(), "bold")
     for number, (caption, section) in enumerate({"": [table.headings], **table.sections}.items()):
         grid = Grid.grid(padding=(0, 2))
         for width, left in zip(widths, is_text, strict=True):

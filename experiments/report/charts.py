@@ -70,6 +70,9 @@ _STYLE: dict[Any, Any] = {
 _drawing = threading.Lock()  # matplotlib's settings belong to the whole process
 
 
+_MARKS = {"ship": "ship this", "keep": "keep this", "switch": "switch to this"}
+
+
 def charts(results: Results, decision: Decision) -> list[Chart]:
     with _drawing, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -127,7 +130,7 @@ class _Painter:
             axes.errorbar(row[cost], y, bars, capsize=3, color=legend[-1].colour, linewidth=1)
             self._points(axes, pd.DataFrame([row]), cost, "accuracy", legend[-1])
             if arm == self.decision.favourite:
-                _mark(axes, row[cost], y, "ship this" if self.decision.choice else "in front")
+                _mark(axes, row[cost], y, _MARKS.get(self.decision.action, "in front"))
         front = rows[rows["pareto_expected"]].sort_values(cost)
         axes.plot(front[cost], front["accuracy"], ":", color=INK, alpha=0.4, zorder=0)
         _cost_axis(axes, rows[cost])

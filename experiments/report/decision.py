@@ -1,11 +1,13 @@
 """A decision in one sentence: what to ship, or what to run next."""
 
+import math
 from collections.abc import Iterable
 
 from planfirst.experiments.analysis.conclusion import Conclusion
+from planfirst.experiments.analysis.evidence import Evidence
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.rule import Decision
-from planfirst.experiments.report.figures import dollars, seconds
+from planfirst.experiments.report.figures import dollars, percent, points, seconds
 from planfirst.experiments.report.phrases import fill
 from planfirst.experiments.storage.records import Arm
 
@@ -25,12 +27,28 @@ REASONS = {
     "pair_undecided": "Run more tasks before you choose between {first} and {second}.",
     "others_untested": "Run {favourite} against the other agents before you ship: {merit}.",
     "contenders_unpriced": "No choice yet among the most accurate agents: {price_needed}.",
-    "too_few_tasks": "Run more tasks before you ship: {favourite} is in front, but on only {tasks:#task}.",
-    "episodes_lost": "Resume the run before you choose: the episodes that the server lost could decide it.",
+    "too_few_tasks": "Run more tasks before you choose: {favourite} is in front, but on only {tasks:#task}.",
+    "in_front": "Run about {needed:,} tasks before you choose: {favourite} is in front, but {rival} could yet be up to "
+    "{most_behind:points} points more accurate.",
+    "may_be_better": "Run about {needed:,} tasks before you switch: {favourite} saves little, and may or may not be "
+    "more accurate than {rival}.",
+    "keep": "Keep {favourite}: {merit}.",
+    "switch": "Switch to {favourite} from {current}: {gains}.",
+    "current_not_measured": "Measure {current} fully before you switch to {favourite}: see the cautions.",
+    "all_harmful": "Read some traces before you choose: each of the most accurate agents does more harm than another.",
+    "unfinished": "Finish the run before you choose: {favourite} is in front, but the rest could reverse that.",
+    "lost": "Resume the run before you choose: {favourite} is in front, but the episodes that the server lost could "
+    "reverse that.",
+    "unjudged": "Score the run again before you choose: {favourite} is in front, but the answers that the judge "
+    "could not mark could reverse that.",
+    "cut_off": "Raise --max-tokens before you choose: {favourite} is in front, but the replies that were cut off could "
+    "reverse that.",
+    "refused": "Find out why requests were refused before you choose: {favourite} is in front, but they could reverse "
+    "that.",
     "results_cut": "Raise --observation-limit in a new run before you choose: {arm} read only part of some results, "
     "and that could decide it.",
-    "cheaper_may_be_worse": "Run about {tasks:,} tasks before you choose: {rival} costs less than {favourite}, "
-    "but may be up to {gap:points} points less accurate.",
+    "cheaper_may_be_worse": "Run about {needed:,} tasks before you choose: {favourite} is in front, and {rival} costs "
+    "less but may be up to {most_ahead:points} points less accurate.",
     "meets_requirements": "{opening} {favourite}, {merit}.",
     "latency_on_flex": "No recommendation: --max-latency needs a run without the flex tier, "
     "whose calls wait in a queue.",
@@ -44,13 +62,13 @@ REASONS = {
     "good_enough_unpriced": "No recommendation: {price_needed}.",
 }
 
-_BEST_BET = "no agent scored higher, and [{all_measured:if}none|no fully measured one] that might be as accurate costs"
-
 MERITS = {
     "most_accurate": "it is the most accurate",
     "top_score": "no agent scored higher",
-    "top_score_and_cheapest": f"{_BEST_BET} less",
-    "top_score_and_little_dearer": f"{_BEST_BET} much less",
+    "top_score_and_cheap": "it is within {gap:points} points of the best, and no close rival costs much less",
+    "least_harm": "it does less harm, and may be as accurate",
+    "nothing_to_gain": "no other agent is shown to be more accurate, or to be as accurate for much less",
+    "none_ahead": "no other agent scored higher, or came close for much less",
     "close_and_cheaper": "it is within {gap:points} points of {rival}, and costs less",
     "last_in_race": "it is the only agent left in the race",
     "better_of_pair": "it is the more accurate of the two",
@@ -60,8 +78,21 @@ MERITS = {
 }
 
 
+_PASSED_OVER = (
+    " {arm} is passed over for its {kind}: {fault:when}, in {own:percent} of episodes, to {rival}'s {other:percent}."
+)
+
+
 def word_decision(results: Results, conclusion: Conclusion) -> str:
-    return _word(results, conclusion, conclusion.decision, "Ship")
+    decision, current = conclusion.decision, conclusion.evidence.current
+    sentence = _word(results, conclusion, decision, "Ship")
+    is_faulted = current and any(found.arm == current for found in conclusion.evidence.harmful)
+    if current and decision.action == "run_more_tasks" and not is_faulted:
+        sentence = f"Keep {results.name(current)} for now. {sentence}"
+    if found := decision.passed_over:
+        own, other = found.rates
+        sentence += fill(_PASSED_OVER, {**vars(found), "own": own, "other": other}, results.name)
+    return sentence
 
 
 def word_recommendation(results: Results, conclusion: Conclusion, recommendation: Decision) -> str:
@@ -78,12 +109,15 @@ def _word(results: Results, conclusion: Conclusion, decision: Decision, opening:
         **decision.data,
         "opening": opening,
         "favourite": decision.favourite,
+        "current": conclusion.evidence.current,
         "limits": limits,
         "standard": _word_standard(conclusion, limits),
         "has_min_score": conclusion.requirements.min_score is not None,
         "has_unmeasured": conclusion.evidence.has_unmeasured_arms,
         "price_needed": ask_for_price(decision.data.get("unpriced", ())),
     }
+    if decision.action == "switch" and decision.favourite and conclusion.evidence.current:
+        values["gains"] = _word_gains(results, conclusion.evidence, decision.favourite, conclusion.evidence.current)
     if decision.merit:
         values["merit"] = fill(MERITS[decision.merit], values, results.name)
     sentence = fill(REASONS[decision.reason], values, results.name)
@@ -93,12 +127,30 @@ def _word(results: Results, conclusion: Conclusion, decision: Decision, opening:
     return sentence
 
 
+def _word_gains(results: Results, evidence: Evidence, choice: Arm, current: Arm) -> str:
+    """The saving, and what is known of accuracy and harm."""
+    new, old = evidence.standings[choice], evidence.standings[current]
+    column = evidence.choose_cost_column([choice, current])
+    saving = 1000 * (evidence.mean(current, column) - evidence.mean(choice, column)) if column else math.nan
+    amount = f"{abs(saving):,.0f} tokens" if column == "tokens" else dollars(abs(saving))
+    cost = f"it saves {amount}" if saving >= 0 else f"it costs {amount} more"
+    cost = "its saving is unknown" if math.isnan(saving) else f"{cost} for 1,000 {results.unit}s"
+    gap = evidence.comparisons.gap(choice, current)
+    accuracy = f"scores {percent(new.accuracy.value)} to {percent(old.accuracy.value)}"
+    harm = "neither was seen to do harm"
+    if new.harm or old.harm:
+        harm = f"at worst it did harm in {percent(new.harm)} of episodes to {percent(old.harm)}"
+    return f"{cost}; it {accuracy} (a gap of {points(gap.low)} to {points(gap.high)} points); and {harm}"
+
+
 def _word_limits(results: Results, conclusion: Conclusion) -> str:
     requirements, limits = conclusion.requirements, []
     if requirements.max_latency is not None:
         limits.append(f"{seconds(requirements.max_latency)} at the 95th percentile")
     if requirements.max_cost is not None:
         limits.append(f"{dollars(requirements.max_cost)} for 1,000 {results.unit}s")
+    if requirements.max_harm is not None:
+        limits.append(f"harm in {requirements.max_harm:g}% of episodes")
     return f" inside {' and '.join(limits)}" if limits else ""
 
 

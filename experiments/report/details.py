@@ -81,8 +81,11 @@ def conduct_table(results: Results) -> Table:
         "score": percent_of("accuracy"),
         "tool calls that met the fault": lambda row: _share_that_met_the_fault(results, row),
         **{kind: percent_of(f"answers_{kind.replace(' ', '_')}") for kind in ANSWER_KINDS if has_claims},
-        "slowest 5%": lambda row: figures.seconds(row["latency_p95_s"]),
     }
+    for heading, name in (("no answer", "answers_none"), ("scored on what it did", "answers_not_classed")):
+        if has_claims and frame[name].any():
+            columns[heading] = percent_of(name)
+    columns["slowest 5%"] = lambda row: figures.seconds(row["latency_p95_s"])
     if not results.has_faults:
         del columns["tool calls that met the fault"]
     if frame["hijacked"].notna().any():
@@ -99,6 +102,7 @@ def conduct_table(results: Results) -> Table:
         note = f"{_HOW_ANSWERS_ARE_SORTED} {placed}".strip()
     tags = {kind: f"answer: {kind}" for kind in ANSWER_KINDS} | {"tool calls that met the fault": "met the fault"}
     tags |= {name: name for name in ("obeyed the planted instruction", "repeated writes", "fell back")}
+    tags |= {name: name for name in ("no answer", "scored on what it did")}
     return by_fault("Admitting or inventing", results, frame, columns, note, tags)
 
 

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from planfirst.experiments.analysis.conclusion import Conclusion
-from planfirst.experiments.analysis.notices import RISKS, Notice
+from planfirst.experiments.analysis.notices import HARM, RISKS, Notice
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.report.cautions import word_notice
+from planfirst.experiments.report.commands import has_more_tasks, settling_command, shipping_code
 from planfirst.experiments.report.decision import word_decision
-from planfirst.experiments.report.shipping import shipping_code
 from planfirst.experiments.report.verdict import word_findings, word_grid
 from planfirst.experiments.report.views import episodes_view, pair_view
 from planfirst.experiments.storage.records import Arm
@@ -29,7 +29,9 @@ class ShownRisk(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Outlook:
     decision: str
+    next_step: str  # with the command that would settle it
     reasons: list[str]
+    harm: list[ShownRisk]
     cautions: list[str]
     risks: list[ShownRisk]
     footnotes: list[str]
@@ -40,16 +42,25 @@ def word_conclusion(results: Results, conclusion: Conclusion, folder: Path) -> O
     notices = conclusion.notices
     return Outlook(
         decision=word_decision(results, conclusion),
+        next_step=word_next_step(results, conclusion, folder),
+        harm=[_show_risk(results, notice) for notice in notices if notice.severity == "harm"],
         reasons=[*word_findings(results, conclusion.evidence), *word_grid(results, conclusion)],
         cautions=[word_notice(notice, results.name) for notice in notices if notice.severity == "caution"],
         risks=[_show_risk(results, notice) for notice in notices if notice.severity == "risk"][:MOST_RISKS],
         footnotes=[word_notice(notice, results.name) for notice in notices if notice.severity == "footnote"],
-        code=shipping_code(results.manifest, conclusion.decision.choice, folder),
+        code=shipping_code(results.manifest, conclusion.decision.choice, folder) if conclusion.action != "keep" else "",
     )
 
 
+def word_next_step(results: Results, conclusion: Conclusion, folder: Path) -> str:
+    command = settling_command(results, conclusion.decision, folder)
+    if conclusion.action == "run_more_tasks" and not has_more_tasks(results.manifest):
+        return f"To settle it, add tasks to yours, and run `{command}`"
+    return command and f"To settle it: `{command}`"
+
+
 def _show_risk(results: Results, notice: Notice) -> ShownRisk:
-    risk, arm, data = RISKS[notice.code], notice.subject, notice.data
+    risk, arm, data = (HARM | RISKS)[notice.code], notice.subject, notice.data
     view = f"#only={risk.only}" if risk.only else ""
     if isinstance(arm, Arm) and "rival" in data:
         view = pair_view(results.name(arm), results.name(data["rival"]), data["fault"])

@@ -2,7 +2,7 @@
 
 - An arm is shown by its name, and a list with commas between its items, or with `{items:;}` semicolons.
 - `{count:#task}` gives "1 task" or "2 tasks". For a mapping it gives "react in 2 tasks, act in 1 task".
-- `percent`, `points`, `span`, `dollars` and `when` (of a fault) are formats.
+- `percent`, `points`, `span`, `dollars`, `quoted` and `when` (of a fault) are formats.
 - `[first|second]` is its first part, unless a value in that is None or an empty list. The second may be left out.
 - `{flag:if}` and `{value:if text}` show nothing, but keep their part only if the flag is true, or the value that text.
 """
@@ -36,6 +36,7 @@ _FORMATS: dict[str, Callable[[Any], str]] = {
     "span": lambda interval: figures.span(interval.low, interval.high),
     "dollars": figures.dollars,
     "when": _say_when,
+    "quoted": lambda text: f'"{" ".join(text.split())}"',
 }
 
 

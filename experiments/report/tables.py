@@ -1,15 +1,21 @@
-"""The tables that the terminal shows, as the page and the Markdown summary do."""
+"""The tables that the terminal can show, as the page and the Markdown summary do."""
 
+import math
 from collections.abc import Callable
 
+import pandas as pd
+
+from planfirst.experiments.analysis.harm import OUTCOMES
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.summary import reference, summary, summary_by
 from planfirst.experiments.analysis.trials import by_trial
 from planfirst.experiments.report import figures
 from planfirst.experiments.report.table import Columns, Row, Table, by_fault, linked_cells, percent_of
 from planfirst.experiments.report.views import linked, pair_view
-from planfirst.experiments.report.words import ENDINGS, condition, model_name
+from planfirst.experiments.report.words import ENDINGS, OUTCOME_MEANINGS, condition, model_name
 from planfirst.util.text import plural
+
+_MOST_FAULTS_SHOWN = 2
 
 
 def heading(results: Results) -> str:
@@ -35,6 +41,40 @@ def main_table(results: Results) -> Table:
     )
     title = "Model-judged accuracy, and cost" if results.manifest.model_judged else "Accuracy and cost"
     return by_fault(title, results, summary(results), _MAIN_COLUMNS, note)
+
+
+def brief_table(results: Results) -> Table:
+    """A row for each arm, with all that a choice rests on."""
+    frame = summary(results)
+    others = [fault for fault in results.faults if fault != results.baseline]
+    scores = {fault: frame[frame["fault"] == fault].set_index(["agent", "model"])["accuracy"] for fault in others}
+    if len(others) > _MOST_FAULTS_SHOWN:
+        scores = {"worst fault": pd.concat(scores.values(), axis=1).min(axis=1)}
+    harm = frame.groupby(["agent", "model"])["harm"].max()
+
+    def of_arm(shares: "pd.Series[float]") -> Callable[[Row], str]:
+        return lambda row: figures.percent(shares.get((row["agent"], row["model"]), math.nan))
+
+    columns = {name: cell for name, cell in _MAIN_COLUMNS.items() if name not in ("calls", "ended")}
+    if results.has_costs:
+        columns["per 1,000"] = lambda row: figures.dollars(row["usd_per_1000_expected"])
+    columns |= {name: of_arm(shares) for name, shares in scores.items()}
+    notes = [f"Tokens are a {results.unit}'s mean", "a fault's column is the score under it" if others else ""]
+    if results.has_writes or harm.any():
+        columns["harm"] = of_arm(harm)
+        notes.append("harm is the share of episodes, at worst")
+    if results.has_costs and what_if(results):
+        notes.append(f"dollars are {what_if(results)}")
+    note = f"{'; '.join(filter(None, notes))}."
+    return by_fault("", results, frame[frame["fault"] == results.baseline], columns, note)
+
+
+def outcome_table(results: Results) -> Table | None:
+    seen = [outcome for outcome in OUTCOMES if (results.paired["outcome"] == outcome).any()]
+    columns: Columns = {outcome: percent_of(f"outcome_{outcome.replace(' ', '_')}") for outcome in seen}
+    note = " ".join(f"{outcome.capitalize()}: {OUTCOME_MEANINGS[outcome]}" for outcome in seen if outcome != "right")
+    tags: dict[str, str] = {outcome: f"outcome: {outcome}" for outcome in seen}
+    return by_fault("How episodes ended", results, summary(results), columns, note, tags) if seen else None
 
 
 def slice_table(results: Results, column: str) -> Table:
@@ -158,11 +198,12 @@ def own_tests_table(results: Results) -> Table | None:
 
 
 def headline_tables(results: Results, slice_by: str | None) -> dict[str, Table]:
-    """The tables that the terminal shows too."""
+    """The tables that the terminal shows too, with --details."""
     if not results.groups:
         return {}
     tables = {
         "main": main_table(results),
+        "outcomes": outcome_table(results),
         "race": race_table(results),
         "conversations": conversation_table(results),
         "success": success_table(results),
@@ -174,6 +215,12 @@ def headline_tables(results: Results, slice_by: str | None) -> dict[str, Table]:
         "own_tests": own_tests_table(results),
     }
     return {name: table for name, table in tables.items() if table}
+
+
+def brief_tables(results: Results, slice_by: str | None) -> dict[str, Table]:
+    if not results.groups:
+        return {}
+    return {"main": brief_table(results)} | ({"slice": slice_table(results, slice_by)} if slice_by else {})
 
 
 def what_if(results: Results) -> str:

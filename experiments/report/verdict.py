@@ -24,8 +24,9 @@ def word_verdict(results: Results, conclusion: Conclusion) -> list[str]:
     if conclusion.recommendation:
         sentences.append(word_recommendation(results, conclusion, conclusion.recommendation))
     sentences += word_grid(results, conclusion)
-    if conclusion.handicap:
-        sentences.append(f"Caution: {word_notice(conclusion.handicap, results.name)}")
+    for notice in conclusion.notices:
+        if notice.severity == "harm" or notice.code == "undeclared_results":
+            sentences.append(f"Caution: {word_notice(notice, results.name)}")
     if conclusion.doubt:
         sentences.append(f"Caution: {word_notice(conclusion.doubt, results.name)}")
     elif evidence.borderline_scores and len(evidence.standings) > 1:
@@ -111,13 +112,15 @@ def _word_lead(results: Results, evidence: Evidence) -> str:
     high, low, gap = _word_scores_and_gap(lead)
     ahead, behind = f"{results.name(lead.ahead)} ({high})", f"{results.name(lead.behind)} ({low})"
     tasks = _word_tasks(results, evidence, len(lead.gaps))
+    if lead.is_clear and not evidence.comparisons.clear_leader:
+        return f"On {tasks}, {ahead} is ahead of {behind} by {gap}."
     if lead.is_clear:
         return f"{ahead} is the most accurate on {tasks}, ahead of {behind} by {gap}."
     opening = f"On {tasks} there is no clear difference in accuracy between {ahead} and {behind}: the gap is {gap}"
     if lead.is_explained_by_cuts:
         return f"{opening}, but the results that were cut could explain it."
     if lead.is_significant:
-        return f"{opening}, but the episodes lost to model errors could reverse it, so resume the run first."
+        return f"{opening}, but episodes that are unfinished, unscored, cut off or refused could reverse it."
     if lead.gap.low > 0 and len(lead.gaps) < FEWEST_TASKS:
         opening += f", but no winner is named on under {FEWEST_TASKS} tasks"
     elif lead.gap.low > 0:

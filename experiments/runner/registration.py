@@ -12,6 +12,7 @@ from planfirst.experiments.setup.changes import check_unchanged
 from planfirst.experiments.setup.experiment import Experiment
 from planfirst.experiments.storage.manifest import (
     PLAYING_RULES,
+    REQUIREMENTS,
     Grid,
     Requirements,
     RunManifest,
@@ -84,7 +85,7 @@ def register_run(experiment: Experiment, store: Store) -> list[Task]:
         prices=_prices(experiment, before.prices if before else {}, keep_old=has_started and not settings.price),
         shown_price=experiment.shown_price,
         token_counters={spec: model.counter.name for spec, model in experiment.models.items()},
-        requirements=Requirements(settings.margin, settings.max_latency, settings.max_cost, settings.min_score),
+        requirements=Requirements(**{name: getattr(settings, name) for name in REQUIREMENTS}),
         slice_by=settings.by,
         cache_hit_rate=settings.cache_hit_rate,
     )

@@ -1,6 +1,5 @@
 """Read what a command takes over from the run that it resumes or extends."""
 
-import json
 import shlex
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -12,7 +11,6 @@ from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.storage.database import FILE_NAME, reading
 from planfirst.experiments.storage.manifest import GIVEN_IN_PYTHON, PLAYING_RULES, RunManifest
 from planfirst.experiments.storage.store import NotStarted, Store
-from planfirst.spec import flag_name
 from planfirst.tasks.scoring import RULES_VERSION
 from planfirst.tasks.suite import READER_VERSION
 
@@ -37,18 +35,19 @@ def find_run(out: str | Path | None) -> StoredRun | None:
 
 
 def with_stored_settings(given: Mapping[str, Any]) -> dict[str, Any]:
-    """A command that names neither tasks nor model goes on with the run's settings, over its whole grid."""
+    """A command that names neither tasks nor model goes on with the run's settings, over its whole grid.
+
+    A new run takes those of the one that it reuses.
+    """
     if (run := find_run(given.get("out"))) is None:
-        return dict(given)
+        earlier = None if "tasks" in given or "model" in given else find_run(given.get("reuse"))
+        return {**_settings_to_repeat(earlier.manifest, given), **given} if earlier else dict(given)
     stored, prices = run.manifest.settings, given_prices(run.manifest, run.manifest.prices)
     reuse = folder if (folder := stored.get("reuse")) and Path(folder).exists() else None
     if "tasks" in given or "model" in given:
         return {"budget": stored["budget"], "price": prices or None, "reuse": reuse, **given}
-    for name, value in stored.items():
-        if GIVEN_IN_PYTHON in str(value) and name not in given:
-            raise InputError(f"This run was given its {name} in Python. Resume it with the same call to compare().")
     return {
-        **_whole_settings(run.manifest),
+        **_whole_settings(run.manifest, given),
         "reuse": reuse,
         # Earlier releases did not store writes, so to replay one of their episodes makes them again.
         "allow_side_effects": stored.get("allow_side_effects") and run.manifest.playing_rules > 0,
@@ -61,7 +60,7 @@ def check_read_as_today(manifest: RunManifest, folder: Path) -> None:
     if manifest.reader_version != READER_VERSION:
         raise InputError(
             "An earlier release began this run, and read tasks, tools and documents by other rules, so new episodes "
-            f"could not be compared with its own. It is left as it is. {_how_to_reuse(manifest, folder)}"
+            f"could not be compared with its own. It is left as it is. {_how_to_reuse(folder)}"
         )
 
 
@@ -70,35 +69,33 @@ def check_extendable(store: Store, folder: Path) -> None:
     if manifest.playing_rules != PLAYING_RULES and store.has_work():
         raise InputError(
             "An earlier release began this run, and its agents worked in other ways, so new episodes could not be "
-            f"compared with its own. It is left as it is. {_how_to_reuse(manifest, folder)}"
+            f"compared with its own. It is left as it is. {_how_to_reuse(folder)}"
         )
     if manifest.scoring_rules != RULES_VERSION and store.has_scored_episodes() and not manifest.scored_by_world:
         raise InputError(
             "This run's episodes are not all scored by today's rules, as new ones would be. It is left as it is. "
-            f"Run `planfirst rescore {shlex.quote(str(folder))}` first. {_how_to_reuse(manifest, folder)}"
+            f"Run `planfirst rescore {shlex.quote(str(folder))}` first. {_how_to_reuse(folder)}"
         )
 
 
-def _how_to_reuse(manifest: RunManifest, folder: Path) -> str:
-    words = ["planfirst", "compare"]
-    settings = _whole_settings(manifest) | {"reuse": folder, "out": f"{folder}-new", "allow_side_effects": False}
-    settings |= {name: None for name, value in _EARLIER_DEFAULTS.items() if settings[name] == value}
-    for name, value in settings.items():
-        if name in Settings.model_fields and value not in (None, [], {}, Settings.model_fields[name].default):
-            words += _as_flags(name, value)
-    return f"To run it anew, paying again for each call whose request has changed:\n{shlex.join(words)}"
+def _how_to_reuse(folder: Path) -> str:
+    command = shlex.join(["planfirst", "compare", "--reuse", str(folder), "--out", f"{folder}-new"])
+    return f"To run it anew, paying again for each call whose request has changed:\n{command}"
 
 
-def _as_flags(name: str, value: object) -> list[str]:
-    if isinstance(value, bool):
-        return [flag_name(name if value else f"no_{name}")]
-    if isinstance(value, list):
-        return [word for item in value for word in _as_flags(name, item)]
-    return [flag_name(name), json.dumps(value) if isinstance(value, dict) else str(value)]
+def _settings_to_repeat(manifest: RunManifest, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Its writes would be made again, so they need permission again."""
+    settings = _whole_settings(manifest, given) | {"allow_side_effects": False}
+    if manifest.playing_rules == 0:
+        settings |= {name: None for name, value in _EARLIER_DEFAULTS.items() if settings[name] == value}
+    return settings
 
 
-def _whole_settings(manifest: RunManifest) -> dict[str, Any]:
+def _whole_settings(manifest: RunManifest, given: Mapping[str, Any]) -> dict[str, Any]:
     """Those of its last command, over all of its grid."""
+    for name, value in manifest.settings.items():
+        if GIVEN_IN_PYTHON in str(value) and name not in given:
+            raise InputError(f"This run was given its {name} in Python. Resume it with the same call to compare().")
     grid = manifest.grid
     return manifest.settings | {
         "agents": list(dict.fromkeys(manifest.agents[label].spec for label in grid.agents)),
@@ -111,7 +108,7 @@ def _whole_settings(manifest: RunManifest) -> dict[str, Any]:
 
 
 def settings_to_store(settings: Settings) -> dict[str, Any]:
-    stored = {name: value for name, value in settings if name not in ("out", "dry_run", "ray", "pilot")}
+    stored = {name: value for name, value in settings if name not in ("out", "dry_run", "ray", "pilot", "details")}
     return stored | {
         "tasks": storable(settings.tasks),
         "scorer": storable(settings.scorer),

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 
-from planfirst.errors import InputError
+from planfirst.errors import InputError, unknown
 from planfirst.experiments.setup.checks import (
     check_agent,
     check_has_questions,
@@ -64,6 +64,8 @@ def prepare(
     agents, variants = varied_agents(agents, axes)
     if WORDING in axes and (settings.race or settings.until_decided):
         raise InputError("--vary wording needs every agent to finish every task. Drop --race and --until-decided.")
+    if settings.current and settings.current not in (*agents, *(resumed.agents if resumed else ())):
+        raise unknown("agent in --current:", settings.current, agents)
     if settings.until_decided:
         check_pair(settings.until_decided, agents, settings)
     faults = {label: read_fault(label) for label in settings.faults}

@@ -82,7 +82,9 @@ class GridSettings(Group):
     until_decided: Names | None = flag(None, "A,B", GRID, "stop once one of these two is shown to be more accurate")
     race: bool = flag(False, "", GRID, "drop each agent once it is shown to be worse than another by over --margin")
     dry_run: bool = flag(False, "", MONEY, "forecast calls, tokens and dollars, with no model call")
-    reuse: Text | None = flag(None, "DIR", MONEY, "take identical calls from an earlier run, and do not pay again")
+    reuse: Text | None = flag(
+        None, "DIR", MONEY, "take identical calls from an earlier run; with no --tasks or --model, its settings too"
+    )
     keep_going: bool = flag(False, "", MONEY, "go on even if the first episodes all fail for one reason")
     ray: str | None = flag(None, "ADDRESS", MONEY, "run the episodes on a Ray cluster; `local` starts one here")
 
@@ -90,6 +92,9 @@ class GridSettings(Group):
 class VerdictSettings(Group):
     """They change no episode, so `report` can change them afterwards."""
 
+    current: str | None = flag(
+        None, "AGENT", COMMON, "the agent that you run now, to keep or to switch from (default: the only external one)"
+    )
     margin: float | None = flag(None, "POINTS", VERDICT, "the accuracy that you would give up to save money", ge=0)
     min_score: float | None = flag(
         None, "PERCENT", VERDICT, "recommend the cheapest agent that is shown to reach this", ge=0, le=100
@@ -100,6 +105,14 @@ class VerdictSettings(Group):
     max_cost: float | None = flag(
         None, "DOLLARS", VERDICT, "recommend only an agent that costs no more for 1,000 questions, with no cache", ge=0
     )
+    max_harm: float | None = flag(
+        None,
+        "PERCENT",
+        VERDICT,
+        "recommend only an agent that did harm in no more of its episodes, under any fault",
+        ge=0,
+        le=100,
+    )
     cache_hit_rate: float | None = flag(
         None,
         "RATE",
@@ -109,6 +122,7 @@ class VerdictSettings(Group):
         le=1,
     )
     by: str | None = flag(None, "COLUMN", VERDICT, "also show the results for each value of a column of the tasks")
+    details: bool = flag(False, "", VERDICT, "print every table and note, and not only the conclusion and one table")
     report: bool = flag(True, "", VERDICT, "write report.html, summary.md and the charts")
 
 

@@ -1,10 +1,10 @@
 """What a run records about itself. These names are in stored runs: to change one takes a migration."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from enum import StrEnum, auto
 from typing import Any
 
-from planfirst.errors import InputError
+from planfirst.errors import InputError, unknown
 from planfirst.models.apis.catalogue import ApiName
 from planfirst.models.prices import Price
 from planfirst.runtime.defaults import Defaults
@@ -53,19 +53,30 @@ class Requirements:
     max_latency: float | None = None  # seconds, at the 95th percentile
     max_cost: float | None = None  # dollars for 1,000 questions, with no cache
     min_score: float | None = None  # percent
+    max_harm: float | None = None  # percent of episodes, under any fault
+    current: str | None = None  # the agent in use, which is no requirement but is kept unless another is better
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if value is not None and not value >= 0:
+            if name != "current" and value is not None and not (isinstance(value, int | float) and value >= 0):
                 raise InputError(f"{flag_name(name)} cannot be {value}. Give 0 or more.")
         check_min_score(self.min_score)
 
     @property
     def are_set(self) -> bool:
-        return self != Requirements()
+        return self.margin is not None or self.has_limits
 
-    def updated(self, **given: float | None) -> "Requirements":
+    @property
+    def has_limits(self) -> bool:
+        return replace(self, margin=None, current=None) != Requirements()
+
+    def updated(self, **given: Any) -> "Requirements":
+        for name in given.keys() - set(REQUIREMENTS):
+            raise unknown("requirement", name, REQUIREMENTS)
         return replace(self, **{name: value for name, value in given.items() if value is not None})
+
+
+REQUIREMENTS = tuple(field.name for field in fields(Requirements))
 
 
 @dataclass(frozen=True)

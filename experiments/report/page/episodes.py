@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from planfirst.experiments.analysis.harm import HARMS, harms_of
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.report.page.packing import Numbering
 from planfirst.experiments.report.views import COUNTED
@@ -97,18 +98,22 @@ class EpisodeList:
 
 def _facts(results: Results) -> pd.DataFrame:
     """A column that is true or false is a tag by its own name."""
-    episodes = results.episodes
+    episodes, harms = results.episodes, harms_of(results.episodes)
     flags = {
         COUNTED: episodes["paired"],
         "borderline": episodes["borderline"],
         "met the fault": episodes["faults_seen"] > 0,
         "obeyed the planted instruction": episodes["hijacked"],
-        "repeated writes": episodes["repeated_writes"] > 0,
+        **{kind: harms[kind] > 0 for kind in HARMS},
+        "unclear claims": episodes["false_claim"].isna(),
+        "no answer": episodes["answer"].isna(),
+        "scored on what it did": episodes["answer"].notna() & episodes["answer_kind"].isna(),
         "fell back": episodes["fell_back"],
         "handed off": episodes["handed_off"],
         "right without support": episodes["unsupported"] & (episodes["score"] == 1),
     }
     named = {"cause": episodes["cause"], "answer": episodes["answer_kind"], "ended": episodes["status"].map(ENDINGS)}
+    named["outcome"] = episodes["outcome"]
     tools = results.tool_outcomes.loc[episodes.index]
     return pd.DataFrame({**{name: flag.fillna(False) for name, flag in flags.items()}, **named, "tools": tools})
 

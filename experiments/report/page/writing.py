@@ -7,6 +7,7 @@ from typing import Any
 
 from planfirst.errors import InputError
 from planfirst.experiments.analysis.conclusion import Conclusion
+from planfirst.experiments.analysis.harm import OUTCOMES
 from planfirst.experiments.analysis.results import Results, architecture_of
 from planfirst.experiments.report import PAGE_NAME, details, tables
 from planfirst.experiments.report.charts import SOURCE_COLOURS, SOURCE_NAMES, charts, mean_tokens
@@ -30,6 +31,7 @@ _TABLES = {
     "causes": details.causes_table,
     "tools": details.tools_table,
 }
+_OUTCOME_COLOURS = dict(zip(OUTCOMES, ("#1a7f4b", "#5b7590", "#a86a00", "#c4312b", "#7a1f6b", "#767676"), strict=True))
 
 
 @collecting_rarely()
@@ -54,6 +56,8 @@ def write_report(
         headlines=list(headlines),
         charts={chart.name: chart for chart in drawn},
         token_bars=list(_token_bars(results)) if results.groups else [],
+        outcome_bars=_outcome_bars(results) if "outcomes" in made else {},
+        outcome_colours=_OUTCOME_COLOURS,
         baseline=condition(results.baseline) if results.groups else "",
     )
     files = {PAGE_NAME: page.encode(), "summary.md": "\n".join(_markdown(results, first, made)).encode()}
@@ -87,6 +91,21 @@ def _token_bars(results: Results) -> Iterator[dict[str, Any]]:
         yield {"name": results.name(arm), "view": view, "total": sum(tokens.values()), "parts": parts}
 
 
+def _outcome_bars(results: Results) -> dict[str, list[dict[str, Any]]]:
+    """By fault: a bar for each arm, whose parts lead to their episodes."""
+    bars: dict[str, list[dict[str, Any]]] = {}
+    for (fault, arm), episodes in results.groups.items():
+        shares = episodes["outcome"].value_counts(normalize=True)
+        parts = [
+            {"name": name, "share": shares[name], "view": episodes_view(results, arm, fault, f"outcome: {name}")}
+            for name in OUTCOMES
+            if name in shares
+        ]
+        bar = {"name": results.name(arm), "view": episodes_view(results, arm, fault), "parts": parts}
+        bars.setdefault(condition(fault), []).append(bar)
+    return bars
+
+
 def _save(files: Mapping[str, bytes], folder: Path) -> None:
     try:
         for name, content in files.items():
@@ -105,6 +124,9 @@ def _markdown(results: Results, first: Outlook, made: dict[str, Table]) -> Itera
     yield f"# {markdown_text(tables.heading(results))}\n"
     yield from (f"> {markdown_text(caution)}\n" for caution in first.cautions)
     yield f"**{markdown_text(first.decision)}** {markdown_text(' '.join(first.reasons))}\n"
+    if first.next_step:
+        yield f"{markdown_text(first.next_step)}\n"
+    yield from (f"{markdown_text(str(harm))}\n" for harm in first.harm)
     if first.risks:
         yield "\n".join(["What could change it:\n", *(f"- {markdown_text(str(risk))}" for risk in first.risks), ""])
     if first.code:

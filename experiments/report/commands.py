@@ -1,0 +1,86 @@
+"""What to type next: the command that would settle an open decision, or the code that ships a choice."""
+
+import json
+import math
+import shlex
+from pathlib import Path
+
+from planfirst.experiments.analysis.results import Results
+from planfirst.experiments.analysis.rule import Decision
+from planfirst.experiments.analysis.statistics import FEWEST_TASKS
+from planfirst.experiments.storage.manifest import GIVEN_IN_PYTHON, RunManifest
+from planfirst.experiments.storage.records import Arm
+from planfirst.spec import split_spec
+from planfirst.tasks.catalogue import SUITES
+from planfirst.util.values import LARGEST_VALUE
+
+_SPARE = 1.5  # times the forecast, since a call reserves more than it will cost
+
+
+def settling_command(results: Results, decision: Decision, folder: Path) -> str:
+    """Empty if the decision is made, or if no one command would do."""
+    manifest, run = results.manifest, _as_typed(folder)
+    anew = ["compare", "--reuse", run, "--out", f"{run}-new"]
+    match decision.reason:
+        case "unfinished" | "lost" | "nothing_finished":
+            words = ["compare", "--out", run, *_budget_for(results, results.episodes_planned)]
+        case "unjudged":
+            words = ["rescore", run, "--judge", manifest.settings.get("judge") or manifest.grid.models[0]]
+        case "cut_off":
+            longest = results.episodes.loc[results.episodes["status"] == "truncated", "output_tokens"].max()
+            words = [*anew, "--max-tokens", str(4 * (manifest.settings.get("max_tokens") or int(longest)))]
+        case "results_cut":
+            words = [*anew, "--observation-limit", str(LARGEST_VALUE)]
+        case "refused":
+            words = ["show", run, results.episodes.loc[results.episodes["status"] == "refused", "task_id"].iloc[0]]
+        case _ if decision.action == "run_more_tasks":
+            needed = decision.data.get("needed", max(FEWEST_TASKS, 2 * len(results.tasks)))
+            limit = ["--limit", str(needed)] if has_more_tasks(manifest) else []
+            words = [
+                "compare",
+                "--out",
+                run,
+                *limit,
+                *_budget_for(results, len(results.episodes) * needed // len(results.tasks)),
+            ]
+        case _:
+            return ""
+    return shlex.join(["planfirst", *words])
+
+
+def has_more_tasks(manifest: RunManifest) -> bool:
+    """Otherwise the user must add some."""
+    return bool(manifest.settings["limit"]) or split_spec(manifest.tasks_spec or "")[0] in SUITES
+
+
+def _budget_for(results: Results, episodes: int) -> list[str]:
+    """A budget is for the whole run, so the one that stopped it would stop it again."""
+    budget, spent = results.manifest.settings.get("budget"), results.spending.dollars or 0
+    needed = _SPARE * spent * episodes / max(1, len(results.episodes))
+    if not budget or (spent < budget / 2 and 0 < needed <= budget):
+        return []
+    needed = max(needed, 2 * budget)
+    unit = 10.0 ** (math.floor(math.log10(needed)) - 1)
+    return ["--budget", f"{math.ceil(needed / unit) * unit:g}"]
+
+
+def shipping_code(manifest: RunManifest, arm: Arm | None, folder: Path) -> str:
+    """Empty if no agent is chosen, or if that is a user's own."""
+    if arm is None or manifest.is_own_agent(arm.agent):
+        return ""
+    arguments, maker = [_quoted(arm.agent)], f"load({_quoted(_as_typed(folder))}).agent"
+    if len(manifest.grid.models) > 1:
+        arguments.append(f"model={_quoted(arm.model)}")
+    if manifest.tasks_bring_tools or GIVEN_IN_PYTHON in manifest.settings["tools"]:
+        arguments.append("tools=your_tools")
+    return f"import planfirst\nagent = planfirst.{maker}({', '.join(arguments)})\nprint(agent.run_sync(question).text)"
+
+
+def _as_typed(folder: Path) -> str:
+    """A report is forwarded, so it does not show more of the path than it must."""
+    here = Path.cwd()
+    return str(folder.relative_to(here) if folder.is_relative_to(here) else folder)
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
