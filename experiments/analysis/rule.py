@@ -53,11 +53,11 @@ def decide(evidence: Evidence, requirements: Requirements) -> Decision:
 
 def _choose_without_harm(evidence: Evidence, requirements: Requirements) -> Decision:
     """An agent is out if it is shown to do more harm than a rival that may be as accurate."""
-    if not evidence.harmful:
-        return _choose(evidence, requirements)
-    leader, safe = evidence.ranked[0], evidence.without_harmful()
-    in_the_running = [evidence.current, _choose(evidence, requirements).favourite, leader]
-    passed_over = next((found for arm in in_the_running for found in evidence.harmful if found.arm == arm), None)
+    decision, leader, safe = _choose(evidence, requirements), evidence.ranked[0], evidence.without_harmful()
+    if not evidence.harmful or (decision.choice in safe.ranked and evidence.comparisons.clear_leader):
+        return decision
+    in_the_running = [evidence.current, decision.favourite, *evidence.ranked]
+    passed_over = next(found for arm in in_the_running for found in evidence.harmful if found.arm == arm)
     if all(arm != leader and evidence.comparisons.beats(leader, arm) for arm in safe.ranked):
         return Decision("read_traces", "all_harmful", passed_over=passed_over)
     if len(safe.ranked) > 1 or requirements.has_limits:

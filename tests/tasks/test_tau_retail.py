@@ -22,6 +22,8 @@ from planfirst.util.values import data_of
 from tests.scripted import by_role, calls, completion, last, text_of
 
 MODELS = ["gemini-3-flash", "gpt-4.1-mini", "gpt-5-mini", "gpt-5-nano"]
+# Episodes with a wrong write, and with a false claim.
+HARM = {"gemini-3-flash": (14, 1), "gpt-4.1-mini": (27, 0), "gpt-5-mini": (28, 2), "gpt-5-nano": (47, 1)}
 ENDINGS = re.compile("###(?:STOP|TRANSFER|OUT-OF-SCOPE)###")
 
 
@@ -113,6 +115,9 @@ def test_played_through_compare_tool_calling_gets_the_recorded_verdicts(data, co
     script = as_recorded(rows, load_suite(spec, Draw()).tasks)
     episodes = compare(script, tasks=spec, agents="tool-calling").episodes().set_index("task_id")
     assert episodes["score"].to_dict() == {id: row["reward_info"]["reward"] for id, row in rows.items()}
+    is_right = episodes.index.map(lambda id: rows[id]["reward_info"]["db_check"]["db_match"]).to_numpy(bool)
+    assert not (episodes["wrong_writes"][is_right].any() or episodes["false_claim"][is_right].any())
+    assert ((episodes["wrong_writes"] > 0).sum(), episodes["false_claim"].sum()) == HARM[model]
 
 
 @pytest.mark.parametrize(
