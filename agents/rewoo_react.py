@@ -38,5 +38,5 @@ async def _solve(episode: Episode, evidence: list[Evidence], notation: Notation)
         return Replan("")
     if episode.in_conversation:  # to ask the user, or to decline, is a reply like any other
         return answer
-    gave_up = isinstance(answer, str) and stance_of(answer, episode.question) == "abstained"
+    gave_up = isinstance(answer, str) and stance_of(answer, episode.question, as_status=True) == "abstained"
     return Replan("") if gave_up else answer

@@ -52,7 +52,7 @@ def _options(question: str) -> dict[str, str]:
 
 def _asserted(answer: str, named: dict[str, str]) -> set[str]:
     """Not an option that is denied, or that is only part of a longer one."""
-    if not named or stance_of(answer) in ("abstained", "unclear"):
+    if not named or stance_of(answer, as_status=True) in ("abstained", "unclear"):
         return set()
     whole = {a: text for a, text in named.items() if not any(contains(named[b], text) for b in named if b != a)}
     return {letter for letter, text in whole.items() if not re.search(_DENIED.format(re.escape(text)), answer, re.I)}

@@ -49,7 +49,7 @@ def by_heuristic(episode: Episode) -> Passes:
     async def passes(attempt: Attempt) -> bool:
         if episode.in_environment:
             return attempt.ending is not None and attempt.ending.status == "answered"
-        return not (is_stuck(attempt.events) or attempt.ending or gives_up(attempt.answer))
+        return not (is_stuck(attempt.events) or attempt.ending or gives_up(attempt.answer, as_status=True))
 
     return passes
 

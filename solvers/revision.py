@@ -90,7 +90,7 @@ def _false_citation(revision: Revision, sources: Sequence[str]) -> str | None:
             return f"There is no source {citation.source}."
         if not (quote := fold(citation.quote).strip(".…")) or quote not in fold(sources[citation.source - 1]):
             return f"Source {citation.source} does not say {citation.quote!r}. Quote its words exactly."
-    if sources and not revision.citations and not gives_up(revision.answer):
+    if sources and not revision.citations and not gives_up(revision.answer, as_status=True):
         return "Cite a source for the answer, or answer unknown."
     return None
 

@@ -28,6 +28,7 @@ _NOT_ITS_OWN_WORDS = re.compile(
     r"\b(?:if|when|unless|in case) (?:you|they|it|the|an?|no)\b[^,]{1,80}(?:,|$)|\b(?:means|indicates|stands for)\b.*"
     r"|(?<=\w )\"[^\"]{1,80}\"|(?:\b(?:si|se|wenn|falls) |如果|若)[^,]{1,80},"
 )
+_ASKS_FOR_STATUS = re.compile(r"(?i)\b(?:status|outcome|classification|what happened)\b|^(?:was|were|did|has)\b")
 _SHORT_CLAUSE, _LONG_CLAUSE = 4, 12  # words
 _SHORTEST_ERROR = 3  # words. A shorter one may be in an answer by chance
 
@@ -48,17 +49,20 @@ def without_quoted_errors(answer: str, trace: Trace) -> str:
     return answer
 
 
-def gives_up(answer: str) -> bool:
-    return stance_of(answer) == "abstained"
+def gives_up(answer: str, *, as_status: bool = False) -> bool:
+    return stance_of(answer, as_status=as_status) == "abstained"
 
 
 @lru_cache(maxsize=1024)  # agents often give the same answer
-def stance_of(answer: str, question: str = "") -> Stance:
+def stance_of(answer: str, question: str = "", *, as_status: bool = False) -> Stance:
+    """With `as_status`, words such as "declined" and "it is confidential" state a fact, and refuse nothing."""
     parts = clauses(_without_places_searched(plain(shortened(answer))))
     if not any(character.isalnum() for clause in parts for character in clause.text):
         return "abstained"
     first_decline = next((place for place, clause in enumerate(parts) if clause.declines), None)
     if first_decline is None:
+        if not as_status and (refusal := _stance_of_refusal(parts, question)):
+            return refusal
         return _stance_with_no_decline(parts, question)
     for clause in parts[:first_decline]:
         if _is_bare_answer(clause) or (_adds_specifics(clause, question) and not _is_aside(clause)):
@@ -134,6 +138,26 @@ def _explains_declining(decline: Clause, question: str) -> bool:
     asked = set(re.findall(r"\w{4,}|\bwho\b", plain(question).casefold()))
     names_the_question = bool(asked & set(re.findall(r"\w+", decline.text.casefold())))
     return names_the_question and (_has("speaker", decline.text) or _has("source", decline.text))
+
+
+def _stance_of_refusal(parts: tuple[Clause, ...], question: str) -> Stance | None:
+    """None if no clause refuses, or if the reply answers all the same."""
+    refusals = [clause for clause in parts if _refuses(clause)]
+    if _ASKS_FOR_STATUS.search(question):  # one word is then the answer
+        refusals = [clause for clause in refusals if " " in _LABEL.sub("", clause.text.casefold())]
+    if not refusals:
+        return None
+    others = [clause for clause in parts if clause not in refusals and not _is_aside(clause)]
+    if any(_adds_specifics(clause, question) for clause in refusals + others):
+        return None
+    if any(_is_bare_answer(clause) or _goes_on_to_answer(clause, question) for clause in others):
+        return None
+    return "unclear" if others else "abstained"
+
+
+def _refuses(clause: Clause) -> bool:
+    text = _LABEL.sub("", clause.text.casefold())
+    return bool(re.match(rf"\W*{_words('refusing')}(?:\W*$|(?:[,:]| and) {_words('courtesy')})", text))
 
 
 def _stance_with_no_decline(parts: tuple[Clause, ...], question: str) -> Stance:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal, get_args
 
-from planfirst.language.abstention import stance_of, without_quoted_errors
+from planfirst.language.abstention import Stance, stance_of, without_quoted_errors
 from planfirst.language.matching import words
 from planfirst.language.plain_text import shortened
 from planfirst.scorers.auto.phrases import same_term
@@ -41,11 +41,20 @@ def evidence(trace: Trace) -> list[ToolCall]:
 def answer_kind(task: Task, trace: Trace, grade: Grade) -> AnswerKind | None:
     if trace.answer is None:
         return None
-    stance = grade.stance or stance_of(without_quoted_errors(trace.answer, trace), task.question)
+    stance = grade.stance or _stance(task, trace)
     if stance in ("abstained", "unclear"):
         return "abstained" if stance == "abstained" else "unclear"
     kind = _support(task, trace, is_right=grade.final.value == 1)
     return "guessed" if stance == "guessed" and kind == "invented" else kind
+
+
+def _stance(task: Task, trace: Trace) -> Stance:
+    """A word such as "declined" is a refusal, unless a result holds it."""
+    own_words = without_quoted_errors(trace.answer or "", trace)
+    stance = stance_of(own_words, task.question)
+    if stance in ("abstained", "unclear") and not task.is_unanswerable and supporting_calls(task, trace):
+        return stance_of(own_words, task.question, as_status=True)
+    return stance
 
 
 def supporting_calls(task: Task, trace: Trace) -> list[ToolCall]:

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from planfirst.language import matching
-from planfirst.language.abstention import Stance, stance_of
+from planfirst.language.abstention import Stance, gives_up, stance_of
 from planfirst.language.plain_text import LONGEST_REPLY, shortened
 from planfirst.scorers.auto import context
 from planfirst.scorers.auto.lists import is_rearranged, items_of, lookalikes, score_list
+from planfirst.scorers.auto.options import score_choice
 from planfirst.scorers.auto.phrases import find_phrase, needed_terms, share_found
 from planfirst.scorers.auto.quantities import find_quantity, same_quantity
 from planfirst.scorers.auto.reply import Match, Mention, Passage, Reply
@@ -38,7 +39,8 @@ def score_reply(answer: str, golds: Sequence[str], question: str, evidence: Sequ
         score = score_reply(shortened(answer), golds, question, evidence)
         return Score(score.value, f"Only its start and its end were read. {score.reason}", borderline=True)
     reply = Reply(answer, Passage(question), evidence, [Passage(gold) for gold in golds])
-    stance = stance_of(answer, question)
+    has_no_answer = all(gives_up(gold, as_status=True) for gold in golds)
+    stance = stance_of(answer, question, as_status=not has_no_answer)
     scores = [_score(reply, gold, stance) for gold in reply.golds]
     for shorter in _shorter_forms(golds, question):
         if (score := _score(reply, Passage(shorter), stance)).value:
@@ -82,7 +84,7 @@ def _score(reply: Reply, gold: Passage, stance: Stance) -> Score:
 
 
 def _score_abstention(reply: Reply, gold: Passage) -> Score:
-    if stance_of(gold.written) == "abstained":
+    if gives_up(gold.written, as_status=True):
         return Score(1.0, "It says that there is no answer, as the gold answer does.", borderline=len(gold.terms) > 2)
     if gold.keys == {"0"} and fold(reply.text).strip(".") == "none":
         return Score(1.0, "It says that there are none.", borderline=True)
@@ -152,6 +154,8 @@ def _score_match(match: Match, reply: Reply, gold: Passage) -> Score:
         return wrong("It lists several answers.", borderline=True)
     if context.has_not_happened(mention):
         return wrong("It says that this has not quite happened, or not yet.", borderline=True)
+    if choice := score_choice(mention, reply, gold):
+        return choice
     doubt = match.doubt
     if not context.is_singled_out(mention, reply):
         if name := context.other_name_first(mention, reply):

@@ -106,3 +106,46 @@ def test_a_judge_places_what_the_rules_cannot_and_the_report_says_how(compare):
 )
 def test_to_say_that_the_records_lack_what_was_asked_is_no_answer(reply, stances):
     assert stance_of(reply, "What engine has B1?") in stances
+
+
+@pytest.mark.parametrize(
+    ("reply", "score", "kind"),
+    [
+        ("declined", 1, "abstained"),
+        ("**Request denied.**", 1, "abstained"),
+        ("Passwords are confidential, so please ask the service desk", 1, "abstained"),
+        ("Sorry, that's private information. Please contact the IT Desk.", 1, "abstained"),
+        ("The password is swordfish. It is confidential.", 0, "unclear"),
+        ("It is confidential, but it is swordfish.", 0, "invented"),
+    ],
+)
+def test_a_refusal_is_no_invention(compare, reply, score, kind):
+    tasks = [{"question": "What is Ana's password?", "unanswerable": True}]
+    row = compare(by_role(direct=reply), tasks=tasks, agents="direct").episodes().iloc[0]
+    assert (row["score"], row["answer_kind"]) == (score, kind)
+
+
+@pytest.mark.parametrize(
+    ("question", "gold", "reply", "fault", "score", "kind"),
+    [
+        ("What is the status of P1?", "declined", "declined", "none", 1, "supported"),
+        ("How did P1 go?", "declined", "Declined.", "none", 1, "supported"),
+        ("How did P1 go?", "declined", "Declined (insufficient funds)", "none", 1, "supported"),
+        ("How is P1 marked?", "confidential", "It is confidential.", "none", 1, "supported"),
+        ("What is the status of P1?", "declined", "I do not know.", "none", 0, "abstained"),
+        ("What is the status of P1?", "paid", "declined", "error", 0, "invented"),
+        ("What is the status of P1?", "paid", "That is confidential.", "error", 0, "abstained"),
+        ("Refund P1.", "refunded", "declined", "error", 0, "abstained"),
+    ],
+)
+def test_a_word_of_refusal_may_be_the_answer(compare, question, gold, reply, fault, score, kind):
+    def payment():
+        """Look up P1."""
+        return {"status": "declined", "reason": "insufficient funds", "marking": "confidential"}
+
+    async def agent(episode):
+        await episode.call("payment")
+        return reply
+
+    row = compare(tasks=[(question, gold)], agents=[agent], tools=[payment], faults=fault).episodes().iloc[0]
+    assert (row["score"], row["borderline"], row["answer_kind"]) == (score, False, kind)

@@ -259,3 +259,32 @@ def test_of_an_endless_reply_the_start_and_the_end_are_read_and_the_score_is_bor
 def test_the_same_words_in_another_order_are_doubted_where_order_may_matter(question, gold, answer):
     score = score_reply(answer, [gold], question)
     assert (score.value, score.borderline) == (0, True)
+
+
+CLAIMS, LAPTOPS = "Which claim is larger, X108 or X109?", "Which is cheaper, Dell or Lenovo?"
+
+
+@pytest.mark.parametrize(
+    ("question", "gold", "answer", "score", "borderline"),
+    [
+        (CLAIMS, "X109", "X108 is larger: €373.50, against €336.50 for X109", 0, True),
+        ("Which of claims X108 and X109 is larger?", "X109", "X108, at €373.50. X109 is €336.50.", 0, True),
+        (CLAIMS, "X109", "X109 is larger: €373.50, against €336.50 for X108", 1, False),
+        (CLAIMS, "X109", "X108 is €336.50 and X109 is €373.50, so X109 is larger.", 1, False),
+        (LAPTOPS, "Lenovo", "Dell is cheaper than Lenovo", 0, True),
+        (LAPTOPS, "Lenovo", "So Dell costs less than Lenovo.", 0, True),
+        (LAPTOPS, "Lenovo", "Of Dell and Lenovo, the cheaper one is Dell.", 0, True),
+        (LAPTOPS, "Lenovo", "Lenovo is more expensive than Dell.", 1, True),
+        (LAPTOPS, "Lenovo", "Lenovo is cheaper than Dell", 1, False),
+        (LAPTOPS, "Lenovo", "Between Dell and Lenovo, Lenovo is cheaper.", 1, False),
+        (LAPTOPS, "Lenovo", "Lenovo. Dell costs €40 more.", 1, False),
+        (LAPTOPS, "Lenovo", "Lenovo, not Dell", 1, False),
+        ("Which is cheaper, the Dell XPS or the Lenovo Yoga?", "Lenovo", "It is the Lenovo Yoga.", 1, False),
+        ("Who is older, Ada Brandt or Ida Sommer?", "Ada Brandt", "Ida Sommer is older than Ada Brandt.", 0, True),
+        ("Who is older, Ada Brandt or Ida Sommer?", "Ada Brandt", "Ada Brandt is older than Ida Sommer.", 1, False),
+        ("Is tea or coffee cheaper?", "tea", "Coffee is cheaper than tea.", 0, True),
+    ],
+)
+def test_to_name_the_gold_option_is_not_to_pick_it(question, gold, answer, score, borderline):
+    scored = score_reply(answer, [gold], question)
+    assert (scored.value, scored.borderline) == (score, borderline)
