@@ -1,6 +1,7 @@
 """The user in a conversation: scripted messages, and a model that plays a scenario."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from planfirst.conversation import Conversation, Goodbye
@@ -16,7 +17,12 @@ END = "[END]"
 MOST_GOODBYES = 3  # a user who always has a last word could go on for ever
 
 _IN_BRACKETS = r"(?i:\\?[\[(<] ?END(?:[ _](?:OF[ _])?(?:CONVERSATION|CHAT))? ?\\?[\])>])"
-_ENDS = re.compile(rf"[*`]{{0,3}}(?:{_IN_BRACKETS}|(?:^|(?<=[.!] ))END(?=[*`.]{{0,3}}$))[*`.]{{0,3}}", re.M)
+_OF_TAU_BENCH = r"(?i:#{2,3} ?(?:STOP|TRANSFER|OUT[-_ ]OF[-_ ]SCOPE) ?#{2,3})"
+_MARK = re.compile(r"#{2,5}[\w-]{1,40}#{2,5}|[\[<]{1,3}[\w /|-]{1,40}[\]>]{1,3}|\b[A-Z][A-Z_]{2,40}\b")
+_ENDING = re.compile(
+    r"(?i)(?<![a-z])(?:end|stop|done|over|finish|terminate|exit|quit|leave|(?:good)?bye|complete|resolved|satisfied)"
+    r"(?:s|e?d)?(?![a-z])"
+)
 _OWN_LABEL = re.compile(r"(?i)^\W{0,2}(?:user|customer)\W{0,2}:\**")
 _TRIES = 2
 
@@ -44,7 +50,7 @@ class SimulatedUser:
         chat = conversation.as_chat()
         if self._goodbyes >= MOST_GOODBYES:
             return None
-        message, marks = _ENDS.subn("", await self._speak(chat))
+        message, marks = _end_marks(self.dialogue.scenario).subn("", await self._speak(chat))
         # Other words beside the end mark may be a confirmation. So the agent gets them, and the user sees its reply.
         if marks and is_farewell(message, chat[-1]["content"] if chat else ""):
             return None
@@ -64,7 +70,7 @@ class SimulatedUser:
                 problem = str(error)
                 break
             self.calls.append(UserCall(self.model, reply.usage))
-            if not (problem := _problem_with(reply, is_first=not chat)):
+            if not (problem := _problem_with(reply, self.dialogue.scenario, is_first=not chat)):
                 return _OWN_LABEL.sub("", reply.text.strip())
         raise ModelError(Reason.UNREADABLE_OUTPUT, f"The simulated user, {self.model}, failed: {problem}")
 
@@ -76,11 +82,28 @@ class SimulatedUser:
         return [system, say("user", history=render("user.greeting")), *said]
 
 
-def _problem_with(reply: Reply, *, is_first: bool) -> str:
+def _end_marks(scenario: str) -> re.Pattern[str]:
+    """A mark that is a bare word counts only as a sentence of its own, at the end of a line."""
+    named = list(_marks_named_in(scenario))
+    signs = "|".join([_IN_BRACKETS, _OF_TAU_BENCH, *(f"(?i:{re.escape(m)})" for m in named if not m[0].isalpha())])
+    words = "|".join(["END", *(mark for mark in named if mark[0].isalpha())])
+    return re.compile(rf"[*`]{{0,3}}(?:{signs}|(?:^|(?<=[.!] ))(?:{words})(?=[*`.]{{0,3}}$))[*`.]{{0,3}}", re.M)
+
+
+def _marks_named_in(scenario: str) -> Iterator[str]:
+    """[NAME] may be a blank to fill, and STOP a word to send. So both a mark and its sentence must speak of ending."""
+    for sentence in re.split(r"[.!?]\s", scenario):
+        is_about_ending = _ENDING.search(_MARK.sub("", sentence))
+        for mark in _MARK.findall(sentence):
+            if mark.startswith("#") or (is_about_ending and _ENDING.search(mark)):
+                yield mark
+
+
+def _problem_with(reply: Reply, scenario: str, *, is_first: bool) -> str:
     if reply.finish == "length":
         return "its message was cut off at the output cap. Raise --max-tokens."
     if reply.finish == "refused" or not _OWN_LABEL.sub("", reply.text.strip()).strip():
         return "it wrote nothing. Try another --user-model."
-    if is_first and not any(map(str.isalnum, _ENDS.sub("", reply.text))):
+    if is_first and not any(map(str.isalnum, _end_marks(scenario).sub("", reply.text))):
         return "it left before it had said anything. Try another --user-model."
     return ""

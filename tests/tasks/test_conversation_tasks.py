@@ -245,3 +245,23 @@ def test_a_forecast_covers_the_turns_and_the_user(compare):
     tasks = [*SIMULATED, {"id": "d", "turns": list("abc"), "answer": "x"}]
     forecast = compare(agents="direct", tasks=tasks, dry_run=True, max_turns=5)
     assert forecast[["agent", "calls_low", "calls_high"]].to_numpy().tolist() == [["direct", 4, 8], ["(user)", 0, 6]]
+
+
+@pytest.mark.parametrize(
+    ("told", "said", "heard"),
+    [
+        ("End with ###STOP###.", ["Thanks, bye! ###STOP###"], []),
+        ("End with ###STOP###.", ["Yes, go ahead. ###STOP###", "###STOP###"], ["Yes, go ahead."]),
+        ("", ["###TRANSFER###"], []),
+        ("", ["###OUT-OF-SCOPE###"], []),
+        ("Then write ###ENOUGH###.", ["###ENOUGH###"], []),
+        ("When you are satisfied, write <<DONE>>.", ["Thank you. <<DONE>>"], []),
+        ("Say TERMINATE to end the chat.", ["Thanks. TERMINATE"], []),
+        ("Send STOP to unsubscribe.", ["STOP", "[END]"], ["STOP"]),
+        ("End by giving your code, [AB].", ["[AB]", "[END]"], ["[AB]"]),
+    ],
+)
+def test_the_user_may_leave_with_the_mark_that_its_scenario_names(play, told, said, heard):
+    tasks = [{"user": f"{SCENARIO} {told}", "answer": "1802"}]
+    trace = play("direct", by_role(user=["When?", *said], direct="1802"), tasks=tasks)
+    assert (trace.status, [message.text for message in trace.notes("user")]) == ("answered", ["When?", *heard])
