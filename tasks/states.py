@@ -74,25 +74,29 @@ def warn_of_misspelt_keys(task: Task, state: Any) -> None:
             )
 
 
-def differences(state: Any, expected: Any, path: str = "state") -> Iterator[str]:
-    """Keys that the expected value does not name are not compared. A list must have the same items, in any order."""
+def differences(state: Any, expected: Any, path: str = "state", *, in_order: bool = False) -> Iterator[str]:
+    """Keys that the expected value does not name are not compared. A list must have the same items."""
     if isinstance(expected, Mapping) and expected and isinstance(state, Mapping):
         for key, value in expected.items():
-            yield from differences(state.get(key), value, f"{path}.{key}")
-    elif not _is_same(state, expected):
+            yield from differences(state.get(key), value, f"{path}.{key}", in_order=in_order)
+    elif not _is_same(state, expected, in_order=in_order):
         yield f"{path} is {_shown(state)}, not {_shown(expected)}"
 
 
-def holds(value: Any, expected: Any) -> bool:
-    return next(differences(value, expected), None) is None
+def holds(value: Any, expected: Any, *, in_order: bool = False) -> bool:
+    return next(differences(value, expected, in_order=in_order), None) is None
 
 
-def _is_same(value: Any, expected: Any) -> bool:
+def _is_same(value: Any, expected: Any, *, in_order: bool) -> bool:
     if isinstance(value, list) and isinstance(expected, list):
-        return len(value) == len(expected) and _pair_up(value, expected)
+        if len(value) != len(expected):
+            return False
+        if in_order:
+            return all(holds(item, wanted, in_order=True) for item, wanted in zip(value, expected, strict=True))
+        return _pair_up(value, expected)
     if isinstance(value, bool) or isinstance(expected, bool):
         return value == expected or fold(str(value)) == fold(str(expected))
-    if isinstance(value, int | float) or isinstance(expected, int | float) or _is_price(expected):
+    if _is_quantity(value) or _is_quantity(expected) or _is_price(expected):
         with suppress(ValueError, OverflowError):
             number, wanted = _as_number(value), _as_number(expected)
             are_whole = isinstance(number, int) and isinstance(wanted, int)
@@ -100,6 +104,13 @@ def _is_same(value: Any, expected: Any) -> bool:
     if isinstance(value, str) and isinstance(expected, str):
         return fold(value) == fold(expected)
     return bool(value == expected)
+
+
+def _is_quantity(value: object) -> bool:
+    """A task file's numbers may be read as text. Text with no decimal point, such as "007", may be an id."""
+    if isinstance(value, str):
+        return bool(re.fullmatch(r"-?(?:0|[1-9]\d*)\.\d+", value))
+    return isinstance(value, int | float)
 
 
 def _is_price(value: object) -> bool:
