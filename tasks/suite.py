@@ -57,7 +57,8 @@ class Task:
 
     @property
     def is_scored(self) -> bool:
-        return bool(self.answers or self.private or self.scorer or self.assertions) or self.expected_state is not None
+        conditions = self.private.keys() - {"may_call"}
+        return bool(self.answers or conditions or self.scorer or self.assertions) or self.expected_state is not None
 
     @property
     def has_reference(self) -> bool:

@@ -13,12 +13,13 @@ from planfirst.trace import ToolCall, Trace
 from planfirst.util.text import straight_quotes
 
 TOOL_RULES = ("must_call", "must_not_call")
+CALL_LISTS = (*TOOL_RULES, "may_call")  # all are written alike, but `may_call` alone scores nothing
 
 _NAME = re.compile(r"[\w.-]+")
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*+"|(?<!\w)'(?:[^'\\]|\\.)*+'|[][(){},]""")
 _KEYWORD = re.compile(r"\s*(\w+)\s*(?:=|: )(.*)", re.S)
 _PATTERN = re.compile(r"^\s*\w*\s*(?:[<>≤≥≠~]|[!=]=)|^\s*(?:\w+\s*=\s*)?(?:[\w-]*\*|\.\.\.)\s*$")
-_ARGUMENT_KEYS = ("arguments", "args", "input_parameters", "inputParameters")
+_ARGUMENT_KEYS = ("arguments", "args", "input_parameters", "inputParameters", "tool_input")
 _FORM = 'Write it like refund(order_id="O1000", amount=20).'
 
 StoredRule = str | dict[str, Any]  # a tool's name, or the fields of a `CallRule`
@@ -42,8 +43,9 @@ class CallRule:
         if given is None:  # the tool refused them, but the attempt may still be forbidden
             written = literal(call.input)
             given = written if isinstance(written, dict) else dict.fromkeys([*self.arguments, ""], written)
-        has_named = all(holds(given.get(name), value) for name, value in self.arguments.items())
-        return has_named and all(any(holds(each, value) for each in given.values()) for value in self.values)
+        has_named = all(holds(given.get(name), value, in_order=True) for name, value in self.arguments.items())
+        has_values = all(any(holds(each, value, in_order=True) for each in given.values()) for value in self.values)
+        return has_named and has_values
 
 
 def rules_of(task: Task, kind: str) -> list[CallRule]:
@@ -82,7 +84,7 @@ def _stored(rule: CallRule) -> StoredRule:
 
 def _from_object(call: Mapping[str, Any]) -> list[CallRule]:
     """Either {"name": "refund", "arguments": {...}}, or {"refund": {...}}."""
-    if isinstance(name := call.get("name", call.get("tool")), str):
+    if isinstance(name := call.get("name", call.get("tool", call.get("tool_name"))), str):
         arguments: Any = next((call[key] for key in _ARGUMENT_KEYS if call.get(key)), {})
         call = {name: literal(arguments) if isinstance(arguments, str) else arguments}
     if not all(isinstance(arguments, Mapping) for arguments in call.values()):

@@ -11,7 +11,7 @@ from planfirst.runtime.defining import WORDING
 from planfirst.runtime.tools import check_tool_names
 from planfirst.spec import flag_name, split_spec
 from planfirst.tasks.suite import Suite
-from planfirst.tasks.tool_rules import TOOL_RULES, rules_of
+from planfirst.tasks.tool_rules import CALL_LISTS, rules_of
 from planfirst.toolspec import Tool
 from planfirst.util.text import plural
 
@@ -61,7 +61,7 @@ def check_tools(tools: Sequence[Tool], suite: Suite) -> None:
 def check_tool_rules(suite: Suite, tools: Sequence[Tool]) -> None:
     parameters = {tool.name.casefold(): tool.parameters for tool in tools}
     for task in suite.tasks:
-        for rule in (rule for kind in TOOL_RULES for rule in rules_of(task, kind)):
+        for rule in (rule for kind in CALL_LISTS for rule in rules_of(task, kind)):
             check_tool_names([rule.tool], tools, "the tasks' tool rules")
             known = parameters.get(rule.tool.casefold())
             for name in rule.arguments:

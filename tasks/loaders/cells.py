@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from planfirst.arguments import literal
 from planfirst.tasks.loaders.spreadsheets import LONGEST_CELL, cell_text
 from planfirst.tasks.states import as_json_values
-from planfirst.tasks.tool_rules import TOOL_RULES, read_rules
+from planfirst.tasks.tool_rules import CALL_LISTS, read_rules
 from planfirst.util.text import fold, scrub, straight_quotes
 
 _YES, _NO = ("true", "yes", "y", "1", "x"), ("", "false", "no", "n", "0")
@@ -27,7 +27,7 @@ def scoring_fields(by_role: Mapping[str, Any]) -> ScoringFields:
     if (flag := fold(read_text(by_role.get("unanswerable"), "unanswerable"))) not in _YES + _NO:
         raise ValueError(f"unanswerable is {flag!r}. Write yes or no.")
     rules: dict[str, Any] = {"rubric": _rubric(by_role.get("rubric")), "unanswerable": flag in _YES}
-    for role in TOOL_RULES:
+    for role in CALL_LISTS:
         cell = by_role.get(role)
         rules[role] = read_rules(as_json_values(cell) if is_nested(cell) else read_text(cell, role))
     answers = read_texts(by_role.get("answer"), "answer") + read_texts(by_role.get("aliases"), "aliases")

@@ -12,7 +12,12 @@ from planfirst.tasks.loaders.choices import FirstChoice, find_naming, with_choic
 from planfirst.tasks.loaders.columns import Columns, plain_name
 from planfirst.tasks.loaders.formats import file_records
 from planfirst.tasks.loaders.rows import Row, columns_read, read_rows
-from planfirst.tasks.loaders.unused import warn_of_another_gold, warn_of_unread_conversations, warn_of_unused_columns
+from planfirst.tasks.loaders.unused import (
+    warn_of_another_gold,
+    warn_of_unchecked_columns,
+    warn_of_unread_conversations,
+    warn_of_unused_columns,
+)
 from planfirst.tasks.suite import Suite, Task
 from planfirst.util.records import LocatedRecord
 from planfirst.util.text import fold
@@ -34,6 +39,7 @@ def own_file(
     user: str | None = None,
     context: str | None = None,
     must_call: str | None = None,
+    may_call: str | None = None,
     first_choice: FirstChoice | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
@@ -49,6 +55,7 @@ def own_file(
         "user": user,
         "context": context,
         "must_call": must_call,
+        "may_call": may_call,
     }
     columns = Columns(str(path), {role: name for role, name in chosen.items() if name is not None})
     return _suite(file_records(path, columns.header_score, sheet, encoding), columns, first_choice)
@@ -83,6 +90,7 @@ def _suite(records: Iterable[LocatedRecord], columns: Columns, first_choice: Fir
     warn_of_unused_columns(rows, columns)
     warn_of_unread_conversations(rows, columns)
     warn_of_another_gold(rows, columns)
+    warn_of_unchecked_columns(rows, columns)
     instructions = MAY_DECLINE if any(task.is_unanswerable for task in tasks) else ""
     return Suite(tasks, scorer, instructions=instructions, columns_read=columns_read(rows))
 

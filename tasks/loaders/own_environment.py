@@ -16,7 +16,7 @@ from planfirst.tasks.environments import SEE_EXAMPLE, Environment
 from planfirst.tasks.loaders.cells import scoring_fields
 from planfirst.tasks.loaders.own import MAY_DECLINE
 from planfirst.tasks.suite import Suite, Task
-from planfirst.tasks.tool_rules import TOOL_RULES
+from planfirst.tasks.tool_rules import CALL_LISTS, has_tool_rules
 from planfirst.util.text import scrub
 
 _ANSWER_KEYS = ("answer", "answers", "rubric", "unanswerable")
@@ -73,11 +73,11 @@ def _task(given: Mapping[str, Any], number: int, default: object, keeps_score: C
     private = to_jsonable_python(given, fallback=lambda value: type(value).__name__)
     fields = {str(key).replace(" ", "_"): value for key, value in private.items()}
     columns = {key: str(value) for key, value in given.items() if isinstance(value, str | int)}
-    rules = scoring_fields({key: fields.get(key) for key in TOOL_RULES}).private
+    rules = scoring_fields({key: fields.get(key) for key in CALL_LISTS}).private
     task = Task(str(given.get("id", number)), scrub(given["question"]), (), columns, private={**private, **rules})
     if scored_on := _scored_on(fields, fields.get("scored_on", default), keeps_score):
         return _scored(task, fields, scored_on)
-    if (rules or fields.get("scorer")) and not keeps_score():
+    if (has_tool_rules(task) or fields.get("scorer")) and not keeps_score():
         return replace(task, scored_by="scorer", scorer=fields.get("scorer"))
     return replace(task, scored_by="world")
 

@@ -136,9 +136,11 @@ def _fits(role: str, name: str, cell: Any, *, has_question: bool) -> bool:
             return looks_like_a_scenario(cell, has_question=has_question)
         case "choices", "options":
             return is_nested(parsed(cell)) or bool(re.search(r"\n|\||^\(?[Aa][).:] ", cell_text(cell)))
-        case "must_call", "expectedtools":
+        case "must_call", "expectedtools" | "expectedtooluse" | "expectedtoolcalls":
             is_names = re.fullmatch(r"[\w.-]+(?:[,;|] ?[\w.-]+)*", cell_text(cell))
-            return is_nested(parsed(cell)) or (bool(is_names) and cell_text(cell).lower() not in ("none", "-"))
+            is_call = re.match(r"[\w.-]+\(", cell_text(cell))
+            is_remark = cell_text(cell).lower() in ("none", "-", "yes", "no", "true", "false", "0", "1")
+            return is_nested(parsed(cell)) or (bool(is_names or is_call) and not is_remark)
     return True
 
 

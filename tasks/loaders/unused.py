@@ -11,6 +11,11 @@ from planfirst.tasks.loaders.rows import Row, columns_read
 _SOUNDS_LIKE_GOLD = re.compile(
     r"^(?:expected|reference|gold|ideal|target|correct|true|final|groundtruth)(?!.*(?:context|tool|state))"
 )
+_SOUNDS_LIKE_A_RULE = re.compile(
+    r"^(?:expected|reference|gold|ideal|correct|groundtruth|required|forbidden|disallowed|banned)"
+    r".*(?:tool|(?<!re)call|(?<!trans)(?<!satisf)action|function|trajectory|steps|state(?!ment))|^(?:must|should)(?:not)?"
+    r"(?:call|use|contain|include|mention|say)|^expected(?:facts|keywords|behaviou?r)|^tool(?:s|calls?|use)(?:expected|required)"
+)
 _MEANT_FOR_THE_MODEL = re.compile(
     r"(?:retrieved|retrieval|reference)?contexts?|passages?|paragraph|documents?|article|story|table|background"
     r"|scenario|system(?:prompt|message)?|instructions?|input|prompt|prefix|suffix"
@@ -74,5 +79,23 @@ def warn_of_another_gold(rows: list[Row], columns: Columns) -> None:
         warnings.warn(
             f"In {columns.source}, {taken!r} is taken for the gold answer. If that is {other!r}, write "
             f"{columns.naming('answer', other)}.",
+            stacklevel=1,
+        )
+
+
+def warn_of_unchecked_columns(rows: list[Row], columns: Columns) -> None:
+    """A column that says what an agent should do must not seem to be scored when it is not."""
+    read = columns_read(rows)
+    unchecked: dict[str, None] = {}
+    for row in rows:
+        for name in row.unused:
+            says_none = name in read and plain_name(row.task.columns.get(name, "")) in ("", "none")
+            if not says_none and any(_SOUNDS_LIKE_A_RULE.search(plain_name(part)) for part in name.split(".")):
+                unchecked[name] = None
+    if unchecked:
+        names = list(unchecked)
+        warnings.warn(
+            f"In {columns.source}, no score checks {', '.join(map(repr, names[:8]))}. To have a column checked, call "
+            "it `must call`, `must not call`, `expected state` or `rubric`, and write its cells in that form.",
             stacklevel=1,
         )

@@ -1,10 +1,13 @@
 import json
+from decimal import Decimal
 from pathlib import Path
 from typing import ClassVar
 
 import pytest
 
 import planfirst
+from planfirst.tasks.loaders.own import own_values
+from planfirst.tasks.tool_rules import has_tool_rules
 from tests.scripted import by_role, in_turn
 
 SHOP = """
@@ -234,3 +237,84 @@ def test_an_environment_that_keeps_score_checks_answers_only_when_told_to(compar
 def test_winning_an_environment_is_not_handing_off(compare):
     run = compare(in_turn("Action: refund[O1]"), tasks=KeepsScore, agents="react:hand_off_below=0.5")
     assert run.episodes()[["score", "handed_off"]].to_numpy().tolist() == [[1, False]] * 2
+
+
+@pytest.mark.parametrize(
+    ("rule", "kept"),
+    [
+        ('exchange(old=["A","B"], new=["Y","X"])', True),
+        ('exchange(old=["A","B"], new=["X","Y"])', False),
+        ('exchange(["X","Y"])', False),
+        ('exchange(route={"stops": [1, 2]})', True),
+        ('exchange(route={"stops": [2, 1]})', False),
+    ],
+)
+def test_the_order_of_a_list_counts_in_an_argument(compare, rule, kept):
+    def exchange(old: list[str], new: list[str], route: dict):
+        return "Done."
+
+    async def agent(episode):
+        await episode.call("exchange", '{"old": ["A", "B"], "new": ["Y", "X"], "route": {"stops": [1, 2]}}')
+        return "Done."
+
+    assert scores(compare(tasks=[{"question": "a", "must call": rule}], agents=[agent], tools=[exchange])) == [kept]
+
+
+@pytest.mark.parametrize("file", ["tasks.jsonl", "tasks.csv"])
+@pytest.mark.parametrize(
+    ("held", "right", "wrong"),
+    [
+        (Decimal("82.50"), ["82.5", "82.50", '"82.5"', '"82.50"'], ["82.05", '"825"']),
+        ("82.50", ["82.5", "82.50", '"82.5"', '"82.50"'], ["82.05"]),
+        ("82.00", ["82", "82.0"], ["8200"]),
+        ("007", ['"007"'], ['"7"']),
+        ("7", ['"7"', "7"], ['"007"']),
+    ],
+)
+def test_a_state_is_compared_by_value_in_any_file(compare, file, held, right, wrong):
+    @planfirst.tool(reset=lambda: None, state=lambda: {"order": {"value": held}})
+    def report(text: str):
+        return "Done."
+
+    states = [f'{{"order": {{"value": {value}}}}}' for value in right + wrong]
+    if file.endswith("csv"):
+        rows = ["question,expected state", *('a,"{}"'.format(state.replace('"', '""')) for state in states)]
+    else:
+        rows = [f'{{"question": "a", "expected state": {state}}}' for state in states]
+    Path(file).write_text("\n".join(rows))
+    run = compare(in_turn("x"), tasks=file, tools=[report], agents="direct")
+    assert scores(run) == [1] * len(right) + [0] * len(wrong)
+
+
+def test_expected_tool_use_is_applied_beside_an_answer(shop):
+    calls = [[{"tool_name": "refund", "tool_input": {"order_id": id}}] for id in ("O1", "O2")]
+    rows = shop(*({"answer": "O1", "expected_tool_use": each} for each in [*calls, "refund(O2)", []]))
+    assert list(rows["score"]) == [1, 0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"expected_tool_use": "It should look the order up"},
+        {"expected_tool_use": "yes"},
+        {"must call": "refund", "expected tools": "refund"},
+        {"expected_trajectory": ["refund"]},
+        {"should not call": "refund"},
+    ],
+    ids=str,
+)
+def test_a_column_of_expectations_that_is_not_applied_is_named(shop, more):
+    with pytest.warns(UserWarning, match=f"no score checks {list(more)[-1]!r}"):
+        shop({"answer": "O1", **more})
+
+
+@pytest.mark.parametrize("column", ["may call", "Allowed tools", "optional_tools"])
+def test_may_call_is_read_like_must_call_and_scores_nothing(shop, column):
+    rule = {"refund": {"order_id": "O2"}}
+    allowed, needed = (own_values([{"question": "a", name: rule}]).tasks[0] for name in (column, "must call"))
+    assert allowed.private == {"may_call": needed.private["must_call"]}
+    assert not allowed.is_scored
+    assert not has_tool_rules(allowed)
+    assert list(shop({"answer": "O1", column: rule})["score"]) == [1]
+    with pytest.raises(planfirst.InputError, match="Did you mean 'refund'"):
+        shop({"answer": "O1", column: "refnud"})
