@@ -41,7 +41,7 @@ def check_race(settings: Settings, suite: Suite, agents: Sized) -> None:
         return
     if settings.until_decided:
         raise InputError("--race and --until-decided are two rules for stopping early. Keep one.")
-    for name in ("min_score", "max_cost", "max_latency"):
+    for name in ("min_score", "max_cost", "max_latency", "max_harm"):
         if getattr(settings, name) is not None:
             raise InputError(
                 f"--race drops agents by accuracy alone, and might drop the one that {flag_name(name)} "
