@@ -42,7 +42,7 @@ def test_the_environment_ends_and_scores_the_episode_whatever_the_agent_says(run
 
 def test_a_thought_may_stand_alone_and_costs_a_step(run, server):
     assert outcome(run("react", react=["Thought: Hm.", "Action: think[Three?]", *guesses(3)])) == ("answered", 1, 3, 1)
-    assert last(server.requests[-1]) == "Observation: OK.\nOpen it."
+    assert last(server.requests[-1]) == "Observation: OK."
 
 
 def test_a_plans_actions_keep_their_order_and_stop_when_it_is_over(run):
