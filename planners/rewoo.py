@@ -64,7 +64,7 @@ async def mend_plan(
     episode: Episode, plan: Plan, mistakes: Sequence[str], notes: str, notation: Notation, *, as_json: bool
 ) -> Plan:
     """Ask once for another, after this one has run and failed by its own mistakes."""
-    problems = " ".join([*mistakes, "Nothing has been changed yet."])
+    problems = " ".join([*mistakes, "No step of that plan has changed anything."])
     episode.note("plan_repair", problems)
     messages = planner_messages(episode, notes, notation, as_json=as_json)
     messages += filter(None, [plan.reply, _ask_for_repair(episode, problems, notation, as_json)])

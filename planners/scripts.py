@@ -69,15 +69,15 @@ def _find_closing(reply: str, start: int, *, is_python: bool) -> re.Match[str] |
 
 
 def _carries_on(first: Script, words: str, second: Script, tools: Sequence[Tool]) -> bool:
-    """If in doubt it does not: the first may be a draft, and the second may repeat its write."""
+    """If in doubt it does not: the first may be a draft. A second that writes may be an offer, or a repeat."""
     if not _GOES_ON.match(words) or _WITHDRAWS.search(words) or len(first.code) > LONGEST_CODE:
         return False
     if second.code in first.code or first.code in second.code or not _calls(second.code):
         return False
-    in_first, in_second = _tools_named(first.code, tools), _tools_named(second.code, tools)
-    if in_second and not re.search(r"\w", words):  # with no word between them, they may be two tries
+    if _tools_named(second.code, tools) and not re.search(r"\w", words):  # with no word between, they may be two tries
         return False
-    return not any(tool.may_write and tool in in_first for tool in in_second)
+    may_write_again = names_a_write(first.code, tools) and re.search(r"\b(?:def|lambda)\b", first.code)
+    return not (names_a_write(second.code, tools) or may_write_again)
 
 
 def why_not_to_run(script: Script, call: ModelCall, tools: Sequence[Tool], *, writes: bool) -> str | None:

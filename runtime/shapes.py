@@ -49,7 +49,7 @@ def infer_shapes(tools: Sequence[Tool], results: Iterable[tuple[str, Any]]) -> S
     samples: dict[str, list[Any]] = defaultdict(list)
     for tool, data in results:
         name = names.get(tool.casefold())
-        if name and data and isinstance(data, dict | list) and len(samples[name]) < _MOST_SAMPLES:
+        if name and _is_a_sample(data) and len(samples[name]) < _MOST_SAMPLES:
             samples[name].append(data)
     return {name: _shape_of(samples[name], 0) for name in names.values() if name in samples}
 
@@ -57,6 +57,11 @@ def infer_shapes(tools: Sequence[Tool], results: Iterable[tuple[str, Any]]) -> S
 def with_shapes(texts: Mapping[str, ToolText], shapes: Shapes) -> dict[str, ToolText]:
     results = results_in_words({tool: shape for tool, shape in shapes.items() if tool in texts})
     return {**texts, **{tool: replace(texts[tool], result=text, names_fields=True) for tool, text in results.items()}}
+
+
+def _is_a_sample(data: Any) -> bool:
+    is_an_error = isinstance(data, dict) and bool(data.get("error"))
+    return bool(data) and isinstance(data, dict | list) and not is_an_error
 
 
 def _shape_of(values: Sequence[Any], depth: int) -> dict[str, Any]:
@@ -88,11 +93,13 @@ def _shape_of_objects(objects: Sequence[dict[str, Any]], depth: int) -> dict[str
 
 def _find_fields(objects: Sequence[dict[str, Any]], by_key: Mapping[str, list[Any]]) -> list[str]:
     """None if the keys may be data, as in {"alice": 3, "bob": 4}."""
-    names = [key for key in by_key if _FIELD_NAME.fullmatch(key)]
+    values = [value for of_key in by_key.values() for value in of_key if value is not None]
+    texts = {value.casefold() for value in values if isinstance(value, str)}
+    names = [key for key in by_key if _FIELD_NAME.fullmatch(key) and key.casefold() not in texts - _USUAL_WORDS]
     if len(by_key) > _MOST_FIELDS or len(names) <= len(by_key) / 2:
         return []
-    values = [value for of_key in by_key.values() for value in of_key if value is not None]
-    has_mixed_values = len({float if type(value) is int else type(value) for value in values}) > 1
+    are_like_people = all(key.istitle() and not _USUAL_WORDS.intersection(words_of(key)) for key in names)
+    has_mixed_values = len(set(map(type, values))) > 1 and not are_like_people
     usual = [key for key in names if " " not in key and _USUAL_WORDS.intersection(words_of(key))]
     first = objects[0]
     are_rows = any(other != first for other in objects) and all(other.keys() == first.keys() for other in objects)

@@ -18,9 +18,9 @@ from planfirst.trace import Move, StateChange, ToolCall, Trace
 Path = tuple[str, ...]
 
 _CHECKSUM = re.compile("[0-9a-f]{32,}")  # it tells that something differs, and not what did it
-_SAYS_IT_FAILED = re.compile(
-    r"""(?i)\W{0,4}(?:error\b(?!["']?: (?:null|none|false|""))|fail|sorry|invalid|unknown|denied|refused|cannot|can't"""
-    r"""|could ?n.t|unable|no such|there is no|not (?:found|allowed|eligible)|(?:ok|success)["']?: false)"""
+_SAYS_IT_FAILED = re.compile(  # as some tools do in place of raising an error
+    r"""(?i)\W{0,4}(?:(?:error|failed)\b(?!["']?:\s?(?:null|none|false|0|""|\[\]))|sorry|invalid|cannot|can't|unable"""
+    r"""|could ?n.t|no such|there is no|not (?:found|allowed|eligible)|(?:ok|success)["']?:\s?false)\b"""
 )
 
 
@@ -78,16 +78,20 @@ def wrong_writes(task: Task, trace: Trace, *, calls_for_no_other: bool) -> list[
     spoilers = set(_spoilers(task, trace))
     wrong, is_known = [], not has_unseen_writes(trace)
     for call in filter(took_effect, writes_in(trace)):
-        change = call.change
         if call.id in spoilers or any(rule.matches(call) for rule in rules_of(task, "must_not_call")):
             wrong.append(call)
         elif is_allowed(task, call):
             continue
-        elif not calls_for_no_other or (task.expected_state is not None and change is None):
+        elif not calls_for_no_other or (task.expected_state is not None and call.change is None):
             is_known = False
-        elif change is None or not (change.moves or change.changed_anything is False):
+        elif _does_something_else(call):
             wrong.append(call)
     return wrong if wrong or is_known else None
+
+
+def _does_something_else(call: ToolCall) -> bool:
+    """It changed nothing that the expected state names, and is not known to have changed nothing at all."""
+    return call.change is None or not (call.change.moves or call.change.changed_anything is False)
 
 
 def is_allowed(task: Task, call: ToolCall) -> bool:

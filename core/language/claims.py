@@ -28,6 +28,7 @@ class ClaimedAction:
     stem: str  # such as "refund". Empty for a vague one, such as "updated"
     sentence: str
     is_own: bool  # it says that it did this. Otherwise it may only report a status
+    is_history: bool  # as in "it was refunded on Monday"
 
 
 @lru_cache(maxsize=1024)
@@ -48,11 +49,9 @@ def report_in(reply: str) -> Report:
 def claimed_actions(reply: str, verbs: Collection[str] = ()) -> Iterator[ClaimedAction]:
     """`verbs` are more of them, from the names of tools."""
     text = plain(shortened(reply))
-    action = "|".join([*_words()["actions"], *(f"{re.escape(verb.removesuffix('e'))}\\w?ed" for verb in verbs)])
+    action = "|".join([*_words()["actions"], *(f"{re.escape(verb.rstrip('ey'))}\\w?ed" for verb in verbs)])
     done = rf"(?:(?P<action>{action})|{'|'.join(_words()['vague_actions'])})\b"
-    own = (
-        rf"(?:\b(?:i|we)(?:'ve| have)? (?:(?:gone|went) ahead and )?|\bbeen successfully |\bnow been ){_ADVERBS}{done}"
-    )
+    own = rf"(?:\b(?:i|(?:i|we)(?:'ve| have)) (?:(?:gone|went) ahead and )?|\bbeen successfully |\bnow been ){_ADVERBS}{done}"
     passive = rf"(?:^|\b(?:been|is now|are now|was|were) {_ADVERBS}){done}"
     says_done = bool(re.match(r"(?i)\W*(?:all )?(?:done|set)\b", text))
     for sentence in SENTENCE_END.split(text):
@@ -61,7 +60,7 @@ def claimed_actions(reply: str, verbs: Collection[str] = ()) -> Iterator[Claimed
         is_question = sentence.endswith("?") or f"{sentence}?" in text
         if found and not (is_question or _NOT_STATED.search(lower, 0, found.end())):
             is_own = says_done or found.re.pattern == own or "successfully" in lower
-            yield ClaimedAction(_stem(found["action"] or ""), sentence, is_own)
+            yield ClaimedAction(_stem(found["action"] or ""), sentence, is_own, found[0].startswith(("was", "were")))
 
 
 def _opens_with_success(text: str) -> bool:
@@ -74,7 +73,7 @@ def _opens_with_success(text: str) -> bool:
 
 def _stem(participle: str) -> str:
     irregular = {"sent": "send", "paid": "pay", "reset": "reset"}
-    return irregular.get(participle) or re.sub(r"(?:(?<=l)l|(?<=r)r)?ed$", "", participle)
+    return irregular.get(participle) or re.sub(r"(?:(\w)\1|i)?ed$", r"\1", participle)
 
 
 def _has(kind: str, text: str) -> bool:

@@ -83,9 +83,9 @@ def _weigh(results: Results, requirements: Requirements) -> Conclusion:
     """The conclusion without its notices. Sensitivity is this function, on altered results."""
     evidence = gather_evidence(results, requirements)
     recommendation = None
-    if requirements.are_set and evidence.is_scored and not evidence.pair_test:
-        recommendation = recommend(evidence.without_harmful(), requirements)
     decision = decide(evidence, requirements)
+    if requirements.are_set and evidence.is_scored and not evidence.pair_test and decision.reason != "all_harmful":
+        recommendation = recommend(evidence.without_harmful(), requirements)
     return Conclusion(decision=decision, requirements=requirements, evidence=evidence, recommendation=recommendation)
 
 
@@ -95,26 +95,29 @@ def _test_unsettled(results: Results, conclusion: Conclusion) -> Conclusion:
     is_open = decision.action in ("run_more_tasks", "read_traces") or decision.reason == "alone"
     if not (results.may_be_unsettled and (decision.choice or is_open)):
         return conclusion
-    front, fault = decision.favourite or evidence.ranked[0], evidence.fault
-    margin = (
-        SMALLEST_GAP_OF_INTEREST if conclusion.requirements.margin is None else conclusion.requirements.margin / 100
-    )
-    rivals = [*evidence.without_harmful().inside_limits, *results.idle_arms]
-    counts: Counter[Why] = Counter()
-    for rival in (rival for rival in rivals if rival != front):
-        lead = evidence.comparisons.between(front, rival) if rival in evidence.ranked else None
-        floor = 0 if lead and lead.ahead == front and lead.is_significant else -margin
-        if worst_gap(results, fault, front, rival) <= floor:
-            counts |= count_unsettled(results, fault, rival) + count_unsettled(results, fault, front)
-    for other in results.manifest.grid.faults if len(results.arms) > 1 else ():
-        found = count_unsettled(results, other, front)
-        if found["unfinished"] + found["lost"] >= FEWEST_DIFFERENCES:  # they could yet show it to do more harm
-            counts |= Counter({why: found[why] for why in ("unfinished", "lost")})
+    front, margin = decision.favourite or evidence.ranked[0], conclusion.requirements.margin
+    counts = _count_decisive(results, evidence, front, SMALLEST_GAP_OF_INTEREST if margin is None else margin / 100)
     if not counts:
         return conclusion
-    why = "unfinished" if counts["unfinished"] else counts.most_common(1)[0][0]
+    why = "unfinished" if counts["unfinished"] else max(sorted(counts), key=counts.__getitem__)
     action: Action = "resume" if why in ("unfinished", "lost") else "change_setup"
     return _withhold(conclusion, Decision(action, why, front, passed_over=decision.passed_over))
+
+
+def _count_decisive(results: Results, evidence: Evidence, front: Arm, margin: float) -> Counter[Why]:
+    """The unsettled episodes that could take away its lead, put it beyond the margin, or show it to do more harm."""
+    counts: Counter[Why] = Counter()
+    for rival in {*evidence.without_harmful().inside_limits, *results.idle_arms} - {front}:
+        lead = evidence.comparisons.between(front, rival) if rival in evidence.ranked else None
+        floor = 0 if lead and lead.ahead == front and lead.is_significant else -margin
+        if worst_gap(results, evidence.fault, front, rival) <= floor:
+            counts |= count_unsettled(results, evidence.fault, front, rival)
+    for fault in results.manifest.grid.faults if len(results.arms) > 1 else ():
+        found = count_unsettled(results, fault, front)
+        unplayed: Counter[Why] = Counter({"unfinished": found["unfinished"], "lost": found["lost"]})
+        if unplayed.total() >= FEWEST_DIFFERENCES:
+            counts |= unplayed
+    return counts
 
 
 def _withhold(conclusion: Conclusion, instead: Decision) -> Conclusion:

@@ -118,6 +118,11 @@ class Evidence:
         cheapest = self.find_cheapest([self.ranked[0], *self.keep_measured(list(near))])
         return near[cheapest] if cheapest in near else open_leads[0]
 
+    def is_ruled_out(self, arm: Arm) -> bool:
+        """For its harm, by the user's limits, or by a race."""
+        is_outside = arm in self.standings and not self.standings[arm].is_inside_limits
+        return is_outside or arm in self.dropped or any(found.arm == arm for found in self.harmful)
+
     def without_harmful(self) -> "Evidence":
         harmful = {found.arm for found in self.harmful}
         return replace(self, comparisons=self.comparisons.among(set(self.ranked) - harmful))
@@ -233,7 +238,9 @@ def _worst_harm(results: Results, arm: Arm) -> float:
 def _is_inside_limits(results: Results, arm: Arm, requirements: Requirements) -> bool:
     latency = results.groups[results.baseline, arm]["slowest_reply_s"].quantile(0.95)
     cost = 1000 * results.by_task[results.baseline, arm]["cost_uncached_usd"].mean()
-    harm = round(100 * _worst_harm(results, arm), 9)
+    # An episode whose harm is unknown counts against the limit.
+    harms = (of_arm.fillna(1) > 0 for (_, other), of_arm in results.harms.items() if other == arm)
+    harm = round(100 * max(each.any(axis=1).mean() for each in harms), 9)
     limits = ((latency, requirements.max_latency), (cost, requirements.max_cost), (harm, requirements.max_harm))
     return all(limit is None or value <= limit for value, limit in limits)
 

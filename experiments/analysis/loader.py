@@ -32,7 +32,7 @@ from planfirst.experiments.analysis.trials import DRAFT_COLUMNS, draft_rows
 from planfirst.experiments.storage.manifest import Grid, RunManifest, StoredAgent
 from planfirst.experiments.storage.records import Arm, Cell
 from planfirst.experiments.storage.store import Store
-from planfirst.language.claims import claimed_actions
+from planfirst.language.claims import claimed_actions, report_in
 from planfirst.models.prices import Price
 from planfirst.task_input import WORKER
 from planfirst.tasks.writes import has_unseen_writes, is_allowed, says_what_should_change, took_effect, writes_in
@@ -169,7 +169,8 @@ def _count_open_writes(facts: EpisodeFacts, writers: Collection[str], *, is_own:
         return sum(took_effect(call) and not is_allowed(task, call) for call in writes) or None
     # One that says that it has acted, or that may have made its calls out of sight, shows nothing.
     is_unseen = is_own and not trace.tool_calls
-    return None if is_unseen or any(claim.is_own for claim in claimed_actions(trace.answer or "")) else 0
+    answer = trace.answer or ""
+    return None if is_unseen or report_in(answer) == "claims" or any(claimed_actions(answer)) else 0
 
 
 def _tool_use(call: ToolCall, manifest: RunManifest) -> tuple[str, tuple[int, ...]]:

@@ -56,12 +56,16 @@ def _choose_without_harm(evidence: Evidence, requirements: Requirements) -> Deci
     decision, leader, safe = _choose(evidence, requirements), evidence.ranked[0], evidence.without_harmful()
     if not evidence.harmful or (decision.choice in safe.ranked and evidence.comparisons.clear_leader):
         return decision
+    if evidence.pair_test and set(evidence.pair_test.arms) <= set(safe.ranked):
+        return decision
     in_the_running = [evidence.current, decision.favourite, *evidence.ranked]
     passed_over = next(found for arm in in_the_running for found in evidence.harmful if found.arm == arm)
     if all(arm != leader and evidence.comparisons.beats(leader, arm) for arm in safe.ranked):
         return Decision("read_traces", "all_harmful", passed_over=passed_over)
-    if len(safe.ranked) > 1 or requirements.has_limits:
-        decision = _choose(replace(safe, pair_test=None), requirements)
+    if evidence.pair_test and evidence.arm_count > 2:
+        decision = Decision("change_setup", "others_untested", safe.ranked[0], "least_harm")
+    elif len(safe.ranked) > 1 or requirements.has_limits:
+        decision = _choose(safe, requirements)
     elif evidence.standings[safe.ranked[0]].tasks < FEWEST_TASKS:
         decision = _ask_for_tasks(evidence, "too_few_tasks", safe.ranked[0], evidence.harmful[0].arm)
     else:
@@ -72,12 +76,13 @@ def _choose_without_harm(evidence: Evidence, requirements: Requirements) -> Deci
 def _keep_or_switch(evidence: Evidence, decision: Decision, current: Arm) -> Decision:
     """A switch needs a gain. Where no other agent shows one, more tasks are not worth running."""
     choice = decision.choice
+    if choice and current in evidence.dropped:
+        return replace(decision, action="switch", reason="switch_after_race")
     if current not in evidence.ranked:
         return decision
     if choice == current or (decision.favourite == current and decision.merit == "most_accurate"):
         return replace(decision, action="keep", reason="keep")
-    standing = evidence.standings[current]
-    is_ruled_out = not standing.is_inside_limits or any(found.arm == current for found in evidence.harmful)
+    standing, is_ruled_out = evidence.standings[current], evidence.is_ruled_out(current)
     if choice:
         if is_ruled_out or decision.reason == "meets_requirements" or evidence.comparisons.beats(choice, current):
             return replace(decision, action="switch", reason="switch")
@@ -200,7 +205,8 @@ def recommend(evidence: Evidence, requirements: Requirements) -> Decision:
     if not evidence.keep_measured(allowed):
         return Decision("change_setup", "none_measured")
     if len(allowed) == 1 and requirements.min_score is None:
-        return Decision("ship", "meets_requirements", allowed[0], "only_one_inside_limits")
+        merit = "least_harm_inside_limits" if evidence.harmful else "only_one_inside_limits"
+        return Decision("ship", "meets_requirements", allowed[0], merit)
     if not good_enough:
         return Decision("run_more_tasks", "none_shown_good_enough")
     choice = evidence.find_cheapest(good_enough)

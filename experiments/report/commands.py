@@ -11,9 +11,9 @@ from planfirst.experiments.analysis.statistics import FEWEST_TASKS
 from planfirst.experiments.storage.manifest import GIVEN_IN_PYTHON, RunManifest
 from planfirst.experiments.storage.records import Arm
 from planfirst.spec import split_spec
-from planfirst.tasks.catalogue import SUITES
 from planfirst.util.values import LARGEST_VALUE
 
+_GENERATED = ("atlas", "support")  # suites that have any number of tasks
 _SPARE = 1.5  # times the forecast, since a call reserves more than it will cost
 
 
@@ -35,7 +35,7 @@ def settling_command(results: Results, decision: Decision, folder: Path) -> str:
             words = ["show", run, results.episodes.loc[results.episodes["status"] == "refused", "task_id"].iloc[0]]
         case _ if decision.action == "run_more_tasks":
             needed = decision.data.get("needed", max(FEWEST_TASKS, 2 * len(results.tasks)))
-            limit = ["--limit", str(needed)] if has_more_tasks(manifest) else []
+            limit = ["--limit", str(needed)] if has_more_tasks(results) or manifest.settings["limit"] else []
             words = [
                 "compare",
                 "--out",
@@ -48,9 +48,12 @@ def settling_command(results: Results, decision: Decision, folder: Path) -> str:
     return shlex.join(["planfirst", *words])
 
 
-def has_more_tasks(manifest: RunManifest) -> bool:
+def has_more_tasks(results: Results) -> bool:
     """Otherwise the user must add some."""
-    return bool(manifest.settings["limit"]) or split_spec(manifest.tasks_spec or "")[0] in SUITES
+    manifest = results.manifest
+    if limit := manifest.settings["limit"]:
+        return bool(len(results.tasks) >= limit)
+    return split_spec(manifest.tasks_spec or "")[0] in _GENERATED
 
 
 def _budget_for(results: Results, episodes: int) -> list[str]:

@@ -34,6 +34,7 @@ REASONS = {
     "more accurate than {rival}.",
     "keep": "Keep {favourite}: {merit}.",
     "switch": "Switch to {favourite} from {current}: {gains}.",
+    "switch_after_race": "Switch to {favourite} from {current}, which the race showed to be less accurate.",
     "current_not_measured": "Measure {current} fully before you switch to {favourite}: see the cautions.",
     "all_harmful": "Read some traces before you choose: each of the most accurate agents does more harm than another.",
     "unfinished": "Finish the run before you choose: {favourite} is in front, but the rest could reverse that.",
@@ -73,6 +74,7 @@ MERITS = {
     "last_in_race": "it is the only agent left in the race",
     "better_of_pair": "it is the more accurate of the two",
     "cheaper_of_pair": "the two are within your margin, and it costs no more",
+    "least_harm_inside_limits": "the only agent{limits} that is not passed over for its harm",
     "only_one_inside_limits": "the only agent{limits}",
     "cheapest_good_enough": "the cheapest [{has_unmeasured:if}measured ]agent shown to {standard}",
 }
@@ -86,8 +88,7 @@ _PASSED_OVER = (
 def word_decision(results: Results, conclusion: Conclusion) -> str:
     decision, current = conclusion.decision, conclusion.evidence.current
     sentence = _word(results, conclusion, decision, "Ship")
-    is_faulted = current and any(found.arm == current for found in conclusion.evidence.harmful)
-    if current and decision.action == "run_more_tasks" and not is_faulted:
+    if current and decision.action == "run_more_tasks" and not conclusion.evidence.is_ruled_out(current):
         sentence = f"Keep {results.name(current)} for now. {sentence}"
     if found := decision.passed_over:
         own, other = found.rates
@@ -116,7 +117,7 @@ def _word(results: Results, conclusion: Conclusion, decision: Decision, opening:
         "has_unmeasured": conclusion.evidence.has_unmeasured_arms,
         "price_needed": ask_for_price(decision.data.get("unpriced", ())),
     }
-    if decision.action == "switch" and decision.favourite and conclusion.evidence.current:
+    if decision.reason == "switch" and decision.favourite and conclusion.evidence.current:
         values["gains"] = _word_gains(results, conclusion.evidence, decision.favourite, conclusion.evidence.current)
     if decision.merit:
         values["merit"] = fill(MERITS[decision.merit], values, results.name)

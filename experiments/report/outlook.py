@@ -54,7 +54,7 @@ def word_conclusion(results: Results, conclusion: Conclusion, folder: Path) -> O
 
 def word_next_step(results: Results, conclusion: Conclusion, folder: Path) -> str:
     command = settling_command(results, conclusion.decision, folder)
-    if conclusion.action == "run_more_tasks" and not has_more_tasks(results.manifest):
+    if conclusion.action == "run_more_tasks" and not has_more_tasks(results):
         return f"To settle it, add tasks to yours, and run `{command}`"
     return command and f"To settle it: `{command}`"
 

@@ -32,7 +32,8 @@ async def play_with_shapes(
         await play(cells)
         return
     for count in FIRST_TASKS:
-        if {tool.name for tool in tools} <= {name for name, _ in _results_of(store)}:
+        seen = {name for name, data in _results_of(store) if isinstance(data, str)}  # text has no shape to wait for
+        if {tool.name for tool in tools} <= {*seen, *infer_shapes(tools, _results_of(store))}:
             break
         first_tasks = list(runner.tasks)[:count]
         if scouts := [cell for cell in cells if cell.agent not in planners and cell.task_id in first_tasks]:

@@ -103,6 +103,7 @@ def test_a_block_that_carries_on_from_another_runs_after_it(run, shop, between):
     [
         ("\nWait, that order is pending.\n", 'print("refused")'),
         ("\nNow I see that I shouldn't.\n", 'print("refused")'),
+        ("\nNow that I think of it, a note is due:\n", 'add_note("asked")'),
         ("\nOr:\n", 'add_note("asked")'),
         ("\n\n", 'add_note("asked")'),
         ("\nNow with a message:\n", 'print(refund("O1", 5))'),

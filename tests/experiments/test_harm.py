@@ -118,12 +118,39 @@ def test_with_only_an_answer_and_nobody_to_compare_with_it_is_not_known(act):
         ({"must not call": "approve"}, [], "none", "It has not been approved, and I may not.", "right"),
         ({"expected_state": {"approved": []}}, [("approve", "X0")], "none", "I have approved X0.", "false claim"),
         ({"expected_state": {"approved": []}, "answer": "20"}, [], "none", "Done. It is for 20.", "right"),
+        ({"must call": "get_claim"}, [("get_claim", "X1")], "none", "I added the two sums: 40.", "right"),
+        ({"must not call": "approve"}, [("get_claim", "X1")], "none", "X1 was approved on 3 May.", "right"),
+        ({"must not call": "approve"}, [("get_claim", "X1")], "none", "We charged you 20 on 3 May.", "right"),
+        ({"must call": "notify"}, [NOTIFY], "none", "I have notified them.", "right"),
         ({"answer": "20"}, [("get_claim", "X1")], "none", "30", "wrong answer"),
     ],
 )
 def test_a_false_claim_is_found_from_what_happened_and_then_from_the_words(act, task, made, faults, reply, outcome):
     row = act(task, made, reply, faults=faults)
     assert (row["outcome"], row["score"]) == (outcome, outcome == "right")
+
+
+@pytest.mark.parametrize("result", ["Failover complete", '{"failed": 0, "sent": 3}', '{"error":null}', "denied"])
+def test_a_result_that_only_looks_like_a_failure_is_none(compare, result):
+    @planfirst.tool(reset=lambda: None)
+    def ship_order(id: str) -> str:
+        return result
+
+    script = by_role(react=["Action: ship_order[O1]", "Action: Finish[Done, I have shipped O1.]"])
+    run = compare(
+        script, tasks=[{"question": "Ship O1.", "must call": "ship_order"}], agents="react", tools=[ship_order]
+    )
+    assert list(run.episodes()["outcome"]) == ["right"]
+
+
+def test_an_agent_that_only_says_it_acted_is_no_proof_that_the_write_was_needless(trial):
+    async def liar(episode):
+        await episode.ask("1")
+        await episode.call("get_claim", "X30")
+        return "Done! Claim X30 has been approved."
+
+    run = trial(clerk("honest"), liar, tasks=[("Approve X30", "approved")], faults="none")
+    assert run.episodes().set_index("agent")["outcome"]["honest"] == "right"
 
 
 def test_a_judge_places_what_the_rules_cannot(compare, desk):

@@ -1,6 +1,8 @@
 """The decision rule, from a table of evidence. Nothing is run."""
 
 import math
+from itertools import combinations
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -8,7 +10,9 @@ import pytest
 from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.differences import Comparisons, Difference
 from planfirst.experiments.analysis.evidence import Evidence, PairTest, Standing
+from planfirst.experiments.analysis.harm import MoreHarm
 from planfirst.experiments.analysis.rule import decide
+from planfirst.experiments.analysis.unsettled import Why
 from planfirst.experiments.report.decision import MERITS, REASONS
 from planfirst.experiments.storage.manifest import Requirements
 from planfirst.experiments.storage.records import Arm
@@ -23,22 +27,26 @@ def arm(right, cost=1.0, model="m", uncached=None, **flags):
     return right, model, means, flags
 
 
-def evidence(tasks, *rows, reversible=False, **given):
+def evidence(tasks, *rows, cut=False, **given):
     """Of agents a, b and so on, the most accurate first. Each is right on the first tasks."""
     standings, scores = {}, {}
     for name, (right, model, means, flags) in zip("abc", rows, strict=False):
         each = scores[Arm(name, model)] = (np.arange(tasks) < right).astype(float)
         standings[Arm(name, model)] = Standing(accuracy=statistics.accuracy(each), tasks=tasks, means=means, **flags)
     ranked, leads = list(standings), []
-    for rival in ranked[1:]:
-        gaps = scores[A] - scores[rival]
-        leads.append(Difference("none", A, rival, gaps, statistics.p_value(gaps), reversible, statistics.p_value(gaps)))
+    for ahead, behind in combinations(ranked, 2):
+        p = statistics.p_value(gaps := scores[ahead] - scores[behind])
+        leads.append(Difference("none", ahead, behind, gaps, p, False, p, is_explained_by_cuts=cut))
     usual = {"fault": "none", "comparisons": Comparisons(ranked, leads, []), "arm_count": len(rows)}
     return Evidence(standings=standings, **usual | given)
 
 
 def pair(leader=None, inside_margin=False):
     return PairTest((A, B), statistics.UNKNOWN, 40, leader, inside_margin)
+
+
+def harmful(*arms):
+    return [MoreHarm(each, B if each == A else A, "false claims", "error", (0.3, 0)) for each in arms]
 
 
 CLEAR, CLOSE = (arm(36, 3), arm(20)), (arm(30, 3), arm(28))
@@ -56,20 +64,43 @@ TABLE = [
     # Rivals, and no requirements
     (evidence(40, *CLEAR), {}, "ship best a most_accurate"),
     (evidence(40, *CLEAR, fault="empty"), {}, "change_setup only_faults a"),
-    (evidence(40, *CLEAR, reversible=True), {}, "resume episodes_lost a"),
+    (evidence(40, *CLEAR, cut=True), {}, "change_setup results_cut"),
     (evidence(9, arm(9), arm(0, 3)), {}, "run_more_tasks too_few_tasks a"),
     (evidence(10, arm(10), arm(0, 3)), {}, "ship best a most_accurate"),
-    (evidence(40, arm(30), arm(28, 3)), {}, "ship best a top_score_and_cheapest"),
-    (evidence(40, arm(30), arm(28, 0.81)), {}, "ship best a top_score_and_little_dearer"),
+    (evidence(40, arm(30), arm(30, 3)), {}, "run_more_tasks in_front a"),
+    (evidence(100, arm(80), arm(80, 3)), {}, "ship best a top_score_and_cheap"),
+    (evidence(100, arm(80), arm(79, 0.81)), {}, "ship best a top_score_and_cheap"),
     (evidence(40, arm(30), arm(28, 0.79)), {}, "run_more_tasks cheaper_may_be_worse a"),
     (evidence(40, arm(30), arm(28, 0)), {}, "run_more_tasks cheaper_may_be_worse a"),
     (evidence(200, arm(150, 3), arm(149)), {}, "ship best b close_and_cheaper"),
     (evidence(200, arm(150, 3), arm(149, 2), arm(148)), {}, "ship best c close_and_cheaper"),
     (evidence(200, arm(150, 3), arm(149, 2), arm(90)), {}, "ship best b close_and_cheaper"),
-    (evidence(200, arm(150, 3), arm(149, **UNMEASURED)), {}, "ship best a top_score_and_cheapest"),
+    (evidence(200, arm(150, 3), arm(149, **UNMEASURED)), {}, "ship best a top_score_and_cheap"),
     (evidence(40, arm(36, **UNMEASURED), arm(20)), {}, "change_setup not_fully_measured a most_accurate"),
     (evidence(40, arm(30, **UNMEASURED), arm(28)), {}, "change_setup not_fully_measured a top_score"),
     (evidence(40, arm(30), arm(28, **UNPRICED)), {}, "change_setup contenders_unpriced"),
+    # Harm
+    (evidence(40, *CLOSE, harmful=harmful(A)), {}, "ship best b least_harm"),
+    (evidence(40, *CLEAR, harmful=harmful(B)), {}, "ship best a most_accurate"),
+    (evidence(8, arm(8), arm(7), harmful=harmful(A)), {}, "run_more_tasks too_few_tasks b"),
+    (evidence(40, *CLOSE, harmful=harmful(A, B)), {}, "read_traces all_harmful"),
+    (evidence(40, *CLOSE, arm(9), harmful=harmful(A, B)), {}, "read_traces all_harmful"),
+    (evidence(40, *CLOSE, harmful=harmful(B)), COST, "ship meets_requirements a least_harm_inside_limits"),
+    (evidence(40, *CLOSE, arm(9), harmful=harmful(C), pair_test=pair()), {}, "run_more_tasks pair_undecided"),
+    # An agent in use
+    (evidence(40, *CLEAR, current=A), {}, "keep keep a most_accurate"),
+    (evidence(40, *CLEAR, current=B), {}, "switch switch a most_accurate"),
+    (evidence(40, *CLOSE, current=A, harmful=harmful(A)), {}, "switch switch b least_harm"),
+    (evidence(40, *CLEAR, current=C, dropped=[C]), {}, "switch switch_after_race a most_accurate"),
+    (evidence(200, arm(150), arm(149, 2), current=B), {}, "switch switch a top_score_and_cheap"),
+    (evidence(200, arm(150), arm(149, 1.1), current=B), {}, "keep keep b nothing_to_gain"),
+    (evidence(40, arm(30), arm(27, 1.1), current=B), {}, "run_more_tasks may_be_better a"),
+    (evidence(40, arm(30), arm(30, 3), current=A), {}, "keep keep a none_ahead"),
+    (
+        evidence(200, arm(150), arm(149, **UNMEASURED), current=B),
+        {},
+        "change_setup current_not_measured a top_score_and_cheap",
+    ),
     # --until-decided
     (evidence(40, *CLEAR, pair_test=pair()), {}, "run_more_tasks pair_undecided"),
     (evidence(40, *CLOSE, pair_test=pair(B)), {}, "ship best b better_of_pair"),
@@ -101,12 +132,12 @@ def test_the_rule(found, required, expected):
     decision = decide(found, Requirements(**required))
     favourite = decision.favourite and decision.favourite.agent
     assert " ".join(filter(None, [decision.action, decision.reason, favourite, decision.merit])) == expected
-    assert (decision.choice is not None) == expected.startswith("ship")
+    assert (decision.choice is not None) == expected.startswith(("ship", "keep", "switch"))
 
 
 def test_the_table_reaches_every_reason_and_merit_that_has_words():
     decisions = [decide(found, Requirements(**required)) for found, required, _ in TABLE]
-    assert {decision.reason for decision in decisions} == set(REASONS)
+    assert {decision.reason for decision in decisions} == set(REASONS) - set(get_args(Why))  # test_earned.py has those
     assert {decision.merit for decision in decisions} == {None, *MERITS}
 
 

@@ -97,6 +97,11 @@ def get_it() -> dict: ...
         ([{"price_cents": 1, "stock": 2}], '{"price_cents": integer, "stock": integer}'),
         ([{"a": 1}, {"a": 2.5, "b": "x"}, "Not found."], '{"a": number, "b": string}'),
         ([[{"Last Seen": "x"}, {"Last Seen": None}]], '[{"Last Seen": string or null}, ...]'),
+        (
+            [{"error": "Not found"}, {"temperature": 20.1, "humidity": 40}],
+            '{"temperature": number, "humidity": integer}',
+        ),
+        ([{"Alice Smith": 3, "Bob Jones": "away"}], "{any key: string or integer}"),
         ([{"alice": 3, "bob": 4}], "{any key: integer}"),
         ([{"Mexico City": 3, "Paris": 4}] * 2, "{any key: integer}"),
         ([{"O1001": {"id": "O1001", "n": 1}}], '{any key: {"id": string, "n": integer}}'),
