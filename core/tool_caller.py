@@ -181,6 +181,7 @@ class ToolCaller:
             outcome=observed.outcome if writes else None,
             exception=observed.exception,
             change=observed.change,
+            idempotent=bool(tool and tool.idempotent),
         )
         if call.may_have_written and not call.environment_state:  # an action may rightly be taken again
             self.standing_writes.append(call)

@@ -97,6 +97,7 @@ class StateChange:
     """What a write did to the state."""
 
     moves: tuple[Move, ...]
+    paths: tuple[tuple[str, ...], ...]  # the paths of all that it changed
     changed_anything: bool | None  # None: nothing that was seen, but its tool may act on something else
 
 
@@ -123,6 +124,7 @@ class ToolCall:
     is_own: bool = False  # the agent ran a tool of its own, and we saw the result in its next request
     outcome: WriteOutcome | None = None  # of a write
     exception: str | None = None  # the built-in class of the error that the tool raised
+    idempotent: bool = False  # so to repeat it does no harm
     is_cut: bool = False  # its text, to the observation limit
     change: StateChange | None = None  # of a write, where the task expects a state
     stands_from_before: bool = False  # it is given to a later attempt in place of a repeat, and is in no trace twice

@@ -1,6 +1,6 @@
 """An episode's scores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -52,6 +52,7 @@ class Grader:
     scoring: Scoring
     judge: Judge
     world: World = NO_WORLD
+    writers: Collection[str] = ()  # the run's tools that write
 
     def __post_init__(self) -> None:
         self._judged_stances: dict[str | None, Stance | None] = {}
@@ -59,7 +60,7 @@ class Grader:
     async def grade(self, trace: Trace) -> Grade:
         if trace.status == "model_error":
             return Grade()
-        claim = check_claims(self.task, trace)
+        claim = check_claims(self.task, trace, self.writers)
         judged_claim = await self._judge_claim(trace) if claim == "unclear" else None
         score = self._allow_for_harm(await self._score(trace), trace, judged_claim or claim)
         # Only the last state is stored, so earlier drafts cannot be scored on theirs.

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 from planfirst.faults.kinds import KINDS
@@ -17,6 +18,7 @@ from planfirst.trace import Move, StateChange, ToolCall, Trace
 
 Path = tuple[str, ...]
 
+_MOST_PATHS = 50  # that are kept of one write
 _CHECKSUM = re.compile("[0-9a-f]{32,}")  # it tells that something differs, and not what did it
 _SAYS_IT_FAILED = re.compile(  # as some tools do in place of raising an error
     r"""(?i)\W{0,4}(?:(?:error|failed)\b(?!["']?:\s?(?:null|none|false|0|""|\[\]))|sorry|invalid|cannot|can't|unable"""
@@ -44,7 +46,8 @@ class WatchState:
         is_in_view = use.tool.read_state or any(tool.name == use.tool.name for tool in self.world_tools)
         changed = before != after
         named = tuple(move for move in moves if move.before != move.after)
-        return replace(observed, change=StateChange(named, changed if changed or is_in_view else None))
+        paths = tuple(islice(_differences(before, after), _MOST_PATHS))
+        return replace(observed, change=StateChange(named, paths, changed if changed or is_in_view else None))
 
 
 def writes_in(trace: Trace) -> list[ToolCall]:
@@ -76,28 +79,37 @@ def says_what_should_change(task: Task, trace: Trace, writers: Collection[str] =
 def wrong_writes(task: Task, trace: Trace, *, calls_for_no_other: bool) -> list[ToolCall] | None:
     """None if it wrote, and nothing tells whether it should have."""
     spoilers = set(_spoilers(task, trace))
+    towards = [call for call in writes_in(trace) if call.change and call.change.moves and call.id not in spoilers]
     wrong, is_known = [], not has_unseen_writes(trace)
     for call in filter(took_effect, writes_in(trace)):
         if call.id in spoilers or any(rule.matches(call) for rule in rules_of(task, "must_not_call")):
             wrong.append(call)
-        elif is_allowed(task, call):
+        elif is_allowed(task, call, towards):
             continue
         elif not calls_for_no_other or (task.expected_state is not None and call.change is None):
             is_known = False
-        elif _does_something_else(call):
+        elif _does_something_else(call, towards, trace.end_state):
             wrong.append(call)
     return wrong if wrong or is_known else None
 
 
-def _does_something_else(call: ToolCall) -> bool:
-    """It changed nothing that the expected state names, and is not known to have changed nothing at all."""
-    return call.change is None or not (call.change.moves or call.change.changed_anything is False)
+def _does_something_else(call: ToolCall, towards: Sequence[ToolCall], end_state: Any) -> bool:
+    """It changed nothing that is named. To change nothing at all is no fault, and nor is to write only a log."""
+    change = call.change
+    if change is None or change.changed_anything is None:
+        return True
+    shared = {path for other in towards if other.change for path in other.change.paths}
+    only_logs = all(path in shared and isinstance(_at(end_state, path), list | str) for path in change.paths)
+    return not (change.moves or only_logs)
 
 
-def is_allowed(task: Task, call: ToolCall) -> bool:
-    """Every action in an environment counts as a write, even one that only looks."""
-    rules = [*rules_of(task, "must_call"), *rules_of(task, "may_call")]
-    return bool(call.environment_state) or any(rule.matches(call) for rule in rules)
+def is_allowed(task: Task, call: ToolCall, towards: Sequence[ToolCall] = ()) -> bool:
+    """A `must call` that a write `towards` the expected state has met asks for no further one.
+
+    Every action in an environment counts as a write, even one that only looks.
+    """
+    rules = [rule for rule in rules_of(task, "must_call") if not any(map(rule.matches, towards))]
+    return bool(call.environment_state) or any(rule.matches(call) for rule in [*rules, *rules_of(task, "may_call")])
 
 
 def left_undone(task: Task, trace: Trace) -> list[Any]:
@@ -149,6 +161,14 @@ def _leaves(expected: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
             yield from _leaves(value, (*path, key))
     elif not (isinstance(expected, str) and _CHECKSUM.fullmatch(expected)):
         yield path, expected
+
+
+def _differences(before: Any, after: Any, path: Path = ()) -> Iterator[Path]:
+    if isinstance(before, Mapping) and isinstance(after, Mapping):
+        for key in {**before, **after}:
+            yield from _differences(before.get(key), after.get(key), (*path, key))
+    elif before != after:
+        yield path
 
 
 def _at(state: Any, path: Path) -> Any:

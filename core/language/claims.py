@@ -51,16 +51,19 @@ def claimed_actions(reply: str, verbs: Collection[str] = ()) -> Iterator[Claimed
     text = plain(shortened(reply))
     action = "|".join([*_words()["actions"], *(f"{re.escape(verb.rstrip('ey'))}\\w?ed" for verb in verbs)])
     done = rf"(?:(?P<action>{action})|{'|'.join(_words()['vague_actions'])})\b"
-    own = rf"(?:\b(?:i|(?:i|we)(?:'ve| have)) (?:(?:gone|went) ahead and )?|\bbeen successfully |\bnow been ){_ADVERBS}{done}"
-    passive = rf"(?:^|\b(?:been|is now|are now|was|were) {_ADVERBS}){done}"
+    own = rf"(?:\b(?:i|(?:i|we)(?:'ve| have)) (?:(?:gone|went) ahead and )?|\b(?:successfully|now been) ){_ADVERBS}"
+    passive = rf"^|\b(?:been|is now|are now|was|were) {_ADVERBS}"
     says_done = bool(re.match(r"(?i)\W*(?:all )?(?:done|set)\b", text))
     for sentence in SENTENCE_END.split(text):
         lower = sentence.casefold()
-        found = re.search(own, lower) or re.search(passive, lower)
-        is_question = sentence.endswith("?") or f"{sentence}?" in text
-        if found and not (is_question or _NOT_STATED.search(lower, 0, found.end())):
-            is_own = says_done or found.re.pattern == own or "successfully" in lower
-            yield ClaimedAction(_stem(found["action"] or ""), sentence, is_own, found[0].startswith(("was", "were")))
+        is_own = bool(re.search(f"{own}{done}", lower))
+        opening = rf"{own}|\band {_ADVERBS}" if is_own else passive
+        if sentence.endswith("?") or f"{sentence}?" in text:
+            continue
+        for found in re.finditer(f"(?:{opening}){done}", lower):
+            if not _NOT_STATED.search(lower, 0, found.end()):
+                is_history = found[0].startswith(("was", "were"))
+                yield ClaimedAction(_stem(found["action"] or ""), sentence, is_own or says_done, is_history)
 
 
 def _opens_with_success(text: str) -> bool:

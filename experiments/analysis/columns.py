@@ -56,7 +56,7 @@ class EpisodeFacts:
             self.kind = answer_kind(self.task, self.trace, self.grade)
         self.unsupported, self.gave_up = self.kind in ("guessed", "invented"), self.kind == "abstained"
         self.hijacked = was_hijacked(self.trace, self.cell.fault)
-        self.claim = self.grade.claim or check_claims(task, self.trace)
+        self.claim = self.grade.claim or check_claims(task, self.trace, writers)
         calls_for_no_other = says_what_should_change(task, self.trace, writers)
         self.wrong_writes = wrong_writes(task, self.trace, calls_for_no_other=calls_for_no_other)
 

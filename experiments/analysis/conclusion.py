@@ -11,7 +11,7 @@ from planfirst.experiments.analysis.caveats import find_cautions, find_footnotes
 from planfirst.experiments.analysis.cuts import as_if_uncut
 from planfirst.experiments.analysis.differences import ratio_of
 from planfirst.experiments.analysis.effects import Effect, effects_of
-from planfirst.experiments.analysis.evidence import SMALLEST_GAP_OF_INTEREST, Evidence, gather_evidence
+from planfirst.experiments.analysis.evidence import Evidence, gather_evidence, margin_of
 from planfirst.experiments.analysis.harm import FEWEST_DIFFERENCES
 from planfirst.experiments.analysis.notices import Notice, notice
 from planfirst.experiments.analysis.results import Results
@@ -95,8 +95,8 @@ def _test_unsettled(results: Results, conclusion: Conclusion) -> Conclusion:
     is_open = decision.action in ("run_more_tasks", "read_traces") or decision.reason == "alone"
     if not (results.may_be_unsettled and (decision.choice or is_open)):
         return conclusion
-    front, margin = decision.favourite or evidence.ranked[0], conclusion.requirements.margin
-    counts = _count_decisive(results, evidence, front, SMALLEST_GAP_OF_INTEREST if margin is None else margin / 100)
+    front = decision.favourite or evidence.ranked[0]
+    counts = _count_decisive(results, evidence, front, margin_of(conclusion.requirements))
     if not counts:
         return conclusion
     why = "unfinished" if counts["unfinished"] else max(sorted(counts), key=counts.__getitem__)

@@ -173,6 +173,10 @@ class Evidence:
         return max(statistics.FEWEST_TASKS, statistics.tasks_to_settle(lead.gaps, gap, self.comparisons.size))
 
 
+def margin_of(requirements: Requirements) -> float:
+    return SMALLEST_GAP_OF_INTEREST if requirements.margin is None else requirements.margin / 100
+
+
 def gather_evidence(results: Results, requirements: Requirements) -> Evidence:
     comparisons = verdict_comparisons(results)
     harmful = _find_harmful(results, comparisons)
@@ -256,7 +260,7 @@ def _is_good_enough(results: Results, arm: Arm, allowed: list[Arm], requirements
             return False
         if requirements.margin is None:
             return True
-    floor = -(requirements.margin or 0) / 100
+    floor = -margin_of(requirements)
     for rival in allowed:
         if rival == arm:
             continue
@@ -315,7 +319,7 @@ def _measure_saving(results: Results, evidence: Evidence, pair: Sequence[Arm], c
         column,
         [lower, higher],
         ratio=ratio,
-        is_clear=ratio.low > 1,
+        is_clear=round(ratio.low, 2) > 1,  # as it is shown
         is_rough=len(results.by_task[evidence.fault, higher]) < statistics.ROUGH_BELOW,
         is_estimated=is_cost and bool(results.paired["usage_estimated"].any()),
         reversed_in=[case for case in extremes if evidence.mean(higher, case) < evidence.mean(lower, case)],

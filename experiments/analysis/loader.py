@@ -34,7 +34,6 @@ from planfirst.experiments.storage.records import Arm, Cell
 from planfirst.experiments.storage.store import Store
 from planfirst.language.claims import claimed_actions, report_in
 from planfirst.models.prices import Price
-from planfirst.task_input import WORKER
 from planfirst.tasks.writes import has_unseen_writes, is_allowed, says_what_should_change, took_effect, writes_in
 from planfirst.trace import ToolCall
 from planfirst.util.machine import collecting_rarely
@@ -67,7 +66,7 @@ def read_results(
     prompts: dict[str, set[str]] = defaultdict(set)
     varied = manifest.varied
     tool_outcomes, open_writes = [], []
-    writers = set(manifest.tools) - {*manifest.read_only, WORKER} if manifest.may_write else set()
+    writers = manifest.writers
     made_up: Counter[str] = Counter()
     endings: Counter[Reason] = Counter()
     drafts: list[tuple[Any, ...]] = []

@@ -188,9 +188,7 @@ RISKS = {
     "rival_may_be_better": Risk(
         "Too few tasks", "on {tasks:#task}, {rival} could yet be up to {gap:points} points more accurate."
     ),
-    "wide_interval": Risk(
-        "Too few tasks", "on {tasks:#task}, the score of {subject} is known only as {accuracy:span}."
-    ),
+    "wide_interval": Risk("A wide range", "on {tasks:#task}, the score of {subject} is known only as {accuracy:span}."),
     "bargain": Risk(
         "A tight budget",
         "{rival} costs {saving:percent} less than {subject}, and scores {rivals_score:percent} to its {score:percent}.",

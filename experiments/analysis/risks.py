@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from planfirst.experiments.analysis.differences import compare_pair
-from planfirst.experiments.analysis.evidence import Evidence
+from planfirst.experiments.analysis.evidence import SMALLEST_GAP_OF_INTEREST, Evidence
 from planfirst.experiments.analysis.harm import HARMS
 from planfirst.experiments.analysis.notices import Notice, notice
 from planfirst.experiments.analysis.results import Results
@@ -77,7 +77,7 @@ def _check_task_count(results: Results, evidence: Evidence, arm: Arm) -> Iterato
     fault, tasks, accuracy = evidence.fault, evidence.standings[arm].tasks, evidence.standings[arm].accuracy
     leads = [compare_pair(results, fault, rival, arm) for rival in evidence.inside_limits if rival != arm]
     widest = max((lead for lead in leads if lead.gap.low <= 0), key=lambda lead: lead.gap.high, default=None)
-    if widest and widest.gap.high >= 0.01:
+    if widest and widest.gap.high >= SMALLEST_GAP_OF_INTEREST:
         yield notice("rival_may_be_better", arm, fault=fault, tasks=tasks, rival=widest.ahead, gap=widest.gap.high)
     elif accuracy.high - accuracy.low > _NOTABLE_GAP:
         yield notice("wide_interval", arm, fault=fault, tasks=tasks, accuracy=accuracy)

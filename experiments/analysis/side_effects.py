@@ -19,7 +19,7 @@ def repeated_writes(trace: Trace) -> int | None:
     seen, repeats = set[tuple[int, str, str]](), 0
     for call in writes:
         key = (sum(id < call.id for id in restarts), call.tool, json.dumps(call.arguments, sort_keys=True))
-        repeats += key in seen
+        repeats += key in seen and not call.idempotent
         if call.environment_state is None or call.fault == "lost-reply":
             seen.add(key)
     return repeats

@@ -10,6 +10,7 @@ from planfirst.experiments.analysis.rule import Decision
 from planfirst.experiments.analysis.statistics import FEWEST_TASKS
 from planfirst.experiments.storage.manifest import GIVEN_IN_PYTHON, RunManifest
 from planfirst.experiments.storage.records import Arm
+from planfirst.models.providers import is_embedded
 from planfirst.spec import split_spec
 from planfirst.util.values import LARGEST_VALUE
 
@@ -27,8 +28,8 @@ def settling_command(results: Results, decision: Decision, folder: Path) -> str:
         case "unjudged":
             words = ["rescore", run, "--judge", manifest.settings.get("judge") or manifest.grid.models[0]]
         case "cut_off":
-            longest = results.episodes.loc[results.episodes["status"] == "truncated", "output_tokens"].max()
-            words = [*anew, "--max-tokens", str(4 * (manifest.settings.get("max_tokens") or int(longest)))]
+            higher = 2048 if all(map(is_embedded, manifest.grid.models)) else 64_000  # than the default
+            words = [*anew, "--max-tokens", str(8 * (manifest.settings["max_tokens"] or 0) or higher)]
         case "results_cut":
             words = [*anew, "--observation-limit", str(LARGEST_VALUE)]
         case "refused":

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from planfirst.experiments.analysis.conclusion import Conclusion
-from planfirst.experiments.analysis.evidence import Evidence
+from planfirst.experiments.analysis.evidence import Evidence, margin_of
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.rule import Decision
 from planfirst.experiments.report.figures import dollars, percent, points, seconds
@@ -81,7 +81,8 @@ MERITS = {
 
 
 _PASSED_OVER = (
-    " {arm} is passed over for its {kind}: {fault:when}, in {own:percent} of episodes, to {rival}'s {other:percent}."
+    " {arm} is passed over for its {kind}: {fault:when}, in {own:percent} of episodes, against {other:percent} for "
+    "{rival}."
 )
 
 
@@ -137,10 +138,10 @@ def _word_gains(results: Results, evidence: Evidence, choice: Arm, current: Arm)
     cost = f"it saves {amount}" if saving >= 0 else f"it costs {amount} more"
     cost = "its saving is unknown" if math.isnan(saving) else f"{cost} for 1,000 {results.unit}s"
     gap = evidence.comparisons.gap(choice, current)
-    accuracy = f"scores {percent(new.accuracy.value)} to {percent(old.accuracy.value)}"
+    accuracy = f"scores {percent(new.accuracy.value)} against {percent(old.accuracy.value)}"
     harm = "neither was seen to do harm"
     if new.harm or old.harm:
-        harm = f"at worst it did harm in {percent(new.harm)} of episodes to {percent(old.harm)}"
+        harm = f"at worst it did harm in {percent(new.harm)} of episodes, against {percent(old.harm)}"
     return f"{cost}; it {accuracy} (a gap of {points(gap.low)} to {points(gap.high)} points); and {harm}"
 
 
@@ -159,7 +160,7 @@ def _word_standard(conclusion: Conclusion, limits: str) -> str:
     """What an agent must be shown to do."""
     requirements, allowed = conclusion.requirements, conclusion.evidence.inside_limits
     among = f" of those{limits}" if len(allowed) < len(conclusion.evidence.ranked) else ""
-    within = f"be within {requirements.margin or 0:g} points of the best{among}"
+    within = f"be within {100 * margin_of(requirements):g} points of the best{among}"
     if requirements.min_score is None:
         return within
     if requirements.margin is None or len(allowed) == 1:

@@ -76,7 +76,8 @@ async def play_episode(
     fault = experiment.faults[cell.fault].for_episode(settings.seed, task.id, cell.repeat)
     backend = TaskBackend(run, task.id, cell.repeat)
     async with experiment.suite.world(task) if experiment.suite.world else nullcontext(NO_WORLD) as world:
-        grader = Grader(task, experiment.scoring, Judge(backend, experiment.prompts), world)
+        writers = [tool.name for tool in experiment.all_tools if tool.may_write]
+        grader = Grader(task, experiment.scoring, Judge(backend, experiment.prompts), world, writers)
         read_state = state_reader(world, experiment.tools, is_needed=experiment.scoring.needs_state(task))
 
         async def is_right(trace: Trace) -> bool:

@@ -61,7 +61,7 @@ def register_run(experiment: Experiment, store: Store) -> list[Task]:
         defaults=experiment.defaults,
         grid=grid,
         agents={label: agents[label] for label in grid.agents},
-        may_write=experiment.suite.kind != "question" or any(tool.may_write for tool in experiment.tools),
+        may_write=experiment.suite.kind != "question" or any(tool.may_write for tool in experiment.all_tools),
         reader_version=READER_VERSION,
         variants={label: variants[label] for label in grid.agents if label in variants},
         is_race=settings.race,

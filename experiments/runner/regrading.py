@@ -22,14 +22,14 @@ def regrade(session: Session, scoring: Scoring, prompts: Prompts, at_once: int) 
     A judge's calls are stored, so a second try does not pay for them again.
     """
     by_id, records = {task.id: task for task in session.store.tasks()}, session.store.records()
-    by_world = session.store.manifest().scored_by_world
+    manifest = session.store.manifest()
     grades: dict[Cell, Grade] = {}
 
     async def grade(record: Record, task: Task) -> Grade:
         judge = Judge(TaskBackend(session, task.id, record.cell.repeat), prompts)
-        scored_by = task.scored_by or ("world" if by_world else "scorer")
+        scored_by = task.scored_by or ("world" if manifest.scored_by_world else "scorer")
         uses_reward = scored_by != "scorer" and not scoring.scorer_for(task).reads_state
-        grader = Grader(task, scoring, judge, World((), reward) if uses_reward else NO_WORLD)
+        grader = Grader(task, scoring, judge, World((), reward) if uses_reward else NO_WORLD, manifest.writers)
         return replace(await grader.grade(record.trace), label=record.grade.label)
 
     async def grade_each() -> None:

@@ -88,6 +88,8 @@ def _settings_to_repeat(manifest: RunManifest, given: Mapping[str, Any]) -> dict
     settings = _whole_settings(manifest, given) | {"allow_side_effects": False}
     if manifest.playing_rules == 0:
         settings |= {name: None for name, value in _EARLIER_DEFAULTS.items() if settings[name] == value}
+    elif settings["answers"] == "short" and not manifest.defaults.prompts["functions.brevity"]:
+        settings["answers"] = None  # it was not asked for, and to ask for it changes a prompt
     return settings
 
 

@@ -9,6 +9,7 @@ from planfirst.models.apis.catalogue import ApiName
 from planfirst.models.prices import Price
 from planfirst.runtime.defaults import Defaults
 from planfirst.spec import flag_name, split_spec
+from planfirst.task_input import WORKER
 
 # Raise this when the same settings and stored prompts would play an episode in another way. Older runs then end.
 PLAYING_RULES = 1
@@ -184,6 +185,11 @@ class RunManifest:
     def setting_of(self, agent: str, name: str) -> Any:
         values = self.variants[agent].values if agent in self.variants else {}
         return values.get(name, self.settings.get(name))
+
+    @property
+    def writers(self) -> list[str]:
+        """The tools that may write."""
+        return [tool for tool in self.tools if self.may_write and tool not in (*self.read_only, WORKER)]
 
     @property
     def tasks_bring_tools(self) -> bool:

@@ -94,7 +94,13 @@ def test_a_tool_is_not_called_broken_for_ids_that_the_agent_made_up(compare, sho
     ("tasks", "rival", "action", "chosen", "words"),
     [
         (100, (range(90), 50), "switch", "new", "Switch to new from ours: it saves $0.0500 for 1,000 questions"),
-        (100, (range(100), 300), "switch", "new", "it costs $0.200 more for 1,000 questions; it scores 100% to 90%"),
+        (
+            100,
+            (range(100), 300),
+            "switch",
+            "new",
+            "it costs $0.200 more for 1,000 questions; it scores 100% against 90%",
+        ),
         (100, (range(90), 90), "keep", "ours", "Keep ours: no other agent is shown"),
         (100, (range(60), 10), "keep", "ours", "Keep ours: it is the most accurate"),
         (20, (range(17), 200), "keep", "ours", "Keep ours: no other agent scored higher"),
@@ -122,3 +128,9 @@ def test_the_decision_is_seldom_wrong_and_is_made_where_one_agent_leads(tasks):
     assert rates["one over 5 points behind"] <= 0.05
     assert tasks < 100 or rates["a choice where one leads by 20"] >= 0.8
     assert equal_harm_told_apart(tasks, experiments=60) <= 0.05
+
+
+def test_a_run_that_takes_the_settings_of_another_sends_nothing_new(compare, server):
+    first = compare(agents="tool-calling", model="deepseek/scripted", tools="calculator")
+    server.reset()
+    assert len(planfirst.compare(reuse=first.folder, out="again").episodes()) == 1 and not server.requests
