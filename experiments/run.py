@@ -19,7 +19,7 @@ from planfirst.experiments.analysis.trials import by_trial
 from planfirst.experiments.analysis.variants import with_varied_columns
 from planfirst.experiments.report import PAGE_NAME
 from planfirst.experiments.report.decision import word_decision
-from planfirst.experiments.report.outlook import word_conclusion, word_next_step
+from planfirst.experiments.report.outlook import word_conclusion, word_sequel
 from planfirst.experiments.report.verdict import word_verdict
 from planfirst.experiments.setup.settings import read_settings
 from planfirst.experiments.storage.database import check_readable, reading
@@ -107,7 +107,7 @@ class Run:
     def decision(self, **requirements: float | str | None) -> str:
         """What to ship, keep or switch to, or what to run next. It takes what `conclusion` does."""
         results, conclusion = self._results, self.conclusion(**requirements)
-        return f"{word_decision(results, conclusion)} {word_next_step(results, conclusion, self.folder)}".strip()
+        return f"{word_decision(results, conclusion)} {word_sequel(results, conclusion, self.folder)}".strip()
 
     def verdict(self, **requirements: float | str | None) -> str:
         """The evidence for the decision, in plain sentences. It takes what `conclusion` does."""

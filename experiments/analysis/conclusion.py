@@ -68,7 +68,7 @@ def conclude(results: Results, requirements: Requirements) -> Conclusion:
     if results.undeclared_json_tools and len(results.arms) > 1:
         risks.append(notice("undeclared_results", tools=results.undeclared_json_tools))
     harm = list(find_harm(rivals, conclusion.decision))
-    risks += find_risks(rivals, conclusion.evidence, conclusion.decision)
+    risks += find_risks(rivals, conclusion.evidence.without_harmful(), conclusion.decision)
     wordings = {name: each for name, each in by_wording(results).items() if each.groups}
     return replace(
         conclusion,

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from planfirst.experiments.analysis.evidence import CACHE_EXTREMES, SMALLEST_GAP_OF_INTEREST, Evidence, PairTest
 from planfirst.experiments.analysis.harm import MoreHarm
-from planfirst.experiments.analysis.statistics import FEWEST_TASKS
+from planfirst.experiments.analysis.statistics import FEWEST_TASKS, tasks_to_show_within
 from planfirst.experiments.storage.manifest import Requirements
 from planfirst.experiments.storage.records import Arm
 from planfirst.faults.spec import read_fault
@@ -184,7 +184,10 @@ def _is_much_cheaper(evidence: Evidence, arm: Arm, other: Arm) -> bool:
 
 def _ask_for_tasks(evidence: Evidence, reason: str, favourite: Arm, rival: Arm) -> Decision:
     gap = evidence.comparisons.gap(favourite, rival)
-    tasks = evidence.tasks_to_settle(evidence.comparisons.between(favourite, rival))
+    lead = evidence.comparisons.between(favourite, rival)
+    tasks = evidence.tasks_to_settle(lead)
+    if reason == "in_front":  # it need only be shown to be near the best
+        tasks = tasks_to_show_within(lead.gaps, SMALLEST_GAP_OF_INTEREST)
     data = {"rival": rival, "most_ahead": gap.high, "most_behind": -gap.low, "needed": tasks}
     data["tasks"] = evidence.standings[favourite].tasks
     return Decision("run_more_tasks", reason, favourite, data=data)

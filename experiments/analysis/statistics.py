@@ -101,6 +101,14 @@ def tasks_to_settle(gaps: Values, gap: float, comparisons: int) -> int:
     return _rounded_up(max(needed, 1.5 * len(gaps)))
 
 
+def tasks_to_show_within(gaps: Values, margin: float) -> int:
+    """About how many tasks would show, four times in five, that a true gap of this size is above -`margin`."""
+    scale = (_z(ALPHA) + NormalDist().inv_cdf(POWER)) ** 2 / (float(gaps.mean()) + margin) ** 2
+    # The interval's two imagined tasks add 2 / n to the variance, so n = scale * (variance + 2 / n).
+    half = scale * float(gaps.var()) / 2
+    return _rounded_up(max(half + math.sqrt(half**2 + 2 * scale), 1.5 * len(gaps)))
+
+
 def tasks_to_settle_ratio(found: Interval, tasks: int, limit: float) -> int:
     """About how many tasks would show that a true ratio of this size is on its side of the limit."""
     error = math.log(found.high / found.value) / stdtrit(tasks - 1, 1 - ALPHA / 2)

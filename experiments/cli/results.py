@@ -35,8 +35,8 @@ def print_results(
         shown = tables.headline_tables(results, slice_by) if details else tables.brief_tables(results, slice_by)
     say(tables.heading(results), "dim")
     say(first.decision, "bold")
-    if first.next_step:
-        say(first.next_step)
+    if first.sequel:
+        say(first.sequel)
     say(" ".join(first.reasons))
     for harm in first.harm:
         say(str(harm), "red")

@@ -33,7 +33,7 @@ REASONS = {
     "may_be_better": "Run about {needed:,} tasks before you switch: {favourite} saves little, and may or may not be "
     "more accurate than {rival}.",
     "keep": "Keep {favourite}: {merit}.",
-    "switch": "Switch to {favourite} from {current}: {gains}.",
+    "switch": "Switch to {favourite} from {current}: {saving}.",
     "switch_after_race": "Switch to {favourite} from {current}, which the race showed to be less accurate.",
     "current_not_measured": "Measure {current} fully before you switch to {favourite}: see the cautions.",
     "all_harmful": "Read some traces before you choose: each of the most accurate agents does more harm than another.",
@@ -81,7 +81,7 @@ MERITS = {
 
 
 _PASSED_OVER = (
-    " {arm} is passed over for its {kind}: {fault:when}, in {own:percent} of episodes, against {other:percent} for "
+    "{arm} is passed over for its {kind}: {fault:when}, in {own:percent} of episodes, against {other:percent} for "
     "{rival}."
 )
 
@@ -91,10 +91,25 @@ def word_decision(results: Results, conclusion: Conclusion) -> str:
     sentence = _word(results, conclusion, decision, "Ship")
     if current and decision.action == "run_more_tasks" and not conclusion.evidence.is_ruled_out(current):
         sentence = f"Keep {results.name(current)} for now. {sentence}"
+    return sentence
+
+
+def word_grounds(results: Results, conclusion: Conclusion) -> str:
+    """What a switch does to accuracy and harm, and why an agent was passed over."""
+    decision, evidence, sentences = conclusion.decision, conclusion.evidence, []
+    if decision.reason == "switch" and decision.favourite and evidence.current:
+        new, old = evidence.standings[decision.favourite], evidence.standings[evidence.current]
+        gap = evidence.comparisons.gap(decision.favourite, evidence.current)
+        scores = f"{percent(new.accuracy.value)} against {percent(old.accuracy.value)}"
+        sentences.append(f"It scores {scores}, a gap of {points(gap.low)} to {points(gap.high)} points.")
+        if new.harm or old.harm:
+            sentences.append(f"At worst it did harm in {percent(new.harm)} of episodes, against {percent(old.harm)}.")
+        else:
+            sentences.append("Neither was seen to do harm.")
     if found := decision.passed_over:
         own, other = found.rates
-        sentence += fill(_PASSED_OVER, {**vars(found), "own": own, "other": other}, results.name)
-    return sentence
+        sentences.append(fill(_PASSED_OVER, {**vars(found), "own": own, "other": other}, results.name))
+    return " ".join(sentences)
 
 
 def word_recommendation(results: Results, conclusion: Conclusion, recommendation: Decision) -> str:
@@ -119,7 +134,7 @@ def _word(results: Results, conclusion: Conclusion, decision: Decision, opening:
         "price_needed": ask_for_price(decision.data.get("unpriced", ())),
     }
     if decision.reason == "switch" and decision.favourite and conclusion.evidence.current:
-        values["gains"] = _word_gains(results, conclusion.evidence, decision.favourite, conclusion.evidence.current)
+        values["saving"] = _word_saving(results, conclusion.evidence, decision.favourite, conclusion.evidence.current)
     if decision.merit:
         values["merit"] = fill(MERITS[decision.merit], values, results.name)
     sentence = fill(REASONS[decision.reason], values, results.name)
@@ -129,20 +144,12 @@ def _word(results: Results, conclusion: Conclusion, decision: Decision, opening:
     return sentence
 
 
-def _word_gains(results: Results, evidence: Evidence, choice: Arm, current: Arm) -> str:
-    """The saving, and what is known of accuracy and harm."""
-    new, old = evidence.standings[choice], evidence.standings[current]
+def _word_saving(results: Results, evidence: Evidence, choice: Arm, current: Arm) -> str:
     column = evidence.choose_cost_column([choice, current])
     saving = 1000 * (evidence.mean(current, column) - evidence.mean(choice, column)) if column else math.nan
     amount = f"{abs(saving):,.0f} tokens" if column == "tokens" else dollars(abs(saving))
     cost = f"it saves {amount}" if saving >= 0 else f"it costs {amount} more"
-    cost = "its saving is unknown" if math.isnan(saving) else f"{cost} for 1,000 {results.unit}s"
-    gap = evidence.comparisons.gap(choice, current)
-    accuracy = f"scores {percent(new.accuracy.value)} against {percent(old.accuracy.value)}"
-    harm = "neither was seen to do harm"
-    if new.harm or old.harm:
-        harm = f"at worst it did harm in {percent(new.harm)} of episodes, against {percent(old.harm)}"
-    return f"{cost}; it {accuracy} (a gap of {points(gap.low)} to {points(gap.high)} points); and {harm}"
+    return "its saving is unknown" if math.isnan(saving) else f"{cost} for 1,000 {results.unit}s"
 
 
 def _word_limits(results: Results, conclusion: Conclusion) -> str:

@@ -14,7 +14,7 @@ from planfirst.experiments.report.verdict import word_verdict
 
 def notebook_view(results: Results, conclusion: Conclusion, folder: Path, name: str) -> str:
     first = word_conclusion(results, conclusion, folder)
-    verdict = " ".join([first.decision, first.next_step, *word_verdict(results, conclusion)])
+    verdict = " ".join([first.decision, first.sequel, *word_verdict(results, conclusion)])
     parts = [_tag("p", caution) for caution in first.cautions]
     parts += [part for table in headline_tables(results, results.manifest.slice_by).values() for part in _table(table)]
     parts += [_tag("h4", "Verdict"), _tag("p", verdict), _tag("small", " ".join(first.footnotes)), _tag("pre", name)]

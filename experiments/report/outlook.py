@@ -9,7 +9,7 @@ from planfirst.experiments.analysis.notices import HARM, RISKS, Notice
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.report.cautions import word_notice
 from planfirst.experiments.report.commands import has_more_tasks, settling_command, shipping_code
-from planfirst.experiments.report.decision import word_decision
+from planfirst.experiments.report.decision import word_decision, word_grounds
 from planfirst.experiments.report.verdict import word_findings, word_grid
 from planfirst.experiments.report.views import episodes_view, pair_view
 from planfirst.experiments.storage.records import Arm
@@ -29,7 +29,7 @@ class ShownRisk(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Outlook:
     decision: str
-    next_step: str  # with the command that would settle it
+    sequel: str  # its grounds, and the command that would settle it
     reasons: list[str]
     harm: list[ShownRisk]
     cautions: list[str]
@@ -42,7 +42,7 @@ def word_conclusion(results: Results, conclusion: Conclusion, folder: Path) -> O
     notices = conclusion.notices
     return Outlook(
         decision=word_decision(results, conclusion),
-        next_step=word_next_step(results, conclusion, folder),
+        sequel=word_sequel(results, conclusion, folder),
         harm=[_show_risk(results, notice) for notice in notices if notice.severity == "harm"],
         reasons=[*word_findings(results, conclusion.evidence), *word_grid(results, conclusion)],
         cautions=[word_notice(notice, results.name) for notice in notices if notice.severity == "caution"],
@@ -52,7 +52,11 @@ def word_conclusion(results: Results, conclusion: Conclusion, folder: Path) -> O
     )
 
 
-def word_next_step(results: Results, conclusion: Conclusion, folder: Path) -> str:
+def word_sequel(results: Results, conclusion: Conclusion, folder: Path) -> str:
+    return f"{word_grounds(results, conclusion)} {_word_next_step(results, conclusion, folder)}".strip()
+
+
+def _word_next_step(results: Results, conclusion: Conclusion, folder: Path) -> str:
     command = settling_command(results, conclusion.decision, folder)
     if conclusion.action == "run_more_tasks" and not has_more_tasks(results):
         return f"To settle it, add tasks to yours, and run `{command}`"

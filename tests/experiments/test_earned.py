@@ -99,7 +99,7 @@ def test_a_tool_is_not_called_broken_for_ids_that_the_agent_made_up(compare, sho
             (range(100), 300),
             "switch",
             "new",
-            "it costs $0.200 more for 1,000 questions; it scores 100% against 90%",
+            "it costs $0.200 more for 1,000 questions. It scores 100% against 90%",
         ),
         (100, (range(90), 90), "keep", "ours", "Keep ours: no other agent is shown"),
         (100, (range(60), 10), "keep", "ours", "Keep ours: it is the most accurate"),

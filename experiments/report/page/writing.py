@@ -124,8 +124,8 @@ def _markdown(results: Results, first: Outlook, made: dict[str, Table]) -> Itera
     yield f"# {markdown_text(tables.heading(results))}\n"
     yield from (f"> {markdown_text(caution)}\n" for caution in first.cautions)
     yield f"**{markdown_text(first.decision)}** {markdown_text(' '.join(first.reasons))}\n"
-    if first.next_step:
-        yield f"{markdown_text(first.next_step)}\n"
+    if first.sequel:
+        yield f"{markdown_text(first.sequel)}\n"
     yield from (f"{markdown_text(str(harm))}\n" for harm in first.harm)
     if first.risks:
         yield "\n".join(["What could change it:\n", *(f"- {markdown_text(str(risk))}" for risk in first.risks), ""])
