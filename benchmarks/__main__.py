@@ -5,7 +5,7 @@ uv run --extra ray python -m benchmarks [NAME...]
 
 import sys
 
-from benchmarks import calibration, decisions, linear, measures, page, scoring, serving
+from benchmarks import audits, calibration, decisions, linear, measures, page, scoring, serving
 
 MEASURES = {
     "cpu": measures.cpu_a_call,
@@ -25,6 +25,7 @@ MEASURES = {
     "ray": measures.ray,
     "proxy": serving.proxy,
     "service": serving.service,
+    "audit": audits.figures,
     "linear": linear.figures,
     "scoring": scoring.figures,
 }

@@ -1,6 +1,6 @@
 """Fuzz one group of parsers. No text may crash one, or hold it up.
 
-uv run --with atheris python -m benchmarks.fuzz replies|plans|expressions|scorers -max_total_time=600
+uv run --with atheris python -m benchmarks.fuzz replies|plans|expressions|scorers|traces -max_total_time=600
 """
 
 import sys
@@ -17,6 +17,7 @@ GROUPS = {
     "plans": parsers.PLANS,
     "expressions": parsers.EXPRESSIONS,
     "scorers": parsers.SCORERS,
+    "traces": parsers.TRACES,
 }
 # Coverage cannot see inside a regular expression, so the fuzzer starts from texts that match.
 SEEDS = (
@@ -29,6 +30,13 @@ SEEDS = (
     "round(-(1,200.5 + 3e2) ^ 2 / sqrt(pi), 2) % max(1, log(8, 2)) // 3² =",
     '{"expression": [1, null, {"a": (2, 1e999)}]}',
     "Not Ada Brandt; O1 and O2, $\\frac{3}{2}$ km or 1,500 metres on November 10, 2026, at 3 pm. I don't know one.",
+    '{"request": {"model": "gpt-4.1", "messages": [{"role": "user", "content": "a"}], "tools": [{"name": "b"}]}, '
+    '"response": {"id": "c", "output": [{"type": "tool_use", "name": "b"}], "usage": {"input_tokens": 9}}}',
+    '{"batches": [{"scopeSpans": [{"spans": [{"spanId": "a", "startTime": 1, "endTime": 2, "attributes": '
+    '[{"key": "llm.token_count.prompt", "value": {"intValue": "9"}}, {"key": "gen_ai.prompt.0.role", "value": 1}]}]}]}]}',
+    '{"observations": [{"type": "GENERATION", "model": "gpt-4.1", "input": "a", "usage": {"input": 9, "output": 1}}]}',
+    '{"run_type": "llm", "start_time": "2026-01-01", "prompt_tokens": 9, "child_runs": [{"run_type": "tool"}]}',
+    '{"info": {}, "data": {"spans": [{"attributes": {"mlflow.spanType": "LLM", "mlflow.spanInputs": "a"}}]}}',
 )
 
 

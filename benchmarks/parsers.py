@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 from typing import Any
 
+import planfirst
 from planfirst.arguments import read_arguments
 from planfirst.errors import BadToolInput, EpisodeEnded, InputError
 from planfirst.executors.python.rewriting import Rewriter
@@ -127,6 +128,52 @@ def _cell(column: str) -> Parser:
     return _file("t.json", _tasks, lambda text: json.dumps({"question": "Who?", "answer": "A", column: text[:999_000]}))
 
 
+def _audit(path: Path) -> object:
+    audit = planfirst.audit(path)
+    return audit.json(), str(audit)
+
+
+def _chat(text: str) -> list[dict[str, Any]]:
+    """A turn with the text in every place that is read, and two calls of which one needs the other."""
+    messages: list[dict[str, Any]] = [{"role": "system", "content": text}, {"role": "user", "content": "Where?"}]
+    for arguments in ("{}", text):
+        call = {"id": "c", "function": {"name": "get", "arguments": arguments}}
+        messages += [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "content": text}]
+    return [*messages, {"role": "assistant", "content": text}]
+
+
+def _two_logged_calls(text: str) -> str:
+    logs = ({"request": {"messages": _chat(each)[:-1]}, "response": each} for each in (text, f"{text} 10:00"))
+    return "\n".join(json.dumps(log) for log in (*logs, {"messages": _chat(text)}))
+
+
+def _spans_of_each_format(text: str) -> str:
+    otel = {"gen_ai.operation.name": "chat", "gen_ai.input.messages": text, "gen_ai.tool.definitions": text}
+    mlflow = {"mlflow.spanType": "LLM", "mlflow.spanInputs": text, "mlflow.spanOutputs": text}
+    spans = [
+        {"span_id": "1", "attributes": otel},
+        {"info": {}, "data": {"spans": [{"span_id": "2", "attributes": mlflow}]}},
+        {"observations": [{"type": "GENERATION", "input": text, "output": text, "usageDetails": text}]},
+        {"run_type": "llm", "inputs": text, "outputs": text, "extra": text},
+    ]
+    return "\n".join(map(json.dumps, spans))
+
+
+def _chain_of_spans(text: str) -> str:
+    """Each inside the one before it."""
+    kinds = ("chat", "execute_tool", "")
+    spans = (
+        {"span_id": f"{n + 1}", "parent_id": f"{n}", "attributes": {"gen_ai.operation.name": kinds[n % 3], "a": row}}
+        for n, row in enumerate(_rows(text))
+    )
+    return "\n".join(map(json.dumps, spans))
+
+
+def _long_conversation(text: str) -> str:
+    rounds = (_chat(row)[4:6] for row in _rows(text))
+    return json.dumps({"messages": [*_chat("")[:2], *(message for round in rounds for message in round)]})
+
+
 _CELLS = ("answer", "must call", "choices", "history", "turns", "user", "__expected")
 
 REPLIES: dict[str, Parser] = {
@@ -177,4 +224,11 @@ READERS: dict[str, Parser] = {
     "drift": with_keys_renamed,
     "falsify": lambda text: Falsifier("seed", text, "Velm")(text),
 }
-PARSERS = REPLIES | PLANS | EXPRESSIONS | SCORERS | READERS
+TRACES: dict[str, Parser] = {
+    "trace file": _file("t", _audit),
+    "message log": _file("t", _audit, _two_logged_calls),
+    "span fields": _file("t", _audit, _spans_of_each_format),
+    "nested spans": _file("t", _audit, _chain_of_spans),
+    "long conversation": _file("t", _audit, _long_conversation),
+}
+PARSERS = REPLIES | PLANS | EXPRESSIONS | SCORERS | READERS | TRACES

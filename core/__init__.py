@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from planfirst.experiments.analysis.conclusion import Conclusion
     from planfirst.experiments.analysis.notices import Notice
     from planfirst.experiments.api import compare, diff, load
+    from planfirst.experiments.audit.api import Audit, audit
     from planfirst.experiments.diff import Diff
     from planfirst.experiments.run import Run
     from planfirst.runtime.agent import Agent, AgentResult
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Agent",
     "AgentResult",
+    "Audit",
     "Conclusion",
     "Diff",
     "Episode",
@@ -27,6 +29,7 @@ __all__ = [
     "NothingWritten",
     "Notice",
     "Run",
+    "audit",
     "compare",
     "diff",
     "load",
@@ -36,6 +39,7 @@ __all__ = [
 _MODULES = {
     "Agent": "runtime.agent",
     "AgentResult": "runtime.agent",
+    "Audit": "experiments.audit.api",
     "Conclusion": "experiments.analysis.conclusion",
     "Diff": "experiments.diff",
     "Episode": "episode",
@@ -43,6 +47,7 @@ _MODULES = {
     "NothingWritten": "errors",
     "Notice": "experiments.analysis.notices",
     "Run": "experiments.run",
+    "audit": "experiments.audit.api",
     "compare": "experiments.api",
     "diff": "experiments.api",
     "load": "experiments.api",

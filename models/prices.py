@@ -65,10 +65,10 @@ class Price:
         tiers = self.by_service_tier.get(service_tier or "")
         return replace(self, tiers=tiers) if tiers else self
 
-    def rates(self, input_tokens: int) -> Rates:
+    def rates(self, input_tokens: float) -> Rates:
         return next((rates for rates in reversed(self.tiers) if input_tokens > rates.above), self.tiers[0])
 
-    def cost(self, input: int, output: int, cached: int = 0, written: int = 0) -> float:
+    def cost(self, input: float, output: float, cached: float = 0, written: float = 0) -> float:
         rates = self.rates(input)
         fresh = input - cached - written
         return (fresh * rates.input + cached * rates.cached + written * rates.cache_write + output * rates.output) / 1e6

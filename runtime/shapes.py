@@ -49,9 +49,9 @@ def infer_shapes(tools: Sequence[Tool], results: Iterable[tuple[str, Any]]) -> S
     samples: dict[str, list[Any]] = defaultdict(list)
     for tool, data in results:
         name = names.get(tool.casefold())
-        if name and _is_a_sample(data) and len(samples[name]) < _MOST_SAMPLES:
+        if name and is_a_sample(data) and len(samples[name]) < _MOST_SAMPLES:
             samples[name].append(data)
-    return {name: _shape_of(samples[name], 0) for name in names.values() if name in samples}
+    return {name: shape_of(samples[name]) for name in names.values() if name in samples}
 
 
 def with_shapes(texts: Mapping[str, ToolText], shapes: Shapes) -> dict[str, ToolText]:
@@ -59,12 +59,12 @@ def with_shapes(texts: Mapping[str, ToolText], shapes: Shapes) -> dict[str, Tool
     return {**texts, **{tool: replace(texts[tool], result=text, names_fields=True) for tool, text in results.items()}}
 
 
-def _is_a_sample(data: Any) -> bool:
+def is_a_sample(data: Any) -> bool:
     is_an_error = isinstance(data, dict) and bool(data.get("error"))
     return bool(data) and isinstance(data, dict | list) and not is_an_error
 
 
-def _shape_of(values: Sequence[Any], depth: int) -> dict[str, Any]:
+def shape_of(values: Sequence[Any], depth: int = 0) -> dict[str, Any]:
     if not values or depth > _DEEPEST:
         return {}
     kinds = {_SCALARS[type(value)] for value in values if type(value) in _SCALARS}
@@ -75,7 +75,7 @@ def _shape_of(values: Sequence[Any], depth: int) -> dict[str, Any]:
         shapes.append(_shape_of_objects(objects, depth))
     if lists := [value for value in values if isinstance(value, list)]:
         items = [item for each in lists for item in each[:_MOST_SAMPLES]]
-        shapes.append({"type": "array", "items": _shape_of(items, depth + 1)})
+        shapes.append({"type": "array", "items": shape_of(items, depth + 1)})
     shapes += [{"type": kind} for kind in _SCALARS.values() if kind in kinds]
     return shapes[0] if len(shapes) == 1 else {"anyOf": shapes}
 
@@ -86,9 +86,9 @@ def _shape_of_objects(objects: Sequence[dict[str, Any]], depth: int) -> dict[str
         for key, value in each.items():
             by_key[key].append(value)
     if fields := _find_fields(objects, by_key):
-        return {"type": "object", "properties": {key: _shape_of(by_key[key], depth + 1) for key in fields}}
+        return {"type": "object", "properties": {key: shape_of(by_key[key], depth + 1) for key in fields}}
     values = [value for of_key in by_key.values() for value in of_key]
-    return {"type": "object", "additionalProperties": _shape_of(values, depth + 1)}
+    return {"type": "object", "additionalProperties": shape_of(values, depth + 1)}
 
 
 def _find_fields(objects: Sequence[dict[str, Any]], by_key: Mapping[str, list[Any]]) -> list[str]:

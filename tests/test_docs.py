@@ -41,6 +41,7 @@ def script(body):
 def workspace(server, monkeypatch):
     """What the manual takes its reader to have. Every model is the scripted one."""
     shutil.copytree(ROOT / "examples/documents", ".", dirs_exist_ok=True)
+    shutil.copytree(ROOT / "examples/traces", "examples/traces")
     readme = PAGES[0].read_text()
     Path("tools.py").write_text(re.search(r"(?s)# tools.py\n(.*?)```", readme)[1])
     Path("tasks.csv").write_text(re.search(r"(?s)```csv\n(.*?)```", readme)[1])

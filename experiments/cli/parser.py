@@ -62,7 +62,7 @@ def build_parser(*, explains_every_flag: bool) -> ArgumentParser:
     parser = _Parser(
         prog="planfirst",
         description="Compare agent architectures on your tasks, your model and your tools.\n"
-        "Start with `planfirst compare`, which needs no API key.",
+        "Start with `planfirst audit` on your traces, or with `planfirst compare`. Neither needs an API key.",
         epilog=_EXIT_CODES,
     )
     parser.add_argument("--version", action="store_true", help="print the version")
@@ -81,6 +81,14 @@ def build_parser(*, explains_every_flag: bool) -> ArgumentParser:
         added.add_argument(HELP_ALL, action="help", help="show every flag")
         added.epilog = f"There are {len(hidden)} more flags: see `{added.prog} {HELP_ALL}`." if hidden else _EXIT_CODES
         _add_settings(added, names, {**helps, **dict.fromkeys(hidden, SUPPRESS)})
+
+    audit = command("audit", "read your agent's traces, and say what another architecture would save")
+    audit.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="files or folders of traces, or a run")
+    audit.add_argument("--price", metavar="IN,OUT[,CACHED]", help="dollars a million tokens, for an unlisted model")
+    audit.add_argument("--price-as", metavar="MODEL", help="also show what this model would save")
+    audit.add_argument("--agent", metavar="NAME", help="which agent of a run; by default its current one, or a loop")
+    audit.add_argument("--format", choices=("text", "json"), default="text")
+    audit.add_argument("--page", type=Path, metavar="FILE.html", help="also write a page, with every tool and shape")
 
     compare = command("compare", "run several agents on the same tasks, and say which to ship")
     compare.usage = "planfirst compare [EXPERIMENT.toml] [options]"

@@ -14,6 +14,7 @@ from planfirst.experiments.report.page import traces
 from planfirst.experiments.report.words import model_name
 from tests.conftest import many_tasks, write_tasks
 from tests.scripted import ScriptedServer, by_role, calls, error, last
+from tests.traces.logs import LONG_RULES, Log, definition
 
 pytestmark = pytest.mark.xdist_group("page")
 
@@ -37,7 +38,7 @@ def browse(browser):
     """Opens a page, and fails on any console error, any request, or markup that came alive."""
     problems, pages = [], []
 
-    def open(path, view="", **options):
+    def open(path, view="", ready="#list .count, #task p", **options):
         page, url = (
             browser.new_page(**{"viewport": {"width": 1440, "height": 900}} | options),
             Path(path).resolve().as_uri(),
@@ -46,7 +47,7 @@ def browse(browser):
         page.on("pageerror", problems.append)
         page.on("request", lambda request: request.url.partition("#")[0] != url and problems.append(request.url))
         page.goto(url + view)
-        page.wait_for_selector("#list .count, #task p")
+        page.wait_for_selector(ready)
         pages.append(page)
         return page
 
@@ -310,3 +311,17 @@ def test_a_diff_has_a_page_with_both_runs_traces(compare, cli, browse):
 def test_a_run_with_no_episode_to_list_still_opens(compare, browse):
     page = browse(compare(lambda body: error(401, "no")).report())
     expect(page.locator("h1")).to_contain_text("Resume the run")
+
+
+def test_an_audits_page_keeps_users_text_as_text_and_fits_a_phone(browse):
+    log = Log(model=MARKUP)
+    for number in range(10):
+        rounds = [(MARKUP, {MARKUP: ARABIC}, {"id": "A-17"}), ("get", {"id": "A-17"}, f"Error: {MARKUP}")]
+        log.turn(MARKUP, *rounds, system=f"{MARKUP} {number} {LONG_RULES}", tools=[definition(f"`{MARKUP}`")])
+    audit = log.audit(price="1,2")
+    Path("audit.html").write_text(audit.html())
+    page = browse("audit.html", ready="h1", viewport=PHONE)
+    expect(page.locator("h1")).to_have_text(audit.advice)
+    expect(page.locator("#dependencies .said")).to_have_text(MARKUP)
+    expect(page.locator("#tools")).to_contain_text(f"Error: {MARKUP}")
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]

@@ -1,0 +1,1 @@
+"""`planfirst audit`: from recorded conversations to what each change of architecture could save."""

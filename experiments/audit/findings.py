@@ -1,0 +1,96 @@
+"""All that an audit finds, as data."""
+
+from dataclasses import dataclass
+
+from planfirst.errors import InputError
+from planfirst.experiments.audit.cache import CacheUse, find_reusable
+from planfirst.experiments.audit.savings import Advice, Saving, advise, forecast_savings
+from planfirst.experiments.audit.shapes import Dependencies, nodes_of, summarise_dependencies
+from planfirst.experiments.audit.spending import Model, Prices, Source, Totals, add_up, by_model, by_source, find_prices
+from planfirst.experiments.audit.tally import Traffic
+from planfirst.experiments.audit.tokens import count_tokens
+from planfirst.experiments.audit.tool_use import ToolUse, imitating_faults, tool_uses, unused_tools
+from planfirst.models.prices import Price
+from planfirst.traces.conversations import join_conversations
+from planfirst.traces.reading import FORMATS, Reading, Skipped
+from planfirst.traces.record import Conversation
+from planfirst.traces.spans import distinct_calls
+from planfirst.util.text import plural
+
+
+@dataclass(frozen=True)
+class Findings:
+    files: dict[str, int]  # by format
+    skipped: list[Skipped]
+    totals: Totals
+    models: list[Model]  # the most called first
+    is_a_what_if: bool  # no model had a price, so all are priced as `price_as`
+    price_as: str | None
+    sources: list[Source]
+    cache: CacheUse
+    tools: list[ToolUse]
+    unused_tools: list[str]
+    faults: list[str]
+    dependencies: Dependencies
+    savings: list[Saving]
+    advice: Advice
+
+
+def examine(reading: Reading, known_prices: Prices, price: str | None, other_price: Price | None) -> Findings:
+    conversations = _conversations_in(reading)
+    tokens = count_tokens(conversations)
+    prices = find_prices({step.call.model for step in tokens}, price, known_prices)
+    is_a_what_if = other_price is not None and not any(prices.values())
+    if is_a_what_if:
+        prices = dict.fromkeys(prices, other_price)
+    totals = add_up(conversations, list(tokens), prices)
+    sources = by_source(tokens, prices)
+    reusable, cache = find_reusable(tokens)
+    tools = tool_uses(conversations)
+    unused = unused_tools(conversations, tools)
+
+    turns = [(turn, nodes_of(turn)) for conversation in conversations for turn in conversation.turns]
+    savings = forecast_savings(
+        Traffic(turns, tokens, reusable, prices),
+        sum(source.cost_usd or 0 for source in sources) if all(prices.values()) else None,
+        unused,
+        None if is_a_what_if else other_price,
+        knows_hits=cache.is_recorded,
+    )
+    return Findings(
+        files=dict(reading.files),
+        skipped=list(reading.skipped.values()),
+        totals=totals,
+        models=by_model(tokens, prices),
+        is_a_what_if=is_a_what_if,
+        price_as=other_price.listed_model if other_price else None,
+        sources=sources,
+        cache=cache,
+        tools=tools,
+        unused_tools=unused,
+        faults=imitating_faults(tools),
+        dependencies=summarise_dependencies(turns),
+        savings=savings,
+        advice=advise(savings, totals.turns, has_content=totals.calls_without_content < totals.model_calls),
+    )
+
+
+def _conversations_in(reading: Reading) -> list[Conversation]:
+    calls = distinct_calls(reading.spans)
+    reading.spans.clear()
+    conversations = join_conversations(calls, reading.pool)
+    reading.skip("record", "another holds the same model call", count=calls.repeats)
+    reading.skip("model call", "it failed, and was not billed", count=calls.failures)
+    reading.skip("embedding", "no architecture changes it", count=calls.embeddings)
+    if not conversations:
+        raise InputError(_nothing_to_audit(reading))
+    return conversations
+
+
+def _nothing_to_audit(reading: Reading) -> str:
+    skipped = "".join(f" Skipped {each}." for each in list(reading.skipped.values())[:3])
+    if reading.files:
+        read = f"{plural(reading.files.total(), 'file')} ({', '.join(reading.files)})"
+        return f"There is no model call in {read}.{skipped} Export the spans of your model's calls too."
+    known = ", ".join(format.NAME for format in FORMATS)
+    return f"There are no traces to read.{skipped} Give JSON or JSON Lines in a known format ({known}), or a run."

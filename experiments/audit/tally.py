@@ -1,0 +1,86 @@
+"""Price calls that were never made, in the same way as those that were."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from planfirst.experiments.audit.cache import shortest_prefix
+from planfirst.experiments.audit.shapes import Node
+from planfirst.experiments.audit.spending import Prices
+from planfirst.experiments.audit.tokens import Tokens
+from planfirst.traces.record import Step, Turn
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """All that a forecast starts from."""
+
+    turns: Sequence[tuple[Turn, list[Node]]]
+    tokens: Mapping[Step, Tokens]
+    reusable: Mapping[Step, float]
+    prices: Prices
+
+    def hit_rates(self) -> dict[str, float]:
+        """For each model, the share of reusable input that its cache really served."""
+        read, possible = Counter[str](), Counter[str]()
+        for step, tokens in self.tokens.items():
+            read[step.call.model] += tokens.usage.cached or 0
+            possible[step.call.model] += round(self.reusable[step])
+        return {model: min(1.0, read[model] / max(1, possible[model])) for model in self.prices}
+
+    def own_hit_rates(self) -> dict[Step, float]:
+        """For each call. Hits fall unevenly, so its model's rate stands in only where it had nothing to reuse."""
+        of_model = self.hit_rates()
+        return {
+            step: (self.tokens[step].usage.cached or 0) / reusable if reusable else of_model[step.call.model]
+            for step, reusable in self.reusable.items()
+        }
+
+    def models_that_paid_for_writes(self) -> set[str]:
+        return {step.call.model for step, tokens in self.tokens.items() if tokens.usage.cache_written}
+
+
+@dataclass
+class Tally:
+    traffic: Traffic
+    prices: Prices
+    hit_rate: Callable[[Step], float]
+    writing_models: set[str] = field(default_factory=set)  # whose fresh input is written to a cache, at its price
+    calls: float = 0.0
+    tokens: float = 0.0
+    dollars: float = 0.0
+    seconds: float = 0.0
+
+    def add(self, like: Step, input: float, output: float, reusable: float, seconds: float, times: float = 1) -> None:
+        """A call to the same model as `like`. It is made so many `times` on average."""
+        model = like.call.model
+        self.calls += times
+        self.tokens += times * (input + output)
+        self.seconds += times * seconds
+        if price := self.prices[model]:
+            can_be_cached = reusable >= shortest_prefix(model) or reusable == self.traffic.reusable[like]
+            cached = min(reusable, input) * self.hit_rate(like) if can_be_cached else 0.0
+            written = input - cached if model in self.writing_models else 0.0
+            self.dollars += times * price.cost(input, output, cached, written)
+
+    def add_as_recorded(self, turn: Turn) -> None:
+        for step in turn:
+            usage = self.traffic.tokens[step].usage
+            self.add(step, usage.input, usage.output, self.traffic.reusable[step], step.call.seconds or 0)
+        self.seconds += sum(tool_waits(turn))
+
+
+def tool_waits(turn: Turn) -> list[float]:
+    """The seconds after each model call, until the next began."""
+    gaps = ((step.call.end, following.call.start) for step, following in pairwise(turn))
+    waits = [max(0.0, start - end) if start and end else 0.0 for end, start in gaps]
+    return [*waits, 0.0]
+
+
+def parallel_wait(turn: Turn, nodes: Sequence[Node], levels: Sequence[int]) -> float:
+    """The tools' time, if the calls of each level ran together."""
+    waits, longest = tool_waits(turn), dict.fromkeys(levels, 0.0)
+    for node, level in zip(nodes, levels, strict=True):
+        longest[level] = max(longest[level], waits[node.step])
+    return min(sum(longest.values()), sum(waits)) if nodes else sum(waits)

@@ -1,0 +1,206 @@
+"""Join calls into turns and conversations, and give each tool call its result."""
+
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from networkx.utils import UnionFind
+
+from planfirst.traces.messages import Pool
+from planfirst.traces.record import Call, Conversation, History, Message, ModelSpan, Step, ToolCall, ToolSpan, Turn
+from planfirst.traces.spans import Calls
+
+_MOST_CANDIDATES = 64  # calls with the very same messages, among which a next call's own is sought
+_SHORTEST_UNIQUE_REPLY = 40  # characters
+
+
+def join_conversations(calls: Calls, pool: Pool) -> list[Conversation]:
+    """Calls belong together if they share a session or a trace, or if one goes on from the other's messages."""
+    for span in calls.model_calls:
+        span.session = span.session or calls.sessions.get(span.trace, "")
+    _restore_kept_histories(calls.model_calls, pool)
+    steps = _link(calls.model_calls)
+
+    groups: UnionFind[Hashable] = UnionFind()
+    for step in steps:
+        ids = [(kind, id) for kind, id in (("trace", step.call.trace), ("session", step.call.session)) if id]
+        groups.union(step, step.previous or step, *ids)
+    for trace, session in calls.sessions.items():
+        groups.union(("trace", trace), ("session", session))
+    steps_of, tool_spans_of = defaultdict(list), defaultdict(list)
+    for step in steps:
+        steps_of[groups[step]].append(step)
+    for tool_span in sorted(calls.tool_calls, key=lambda span: span.start or 0):
+        tool_spans_of[groups["trace", tool_span.trace]].append(tool_span)
+    return [
+        Conversation(_split_turns(its_steps), _pair_tool_calls(its_steps, tool_spans_of[group]))
+        for group, its_steps in steps_of.items()
+    ]
+
+
+def news_of(step: Step) -> list[Message]:
+    """The messages that follow the last reply in its prompt."""
+    news = []
+    for history in step.call.prompt.history.backwards() if step.call.prompt.history else ():
+        if history.last.role == "assistant":
+            break
+        news.append(history.last)
+    return news[::-1]
+
+
+def _restore_kept_histories(calls: Sequence[ModelSpan], pool: Pool) -> None:
+    """With `previous_response_id`, a request holds only what is new."""
+    followers = defaultdict(list)
+    for call in calls:
+        if call.continues:
+            followers[call.continues].append(call)
+    known = {call.response_id for call in calls} if followers else set()
+    pending = [call for call in calls if call.response_id in followers and call.continues not in known - {""}]
+    while pending:
+        call = pending.pop()
+        for follower in followers.pop(call.response_id, ()):
+            own = list(follower.prompt.history.backwards()) if follower.prompt.history else []
+            history = call.prompt.history
+            for message in filter(None, [call.reply, *(each.last for each in reversed(own))]):
+                history = pool.extended(history, message)
+            follower.prompt = replace(follower.prompt, history=history)
+            pending.append(follower)
+
+
+def _link(calls: Sequence[ModelSpan]) -> list[Step]:
+    """Find the call that each goes on from. They come back in their order, each after that one."""
+    steps = [Step(call, None) for call in calls]
+    by_history: dict[tuple[str, History], deque[Step]] = defaultdict(deque)
+    by_trace: dict[tuple[str, History], Step] = {}
+    by_reply: dict[tuple[str, Hashable], list[Step]] = defaultdict(list)
+    for step in steps:
+        call = step.call
+        if call.reply and (call.reply.calls or len(call.reply.text) >= _SHORTEST_UNIQUE_REPLY):
+            by_reply[call.session, _identity(call.reply)].append(step)
+        if call.prompt.history:
+            by_history[call.session, call.prompt.history].append(step)
+            by_trace[call.trace, call.prompt.history] = step
+
+    continued: set[Step] = set()
+    for step in steps:
+        session, replied = step.call.session, up_to_last_reply(step.call.prompt.history)
+        if replied is None or replied.before is None:
+            continue
+        if step.call.trace and (step.call.trace, replied.before) in by_trace:
+            step.previous = by_trace[step.call.trace, replied.before]
+        elif candidates := by_history.get((session, replied.before)):
+            step.previous = _choose(candidates, replied.last, continued)
+        else:  # its history may have been trimmed or rewritten
+            same_reply = by_reply.get((session, _identity(replied.last)), [])
+            if len(same_reply) == 1 and same_reply[0] not in continued:
+                step.previous = same_reply[0]
+        if step.previous:
+            continued.add(step.previous)
+    return _in_order(steps)
+
+
+def up_to_last_reply(history: History | None) -> History | None:
+    while history and history.last.role != "assistant":
+        history = history.before
+    return history
+
+
+def _identity(reply: Message) -> Hashable:
+    """What stays the same when a framework sends a reply back."""
+    return tuple((call.id, call.name) for call in reply.calls) or reply.text.strip()
+
+
+def _choose(candidates: deque[Step], reply: Message, continued: set[Step]) -> Step:
+    """Conversations may open alike. Each call is taken once, and then again only by a call that was retried."""
+    while len(candidates) > 1 and candidates[0] in continued:
+        candidates.popleft()
+    free = [step for step in islice(candidates, _MOST_CANDIDATES) if step not in continued] or [candidates[0]]
+    identity = _identity(reply)
+    return next((step for step in free if step.call.reply and _identity(step.call.reply) == identity), free[0])
+
+
+def _in_order(steps: Iterable[Step]) -> list[Step]:
+    ordered: dict[Step, None] = {}
+    for last in steps:
+        chain: dict[Step, None] = {}
+        step: Step | None = last
+        while step and step not in ordered:
+            chain[step] = None
+            if step.previous in chain:  # only records that contradict each other make a circle
+                step.previous = None
+            step = step.previous
+        ordered |= dict.fromkeys(reversed(chain))
+    return list(ordered)
+
+
+def _split_turns(steps: Sequence[Step]) -> list[Turn]:
+    """A turn goes on until a user speaks. Where no messages were recorded, a trace is taken for one turn."""
+    turns: list[Turn] = []
+    open_turns: dict[Hashable, Turn] = {}  # by the last step, or by the trace
+    for step in steps:
+        if step.call.prompt.history is None:
+            turn = open_turns.setdefault(step.call.trace or step, [])
+        else:
+            turn = open_turns.pop(step.previous, []) if _follows_tool_calls(step) else []
+            open_turns[step] = turn
+        if not turn:
+            turns.append(turn)
+        turn.append(step)
+    return turns
+
+
+def _follows_tool_calls(step: Step) -> bool:
+    if step.previous is None:
+        return False
+    reply = step.previous.call.reply
+    return bool(reply and reply.calls) or any(message.role == "tool" for message in news_of(step))
+
+
+def _pair_tool_calls(steps: Sequence[Step], spans: Sequence[ToolSpan]) -> list[ToolCall]:
+    """Fill in each step's tool calls, and give those that no step asked for."""
+    next_steps = {step.previous: step for step in steps if step.previous}
+    unpaired = dict.fromkeys(spans)
+    by_id, by_name = defaultdict[str, deque[ToolSpan]](deque), defaultdict[str, deque[ToolSpan]](deque)
+    for span in spans:
+        by_id[span.call_id].append(span)
+        by_name[span.name].append(span)
+    by_id.pop("", None)
+
+    def take_span(call: Call) -> ToolSpan | None:
+        for queue in (by_id[call.id], by_name[call.name]) if unpaired else ():
+            while queue:
+                if (span := queue.popleft()) in unpaired:
+                    del unpaired[span]
+                    return span
+        return None
+
+    for step in steps:
+        asked = _calls_asked_for(step, next_steps.get(step))
+        results = _results_of(asked, news_of(next_steps[step])) if asked and step in next_steps else {}
+        for place, call in enumerate(asked):
+            step.tool_calls.append(_tool_call(call, results.get(place), take_span(call)))
+    return [_tool_call(Call("", span.name, span.arguments), None, span) for span in unpaired]
+
+
+def _calls_asked_for(step: Step, following: Step | None) -> tuple[Call, ...]:
+    """Where a reply was not recorded, the next request repeats it."""
+    if step.call.reply and (step.call.reply.calls or step.call.reply.text):
+        return step.call.reply.calls
+    replied = up_to_last_reply(following.call.prompt.history) if following else None
+    return replied.last.calls if replied else ()
+
+
+def _results_of(asked: Sequence[Call], news: Sequence[Message]) -> dict[int, Message]:
+    """By the place of its call. Results with no id, or all with the same one, come in the calls' order."""
+    results = [message for message in news if message.role == "tool"]
+    by_id = {message.answers: message for message in results}
+    if len(by_id) == len(results) and any(call.id in by_id for call in asked if call.id):
+        return {place: by_id[call.id] for place, call in enumerate(asked) if call.id in by_id}
+    return dict(enumerate(results))
+
+
+def _tool_call(call: Call, result: Message | None, span: ToolSpan | None) -> ToolCall:
+    text = result.text if result else span.result if span else None
+    failed = bool(result and result.is_error) or bool(span and span.failed)
+    return ToolCall(call.name, call.arguments, text, failed, span.seconds if span else None)
