@@ -33,7 +33,8 @@ SEEDS = (
     '{"request": {"model": "gpt-4.1", "messages": [{"role": "user", "content": "a"}], "tools": [{"name": "b"}]}, '
     '"response": {"id": "c", "output": [{"type": "tool_use", "name": "b"}], "usage": {"input_tokens": 9}}}',
     '{"batches": [{"scopeSpans": [{"spans": [{"spanId": "a", "startTime": 1, "endTime": 2, "attributes": '
-    '[{"key": "llm.token_count.prompt", "value": {"intValue": "9"}}, {"key": "gen_ai.prompt.0.role", "value": 1}]}]}]}]}',
+    '[{"key": "llm.token_count.prompt", "value": {"intValue": "9"}}, '
+    '{"key": "gen_ai.prompt.0.role", "value": 1}]}]}]}]}',
     '{"observations": [{"type": "GENERATION", "model": "gpt-4.1", "input": "a", "usage": {"input": 9, "output": 1}}]}',
     '{"run_type": "llm", "start_time": "2026-01-01", "prompt_tokens": 9, "child_runs": [{"run_type": "tool"}]}',
     '{"info": {}, "data": {"spans": [{"attributes": {"mlflow.spanType": "LLM", "mlflow.spanInputs": "a"}}]}}',

@@ -1,4 +1,4 @@
-"""Set an audit's forecast beside the truth: `python benchmarks/study/forecast.py RUN...`, on runs of forecast-*.toml."""
+"""Set an audit's forecast beside the truth: `python benchmarks/study/forecast.py RUN...`. See forecast-*.toml."""
 
 import sys
 

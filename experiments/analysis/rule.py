@@ -203,6 +203,8 @@ def recommend(evidence: Evidence, requirements: Requirements) -> Decision:
     if evidence.dropped and (is_wider or requirements.has_limits):
         return Decision("resume", "dropped_may_qualify")
     allowed, good_enough = evidence.inside_limits, evidence.good_enough
+    if not allowed and any(evidence.standings[found.arm].is_inside_limits for found in evidence.harmful):
+        return Decision("change_requirements", "only_harmful_inside_limits")
     if not allowed:
         return Decision("change_requirements", "none_inside_limits")
     if not evidence.keep_measured(allowed):

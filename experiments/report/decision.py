@@ -57,6 +57,7 @@ REASONS = {
     "dropped_may_qualify": "No recommendation: an agent that the race dropped may meet these terms. "
     "Resume with --no-race first.",
     "none_inside_limits": "No recommendation: no agent stays{limits}.",
+    "only_harmful_inside_limits": "No recommendation: each agent{limits} is passed over for its harm.",
     "none_measured": "No recommendation: no agent that was fully measured is left to choose.",
     "none_shown_good_enough": "No recommendation yet: no agent is shown to {standard}; run more tasks, or "
     "[{has_min_score:if}lower --min-score|widen --margin].",

@@ -35,7 +35,7 @@ def test_react_hands_off_below_its_threshold(compare, cli):
     tasks = write_tasks(("90%", "a"), ("0.7", "a"), ("75", "b"), ("69", "b"), ("dunno", "b"))
     row = compare(script, tasks=tasks, agents="react:hand_off_below=0.7", out="run").summary().iloc[0]
     assert (row["handed_off"], row["accuracy_when_kept"]) == pytest.approx((0.4, 2 / 3))
-    assert "react:hand_off_below=0.7 40% 67%" in cli("report", "run").words
+    assert "react:hand_off_below=0.7 40% 67%" in cli("report", "run", "--details").words
 
 
 def test_rewoo_gives_each_role_its_own_model(run, server):

@@ -30,7 +30,7 @@ def scripted(server):
 
 
 def test_the_default_run_prints_the_table_and_calls_itself_a_demonstration(cli, scripted):
-    done = cli("compare", *scripted)
+    done = cli("compare", *scripted, "--details")
     assert done.code == 0
     assert "too few to name a winner" in done.words
     assert "planfirst compare --limit 100" in done.words
@@ -111,14 +111,14 @@ def test_bad_usage_exits_2_before_any_call(cli, scripted, server, arguments, mes
     assert not Path("runs").exists()
 
 
-def test_help_explains_a_dozen_flags_and_help_all_the_rest(capsys):
+def test_help_explains_the_common_flags_and_help_all_the_rest(capsys):
     def explained(flag):
         with pytest.raises(SystemExit):
             main(["compare", flag])
         return set(re.findall(r"(?m)^  (--[\w-]+)", capsys.readouterr().out)) - {"--debug", "--help-all"}
 
     common = explained("--help")
-    assert len(common) == 12 and {"--tasks", "--tools", "--model", "--budget"} < common
+    assert len(common) == 13 and {"--tasks", "--tools", "--model", "--budget", "--current"} < common
     assert explained("--help-all") == set(map(flag_name, Settings.model_fields))
 
 
@@ -150,7 +150,7 @@ def test_a_crashed_agent_names_its_line_and_can_be_replaced_without_paying_again
     Path("mine.py").write_text("import json\nasync def first(episode):\n    return json.loads('')")
     words = cli("compare", *scripted, "--limit=1", "--faults=none", "--agents=mine.py:first,react", "--out=run").words
     assert "(mine.py, line 3)" in words
-    assert "The ratio is of tokens, to react's" in words
+    assert "The ratio is of tokens, to react's" in cli("report", "run", "--details").words
     assert "mine.py:first made no model call" in words
     sent = len(server.requests)
     Path("mine.py").write_text("async def first(episode): return 'x'\nsecond = first")
@@ -176,7 +176,10 @@ def test_an_unfinished_run_names_the_agents_that_have_nothing_yet(cli, scripted,
 
 
 def test_an_option_is_not_broken_in_the_middle_at_80_columns(cli, scripted):
-    out = cli("compare", *scripted, "--limit=1", "--no-report", "--agents=rewoo:on_failure=continue,react").out
-    assert [line.split()[0] for line in out.splitlines()[5:8]] == ["rewoo", ":on_failure=", "continue"]
+    out = cli(
+        "compare", *scripted, "--limit=1", "--no-report", "--details", "--agents=rewoo:on_failure=continue,react"
+    ).out
+    rows = out.partition("Working tools,")[2].splitlines()[1:4]
+    assert [row.split()[0] for row in rows] == ["rewoo", ":on_failure=", "continue"]
     wide = cli("compare", *scripted, "--limit=500", "--dry-run", "--price=1,2", "--agents=react:final_guess=false").out
     assert max(map(len, wide.splitlines())) <= 80

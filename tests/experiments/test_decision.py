@@ -11,9 +11,9 @@ from tests.experiments.contests import agent, notices
     ("tasks", "agents", "action", "chosen", "sentence"),
     [
         (40, [("a", 36, 300), ("b", 20, 100)], "ship", "a", "Ship a: it is the most accurate."),
-        (40, [("a", 30, 110), ("b", 28, 100)], "ship", "a", "and none that might be as accurate costs much less."),
+        (40, [("a", 30, 110), ("b", 28, 100)], "ship", "a", "and no close rival costs much less."),
         (200, [("a", 150, 300), ("b", 149, 100)], "ship", "b", "Ship b: it is within 5 points of a, and costs less."),
-        (40, [("a", 30, 900), ("b", 29, 800), ("c", 27, 100)], "run_more_tasks", None, "c costs less than a, but may"),
+        (40, [("a", 30, 900), ("b", 29, 800), ("c", 27, 100)], "run_more_tasks", None, "c costs less but may be up"),
         (4, [("a", 4, 100), ("b", 0, 300)], "run_more_tasks", None, "a is in front, but on only 4 tasks."),
         (12, [("a", 0, 100), ("b", 0, 300)], "read_traces", None, "no agent got any task right"),
         (12, [("a", 9, 100)], "change_setup", None, "Run another agent beside a"),
@@ -50,6 +50,11 @@ def test_it_ships_nothing_on_evidence_that_falls_short(contest, given, third, re
     assert (conclusion.decision.reason, conclusion.agent) == (reason, None)
 
 
+def test_an_agent_that_is_inside_the_limits_but_harmful_is_not_said_to_be_outside(contest):
+    run = contest(40, agent("a", range(36), 900), agent("b", range(20), wrong="y"), price="1,1", max_cost=0.2)
+    assert run.decision().startswith("No recommendation: each agent inside $0.200 for 1,000 questions is passed over")
+
+
 def test_nothing_is_said_to_cost_less_than_an_agent_that_was_not_metered(contest):
     async def free(episode):
         return "x"
@@ -62,9 +67,9 @@ def test_nothing_is_said_to_cost_less_than_an_agent_that_was_not_metered(contest
 def test_the_terminal_gives_the_same_with_at_most_three_risks(contest, cli):
     run = contest(40, agent("a", range(36), 300, needs_tool=True), agent("b", range(20)), faults="none,empty")
     assert list(notices(run, "risk")) == ["overtaken", "wide_interval", "bargain"]
-    shown = cli("report", run.folder).words
+    shown = cli("report", run.folder, "--details").words
     risks = shown.partition("What could change it")[2].partition("Really sent")[0]
-    assert f"Verdict {run.decision()}" in shown and risks.count("- ") == 3
+    assert run.decision() in shown and risks.count("- ") == 3
     assert "Failing tools: under empty (all tool calls come back empty), a scores 0% and b 50%." in risks
     assert "A tight budget: b costs 66% less than a, and scores 50% to its 90%." in risks
 

@@ -49,8 +49,9 @@ def test_a_recommendation_that_rests_on_borderline_scores_says_so(compare):
 
 
 def test_a_choice_that_rests_on_borderline_scores_says_so_even_with_no_clear_leader(compare, cli):
-    one, two = saying("one", *["Ada Brandt"] * 19, "Brandt"), saying("two", *["Ada Brandt"] * 39, "Ida")
-    run = compare(tasks=TASKS, agents=[one, two], out="run")
+    one, two = saying("one", *["Ada Brandt"] * 99, "Brandt"), saying("two", *["Ada Brandt"] * 199, "Ida")
+    tasks = [(f"Who is mayor {number}?", "Ada Brandt") for number in range(200)]
+    run = compare(tasks=tasks, agents=[one, two], out="run")
     assert run.conclusion().agent == "one"
     assert notices(run, "risk")["doubtful_choice"].data["choice"].agent == "two"
     assert "with 2 borderline scores counted in favour of two, the choice would be two" in cli("report", "run").words

@@ -28,7 +28,7 @@ def test_a_stored_run_opens_whole(cli, fixture):
         read = [json.loads(line) for line in cli("export", "run", *flags).out.splitlines()]
         # Columns may be added, and none may change.
         assert [{column: row[column] for column in old} for old, row in zip(stored, read, strict=True)] == stored
-    assert "Verdict" in cli("report", "run").out
+    assert "before you choose" in cli("report", "run").words
     assert "Working tools" in cli("show", "run", stored[0]["task_id"]).out
     assert all(call.outcome for trace in traces(planfirst.load("run")) for call in trace.tool_calls if call.writes)
 

@@ -7,13 +7,16 @@ from pathlib import Path
 import pytest
 
 from planfirst.experiments.analysis import notices
-from planfirst.experiments.analysis.notices import CAUTIONS, FOOTNOTES, RISKS, notice
+from planfirst.experiments.analysis.harm import HARMS
+from planfirst.experiments.analysis.notices import CAUTIONS, FOOTNOTES, HARM, RISKS, notice
 from planfirst.experiments.report.phrases import fill
 from planfirst.experiments.storage.records import Arm
 
 
 def uses():
     """The code of each notice that the source makes, with the names of its data."""
+    for kind in HARMS:
+        yield kind.replace(" ", "_"), {"fault", "count", "episodes", "task", "said"}
     for file in Path(notices.__file__).parent.glob("*.py"):
         for call in ast.walk(ast.parse(file.read_text("utf-8"))):
             maker = isinstance(call, ast.Call) and getattr(call.func, "id", None)
@@ -22,11 +25,11 @@ def uses():
 
 
 def test_each_code_is_declared_once_and_used():
-    assert sorted([*CAUTIONS, *RISKS, *FOOTNOTES]) == sorted({code for code, _ in uses()})
+    assert sorted([*CAUTIONS, *HARM, *RISKS, *FOOTNOTES]) == sorted({code for code, _ in uses()})
 
 
 def test_each_use_gives_all_that_its_wording_needs():
-    wordings = CAUTIONS | FOOTNOTES | {code: risk.wording for code, risk in RISKS.items()}
+    wordings = CAUTIONS | FOOTNOTES | {code: risk.wording for code, risk in (HARM | RISKS).items()}
     for code, given in uses():
         assert set(re.findall(r"\{(\w+)", wordings[code])) <= {"subject", *given}, code
 

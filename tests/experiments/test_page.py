@@ -108,7 +108,9 @@ def is_on_screen(locator, width=1440, height=900):
 
 def test_the_first_screen_decides(browse, report):
     page = browse(report)
-    expect(page.locator("h1")).to_have_text(planfirst.load(report.parent).decision())
+    decision = planfirst.load(report.parent).decision()
+    expect(page.locator("h1")).to_have_text(decision.partition(". ")[0] + ".")
+    expect(page.locator("#verdict")).to_contain_text(decision.replace("`", ""))
     expect(page.locator("#verdict")).to_contain_text("what-if: the cost if priced as openai/gpt-6-luna")
     chart, risks = page.locator("#decision svg"), page.locator("#risks li")
     assert all(map(is_on_screen, [page.locator("h1"), chart, *risks.all()])) and 1 <= risks.count() <= 3
@@ -229,8 +231,8 @@ def test_an_address_opens_a_task_and_a_falsified_result_is_not_green(browse, rep
 
 
 def test_a_fault_that_hits_every_call_is_shown_to(browse, report):
-    table = browse(report).locator("#faults table")
-    assert table.locator("tbody").nth(1).locator("td:nth-child(3)").all_inner_texts() == ["100%"] * 6
+    table = browse(report).locator("#faults table").filter(has_text="met the fault")
+    assert table.locator("tbody").nth(1).locator("td:nth-child(3)").all_text_contents() == ["100%"] * 6
 
 
 def test_a_long_address_wraps_and_arabic_keeps_its_order(browse, report):

@@ -98,9 +98,6 @@ def test_what_the_release_would_refuse_is_still_refused_and_left_as_it_is(expect
 @pytest.mark.parametrize("expected", TOO_OLD, indirect=True)
 def test_a_run_that_was_read_or_played_by_other_rules_is_left_as_it_is(expected):
     stored = Path("run/run.sqlite").read_bytes()
-    with pytest.raises(
-        planfirst.InputError, match=r"planfirst compare --tasks .* --reuse run --out run-new"
-    ) as refusal:
+    with pytest.raises(planfirst.InputError, match=r"planfirst compare --reuse run --out run-new$"):
         planfirst.compare(out="run")
-    assert "--observation-limit 2000" not in str(refusal.value)
     assert Path("run/run.sqlite").read_bytes() == stored

@@ -20,9 +20,9 @@ def test_an_unfinished_run_is_reported_without_a_model_call(compare, cli, server
     given = {"tasks": "atlas", "limit": 9, "concurrency": 1, "out": "run"}
     compare(lambda body: error(401, "no") if len(server.requests) > 20 else reader(body), **given)
     server.reset()
-    done = cli("report", "run", "--price-as", "openai/gpt-4o-mini", "--margin", "5", "-o", "elsewhere")
+    done = cli("report", "run", "--price-as", "openai/gpt-4o-mini", "--margin", "5", "-o", "elsewhere", "--details")
     assert (done.code, server.requests) == (0, [])
-    assert all(words in done.words for words in ("unfinished", "Dollars for 1,000", "what-if", "No recommendation yet"))
+    assert all(words in done.words for words in ("unfinished", "Dollars for 1,000", "what-if", "Finish the run"))
     assert "This run is unfinished" in Path("elsewhere/report.html").read_text()
 
 

@@ -187,7 +187,7 @@ def with_default_signals():
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=lambda number: number.name)
 def test_ctrl_c_leaves_calls_and_a_hung_tool_behind_and_prints_how_to_continue(server, number):
-    Path("slow.py").write_text("import time\ndef hang(): time.sleep(600)")
+    Path("slow.py").write_text("import time\ndef hang() -> int: time.sleep(600)")
     waiting = threading.Event()
 
     async def script(body):
@@ -199,11 +199,14 @@ def test_ctrl_c_leaves_calls_and_a_hung_tool_behind_and_prints_how_to_continue(s
 
     server.script = script
     flags = command(server, "--tools=slow.py", "--allow-side-effects", "--tool-timeout=600", "--out=run")
-    with subprocess.Popen(flags, stderr=-1, text=True, preexec_fn=with_default_signals) as process:
+    process = subprocess.Popen(flags, stderr=-1, text=True, preexec_fn=with_default_signals)
+    try:
         assert waiting.wait(60)
         wait_until(lambda: replies_so_far("run") == len(server.ledger))  # one that is still on its way may be lost
         process.send_signal(number)
         message = process.communicate(timeout=30)[1]
+    finally:
+        process.kill()
     assert process.returncode == 130
     assert message.endswith("To continue: planfirst compare --out run\n")
     assert "Traceback" not in message

@@ -98,7 +98,8 @@ def test_a_change_since_it_was_measured_is_warned_of(compare):
 
 def test_the_recommendation_prints_code_that_runs(compare, cli, capsys):
     run = compare(in_turn("x"), tasks=many_tasks(30), agents="direct,cot", out="runs/monday", margin=50, report=True)
-    code = re.search(r"To ship it:\n((?: {4}.*\n)+)", cli("report", "runs/monday").out)[1].replace("    ", "")
+    shown = cli("report", "runs/monday", "--details").out
+    code = re.search(r"To ship it:\n((?: {4}.*\n)+)", shown)[1].replace("    ", "")
     assert 'planfirst.load("runs/monday").agent("direct")' in code
     assert code.splitlines()[1] in (run.folder / "summary.md").read_text()
     exec(code, {"question": QUESTION})

@@ -82,7 +82,7 @@ def test_a_varied_file_may_not_change_on_resume(compare):
     given = {"agents": "direct", "vary": "instructions=default,a.txt", "out": "run"}
     compare(**given)
     Path("a.txt").write_text("Two.")
-    with pytest.raises(planfirst.InputError, match="a file that --vary gives"):
+    with pytest.raises(planfirst.InputError, match=r"prompts of direct:instructions=a\.txt has changed"):
         compare(**given)
 
 

@@ -107,7 +107,8 @@ def test_why_episodes_fail(compare, name, replies, cause, unsupported):
 
 
 def test_a_tool_that_mostly_fails_for_real_heads_the_report_and_unused_tools_are_listed(compare):
-    run = compare(in_turn("Action: page[Nowhere]", "Finish[x]"), agents="react", tools=[page, "calculator"])
+    script, tasks = in_turn("Action: page[Lorn]", "Finish[x]"), [("When was Lorn founded?", "1700")]
+    run = compare(script, tasks=tasks, agents="react", tools=[page, "calculator"])
     first = run.conclusion().notices[0]
     assert (first.code, first.subject, first.data) == ("broken_tool", "page", {"failed": 1, "calls": 1})
     assert run.tools().set_index("tool")[["calls", "failed"]].T.to_dict("list") == {

@@ -34,7 +34,7 @@ def test_a_favourite_that_writes_twice_is_a_risk_though_it_scores_well(compare, 
         return "x"
 
     run = compare(in_turn("y"), tasks=many_tasks(2), agents=[hasty, "direct"], tools=shop.tools)
-    assert "with working tools, hasty made the same write twice in 2 episodes" in cli("report", run.folder).words
+    assert "with working tools, hasty made the same write twice in 2 of 2 episodes" in cli("report", run.folder).words
 
 
 def test_a_write_in_a_fresh_try_is_not_a_repeat(compare, shop):

@@ -6,7 +6,7 @@ import planfirst
 from benchmarks.references import alfworld_scores
 from planfirst.tasks.catalogue import load_suite
 from planfirst.tasks.suite import Draw
-from planfirst.tasks.suites import alfworld
+from planfirst.util import extras
 
 
 @pytest.fixture
@@ -25,6 +25,6 @@ def test_the_engines_own_expert_wins_through_our_tool(games):
 
 
 def test_a_missing_extra_is_explained(compare, monkeypatch):
-    monkeypatch.setattr(alfworld, "find_spec", lambda name: None)
+    monkeypatch.setattr(extras.metadata, "requires", lambda name: ['not-installed; extra == "alfworld"'])
     with pytest.raises(planfirst.InputError, match=r'pip install "\.\[alfworld\]"'):
         compare(tasks="alfworld")

@@ -142,7 +142,7 @@ def test_with_no_state_an_expected_state_in_words_is_an_ordinary_column(compare)
 
 def test_a_forbidden_call_counts_even_with_a_stray_argument_and_long_numbers_are_told_apart(compare):
     Path("shop.py").write_text(SHOP)
-    script = by_role(planner='#E1 = refund[{"order_id": 12345678901234567, "why": "late"}]', solver="Done.")
+    script = by_role(planner='#E1 = refund[{"order_id": 12345678901234567, "why": "late"}]', solver="It failed.")
     tasks = [{"question": "a", "must not call": f"refund(order_id=1234567890123456{digit})"} for digit in (7, 8)]
     assert scores(compare(script, tasks=tasks, agents="rewoo", tools="shop.py")) == [0, 1]
 

@@ -115,7 +115,7 @@ def test_reflexion_retries_on_its_own_tests_and_the_report_says_when_they_passed
     run = compare(script, tasks=suite(PYTHON), agents="reflexion:evaluator=tests")
     assert [call.role for call in traces(run)[0].model_calls] == ["direct", "tests", "reflection", "direct"]
     assert "assert twice(two) == 4" in last(server.requests[2])
-    assert "reflexion:evaluator=tests 100% 100% –" in cli("report", run.folder).words
+    assert "reflexion:evaluator=tests 100% 100% –" in cli("report", run.folder, "--details").words
 
 
 @pytest.mark.parametrize(

@@ -44,10 +44,13 @@ def test_every_agent_is_told_the_same_once(compare, server, agent):
     compare(in_turn("x"), agents=agent, tools=[ship, temp, delete_account], max_steps=1)
     body = server.requests[0]
     told = body["messages"][0]["content"] + json.dumps(body.get("tools"))
-    for fact in ("postcode", "express", "kelvin", "tracking_code", "Returns number", "^[A-Z]", "90"):
+    for fact in ("postcode", "express", "kelvin", "^[A-Z]", "90"):
         assert fact in told
-    for description in ("As on the envelope", "For the carrier's site", "How long to keep a copy"):
+    for description in ("As on the envelope", "How long to keep a copy"):
         assert told.count(description) == 1
+    knows_results = agent != "tool-calling"  # a framework does not tell its loop of them
+    assert ("tracking_code" in told) == ("Returns number" in told) == knows_results
+    assert told.count("For the carrier's site") == knows_results
 
 
 @pytest.mark.parametrize("agent", AGENTS)
