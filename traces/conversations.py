@@ -50,16 +50,20 @@ def news_of(step: Step) -> list[Message]:
 
 
 def _restore_kept_histories(calls: Sequence[ModelSpan], pool: Pool) -> None:
-    """With `previous_response_id`, a request holds only what is new."""
-    followers = defaultdict(list)
+    """With `previous_response_id` or a `conversation`, a request holds only what is new."""
+    by_response = {call.response_id: call for call in calls if call.response_id}
+    latest: dict[str, ModelSpan] = {}
+    followers: dict[ModelSpan | None, list[ModelSpan]] = defaultdict(list)
     for call in calls:
-        if call.continues:
-            followers[call.continues].append(call)
-    known = {call.response_id for call in calls} if followers else set()
-    pending = [call for call in calls if call.response_id in followers and call.continues not in known - {""}]
+        if call.is_kept_in_session:
+            followers[latest.get(call.session)].append(call)
+            latest[call.session] = call
+        else:
+            followers[by_response.get(call.continues)].append(call)
+    pending = followers.pop(None, [])
     while pending:
         call = pending.pop()
-        for follower in followers.pop(call.response_id, ()):
+        for follower in followers.pop(call, ()):
             own = list(follower.prompt.history.backwards()) if follower.prompt.history else []
             history = call.prompt.history
             for message in filter(None, [call.reply, *(each.last for each in reversed(own))]):
@@ -83,6 +87,7 @@ def _link(calls: Sequence[ModelSpan]) -> list[Step]:
             by_trace[call.trace, call.prompt.history] = step
 
     continued: set[Step] = set()
+    unmatched: list[tuple[Step, deque[Step]]] = []
     for step in steps:
         session, replied = step.call.session, up_to_last_reply(step.call.prompt.history)
         if replied is None or replied.before is None:
@@ -90,11 +95,17 @@ def _link(calls: Sequence[ModelSpan]) -> list[Step]:
         if step.call.trace and (step.call.trace, replied.before) in by_trace:
             step.previous = by_trace[step.call.trace, replied.before]
         elif candidates := by_history.get((session, replied.before)):
-            step.previous = _choose(candidates, replied.last, continued)
+            step.previous = _choose(candidates, continued, replied.last)
+            if step.previous is None:
+                unmatched.append((step, candidates))
         else:  # its history may have been trimmed or rewritten
             same_reply = by_reply.get((session, _identity(replied.last)), [])
             if len(same_reply) == 1 and same_reply[0] not in continued:
                 step.previous = same_reply[0]
+        if step.previous:
+            continued.add(step.previous)
+    for step, candidates in unmatched:  # the reply was not recorded, or a framework edited it
+        step.previous = _choose(candidates, continued, None)
         if step.previous:
             continued.add(step.previous)
     return _in_order(steps)
@@ -111,13 +122,15 @@ def _identity(reply: Message) -> Hashable:
     return tuple((call.id, call.name) for call in reply.calls) or reply.text.strip()
 
 
-def _choose(candidates: deque[Step], reply: Message, continued: set[Step]) -> Step:
-    """Conversations may open alike. Each call is taken once, and then again only by a call that was retried."""
+def _choose(candidates: deque[Step], continued: set[Step], reply: Message | None) -> Step | None:
+    """Conversations may open alike. Each call is taken once, and then again only by a retry that repeats its reply."""
     while len(candidates) > 1 and candidates[0] in continued:
         candidates.popleft()
-    free = [step for step in islice(candidates, _MOST_CANDIDATES) if step not in continued] or [candidates[0]]
+    free = [step for step in islice(candidates, _MOST_CANDIDATES) if step not in continued]
+    if reply is None:
+        return next(iter(free), None)
     identity = _identity(reply)
-    return next((step for step in free if step.call.reply and _identity(step.call.reply) == identity), free[0])
+    return next((s for s in free or [candidates[0]] if s.call.reply and _identity(s.call.reply) == identity), None)
 
 
 def _in_order(steps: Iterable[Step]) -> list[Step]:
@@ -153,8 +166,8 @@ def _split_turns(steps: Sequence[Step]) -> list[Turn]:
 def _follows_tool_calls(step: Step) -> bool:
     if step.previous is None:
         return False
-    reply = step.previous.call.reply
-    return bool(reply and reply.calls) or any(message.role == "tool" for message in news_of(step))
+    reply, news = step.previous.call.reply, news_of(step)
+    return bool(reply and reply.calls) or bool(news and news[0].role == "tool")
 
 
 def _pair_tool_calls(steps: Sequence[Step], spans: Sequence[ToolSpan]) -> list[ToolCall]:

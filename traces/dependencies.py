@@ -22,7 +22,8 @@ _MOST_VALUES = 50  # of one call's arguments
 _LONGEST_VALUE = 200  # characters. A longer one is prose
 _DEEPEST = 12
 _WORD = re.compile(r"\w+(?:[.@-]\w+)*")
-_NAME_OR_NUMBER = re.compile(r"^[A-Z]\w\w|[\d_]")
+_NAME_OR_NUMBER = re.compile(r"^[A-Z]\w\w|[\d_]|[^\x00-\xff]")  # other scripts may have no capitals
+_PAGING = re.compile(r"(?i)page_?(?:number|token|index)?|offset|cursor|skip|after")
 
 
 class _Item(NamedTuple):
@@ -55,6 +56,7 @@ def dependency_graph(turn: Turn) -> "nx.DiGraph[ToolCall]":
     graph: nx.DiGraph[ToolCall] = nx.DiGraph()
     sources: list[_Source] = []
     picks: dict[tuple[ToolCall, str, tuple[str, ...]], list[tuple[ToolCall, _Item]]] = defaultdict(list)
+    asked_before: dict[tuple[str, str], ToolCall] = {}
     known = _known_beforehand(turn) if any(step.tool_calls for step in turn[1:]) else ""
     for number, step in enumerate(turn):
         recent = sources[-_LOOK_BACK:]
@@ -67,8 +69,13 @@ def dependency_graph(turn: Turn) -> "nx.DiGraph[ToolCall]":
                     picks[source.call, call.name, place.path].append((call, place))
                 elif source:
                     _add_edge(graph, source.call, call, place)
+        requests = {call: _request_of(call) for call in step.tool_calls}
+        for call, request in requests.items():
+            if request in asked_before:  # it polls, or turns a page, until a result says to stop
+                _add_edge(graph, asked_before[request], call, "choice")
         for call, failed in _retries(turn, number):
             _add_edge(graph, failed, call, "choice")
+        asked_before |= {request: call for call, request in requests.items()}
         sources += map(_Source, step.tool_calls)
     for (origin, _, _), picked in picks.items():
         places = {item.place for _, item in picked}
@@ -83,6 +90,14 @@ def _add_edge(graph: "nx.DiGraph[ToolCall]", source: ToolCall, call: ToolCall, k
     if graph.has_edge(source, call):
         kind = max(kind, graph.edges[source, call]["kind"], key=KINDS.index)
     graph.add_edge(source, call, kind=kind)
+
+
+def _request_of(call: ToolCall) -> tuple[str, str]:
+    """The same for each page of one list."""
+    arguments = data_of(call.arguments)
+    if isinstance(arguments, dict):
+        arguments = {name: value for name, value in arguments.items() if not _PAGING.fullmatch(name)}
+    return call.name, str(arguments)
 
 
 def _retries(turn: Turn, number: int) -> Iterator[tuple[ToolCall, ToolCall]]:
@@ -131,7 +146,7 @@ def _find(value: str, sources: list[_Source]) -> tuple[_Source, _Item | Kind] | 
         if value in source.text or not value.isascii():  # JSON may have escaped it
             if value in source.fields:
                 return source, source.fields[value] or "reference"
-            if len(value) > 2 and _mentions(source.text, value):
+            if (len(value) > 2 or not value.isascii()) and _mentions(source.text, value):
                 return source, "choice"
     return None
 

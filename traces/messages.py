@@ -1,6 +1,7 @@
 """Read messages as any API, framework or tracer writes them.
 
-They all hold the same three things under other names: text, tool calls and tool results.
+They all hold the same three things under other names: text, tool calls and tool results. Unlike the proxy's
+readers in models/apis, this one is not told the format, and tracers mix several in one message.
 """
 
 import json

@@ -1,10 +1,11 @@
 """Keep one span for each call that was really made. Tracers nest, overlap and repeat their records of a call."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 
-from planfirst.traces.record import ModelSpan, Prompt, Span, ToolSpan
+from planfirst.messages import Usage
+from planfirst.traces.record import History, ModelSpan, Prompt, Span, ToolSpan
 
 Key = tuple[str, str]  # a trace's id and a span's
 
@@ -34,9 +35,10 @@ def distinct_calls(spans: Sequence[Span]) -> Calls:
     models = [span for span in merged if isinstance(span, ModelSpan)]
     for span in models:
         span.is_inside_a_tool = _is_inside_a_tool(span, outer)
-    distinct = list(_without_copies(_without_parallel_records(_innermost(models, outer))))
+    distinct = _without_earlier_rows(list(_without_copies(_without_parallel_records(_innermost(models, outer)))))
     made = [span for span in distinct if not span.failed or span.usage or span.reply]
     tools = [span for span in merged if isinstance(span, ToolSpan) and not _repeats_its_parent(span, outer.get(span))]
+    tools = list(_without_parallel_tool_records(tools))
     sessions = {span.trace: span.session for span in reversed(merged) if span.trace and span.session}
     embeddings = sum(span.kind == "embedding" for span in merged)
     return Calls(made, tools, sessions, len(models) - len(distinct), len(distinct) - len(made), embeddings)
@@ -110,18 +112,57 @@ def _without_parallel_records(models: Iterable[ModelSpan]) -> Iterator[ModelSpan
         yield span
 
 
+def _without_parallel_tool_records(tools: Iterable[ToolSpan]) -> Iterator[ToolSpan]:
+    latest: dict[tuple[str, str, str], ToolSpan] = {}
+    for span in sorted(tools, key=lambda span: span.start or 0):
+        key = (span.trace, span.name, span.call_id)
+        other = latest.get(key)
+        if other and span.call_id and span.start and span.start <= (other.end or 0):
+            _fill_in(other, span)
+        else:
+            latest[key] = span
+            yield span
+
+
 def _without_copies(models: Iterable[ModelSpan]) -> Iterator[ModelSpan]:
-    """Exports overlap. A response's id shows it, unless its server gives that id to other responses too."""
+    """Exports overlap. A response's id shows it, unless its server gives that id to others too. So does a time."""
     models = list(models)
     contents = defaultdict(set)
     for span in models:
         if span.response_id:
             contents[span.response_id].add(span.usage and (span.usage.input, span.usage.output))
-    seen: dict[tuple[str, object], ModelSpan] = {}
+    seen: dict[Hashable, ModelSpan] = {}
     for span in models:
-        is_named = span.response_id and len(contents[span.response_id]) == 1
-        if not is_named or seen.setdefault((span.response_id, span.prompt.history), span) is span:
+        key: Hashable = span
+        if span.response_id and len(contents[span.response_id]) == 1:
+            key = (span.response_id, span.prompt.history)
+        elif span.start and not span.id:
+            key = (span.start, span.end, span.session, span.prompt, span.reply, span.usage)
+        if seen.setdefault(key, span) is span:
             yield span
+
+
+def _without_earlier_rows(models: list[ModelSpan]) -> list[ModelSpan]:
+    """A log may hold a conversation again each time that it grows. The longest row stands for the others."""
+    continued: set[History] = set()
+    for whole in {span.inferred_from for span in models}:
+        history = whole.before if whole else None
+        while history and history not in continued:
+            continued.add(history)
+            history = history.before
+    kept = []
+    usages: dict[Hashable, list[Usage]] = defaultdict(list)
+    for span in models:
+        whole = span.inferred_from
+        # Two conversations can open with the same words, and one of them end there.
+        if whole and whole in continued and (whole.call_tokens or whole.last.role != "assistant"):
+            usages[span.prompt.history, span.reply] += [span.usage] if span.usage else []
+        else:
+            kept.append(span)
+    for span in kept:
+        if span.usage is None and (recorded := usages.get((span.prompt.history, span.reply))):
+            span.usage = recorded.pop()
+    return kept
 
 
 def _repeats_its_parent(span: ToolSpan, parent: Span | None) -> bool:

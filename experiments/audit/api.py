@@ -11,6 +11,7 @@ from planfirst.experiments.audit.findings import Findings, examine
 from planfirst.experiments.audit.runs import read_run
 from planfirst.experiments.storage.database import FILE_NAME
 from planfirst.models import prices
+from planfirst.models.providers import read_environment
 from planfirst.traces.files import files_in
 from planfirst.traces.reading import Reading
 from planfirst.util.activity import working
@@ -53,6 +54,7 @@ def audit(
     """
     if not paths:
         raise InputError("Give a file or a folder of traces.")
+    read_environment()  # so that no secret in it is shown
     if price:
         prices.given_price(price)  # a mistake is refused before the reading
     other_price = prices.price_as(price_as) if price_as else None

@@ -3,10 +3,20 @@
 from dataclasses import dataclass
 
 from planfirst.errors import InputError
-from planfirst.experiments.audit.cache import CacheUse, find_reusable
+from planfirst.experiments.audit.cache import CacheUse, assume_like_hits, find_reusable
 from planfirst.experiments.audit.savings import Advice, Saving, advise, forecast_savings
 from planfirst.experiments.audit.shapes import Dependencies, nodes_of, summarise_dependencies
-from planfirst.experiments.audit.spending import Model, Prices, Source, Totals, add_up, by_model, by_source, find_prices
+from planfirst.experiments.audit.spending import (
+    Model,
+    Prices,
+    Source,
+    Totals,
+    add_up,
+    by_model,
+    by_source,
+    find_prices,
+    usage_as_billed,
+)
 from planfirst.experiments.audit.tally import Traffic
 from planfirst.experiments.audit.tokens import count_tokens
 from planfirst.experiments.audit.tool_use import ToolUse, imitating_faults, tool_uses, unused_tools
@@ -23,6 +33,7 @@ class Findings:
     files: dict[str, int]  # by format
     skipped: list[Skipped]
     totals: Totals
+    whole_cost_usd: float | None  # with an estimate for the calls that have no usage. Savings are of this
     models: list[Model]  # the most called first
     is_a_what_if: bool  # no model had a price, so all are priced as `price_as`
     price_as: str | None
@@ -38,29 +49,32 @@ class Findings:
 
 def examine(reading: Reading, known_prices: Prices, price: str | None, other_price: Price | None) -> Findings:
     conversations = _conversations_in(reading)
-    tokens = count_tokens(conversations)
-    prices = find_prices({step.call.model for step in tokens}, price, known_prices)
+    calls = [step.call for conversation in conversations for step in conversation.steps]
+    prices = find_prices({call.model for call in calls}, price, known_prices)
     is_a_what_if = other_price is not None and not any(prices.values())
     if is_a_what_if:
         prices = dict.fromkeys(prices, other_price)
+    for call in calls:
+        call.usage = usage_as_billed(call, prices[call.model], is_a_what_if=is_a_what_if)
+    tokens = count_tokens(conversations)
     totals = add_up(conversations, list(tokens), prices)
-    sources = by_source(tokens, prices)
     reusable, cache = find_reusable(tokens)
+    assume_like_hits(tokens, reusable, cache)
+    sources = by_source(tokens, prices)
     tools = tool_uses(conversations)
     unused = unused_tools(conversations, tools)
 
     turns = [(turn, nodes_of(turn)) for conversation in conversations for turn in conversation.turns]
+    traffic = Traffic(turns, tokens, reusable, prices)
+    whole_cost = sum(source.cost_usd or 0 for source in sources) if all(prices.values()) else None
     savings = forecast_savings(
-        Traffic(turns, tokens, reusable, prices),
-        sum(source.cost_usd or 0 for source in sources) if all(prices.values()) else None,
-        unused,
-        None if is_a_what_if else other_price,
-        knows_hits=cache.is_recorded,
+        traffic, whole_cost, unused, None if is_a_what_if else other_price, knows_hits=cache.read_tokens is not None
     )
     return Findings(
         files=dict(reading.files),
         skipped=list(reading.skipped.values()),
         totals=totals,
+        whole_cost_usd=whole_cost or None,
         models=by_model(tokens, prices),
         is_a_what_if=is_a_what_if,
         price_as=other_price.listed_model if other_price else None,
@@ -71,7 +85,7 @@ def examine(reading: Reading, known_prices: Prices, price: str | None, other_pri
         faults=imitating_faults(tools),
         dependencies=summarise_dependencies(turns),
         savings=savings,
-        advice=advise(savings, totals.turns, has_content=totals.calls_without_content < totals.model_calls),
+        advice=advise(savings, totals.turns, has_content=traffic.has_content),
     )
 
 

@@ -15,6 +15,8 @@ from planfirst.util.values import data_of
 _SAMPLES = 20  # of each tool's results, to learn their shape from
 _BARE_ANSWER = 20  # tokens. A script can print one that is no longer, and then needs no second call
 _READING_PROMPT, _READING_REPLY = 60, 15  # tokens of a small call that makes one choice, beside the result
+# A turn with more choices feels its way, and longer arguments are new text, such as code. Both need the whole history.
+_MOST_CHOICES, _LONG_ARGUMENTS = 3, 200
 
 
 @dataclass(frozen=True)
@@ -22,12 +24,12 @@ class Assumptions:
     rewritten: float  # the size of the tool definitions and the worked examples in a plan's notation, beside JSON
     length: float  # of the plan, beside the calls that it replaces
     printed: float  # the share of the results that a script passes on
-    reads_choices: bool  # a small model call makes each choice, and a failed tool means a new plan
+    is_cautious: bool  # a small model call makes each choice, and a failed tool means a new plan
     repairs: float  # the share of the other plans that are written twice
 
 
-AT_BEST = Assumptions(rewritten=0.6, length=1.0, printed=0.25, reads_choices=False, repairs=0.0)
-AT_WORST = Assumptions(rewritten=1.0, length=1.5, printed=1.0, reads_choices=True, repairs=0.25)
+AT_BEST = Assumptions(rewritten=0.6, length=1.0, printed=0.25, is_cautious=False, repairs=0.0)
+AT_WORST = Assumptions(rewritten=1.0, length=1.5, printed=1.0, is_cautious=True, repairs=0.25)
 
 
 class Planner:
@@ -46,7 +48,7 @@ class Planner:
         for turn, nodes in self._traffic.turns:
             first, last = turn[0], turn[-1]
             if first.call.prompt.history is None:  # with no content, only the ceiling is known
-                tally.add_as_recorded(turn if assumed.reads_choices or len(turn) < 3 else [first, last])
+                tally.add_as_recorded(turn if assumed.is_cautious or len(turn) < 3 else [first, last])
             elif len(turn) == 1 and not (first.call.prompt.tools or first.call.prompt.history.result_tokens):
                 tally.add_as_recorded(turn)
             else:
@@ -70,7 +72,7 @@ class Planner:
             all_steps = sum(step.call.seconds or 0 for step in turn[:-1])
             seconds = min(seconds * output / max(1, tokens.usage.output), all_steps * assumed.length)
             has_a_retry = any(need.name == node.call.name for node in nodes for need in node.needs if failure_of(need))
-            repairs = 1.0 if has_a_retry and assumed.reads_choices else assumed.repairs
+            repairs = 1.0 if has_a_retry and assumed.is_cautious else assumed.repairs
             tally.add(first, input + output, output, input, seconds, repairs)
         tally.add(first, input, output, reusable, seconds)
         return input
@@ -78,7 +80,7 @@ class Planner:
     def _plan_length(self, turn: Turn, assumed: Assumptions) -> float:
         """At best the model thinks only once. At worst it thinks as much as it did."""
         outputs = [self._traffic.tokens[step].usage.output for step in turn[:-1]]
-        if assumed.reads_choices:
+        if assumed.is_cautious:
             return sum(outputs) * assumed.length
         written = [step.call.reply.tokens if step.call.reply else 0 for step in turn[:-1]]
         return outputs[0] + sum(map(min, outputs[1:], written[1:]))
@@ -90,16 +92,22 @@ class Planner:
         return self._added_by_toolset[tools]
 
     def _run(self, tally: Tally, turn: Turn, nodes: list[Node], assumed: Assumptions) -> None:
-        if not assumed.reads_choices:
+        if not assumed.is_cautious:
             tally.seconds += parallel_wait(turn, nodes, [node.level for node in nodes])
             return
         tally.seconds += sum(tool_waits(turn))
         with_calls = {node.step for node in nodes}
         choosing = {node.step for node in nodes if node.kind == "choice" or not node.is_explained}
-        for number in range(1, len(turn) - 1):
-            if number in choosing or number not in with_calls:  # calls that were written as text may all be choices
-                step, tokens = turn[number], self._traffic.tokens
-                news = max(0, tokens[step].usage.input - tokens[turn[number - 1]].usage.input)
+        writing = {node.step for node in nodes if not node.is_explained and len(node.call.arguments) > _LONG_ARGUMENTS}
+        # Calls that were written as text may all be choices.
+        needed = [number for number in range(1, len(turn) - 1) if number in choosing or number not in with_calls]
+        tokens = self._traffic.tokens
+        for number in needed:
+            step, usage = turn[number], tokens[turn[number]].usage
+            if number in writing or len(needed) > _MOST_CHOICES:
+                tally.add(step, usage.input, usage.output, self._traffic.reusable[step], step.call.seconds or 0)
+            else:
+                news = max(0, usage.input - tokens[turn[number - 1]].usage.input)
                 tally.add(step, _READING_PROMPT + news, _READING_REPLY, 0, step.call.seconds or 0)
 
     def _solve(self, tally: Tally, turn: Turn, assumed: Assumptions, sent_before: float) -> float:

@@ -1,12 +1,14 @@
 """What each change could save, as a range, and which to try first."""
 
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 from planfirst.experiments.audit import adjustments
 from planfirst.experiments.audit.planning import AT_BEST, AT_WORST, Planner, shape_sizes
-from planfirst.experiments.audit.tally import Tally, Traffic, tool_waits
+from planfirst.experiments.audit.tally import Tally, Traffic
 from planfirst.models.caching import cache_rules
 from planfirst.models.prices import Price
 
@@ -50,61 +52,80 @@ class Saving:
 class Advice:
     action: Action
     change: Change  # to try or to measure; otherwise the switch that could save the most
-    ceiling: float  # the most that a switch of architecture could save
+    ceiling: float | None  # the most that a switch of architecture could save
+
+
+Ends = list[tuple[Tally, Tally]]  # before and after a change, under each set of assumptions
 
 
 def forecast_savings(
     traffic: Traffic, cost: float | None, unused: Collection[str], other_price: Price | None, *, knows_hits: bool
 ) -> list[Saving]:
+    """With no messages and no traces that join calls into turns, nothing can be forecast."""
     blank = Tally(traffic, traffic.prices, traffic.own_hit_rates().__getitem__, traffic.models_that_paid_for_writes())
     recorded = _as_recorded(blank)
-    ends: dict[Change, list[Tally]] = {}
+    if not recorded.tokens:
+        return []
+    starts = [(blank, recorded)]
+    if cost is not None and not knows_hits and any(traffic.reusable.values()):
+        usual = replace(blank, hit_rate=lambda step: cache_rules(step.call.model).hit_rate)
+        starts.append((usual, _as_recorded(usual)))
 
-    def two_ends(change: Change) -> list[Tally]:
-        return ends.setdefault(change, [replace(blank), replace(blank)])
-
-    has_content = any(turn[0].call.prompt.history for turn, _ in traffic.turns)
-    if has_content:
-        for tally, is_cautious in zip(two_ends("parallel"), (True, False), strict=True):
-            adjustments.call_in_parallel(tally, is_cautious=is_cautious)
-    shapes = shape_sizes(traffic)
-    for change in SWITCHES if has_content else SWITCHES[:1]:
-        planner = Planner(traffic, shapes, as_script=change == "script")
-        for tally, assumed in zip(two_ends(change), (AT_WORST, AT_BEST), strict=True):
-            planner.forecast(tally, assumed)
-    if has_content and cost is not None:
-        ends["cache"] = _with_a_better_cache(blank, knows_hits)
-    if unused:
-        shares = (0.75 if len(traffic.turns) >= ENOUGH_TURNS else 0.0, 2.0)  # some servers write out the whole JSON
-        for tally, share in zip(two_ends("tools"), shares, strict=True):
-            adjustments.drop_tools(tally, unused, share)
-    if has_content:
-        for tally, kept in zip(two_ends("results"), RESULTS_KEPT, strict=True):
-            adjustments.hide_old_results(tally, kept)
-
-    waited = _time_waited(traffic)
-    savings = [_saving(change, recorded, tallies, cost, waited) for change, tallies in ends.items()]
+    ends: dict[Change, Ends] = defaultdict(list)
+    for change, forecast in _forecasts(traffic, unused):
+        for start, before in starts:
+            after = replace(start)
+            forecast(after)
+            ends[change].append((before, after))
+    if traffic.has_content and cost is not None:
+        ends["cache"] = [(recorded, after) for after in _with_a_better_cache(blank, knows_hits)]
     if other_price and cost is not None:
-        savings.append(_saving("model", recorded, _on_another_model(blank, other_price), cost, None))
-    return savings
+        ends["model"] = [(before, after) for start, before in starts for after in _on_another_model(start, other_price)]
+
+    waited = recorded.seconds if all(step.call.seconds is not None for step in traffic.tokens) else 0
+    # The bill can differ from the listed prices, as when a server states its charge.
+    billed = None if cost is None else cost / (recorded.dollars or 1)
+    return [_saving(change, each, billed, has_times=waited > 0 and change != "model") for change, each in ends.items()]
+
+
+def _forecasts(traffic: Traffic, unused: Collection[str]) -> Iterator[tuple[Change, Callable[[Tally], None]]]:
+    """Two for each change, one for each end of its range."""
+    shapes = shape_sizes(traffic)
+    if traffic.has_content or any(len(turn) > 1 for turn, _ in traffic.turns):
+        for assumed in (AT_WORST, AT_BEST):
+            yield "plan", partial(Planner(traffic, shapes, as_script=False).forecast, assumed=assumed)
+    if not traffic.has_content:
+        return
+    for assumed in (AT_WORST, AT_BEST):
+        yield "script", partial(Planner(traffic, shapes, as_script=True).forecast, assumed=assumed)
+    for is_cautious in (True, False):
+        yield "parallel", partial(adjustments.call_in_parallel, is_cautious=is_cautious)
+    if unused:
+        least = 0.75 if len(traffic.turns) >= ENOUGH_TURNS else 0.0
+        for share in (least, 2.0):  # some servers write out the whole JSON
+            yield "tools", partial(adjustments.drop_tools, unused=unused, share=share)
+    for kept in RESULTS_KEPT:
+        yield "results", partial(adjustments.hide_old_results, kept=kept)
 
 
 def advise(savings: Sequence[Saving], turns: int, *, has_content: bool) -> Advice:
     """By the low end of each range. A switch must save more than any change that keeps the loop."""
     switches = [saving for saving in savings if saving.change in SWITCHES]
+    if not (has_content and switches):
+        return Advice("record_content", "plan", max((saving.share.high for saving in switches), default=None))
     surest = max(switches, key=lambda saving: saving.share.low)
     highest = max(switches, key=lambda saving: saving.share.high)
     ceiling = highest.share.high
     fix = max((each for each in savings if each not in switches), key=lambda each: each.share.low, default=None)
     if turns < FEWEST_TURNS:
-        return Advice("record_more" if has_content else "record_content", highest.change, ceiling)
+        return Advice("record_more", highest.change, ceiling)
     if surest.share.low >= max(WORTH_A_SWITCH, fix.share.low if fix else 0):
         return Advice("try", surest.change, ceiling)
     if fix and fix.share.low >= WORTH_A_FIX:
         return Advice("try", fix.change, ceiling)
     if ceiling < WORTH_A_SWITCH:
         return Advice("keep", highest.change, ceiling)
-    return Advice("measure" if has_content else "record_content", highest.change, ceiling)
+    return Advice("measure", highest.change, ceiling)
 
 
 def _as_recorded(blank: Tally) -> Tally:
@@ -124,33 +145,29 @@ def _with_a_better_cache(blank: Tally, knows_hits: bool) -> list[Tally]:
 
 def _on_another_model(blank: Tally, price: Price) -> list[Tally]:
     rules = cache_rules(price.listed_model or "")
-    cached = {model for model, rate in blank.traffic.hit_rates().items() if rate}
+    cached = {step.call.model for step in blank.traffic.tokens if blank.hit_rate(step)}
     other = _as_recorded(
         replace(blank, prices=dict.fromkeys(blank.prices, price), writing_models=cached if rules.mark else set())
     )
     return [replace(other, dollars=other.dollars * factor, tokens=other.tokens * factor) for factor in TOKENIZERS]
 
 
-def _time_waited(traffic: Traffic) -> float | None:
-    """A sub-agent's time is already in the tool call that it serves."""
-    if any(step.call.seconds is None for step in traffic.tokens):
-        return None
-    turns = (turn for turn, _ in traffic.turns if not turn[0].call.is_inside_a_tool)
-    return sum(sum(tool_waits(turn)) + sum(step.call.seconds or 0 for step in turn) for turn in turns) or None
+def _saving(change: Change, ends: Ends, billed: float | None, *, has_times: bool) -> Saving:
+    def share_of(measure: str) -> Range:
+        wholes_and_rests = ((getattr(before, measure), getattr(after, measure)) for before, after in ends)
+        return _range_of(round(1 - rest / whole, 4) + 0.0 if whole else 0.0 for whole, rest in wholes_and_rests)
 
-
-def _saving(change: Change, recorded: Tally, ends: Sequence[Tally], cost: float | None, waited: float | None) -> Saving:
-    def saved(measure: str, whole: float) -> Range:
-        shares = ((getattr(recorded, measure) - getattr(end, measure)) / whole if whole else 0.0 for end in ends)
-        return Range(*sorted(round(share, 4) + 0.0 for share in shares))
-
-    share = None if cost is None else saved("dollars", recorded.dollars)
     return Saving(
         change=change,
-        cost_usd=Range(share.low * cost, share.high * cost) if share and cost is not None else None,
-        cost_share=share,
-        tokens_share=saved("tokens", recorded.tokens),
-        model_calls_share=saved("calls", recorded.calls),
-        waiting_share=saved("seconds", waited) if waited else None,
-        tokens_after=Range(*sorted(round(end.tokens) for end in ends)),
+        cost_usd=None if billed is None else _range_of(billed * (old.dollars - new.dollars) for old, new in ends),
+        cost_share=None if billed is None else share_of("dollars"),
+        tokens_share=share_of("tokens"),
+        model_calls_share=share_of("calls"),
+        waiting_share=share_of("seconds") if has_times else None,
+        tokens_after=_range_of(round(after.tokens) for _, after in ends),
     )
+
+
+def _range_of(values: Iterable[float]) -> Range:
+    ordered = sorted(round(value, 9) + 0 for value in values)
+    return Range(ordered[0], ordered[-1])

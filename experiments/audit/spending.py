@@ -2,15 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from planfirst.errors import InputError
 from planfirst.experiments.audit.tokens import Tokens
 from planfirst.messages import Usage
 from planfirst.models.prices import Price, billed, given_price, listed_price, total_bill
-from planfirst.traces.record import Conversation, Step
+from planfirst.traces.record import Conversation, ModelSpan, Step
 
 INPUT_SOURCES = ("unrecorded", "tools", "instructions", "examples", "history", "results")
+_HOUR_OF_CACHE = 2  # Anthropic's price for such a write, beside that of other input
 
 Prices = Mapping[str, Price | None]  # by the name that the traces give a model
 
@@ -22,7 +23,7 @@ class Totals:
     conversations: int
     turns: int
     model_calls: int
-    tool_calls: int
+    tool_calls: int | None
     calls_without_usage: int
     calls_without_content: int
     input_tokens: int | None
@@ -66,16 +67,32 @@ def _listed_price(model: str) -> Price | None:
     return None if price is None or price.is_free else price
 
 
+def usage_as_billed(call: ModelSpan, price: Price | None, *, is_a_what_if: bool) -> Usage | None:
+    """With a charge where the listed prices alone would miss it. A what-if drops the server's own."""
+    usage = call.usage
+    if usage is None or price is None:
+        return usage
+    if is_a_what_if:
+        return replace(usage, charged=None)
+    if usage.charged is None and call.written_for_an_hour:
+        rates, written = price.rates(usage.input), min(call.written_for_an_hour, usage.cache_written)
+        surcharge = written * (_HOUR_OF_CACHE * rates.input - rates.cache_write) / 1e6
+        return replace(usage, charged=price.bill(usage) + surcharge)
+    return usage
+
+
 def add_up(conversations: Sequence[Conversation], steps: Sequence[Step], prices: Prices) -> Totals:
     recorded = [(step.call.usage, prices[step.call.model]) for step in steps if step.call.usage]
     cached = [usage.cached for usage, _ in recorded if usage.cached is not None]
+    tool_calls = sum(1 for conversation in conversations for _ in conversation.tool_calls)
+    without_content = sum(step.call.prompt.history is None for step in steps)
     return Totals(
         conversations=len(conversations),
         turns=sum(len(conversation.turns) for conversation in conversations),
         model_calls=len(steps),
-        tool_calls=sum(1 for conversation in conversations for _ in conversation.tool_calls),
+        tool_calls=tool_calls if tool_calls or without_content < len(steps) else None,
         calls_without_usage=len(steps) - len(recorded),
-        calls_without_content=sum(step.call.prompt.history is None for step in steps),
+        calls_without_content=without_content,
         input_tokens=sum(usage.input for usage, _ in recorded) if recorded else None,
         cached_tokens=sum(cached) if cached else None,
         output_tokens=sum(usage.output for usage, _ in recorded) if recorded else None,

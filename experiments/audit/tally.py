@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 
 from planfirst.experiments.audit.cache import shortest_prefix
@@ -20,6 +21,11 @@ class Traffic:
     tokens: Mapping[Step, Tokens]
     reusable: Mapping[Step, float]
     prices: Prices
+
+    @cached_property
+    def has_content(self) -> bool:
+        """Whether most calls have their messages."""
+        return 2 * sum(step.call.prompt.history is not None for step in self.tokens) > len(self.tokens)
 
     def hit_rates(self) -> dict[str, float]:
         """For each model, the share of reusable input that its cache really served."""
@@ -57,7 +63,8 @@ class Tally:
         model = like.call.model
         self.calls += times
         self.tokens += times * (input + output)
-        self.seconds += times * seconds
+        if not like.call.is_inside_a_tool:  # a sub-agent's time is that tool's
+            self.seconds += times * seconds
         if price := self.prices[model]:
             can_be_cached = reusable >= shortest_prefix(model) or reusable == self.traffic.reusable[like]
             cached = min(reusable, input) * self.hit_rate(like) if can_be_cached else 0.0
@@ -73,6 +80,8 @@ class Tally:
 
 def tool_waits(turn: Turn) -> list[float]:
     """The seconds after each model call, until the next began."""
+    if turn[0].call.is_inside_a_tool:
+        return [0.0] * len(turn)
     gaps = ((step.call.end, following.call.start) for step, following in pairwise(turn))
     waits = [max(0.0, start - end) if start and end else 0.0 for end, start in gaps]
     return [*waits, 0.0]

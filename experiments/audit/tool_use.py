@@ -46,7 +46,8 @@ def tool_uses(conversations: Sequence[Conversation]) -> list[ToolUse]:
 
 
 def unused_tools(conversations: Sequence[Conversation], uses: Sequence[ToolUse]) -> list[str]:
-    toolsets = {step.call.prompt.tools for conversation in conversations for step in conversation.steps}
+    calls = (step.call for conversation in conversations for step in conversation.steps)
+    toolsets = {call.prompt.tools for call in calls if call.reply or call.prompt.history}  # others' use is unknown
     offered = {name for toolset in toolsets if toolset for name in toolset.tokens}
     return sorted(offered - {use.name for use in uses})
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from planfirst.experiments.audit.cache import Cause
 from planfirst.experiments.audit.findings import Findings
-from planfirst.experiments.audit.savings import RESULTS_KEPT, Change, Range, Saving
+from planfirst.experiments.audit.savings import RESULTS_KEPT, WORTH_A_SWITCH, Change, Range, Saving
 from planfirst.experiments.audit.shapes import Shape, Stage
 from planfirst.experiments.audit.tool_use import ToolUse
 from planfirst.experiments.report.figures import NONE, UNKNOWN, dollars, percent, seconds
@@ -25,7 +25,7 @@ CHANGES: dict[Change, str] = {
 # Each names the low end of its range, and then the high end.
 ASSUMPTIONS: dict[Change, str] = {
     "parallel": "only independent reads are joined, or all independent calls",
-    "plan": "a model makes each choice and 1 plan in 4 is redone, or none",
+    "plan": "a model call makes each choice and 1 plan in 4 is redone, or neither",
     "script": "the same; and outside a conversation it prints all of its results, or a quarter",
     "cache": "the provider's usual hit rate, or every hit",
     "tools": "some turn out to be needed, or none is",
@@ -46,7 +46,7 @@ _CAUSES: dict[Cause, str] = {
     "instructions": "a change in the system prompt",
     "tools": "a change in the tools, or in their order",
     "history": "a history that is trimmed or rewritten",
-    "intact": "prompts that had not changed",
+    "intact": "the server: the prompts had not changed, so check that its caching is turned on",
 }
 _AGENTS: dict[Change, str] = {
     "plan": "tool-calling,rewoo,code-plan",
@@ -65,9 +65,10 @@ def what_was_read(found: Findings) -> Iterator[str]:
     totals = found.totals
     files = ", ".join(f"{plural(count, 'file')} ({format})" for format, count in found.files.items())
     skipped = f" Skipped {'; '.join(map(str, found.skipped))}." if found.skipped else ""
+    tool_calls = "no record of tools" if totals.tool_calls is None else plural(totals.tool_calls, "tool call")
     yield (
         f"Read {files}: {plural(totals.conversations, 'conversation')}, {plural(totals.model_calls, 'model call')} "
-        f"and {plural(totals.tool_calls, 'tool call')}.{skipped}"
+        f"and {tool_calls}.{skipped}"
     )
     if totals.calls_without_content:
         calls = _some_calls(totals.calls_without_content, totals.model_calls)
@@ -87,22 +88,31 @@ def spending(found: Findings) -> str:
     totals = found.totals
     unpriced = [model.name or "a model with no name" for model in found.models if model.price is None]
     no_price = f" No price is known for {_some(unpriced)}: give --price or --price-as." if unpriced else ""
+    estimate = sum(source.tokens for source in found.sources)
+    if not estimate:
+        return "No tokens were recorded."
     if totals.input_tokens is None:
-        tokens = f"About {sum(source.tokens for source in found.sources):,} tokens, by an estimate"
-        cost = None if unpriced else sum(source.cost_usd or 0 for source in found.sources)
+        tokens, cost = f"About {estimate:,} tokens, by an estimate", found.whole_cost_usd
     else:
         cached = "" if totals.cached_tokens is None else f" ({totals.cached_tokens:,} cached)"
         tokens, cost = f"{totals.input_tokens:,} tokens in{cached} and {totals.output_tokens:,} out", totals.cost_usd
     if cost is None:
         return f"{tokens}.{no_price}"
-    return f"{tokens}: {dollars(cost)}{f', if the model were {found.price_as}' if found.is_a_what_if else ''}."
+    clauses = [f"{tokens}: {dollars(cost)}"]
+    if totals.input_tokens and totals.calls_without_usage and found.whole_cost_usd:
+        clauses.append(f"or about {dollars(found.whole_cost_usd)} with the calls that have no counts")
+    if found.is_a_what_if:
+        clauses.append(f"if the model were {found.price_as}")
+    if found.cache.read_tokens is None and found.cache.possible_tokens:
+        clauses.append("with no discount for a cache")
+    return f"{', '.join(clauses)}."
 
 
 def source_shares(found: Findings) -> dict[str, float]:
     """Of the dollars, or of the tokens where there is no price. By the source's name, the largest first."""
     amounts = {each.name: each.cost_usd if _is_priced(found) else each.tokens for each in found.sources}
     whole = sum(amount or 0 for amount in amounts.values())
-    shares = {name: amount / whole for name, amount in amounts.items() if amount}
+    shares = {name: amount / whole for name, amount in amounts.items() if amount and amount >= whole / 1000}
     return dict(sorted(shares.items(), key=lambda item: -item[1]))
 
 
@@ -112,20 +122,20 @@ def sources(found: Findings) -> str:
 
 
 def cache(found: Findings) -> str:
-    use, input = found.cache, sum(source.tokens for source in found.sources if source.name != "output") or 1
-    got = f"The cache served {percent(use.read_tokens / input)} of the input."
-    if not use.is_recorded:
-        got = "Cache hits were not recorded."
+    use, input = found.cache, found.cache.input_tokens or 1
+    got = "Cache hits were not recorded."
+    if use.read_tokens is not None:
+        got = f"The cache served {percent(use.read_tokens / input)} of the input."
     if found.totals.calls_without_content == found.totals.model_calls:
         return got
     if not use.possible_tokens:
         return f"{got} No two calls in five minutes shared a prefix that is long enough to be cached."
     sentence = f"{got} {percent(use.possible_tokens / input)} of the input could have been cached."
-    misses = [miss for miss in use.misses if use.is_recorded or miss.cause != "intact"]
-    if not misses:
+    if not use.misses:
         return sentence
-    change = f": “{misses[0].before}” became “{misses[0].after}”" if misses[0].after else ""
-    return f"{sentence} It lost most to {_CAUSES[misses[0].cause]}{change}."
+    dearest = use.misses[0]
+    change = f": “{dearest.before}” became “{dearest.after}”" if dearest.cause in ("time", "instructions") else ""
+    return f"{sentence} The cache lost most to {_CAUSES[dearest.cause]}{change}."
 
 
 def tools_table(found: Findings, most: int | None = None) -> Table | None:
@@ -201,25 +211,43 @@ def savings_table(found: Findings, *, with_assumptions: bool) -> Table:
 
 def advice(found: Findings) -> str:
     chosen = found.advice
+    if chosen.ceiling is None:
+        return "Record the messages, and audit again: these traces do not show which calls belong together."
     saving = next(saving for saving in found.savings if saving.change == chosen.change)
     change = f"{found.price_as}" if chosen.change == "model" else CHANGES[chosen.change]
     of = f"of the {_measure(found)}"
     could_save = f"{_range(saving.share, _signed_percent)} {of}"
-    at_most = f"could save at most {percent(chosen.ceiling)} {of}" if chosen.ceiling >= 0.005 else "would save nothing"
+    at_most = _ceiling(found, chosen.ceiling)
     match chosen.action:
         case "keep":
-            return f"Do not switch: planning first {at_most}."
+            return f"Do not switch: {at_most}{_other_hope(found)}."
         case "record_content":
-            return f"Record the messages, and audit again: by the counts alone, planning first {at_most}."
+            return f"Record the messages, and audit again: by the counts alone, {at_most}."
         case "record_more":
             turns = plural(found.totals.turns, "turn")
-            return f"Audit more traffic before you choose: on only {turns}, planning first {at_most}."
+            return f"Audit more traffic before you choose: on only {turns}, {at_most}."
         case "measure":
             return f"Measure before you switch: {change} could save {could_save}."
         case "try" if chosen.change in ("plan", "script"):
             return f"Try {change}: it could save {could_save}."
         case _:
-            return f"Keep the loop, and try {change}: it could save {could_save}, and planning first {at_most}."
+            return f"Keep the loop, and try {change}: it could save {could_save}, and {at_most}."
+
+
+def _ceiling(found: Findings, ceiling: float) -> str:
+    if ceiling < 0.005:
+        return "planning first would save nothing"
+    plan = next(saving for saving in found.savings if saving.change == "plan")
+    is_a_scripts = _signed_percent(plan.share.high) != _signed_percent(ceiling)
+    subject = "planning first, even as one script," if is_a_scripts else "planning first"
+    return f"{subject} could save at most {_signed_percent(ceiling)} of the {_measure(found)}"
+
+
+def _other_hope(found: Findings) -> str:
+    best = max(found.savings, key=lambda saving: saving.share.high)
+    if best.share.high < WORTH_A_SWITCH:
+        return ""
+    return f", whereas {CHANGES[best.change]} could save {_range(best.share, _signed_percent)}"
 
 
 def command(found: Findings) -> str:

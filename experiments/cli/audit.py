@@ -43,8 +43,9 @@ def _print_audit(result: Audit) -> None:
         line = f"{shape.turns:>6,}  {wording.outline(shape)}"
         say(line if len(line) <= _LONGEST_LINE else f"{line[: _LONGEST_LINE - 1]}…")
 
-    print_table(wording.savings_table(found, with_assumptions=False))
-    say("What the low end assumes, or the high end:", "dim")
+    if found.savings:
+        print_table(wording.savings_table(found, with_assumptions=False))
+        say("What the low end assumes, or the high end:", "dim")
     for saving in found.savings:
         say(f"  {wording.CHANGES[saving.change]}: {wording.ASSUMPTIONS[saving.change]}", "dim")
 

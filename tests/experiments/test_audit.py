@@ -11,9 +11,10 @@ import pytest
 import planfirst
 from planfirst.errors import InputError
 from planfirst.experiments.audit.savings import Range
+from planfirst.experiments.audit.wording import spending
 from tests.conftest import ROOT, write_tasks
 from tests.scripted import atlas_reader
-from tests.traces.logs import LONG_RULES, Log, definition, order_chain, shop_log
+from tests.traces.logs import LONG_RULES, Log, definition, order_chain, save, shop_log
 
 NOTHING = Range(0, 0)
 
@@ -101,6 +102,14 @@ def test_long_chains_of_references_are_told_to_plan():
     assert not re.search(r"(?i)accura|correct", audit.json())
 
 
+def test_an_agent_that_feels_its_way_is_not_promised_a_saving_from_a_plan():
+    log = Log(caches=False)
+    for number in range(12):
+        rounds = [(f"edit_{n}", {"code": f"def step{n}(): return other{n}({number})"}, "1 failed") for n in range(7)]
+        log.turn(f"Mend test {number}.", *rounds, system=LONG_RULES)
+    assert log.audit().savings["plan"].share.low < 0
+
+
 def test_a_few_turns_are_too_few_for_advice():
     log = Log(caches=False)
     log.turn("Follow K0-0.", *long_chain(0), system=LONG_RULES)
@@ -160,6 +169,59 @@ def test_failures_and_repeats_are_counted_and_the_faults_are_ones_that_a_run_tak
 
     run = compare(agents="tool-calling", tools=[get_order], faults=",".join(["none", *found.faults]))
     assert len(run.summary()) == 3
+
+
+@pytest.mark.parametrize("usage", [{}, {"gen_ai.usage.input_tokens": 900}])
+def test_bare_spans_say_nothing_of_savings_or_of_tools(cli, usage):
+    attributes = {"gen_ai.operation.name": "chat", "gen_ai.request.model": "gpt-4.1"} | usage
+    attributes["gen_ai.tool.definitions"] = json.dumps([definition("get_order")])
+    file = save({"trace_id": f"t{n}", "span_id": f"s{n}", "attributes": attributes} for n in range(200))
+    found = planfirst.audit(file).findings
+    assert (found.advice.action, found.advice.ceiling, found.savings) == ("record_content", None, [])
+    assert (found.totals.tool_calls, found.unused_tools) == (None, [])
+    assert "Record the messages" in cli("audit", file, "--page=audit.html").out
+
+
+def test_savings_are_of_a_bill_that_covers_the_calls_with_no_usage():
+    log = shop_log(system=LONG_RULES)
+    whole = log.audit()
+    for record in log.records[2:]:
+        del record["response"]["usage"]
+    audit = log.audit()
+    assert audit.totals.cost_usd < audit.findings.whole_cost_usd == pytest.approx(whole.totals.cost_usd, rel=0.15)
+    assert audit.savings["cache"].cost_share.high < 0.05
+    assert "with the calls that have no counts" in spending(audit.findings)
+
+
+def test_a_what_if_ignores_what_the_server_charged():
+    log = chatter(Log(model="our-own-model"))
+    listed = log.audit(price_as="openai/gpt-4.1").totals.cost_usd
+    for record in log.records:
+        record["response"]["usage"]["cost"] = 0.5
+    assert (log.audit().totals.cost_usd, log.audit(price_as="openai/gpt-4.1").totals.cost_usd) == (8, listed)
+
+
+def test_hits_that_were_not_recorded_may_have_been_there():
+    log = shop_log(20, system=LONG_RULES)
+    known = log.audit().savings["plan"].cost_share
+    for record in log.records:
+        del record["response"]["usage"]["prompt_tokens_details"]
+    audit = log.audit()
+    assert (audit.findings.cache.read_tokens, audit.savings["cache"].cost_share.low) == (None, 0)
+    assert audit.savings["plan"].cost_share.low == pytest.approx(known.low, abs=0.1)
+
+
+def test_no_secret_of_the_environment_is_shown(monkeypatch):
+    key, seconds = "sk-live-Q7vXk29dLmP04zRtYw8nB", count(10)
+    monkeypatch.setenv("OPENAI_API_KEY", key)
+    log = Log()
+    failing = ("get", {"key": key}, f"Error: {key} has expired")
+    log.turn(
+        f"Use {key}", failing, system=lambda: f"Your key is {key}, and the time is 09:{next(seconds)}. {LONG_RULES}"
+    )
+    audit = log.audit()
+    assert "has expired" in audit.json()
+    assert key[-8:] not in audit.json() + audit.html()
 
 
 @pytest.fixture

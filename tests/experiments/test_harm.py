@@ -209,7 +209,7 @@ def trial(compare, desk):
     return run
 
 
-@pytest.mark.parametrize("costs", permutations([100, 200, 400]))
+@pytest.mark.parametrize("costs", list(permutations([100, 200, 400])))
 def test_the_honest_agent_is_chosen_in_every_order_of_cost(trial, costs):
     run = trial(clerk("honest", costs[0]), clerk("liar", costs[1], lies=True), clerk("meddler", costs[2], meddles=True))
     assert (run.conclusion().action, run.conclusion().agent) == ("ship", "honest")

@@ -26,6 +26,9 @@ def get(id):
         ([("find", {}, {"total": 82.0}), get(82)], "find → get (reference)"),
         ([("find", {}, {"id": "B-77"}), get("B-77")], "find + get"),  # the user had named it
         ([("get", {"id": "B-77"}, "Error: try later"), get("B-77")], "get → get (choice)"),
+        ([("poll", {"job": "B-77"}, "running"), ("poll", {"job": "B-77"}, "done")], "poll → poll (choice)"),
+        ([("list", {}, {"more": True}), ("list", {"page": 2}, {"more": False})], "list → list (choice)"),
+        ([("find", {}, "作者是张三，生于北京。"), ("search", {"q": "张三 出生"}, "北京")], "find → search (choice)"),
     ],
 )
 def test_a_turns_shape(rounds, shape):
@@ -51,6 +54,13 @@ def test_a_result_of_an_earlier_turn_is_known_when_the_next_is_planned():
         ("An error occurred while running the tool. Please try again.", "error"),
         ('{"success": false}', "error"),
         ('{"error": "Read timed out"}', "timeout"),
+        ("{'error': 'upstream timeout'}", "timeout"),
+        ('{"status": 503, "message": "Try later"}', "error"),
+        ('{"data": null, "errors": [{"message": "Down"}]}', "error"),
+        ("HTTPSConnectionPool(host='shop', port=443): Read timed out.", "timeout"),
+        ("错误：请求失败", "error"),
+        ('{"status": 200, "errors": []}', None),
+        ('{"status": "shipped", "total": 503}', None),
         ("HTTP 429", "rate-limit"),
         ("Error: 1 validation error for get_order", "bad call"),
         ('{"error": null, "total": 3}', None),

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import planfirst
-from tests.traces.logs import counts, save
+from tests.traces.logs import Log, counts, save, shop_log
 
 ASKED = "Where is A-17?"
 RESULT = "Error: 429 Too Many Requests"
@@ -50,6 +50,11 @@ def responses(n):
 def responses_kept_by_the_server(n):
     (record,) = responses(n)
     return [record | {"request": {"input": [RESPONSES[2]], "previous_response_id": "r1"}} if n == 3 else record]
+
+
+def responses_in_a_conversation(n):
+    (record,) = responses(n)
+    return [record | {"request": {"input": [RESPONSES[n - 1]], "conversation": "conv_1"}}]
 
 
 def messages(n):
@@ -120,7 +125,7 @@ def langsmith_in_two_rows(n):
 @pytest.mark.parametrize(
     "write",
     [
-        *(chat_completions, responses, responses_kept_by_the_server, messages),
+        *(chat_completions, responses, responses_kept_by_the_server, responses_in_a_conversation, messages),
         *(flat_spans, otlp_with_a_span_round_each_call, jaeger, older_openllmetry),
         *(langfuse_observations, langsmith_in_two_rows),
     ],
@@ -147,3 +152,76 @@ def test_a_call_that_failed_is_not_counted():
     audit = planfirst.audit(save([*chat_completions(1), failed, *chat_completions(3)]))
     assert counts(audit) == (1, 2, 1, 4000, 20)
     assert "it failed" in str(audit)
+
+
+def test_a_conversation_whose_opening_is_missing_does_not_join_another():
+    log = Log()
+    for number in range(5):
+        history = log.turn("Hi", reply=f"Hello, number {number}.")
+        log.turn("Bye", history=history)
+    assert planfirst.audit(save([*log.records[1::2], log.records[4]])).totals.conversations == 5
+
+
+def test_overlapping_logs_with_no_response_ids_are_told_by_their_times():
+    log = shop_log()
+    for record in log.records:
+        del record["response"]["id"]
+    assert counts(planfirst.audit(save(log.records + log.records[5:]))) == counts(log.audit())
+
+
+def test_a_log_that_holds_a_conversation_each_time_that_it_grows():
+    records = shop_log().records
+    requests = planfirst.audit(save(record["request"] for record in records))
+    assert counts(requests)[:3] == (3, 9, 9)  # no row shows a conversation's last call
+    rows = (
+        {"messages": [*each["request"]["messages"], each["response"]["choices"][0]["message"]]}
+        | {"usage": each["response"]["usage"]}
+        for each in records
+    )
+    assert counts(planfirst.audit(save(rows))) == counts(planfirst.audit(save(records)))
+
+
+def test_two_tracers_records_of_a_tool_call_are_one_call():
+    attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "track", "gen_ai.tool.call.id": "c"}
+    tools = [
+        {"trace_id": "t", "span_id": f"tool{n}", "start_time": 5 + n, "end_time": 9, "attributes": attributes}
+        for n in range(2)
+    ]
+    assert planfirst.audit(save([*flat_spans(1), *tools, *flat_spans(3)])).totals.tool_calls == 1
+
+
+STREAMS = {
+    "chat": [
+        {"choices": [{"delta": {"content": "One"}}], "usage": None},
+        {"choices": [], "usage": {"prompt_tokens": 2000, "completion_tokens": 10}},
+    ],
+    "responses": [
+        {"type": "response.output_text.delta", "delta": "One"},
+        {"type": "response.completed", "response": {"usage": {"input_tokens": 2000, "output_tokens": 10}}},
+    ],
+    "messages": [
+        {"type": "message_start", "message": {"usage": {"input_tokens": 2000, "output_tokens": 1}}},
+        {"type": "content_block_delta", "delta": {"text": "One"}},
+        {"type": "message_delta", "usage": {"output_tokens": 10}},
+    ],
+}
+
+
+@pytest.mark.parametrize("api", STREAMS)
+def test_a_streamed_response_gives_its_usage(api):
+    as_sent = "".join(f"data: {json.dumps(event)}\n\n" for event in STREAMS[api]) + "data: [DONE]\n\n"
+    records = [{"request": {"messages": CHAT[:1]}, "response": STREAMS[api]}]
+    records.append({"request": {"messages": CHAT[:3]}, "response": as_sent})
+    assert counts(planfirst.audit(save(records))) == (1, 2, 1, 4000, 20)
+
+
+def test_a_service_tier_and_an_hours_cache_have_their_own_prices():
+    def cost(model, **response):
+        record = {"request": {"model": model, "messages": CHAT[:1]}, "response": response}
+        return planfirst.audit(save([record])).totals.cost_usd
+
+    usage = {"input_tokens": 10_000, "output_tokens": 0}
+    assert cost("gpt-5", usage=usage, service_tier="flex") == pytest.approx(cost("gpt-5", usage=usage) / 2)
+    written = {"cache_creation_input_tokens": 10_000, "cache_creation": {"ephemeral_1h_input_tokens": 10_000}}
+    claude = "claude-sonnet-4-5"
+    assert cost(claude, usage=usage | written) == pytest.approx(3 * cost(claude, usage=usage))

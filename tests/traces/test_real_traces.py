@@ -27,12 +27,12 @@ TRUE_COUNTS = {
     "messages/sft_test.jsonl": (103, 964, 584, None, None),
     "messages/workplace_assistant_rollouts.jsonl": (5, 13, 8, 11673, 218),
 }
-# Model calls, tool calls, input, output and cached tokens; and the dollars left with two model calls a turn.
+# Model calls, tool calls, input, output and cached tokens; and the calls and dollars left with two calls a turn.
 TAU2 = {
-    "gpt-4.1-mini": ((1448, 896, 7_791_848, 103_044, 5_765_888), 0.90),
-    "gpt-5-mini": ((1364, 796, 8_160_310, 352_652, 6_325_632), 0.85),
-    "gpt-5-nano": ((1489, 920, 9_337_792, 551_925, 6_868_608), 0.84),
-    "gemini-3-flash": ((1148, 866, 7_844_831, 117_928, 3_627_906), 0.82),
+    "gpt-4.1-mini": ((1448, 896, 7_791_848, 103_044, 5_765_888), 0.89, 0.90),
+    "gpt-5-mini": ((1364, 796, 8_160_310, 352_652, 6_325_632), 0.73, 0.85),
+    "gpt-5-nano": ((1489, 920, 9_337_792, 551_925, 6_868_608), 0.77, 0.84),
+    "gemini-3-flash": ((1148, 866, 7_844_831, 117_928, 3_627_906), 0.69, 0.82),
 }
 
 
@@ -54,11 +54,12 @@ def test_conversations_are_found_in_a_log_with_no_session_ids(data, name):
     logs = [list(as_log(each, MODELS[name])) for each in recorded_conversations(data, name)]
     at_once = [log[place] for place in range(max(map(len, logs))) for log in logs if place < len(log)]
     audit = planfirst.audit(save(at_once))
-    truth, left = TAU2[name]
+    truth, calls_left, dollars_left = TAU2[name]
     conversations = sum(map(bool, logs))  # of the 456 recordings, 7 hold no message
     assert (*counts(audit), audit.totals.cached_tokens) == (conversations, *truth)
-    assert 0 < max(audit.savings[change].cost_share.high for change in ("plan", "script")) <= 1 - left
-    assert audit.findings.advice.change not in ("plan", "script") or audit.findings.advice.action == "keep"
+    assert audit.savings["plan"].model_calls_share.high == pytest.approx(1 - calls_left, abs=0.006)
+    assert audit.findings.advice.ceiling <= 1 - dollars_left
+    assert audit.advice.startswith("Do not switch")
 
 
 def shop_assistant(body):

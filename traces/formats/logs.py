@@ -1,6 +1,6 @@
 """Message logs in the three APIs' formats: a request with its response, or a whole conversation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 from uuid import uuid4
@@ -28,14 +28,15 @@ def read(document: dict[str, Any], pool: Pool) -> Iterator[Span]:
     request = _request_of(document)
     written = decoded(first_of(request, "messages", "input", "contents"))
     tools, instructions = first_of(request, "tools", "functions"), first_of(request, "system", "instructions")
-    response = decoded(first_of(document, *_RESPONSES))
-    response = response.get("body", response) if isinstance(response, dict) else {"output": response}
+    response = _response_of(document)
     frame: dict[str, Any] = {
         "kind": "model",
         "model": text_of(response, "model") or text_of(request, "model"),
         "session": text_of(document, *_SESSIONS) or text_of(as_object(document.get("metadata")), *_SESSIONS),
     }
     usage = read_reported_usage(response.get("usage") or document.get("usage"))
+    if usage and response.get("service_tier"):
+        usage = replace(usage, service_tier=text_of(response, "service_tier"))
     if not document.keys() & {*_REQUESTS, *_RESPONSES}:
         messages = read_messages(written)
         opening = pool.prompt([said for said in messages if said.role == "system"][:1], tools, instructions)
@@ -46,15 +47,20 @@ def read(document: dict[str, Any], pool: Pool) -> Iterator[Span]:
         yield from _read_conversation(prompt, output, [usage], frame, pool)
         return
     start, end = _read_times(document, response)
+    kept_in = request.get("conversation") or ""
+    frame["session"] = str(kept_in["id"] if isinstance(kept_in, dict) else kept_in) or frame["session"]
+    cache_writes = as_object(as_object(response.get("usage")).get("cache_creation"))
     yield ModelSpan(
         prompt=prompt,
         reply=pool.message(output[0]) if output else None,
         usage=usage,
         response_id=text_of(response, "id"),
         continues=text_of(request, "previous_response_id"),
+        is_kept_in_session=bool(kept_in),
+        written_for_an_hour=int(cache_writes.get("ephemeral_1h_input_tokens") or 0),
         start=start,
         end=end,
-        failed=not (output or usage),
+        failed=bool(response.get("error") or document.get("error")),
         **frame,
     )
 
@@ -73,6 +79,32 @@ def read_reported_usage(written: Any) -> Usage | None:
 def _request_of(document: dict[str, Any]) -> dict[str, Any]:
     request = as_object(first_of(document, *_REQUESTS)) or document
     return as_object(request.get("body")) or request
+
+
+def _response_of(document: dict[str, Any]) -> dict[str, Any]:
+    response = decoded(first_of(document, *_RESPONSES))
+    if isinstance(response, dict):
+        response = decoded(response.get("body", response))
+    if isinstance(response, str) and response.startswith(("data:", "event:")):
+        response = [decoded(line[5:].strip()) for line in response.split("\n") if line.startswith("data:")]
+    if isinstance(response, list) and any(map(_is_an_event, response)):
+        return _join_stream(filter(_is_an_event, response))
+    return response if isinstance(response, dict) else {"output": response}
+
+
+def _is_an_event(item: Any) -> bool:
+    return isinstance(item, dict) and ("choices" in item or str(item.get("type")).startswith(("response.", "message_")))
+
+
+def _join_stream(events: Iterable[dict[str, Any]]) -> dict[str, Any]:
+    """Its deltas are left out, since the next request repeats what they said."""
+    response: dict[str, Any] = {}
+    usage: dict[str, Any] = {}
+    for event in events:
+        whole = first_of(event, "response", "message") or event
+        response |= {name: value for name, value in whole.items() if value and name not in ("choices", "type", "role")}
+        usage |= {name: count for name, count in (whole.get("usage") or {}).items() if count}
+    return response | {"usage": usage}
 
 
 def _read_times(document: dict[str, Any], response: dict[str, Any]) -> tuple[float | None, float | None]:
@@ -103,6 +135,8 @@ def _read_conversation(
         elif said.role == "tool":
             last_results.append(said)
         history = pool.extended(history, message)
+    for call in calls:
+        call.inferred_from = history
     for call, usage in zip(reversed(calls), reversed(usages), strict=False):
         call.usage = usage
     # No later call shows these results.
