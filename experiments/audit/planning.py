@@ -116,7 +116,7 @@ class Planner:
         reply = last.call.reply
         # A conversation needs words for its user, and whole results for its later turns.
         is_terse = self._as_script and not turn[0].previous and last not in self._continued
-        if is_terse and reply and reply.tokens <= _BARE_ANSWER:
+        if is_terse and reply and estimate_tokens(reply.text.rpartition("Answer:")[2]) <= _BARE_ANSWER:
             return sent_before
         shown_calls = tokens.shown.call_tokens * tokens.scale if tokens.shown else 0.0
         examples = tokens.examples - shown_calls

@@ -46,7 +46,7 @@ _CAUSES: dict[Cause, str] = {
     "instructions": "a change in the system prompt",
     "tools": "a change in the tools, or in their order",
     "history": "a history that is trimmed or rewritten",
-    "intact": "the server: the prompts had not changed, so check that its caching is turned on",
+    "intact": "the server's own misses, on prompts that had not changed",
 }
 _AGENTS: dict[Change, str] = {
     "plan": "tool-calling,rewoo,code-plan",
@@ -135,6 +135,8 @@ def cache(found: Findings) -> str:
         return sentence
     dearest = use.misses[0]
     change = f": “{dearest.before}” became “{dearest.after}”" if dearest.cause in ("time", "instructions") else ""
+    if dearest.cause == "intact" and not use.read_tokens:
+        return f"{sentence} Nothing broke the prefix, so check that caching is turned on."
     return f"{sentence} The cache lost most to {_CAUSES[dearest.cause]}{change}."
 
 
@@ -281,6 +283,7 @@ def _signed_percent(share: float) -> str:
 
 
 def _signed_dollars(amount: float) -> str:
+    amount = round(amount, 4)
     return ("−" if amount < 0 else "") + dollars(abs(amount))
 
 
