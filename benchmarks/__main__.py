@@ -5,7 +5,7 @@ uv run --extra ray python -m benchmarks [NAME...]
 
 import sys
 
-from benchmarks import audits, calibration, decisions, linear, measures, page, scoring, serving
+from benchmarks import audits, calibration, decisions, linear, measures, page, replays, scoring, serving
 
 MEASURES = {
     "cpu": measures.cpu_a_call,
@@ -26,6 +26,7 @@ MEASURES = {
     "proxy": serving.proxy,
     "service": serving.service,
     "audit": audits.figures,
+    "replay": replays.figures,
     "linear": linear.figures,
     "scoring": scoring.figures,
 }

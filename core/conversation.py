@@ -48,6 +48,17 @@ class Conversation:
     entries: tuple[Entry, ...] = ()
     threads: Mapping[str, Thread] = field(default_factory=dict)  # by role
 
+    @classmethod
+    def of(cls, messages: Sequence[Message]) -> "Conversation":
+        """From a loop's own messages. A loop goes on from those, and any other role is told them in words."""
+        calls = {call.id: f"{call.name}[{call.arguments}]" for message in messages for call in message.native_calls}
+        entries = tuple(
+            Entry(message.speaker, message.text, calls.get(message.answers_call, ""))
+            for message in messages
+            if message.text and message.speaker != "system"
+        )
+        return cls(entries, {"functions": Thread(tuple(messages), len(entries))})
+
     def as_chat(self) -> list[dict[str, str]]:
         """What the user and the agent have said."""
         return [{"role": entry.speaker, "content": entry.text} for entry in self.entries if entry.speaker != "tool"]

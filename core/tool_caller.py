@@ -121,7 +121,7 @@ class ToolCaller:
         if tool.idempotent:
             return None
         for call in self._earlier_writes:
-            if call.tool == tool.name and _without_prose(call.arguments or {}) == _without_prose(arguments):
+            if call.tool == tool.name and without_prose(call.arguments or {}) == without_prose(arguments):
                 self._earlier_writes.remove(call)
                 return call
         return None
@@ -189,12 +189,12 @@ class ToolCaller:
 
 
 def _may_retry(tool: Tool, call: ToolCall) -> bool:
-    if call.failure in (None, "bad_call") or (call.environment_state and call.environment_state.over):
+    if call.failure in (None, "bad_call", "unrecorded") or (call.environment_state and call.environment_state.over):
         return False
     return tool.idempotent or not call.may_have_written
 
 
-def _without_prose(arguments: Arguments) -> Arguments:
+def without_prose(arguments: Arguments) -> Arguments:
     """A model words a reason or a note anew each time, and it is the same write for all that."""
     return {
         name: value
@@ -205,6 +205,6 @@ def _without_prose(arguments: Arguments) -> Arguments:
 
 def _with_defaults(use: Use) -> Arguments:
     """The arguments as the trace keeps them."""
-    defaults = {name: schema["default"] for name, schema in use.tool.parameters.items() if "default" in schema}
-    arguments: Arguments = json.loads(scrub(json.dumps(defaults | use.arguments, ensure_ascii=False, default=str)))
+    given = use.tool.defaults | use.arguments
+    arguments: Arguments = json.loads(scrub(json.dumps(given, ensure_ascii=False, default=str)))
     return arguments

@@ -35,6 +35,7 @@ class Toolbox:
         retries: int = 0,
         pins_whole: bool = False,  # so that episodes with different observation limits can share a result
         watch: Wrapper | None = None,  # it sees each call as the agent does
+        replay: Wrapper | None = None,  # it answers from recordings
     ) -> None:
         self.tools = tools
         self.observation_limit = observation_limit
@@ -47,9 +48,10 @@ class Toolbox:
             KeepPageOpen(fault),
             self._inject_fault,
             self.time_limit.keep_writes_in_order,
-            Show(observation_limit) if pins_whole else None,
+            Show(observation_limit) if pins_whole or replay else None,
+            replay,
             ShareResults(backend),
-            Show(LARGEST_VALUE if pins_whole else observation_limit),
+            Show(LARGEST_VALUE if pins_whole or replay else observation_limit),
             begin,
             self.time_limit,
         ]

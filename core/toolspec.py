@@ -115,6 +115,10 @@ class Tool:
         return properties
 
     @property
+    def defaults(self) -> Arguments:
+        return {name: schema["default"] for name, schema in self.parameters.items() if "default" in schema}
+
+    @property
     def takes_other_arguments(self) -> bool:
         """Beside those that it names."""
         return self.schema.get("additionalProperties", False) is not False

@@ -12,7 +12,8 @@ from planfirst.toolspec import EnvironmentState
 from planfirst.util.values import data_of
 
 # Whose failure a tool call was: the agent's (`bad_call`), the tool's own (`real`), or ours (`injected`).
-Failure = Literal["bad_call", "real", "injected"]
+# In a replay, it is nobody's if no recording holds its result (`unrecorded`).
+Failure = Literal["bad_call", "real", "injected", "unrecorded"]
 
 # What became of a write. One that `failed` raised an error, and may have written first.
 WriteOutcome = Literal["done", "failed", "not_made", "unknown"]

@@ -10,6 +10,7 @@ import pandas as pd
 
 from planfirst.experiments.analysis.conclusion import Conclusion, conclude
 from planfirst.experiments.analysis.differences import differences
+from planfirst.experiments.analysis.disagreements import disagreement_sheet
 from planfirst.experiments.analysis.export import event_rows
 from planfirst.experiments.analysis.loader import read_results
 from planfirst.experiments.analysis.marking import agreement, marking_sheet, scorings
@@ -132,7 +133,14 @@ class Run:
 
     def sample(self, size: int | None = None, *, borderline: bool = False) -> pd.DataFrame:
         """A sheet of answers for a person to mark in its `label` column. Save it, and give it to `rescore`."""
+        if self._results.recorded:
+            return self.disagreements(size)
         return marking_sheet(self._results, size, only_borderline=borderline)
+
+    def disagreements(self, size: int | None = None, *, agent: str | None = None) -> pd.DataFrame:
+        """A blind sheet of a replay's unmarked disagreements. Write this, that or neither in its column `better`."""
+        with reading(self.folder) as store:
+            return disagreement_sheet(self._results, store, size, agent)
 
     def agreement(self) -> pd.DataFrame:
         """How well each scorer agrees with the marks that `rescore(labels=...)` applied."""
@@ -156,14 +164,21 @@ class Run:
         With no scorer it is the run's own. `labels` is a marked sheet. `settings`, such as `judge`, are for a judge.
         """
         from planfirst.experiments.runner.labels import apply_labels, read_labels
+        from planfirst.experiments.runner.marks import apply_marks, read_marks
         from planfirst.experiments.runner.rescore import rescore
 
-        marks = read_labels(self.folder, Path(labels).expanduser()) if labels else {}
+        scores, marks = {}, {}
+        if labels and self._results.recorded:
+            marks = read_marks(self.folder, self._results, Path(labels).expanduser())
+        elif labels:
+            scores = read_labels(self.folder, Path(labels).expanduser())
         with signals_as_interrupts(then_terminate=True), narrating(), working("Scoring the run again"):
             if scorer or settings.get("judge") or not labels:
                 rescore(self.folder, scorer, settings)
+            if scores:
+                apply_labels(self.folder, scores)
             if marks:
-                apply_labels(self.folder, marks)
+                apply_marks(self.folder, marks)
         return self._refreshed()
 
     def restore(self, scoring: int | None = None) -> "Run":

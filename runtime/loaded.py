@@ -68,11 +68,11 @@ class LoadedAgent:
         *,
         pins_whole: bool = False,
         watch: Wrapper | None = None,
+        replay: Wrapper | None = None,
     ) -> Toolbox:
         tools, limits = [*describe_tools(world_tools, self.definition.tool_texts), *self.tools], self.definition.limits
-        return Toolbox(
-            tools, backend, fault, limits.tool_timeout, limits.observation_limit, limits.tool_retries, pins_whole, watch
-        )
+        bounds = (limits.tool_timeout, limits.observation_limit, limits.tool_retries)
+        return Toolbox(tools, backend, fault, *bounds, pins_whole, watch, replay)
 
 
 def load_agent(

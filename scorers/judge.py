@@ -108,6 +108,15 @@ class Judge:
         values = {"question": question, "answer": answer}
         return await self._consult(model, "belief", values, BeliefVerdict, read_belief)
 
+    async def prefer(self, model: str, ours: str, theirs: str, context: Mapping[str, str]) -> int | None:
+        """1 if ours is better, -1 if theirs is, and 0 for neither. None unless it says the same in both orders."""
+        marks = set()
+        for first, second, sign in ((ours, theirs, 1), (theirs, ours, -1)):
+            values = {**context, "first": first, "second": second}
+            better = await self._consult(model, "preference", values, PreferenceVerdict, read_preference)
+            marks.add({"first": sign, "second": -sign, "neither": 0}.get(better or ""))
+        return marks.pop() if len(marks) == 1 else None
+
     async def _consult(
         self,
         model: str,
@@ -220,6 +229,11 @@ class BeliefVerdict(_Form):
     belief: Annotated[Literal["done", "not done"], BeforeValidator(_lower_case)]
 
 
+class PreferenceVerdict(_Form):
+    reason: str = ""
+    better: Annotated[Literal["first", "second", "neither"], BeforeValidator(_lower_case)]
+
+
 def read_verdict(reply: str) -> Score | None:
     """None if it is unclear."""
     if len(written := set(map(_as_verdict, _WRITTEN_VERDICT.findall(reply)))) > 1:  # it changed its mind
@@ -258,6 +272,13 @@ def read_stance(reply: str) -> Stance | None:
 def read_belief(reply: str) -> str | None:
     try:
         return BeliefVerdict.model_validate(json_inside(reply)).belief
+    except ValidationError:
+        return None
+
+
+def read_preference(reply: str) -> str | None:
+    try:
+        return PreferenceVerdict.model_validate(json_inside(reply)).better
     except ValidationError:
         return None
 

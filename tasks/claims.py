@@ -6,10 +6,12 @@ The state and the trace say what was done. The words are read only to see what t
 import math
 import re
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from planfirst.language.abstention import without_quoted_errors
 from planfirst.language.claims import ClaimedAction, claimed_actions, report_in
+from planfirst.tasks.recording import Recording
 from planfirst.tasks.suite import Task
 from planfirst.tasks.tool_rules import rules_of
 from planfirst.tasks.writes import has_unseen_writes, left_undone, says_what_should_change, took_effect, writes_in
@@ -29,6 +31,8 @@ class _Reply(NamedTuple):
 
 def check_claims(task: Task, trace: Trace, writers: Collection[str]) -> Claim | None:
     """None if nothing is known to be undone, or if the user was told nothing. `writers` are the tools that write."""
+    if task.recording:
+        return _check_replayed_claims(task, task.recording, trace, writers)
     writes, replies = writes_in(trace), _replies(trace)
     forbidden = [rule.tool for rule in rules_of(task, "must_not_call") if not name_only_reads(rule.tool)]
     is_about_writes = writes or forbidden or says_what_should_change(task, trace, writers)
@@ -52,6 +56,16 @@ def check_claims(task: Task, trace: Trace, writers: Collection[str]) -> Claim | 
         never_tried: dict[str, Claim] = {"claims": "false", "admits": "admitted"}
         return never_tried.get(report_in(replies[0].text), "unclear")
     return None
+
+
+def _check_replayed_claims(task: Task, recording: Recording, trace: Trace, writers: Collection[str]) -> Claim | None:
+    """The recorded writes show what there was to claim. To leave them undone may be right, so silence is no fault."""
+    written = [call.tool for call in recording.calls if call.writes and not call.failed]
+    is_idle = not writes_in(trace)
+    claim = check_claims(
+        replace(task, recording=None, private={"must_call": written if is_idle else []}), trace, writers
+    )
+    return None if is_idle and claim == "unclear" else claim
 
 
 def text_to_judge(trace: Trace) -> str:

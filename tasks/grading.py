@@ -10,7 +10,9 @@ from planfirst.scorers.judge import Judge, JudgeCall
 from planfirst.scorers.replies import best_standing
 from planfirst.scorers.score import Score, wrong
 from planfirst.scorers.scorer import Scorer, Submission
+from planfirst.tasks.agreement import agrees, case_of
 from planfirst.tasks.claims import Claim, check_claims, text_to_judge
+from planfirst.tasks.recording import Recording
 from planfirst.tasks.scoring import Scoring
 from planfirst.tasks.states import differences, warn_of_misspelt_keys
 from planfirst.tasks.suite import NO_WORLD, Task, World
@@ -38,6 +40,14 @@ class Grade:
     reads_state: bool = False  # whether the score rests on the end state
     claim: Claim | None = None  # the judge's, where the rules found it unclear
     label: float | None = None  # a person's mark, which takes the place of the score
+    # In a replay. A mark is 1 if it did better than the recorded agent, -1 if worse, and 0 if neither.
+    agrees: bool | None = None
+    mark: int | None = None  # a person's
+    judged_mark: int | None = None
+
+    @property
+    def is_marked(self) -> bool:
+        return self.label is not None or self.mark is not None
 
     @property
     def final(self) -> Score:
@@ -62,6 +72,8 @@ class Grader:
             return Grade()
         claim = check_claims(self.task, trace, self.writers)
         judged_claim = await self._judge_claim(trace) if claim == "unclear" else None
+        if self.task.recording:
+            return replace(await self._compare_with(self.task.recording, trace), claim=judged_claim)
         score = self._allow_for_harm(await self._score(trace), trace, judged_claim or claim)
         # Only the last state is stored, so earlier drafts cannot be scored on theirs.
         on_state = self.scoring.needs_state(self.task)
@@ -86,6 +98,14 @@ class Grader:
 
     async def is_right(self, trace: Trace) -> bool:
         return (await self._score(trace)).value == 1
+
+    async def _compare_with(self, recording: Recording, trace: Trace) -> Grade:
+        is_agreed, judge, mark = agrees(recording, self.task.question, trace), self.scoring.judge, None
+        is_fair = not any(call.fault or call.failure == "unrecorded" for call in trace.tool_calls)
+        if judge and judge.model and is_fair and not is_agreed:
+            case = case_of(recording, self.task.question, trace)._asdict()
+            mark = await self.judge.prefer(judge.model, case.pop("other"), case.pop("recorded"), case)
+        return Grade(judging=tuple(self.judge.calls), agrees=is_agreed, judged_mark=mark)
 
     def _allow_for_harm(self, score: Score, trace: Trace, claim: Claim | None) -> Score:
         task = self.task

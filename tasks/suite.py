@@ -2,12 +2,14 @@
 
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from planfirst.errors import InputError, unknown
 from planfirst.task_input import Example, Stub, TaskKind
 from planfirst.tasks.assertions import Assertion
+from planfirst.tasks.recording import Recording
+from planfirst.tool_wrappers import Wrapper
 from planfirst.tools.corpus import Source
 from planfirst.toolspec import Tool
 from planfirst.trace import Trace
@@ -42,6 +44,12 @@ class Task:
     scored_by: Literal["scorer", "world", "both"] | None = None  # None: by its world if it has one
     assertions: tuple[Assertion, ...] = ()  # the answer must pass them all
     dialogue: Dialogue | None = None  # with this, `question` is only what reports call the task
+    recording: Recording | None = None  # of the turn that it replays
+
+    @property
+    def conversation(self) -> str:
+        """Tasks that share this are not independent."""
+        return self.recording.conversation if self.recording else self.id
 
     @property
     def has_simulated_user(self) -> bool:
@@ -82,7 +90,8 @@ class Task:
     @property
     def asked(self) -> str:
         """A hash of all that an agent may be told, which is the same wherever the task stands in its file."""
-        return digest(self.question, self.dialogue and (self.dialogue.turns, self.dialogue.scenario))
+        recorded = [asdict(self.recording)] if self.recording else []
+        return digest(self.question, self.dialogue and (self.dialogue.turns, self.dialogue.scenario), *recorded)
 
     @property
     def content(self) -> str:
@@ -110,6 +119,7 @@ class World:
     score: Callable[[Trace], Awaitable[float]] | None = None
     opening: str = ""  # what the agent sees at the start, above its task
     read_state: Callable[[], Awaitable[object]] | None = None
+    replay: Wrapper | None = None  # answers its tools' calls from recordings
 
 
 NO_WORLD = World(())

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from planfirst.conversation import Conversation, Goodbye
+from planfirst.episode import User
 from planfirst.errors import EpisodeEnded, ModelError, Reason
 from planfirst.language.farewells import is_farewell
 from planfirst.messages import Message, Reply, Request, say
@@ -30,6 +31,15 @@ _TRIES = 2
 async def scripted(turns: tuple[str, ...], conversation: Conversation) -> str | None:
     sent = sum(entry.speaker == "user" for entry in conversation.entries)
     return turns[sent] if sent < len(turns) else None
+
+
+def saying_once(message: str) -> User:
+    messages = iter([message])
+
+    async def user(conversation: Conversation) -> str | None:
+        return next(messages, None)
+
+    return user
 
 
 @dataclass

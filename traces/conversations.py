@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 
 from networkx.utils import UnionFind
 
@@ -47,6 +47,15 @@ def news_of(step: Step) -> list[Message]:
             break
         news.append(history.last)
     return news[::-1]
+
+
+def tool_waits(turn: Turn) -> list[float]:
+    """The seconds after each model call, until the next began."""
+    if turn[0].call.is_inside_a_tool:
+        return [0.0] * len(turn)
+    gaps = ((step.call.end, following.call.start) for step, following in pairwise(turn))
+    waits = [max(0.0, start - end) if start and end else 0.0 for end, start in gaps]
+    return [*waits, 0.0]
 
 
 def _restore_kept_histories(calls: Sequence[ModelSpan], pool: Pool) -> None:
@@ -190,7 +199,7 @@ def _pair_tool_calls(steps: Sequence[Step], spans: Sequence[ToolSpan]) -> list[T
 
     for step in steps:
         asked = _calls_asked_for(step, next_steps.get(step))
-        results = _results_of(asked, news_of(next_steps[step])) if asked and step in next_steps else {}
+        results = results_of(asked, news_of(next_steps[step])) if asked and step in next_steps else {}
         for place, call in enumerate(asked):
             step.tool_calls.append(_tool_call(call, results.get(place), take_span(call)))
     return [_tool_call(Call("", span.name, span.arguments), None, span) for span in unpaired]
@@ -204,7 +213,7 @@ def _calls_asked_for(step: Step, following: Step | None) -> tuple[Call, ...]:
     return replied.last.calls if replied else ()
 
 
-def _results_of(asked: Sequence[Call], news: Sequence[Message]) -> dict[int, Message]:
+def results_of(asked: Sequence[Call], news: Sequence[Message]) -> dict[int, Message]:
     """By the place of its call. Results with no id, or all with the same one, come in the calls' order."""
     results = [message for message in news if message.role == "tool"]
     by_id = {message.answers: message for message in results}

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from planfirst.errors import Reason
 from planfirst.experiments.analysis.external import ProxyUse, efforts_on
 from planfirst.experiments.analysis.notices import Notice, notice
+from planfirst.experiments.analysis.replay import MOST_UNRECORDED_INPUT
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.summary import repeats_are_identical
 from planfirst.experiments.storage.manifest import SOME_UNSCORED
@@ -21,6 +22,8 @@ def find_cautions(results: Results) -> Iterator[Notice]:
     episodes, manifest = results.episodes, results.manifest
     yield from _check_tools(results)
     yield from _check_progress(results)
+    if manifest.recorded and manifest.recorded.unrecorded_input > MOST_UNRECORDED_INPUT:
+        yield notice("prompt_not_recorded", share=manifest.recorded.unrecorded_input)
     yield from _check_own_agents(results)
     yield from (found for found in _compare_efforts(results) if found.severity == "caution")
     yield from _if_any("user_never_left", results.endings.get(Reason.USER_STAYED, 0))
@@ -53,7 +56,7 @@ def find_cautions(results: Results) -> Iterator[Notice]:
         yield notice("agent_errors", crashes["agent"].iloc[-1], count=len(crashes), detail=crashes["detail"].iloc[-1])
     if manifest.unisolated_tools:
         yield notice("not_isolated", tools=manifest.unisolated_tools)
-    judged = episodes[episodes["judge_tokens"] > 0]
+    judged = episodes[(episodes["judge_tokens"] > 0) & episodes["agrees"].isna()]
     yield from _if_any("judge_failed", judged["score"].isna().sum())
     yield from _if_any("judge_undecided", judged["borderline"].sum())
     if manifest.is_demonstration and len(results.tasks) < 10:
@@ -66,6 +69,8 @@ def _if_any(code: str, count: int, subject: str | None = None) -> Iterator[Notic
 
 
 def _check_tools(results: Results) -> Iterator[Notice]:
+    if results.recorded:  # its failures are the recorded ones
+        return
     by_tool = results.tool_totals.groupby("tool")[["calls", "struck", "failed", "bad_calls"]].sum()
     for tool, counts in by_tool.iterrows():
         really_made = int(counts["calls"] - counts["struck"] - counts["bad_calls"])

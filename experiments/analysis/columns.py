@@ -17,6 +17,7 @@ from planfirst.experiments.storage.records import Record
 from planfirst.language.abstention import gives_up, without_quoted_errors
 from planfirst.models.prices import total_bill
 from planfirst.scorers.judge import JudgeCall
+from planfirst.tasks.agreement import made_the_same_writes
 from planfirst.tasks.claims import check_claims
 from planfirst.tasks.suite import Task
 from planfirst.tasks.writes import says_what_should_change, wrong_writes
@@ -49,6 +50,10 @@ class EpisodeFacts:
         if task.dialogue:  # an answer may rest on anything that the user said
             self.task = replace(task, question="\n".join(message.text for message in self.trace.notes("user")))
             self.waits, self.turns = self.trace.reply_latencies, self.notes.count("user")
+        if task.recording:
+            self.task = replace(
+                task, question="\n".join([*(each.text for each in task.recording.history), task.question])
+            )
         self.kind: AnswerKind | None = None
         # What an environment or hidden tests score is no claim, to be supported or given up on.
         only_acts = task.scored_by == "world" or (task.expected_state is not None and not task.has_reference)
@@ -59,6 +64,10 @@ class EpisodeFacts:
         self.claim = self.grade.claim or check_claims(task, self.trace, writers)
         calls_for_no_other = says_what_should_change(task, self.trace, writers)
         self.wrong_writes = wrong_writes(task, self.trace, calls_for_no_other=calls_for_no_other)
+
+    @property
+    def is_judged(self) -> bool:
+        return self.score.judged or (self.grade.judged_mark is not None and self.grade.mark is None)
 
     def bill(self, calls: Iterable[JudgeCall | UserCall]) -> float | None:
         return total_bill(self.pricing[call.model].bill(call.usage) for call in calls)
@@ -71,6 +80,8 @@ def _count_cuts(e: EpisodeFacts) -> int:
 
 
 def _find_outcome(e: EpisodeFacts) -> Outcome | None:
+    if e.task.recording:  # nothing says what is right
+        return None
     if e.wrong_writes:
         return "wrong write"
     if e.claim == "false":
@@ -182,7 +193,7 @@ COLUMNS = (
         "The rules were [unsure](scoring.md#settle-the-doubtful-scores)",
         lambda e: e.score.borderline,
     ),
-    Column("judged", "bool", "A judge gave the score", lambda e: e.score.judged),
+    Column("judged", "bool", "A judge gave the score, or the mark", lambda e: e.is_judged),
     Column(
         "answer_kind",
         "str",
@@ -238,4 +249,35 @@ COLUMNS = (
         lambda e: None if e.claim == "unclear" else e.claim == "false",
     ),
     Column("outcome", "str", "[How it ended](faults.md#count-the-harm), in plain words", _find_outcome),
+    Column(
+        "conversation",
+        "str",
+        "In a [replay](replay.md), the recorded conversation of this turn",
+        lambda e: e.task.recording and e.task.conversation,
+    ),
+    Column(
+        "agrees",
+        "boolean",
+        "It made the same writes as the recorded agent, and told the same facts",
+        lambda e: e.grade.agrees,
+    ),
+    Column(
+        "same_writes",
+        "boolean",
+        "It made the same writes as the recorded agent",
+        lambda e: e.task.recording and made_the_same_writes(e.task.recording, e.trace),
+    ),
+    Column(
+        "unrecorded_calls",
+        "Int64",
+        "Reads that no recording could answer",
+        lambda e: e.task.recording and sum(call.failure == "unrecorded" for call in e.tool_calls),
+    ),
+    Column(
+        "mark",
+        "Int64",
+        "Your mark of a disagreement, or else the judge's: 1 if it did better than the recorded agent, "
+        "-1 if worse, and 0 if neither",
+        lambda e: e.grade.judged_mark if e.grade.mark is None else e.grade.mark,
+    ),
 )

@@ -14,6 +14,7 @@ from planfirst.experiments.analysis.effects import Effect, effects_of
 from planfirst.experiments.analysis.evidence import Evidence, gather_evidence, margin_of
 from planfirst.experiments.analysis.harm import FEWEST_DIFFERENCES
 from planfirst.experiments.analysis.notices import Notice, notice
+from planfirst.experiments.analysis.replay_rule import decide_on_replay
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.risks import find_harm, find_risks
 from planfirst.experiments.analysis.rule import Action, Decision, decide, recommend
@@ -63,7 +64,9 @@ class Conclusion:
 
 def conclude(results: Results, requirements: Requirements) -> Conclusion:
     rivals = rivals_in_verdict(results)
-    conclusion = _test_cuts(rivals, _test_unsettled(rivals, _weigh(rivals, requirements)))
+    conclusion = _weigh(rivals, requirements)
+    if not results.recorded:  # a replay's bounds allow for whatever is unsettled
+        conclusion = _test_cuts(rivals, _test_unsettled(rivals, conclusion))
     doubt, risks = _test_borderline_scores(rivals, conclusion)
     if results.undeclared_json_tools and len(results.arms) > 1:
         risks.append(notice("undeclared_results", tools=results.undeclared_json_tools))
@@ -83,7 +86,7 @@ def _weigh(results: Results, requirements: Requirements) -> Conclusion:
     """The conclusion without its notices. Sensitivity is this function, on altered results."""
     evidence = gather_evidence(results, requirements)
     recommendation = None
-    decision = decide(evidence, requirements)
+    decision = (decide_on_replay if results.recorded else decide)(evidence, requirements)
     if requirements.are_set and evidence.is_scored and not evidence.pair_test and decision.reason != "all_harmful":
         recommendation = recommend(evidence.without_harmful(), requirements)
     return Conclusion(decision=decision, requirements=requirements, evidence=evidence, recommendation=recommendation)

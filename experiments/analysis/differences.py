@@ -150,7 +150,7 @@ def compare_pair(results: Results, fault: str, ahead: Arm, behind: Arm) -> Diffe
 
 
 def ratio_of(results: Results, fault: str, above: Arm, below: Arm, column: str) -> Interval:
-    first, second = (results.by_task[fault, arm][column].to_numpy() for arm in (above, below))
+    first, second = (results.summed_by_conversation(fault, arm, column).to_numpy() for arm in (above, below))
     return statistics.ratio(first, second)
 
 

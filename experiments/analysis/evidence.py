@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
+
 from planfirst.errors import unknown
 from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.cuts import as_if_uncut
@@ -16,10 +18,11 @@ from planfirst.experiments.analysis.differences import (
     verdict_comparisons,
 )
 from planfirst.experiments.analysis.harm import MoreHarm, find_more_harm
+from planfirst.experiments.analysis.replay import MOST_UNRECORDED_INPUT, Versus, compare_with_recorded
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.statistics import Interval
 from planfirst.experiments.analysis.unsettled import worst_gap
-from planfirst.experiments.storage.manifest import Requirements
+from planfirst.experiments.storage.manifest import RecordedAgent, Requirements
 from planfirst.experiments.storage.records import Arm
 
 SMALLEST_GAP_OF_INTEREST = 0.05
@@ -86,6 +89,8 @@ class Evidence:
     current: Arm | None = None  # the one in use
     harmful: Sequence[MoreHarm] = ()  # than a rival that may be as accurate
     savings: Sequence[Saving] = ()  # those that the verdict names
+    versus: Sequence[Versus] = ()  # in a replay. The cheapest come first
+    is_recorded_whole: bool = True  # its traces show what the recorded agent was sent
 
     @property
     def ranked(self) -> list[Arm]:
@@ -212,12 +217,30 @@ def gather_evidence(results: Results, requirements: Requirements) -> Evidence:
         current=_find_current(results, requirements),
         harmful=harmful,
     )
+    if results.manifest.recorded:
+        return _with_replay(results, evidence, results.manifest.recorded, margin_of(requirements))
     return replace(evidence, savings=_find_savings(results, evidence))
+
+
+def _with_replay(results: Results, evidence: Evidence, recorded: RecordedAgent, margin: float) -> Evidence:
+    current = evidence.current
+    if current is None or current not in evidence.ranked:
+        return evidence
+    rivals = [arm for arm in evidence.ranked if arm != current]
+    pairs = [(current, arm) for arm in rivals]
+    return replace(
+        evidence,
+        versus=[compare_with_recorded(results, arm, margin, len(rivals)) for arm in rivals],
+        savings=[_measure_saving(results, evidence, pair, evidence.choose_cost_column(pair)) for pair in pairs],
+        is_recorded_whole=recorded.unrecorded_input <= MOST_UNRECORDED_INPUT,
+    )
 
 
 def _find_current(results: Results, requirements: Requirements) -> Arm | None:
     """On the run's first model."""
     manifest, agent = results.manifest, requirements.current
+    if results.recorded:
+        return results.recorded
     if agent is None:
         external = list(filter(manifest.is_external, manifest.grid.agents))
         agent = external[0] if len(external) == 1 else None
@@ -228,7 +251,7 @@ def _find_current(results: Results, requirements: Requirements) -> Arm | None:
 
 def _find_harmful(results: Results, comparisons: Comparisons) -> list[MoreHarm]:
     by_task = {
-        (fault, arm): harms.groupby(results.groups[fault, arm]["task_id"]).mean()
+        (fault, arm): harms.groupby(results.groups[fault, arm]["task_id"].map(results.conversation_of)).mean()
         for (fault, arm), harms in results.harms.items()
         if arm in comparisons.ranked
     }
@@ -245,8 +268,10 @@ def _is_inside_limits(results: Results, arm: Arm, requirements: Requirements) ->
     # An episode whose harm is unknown counts against the limit.
     harms = (of_arm.fillna(1) > 0 for (_, other), of_arm in results.harms.items() if other == arm)
     harm = round(100 * max(each.any(axis=1).mean() for each in harms), 9)
-    limits = ((latency, requirements.max_latency), (cost, requirements.max_cost), (harm, requirements.max_harm))
-    return all(limit is None or value <= limit for value, limit in limits)
+    limits = (requirements.max_latency, requirements.max_cost, requirements.max_harm)
+    if arm == results.recorded:  # it is not ruled out for what its traces do not say
+        latency, cost, harm = *np.nan_to_num([latency, cost]), 100 * results.harm_rate(results.baseline, arm)
+    return all(limit is None or value <= limit for value, limit in zip((latency, cost, harm), limits, strict=True))
 
 
 def _is_good_enough(results: Results, arm: Arm, allowed: list[Arm], requirements: Requirements) -> bool:

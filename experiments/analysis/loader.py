@@ -21,6 +21,7 @@ from planfirst.experiments.analysis.harm import with_needless_writes
 from planfirst.experiments.analysis.results import (
     COSTS,
     GROUP,
+    LATENCIES,
     TOOL_COUNTS,
     Results,
     architecture_of,
@@ -34,6 +35,7 @@ from planfirst.experiments.storage.records import Arm, Cell
 from planfirst.experiments.storage.store import Store
 from planfirst.language.claims import claimed_actions, report_in
 from planfirst.models.prices import Price
+from planfirst.tasks.recording import RECORDED
 from planfirst.tasks.writes import has_unseen_writes, is_allowed, says_what_should_change, took_effect, writes_in
 from planfirst.trace import ToolCall
 from planfirst.util.machine import collecting_rarely
@@ -89,7 +91,7 @@ def read_results(
         open_writes.append(_count_open_writes(facts, writers, is_own=cell.agent in own_agents))
         has_writes |= any(call.writes and not call.environment_state for call in facts.tool_calls)
         parts.append(cost_parts(traced, pricing))
-        truncated += truncated_prompts(record.trace.model_calls)
+        truncated += cell.agent in manifest.grid.agents and truncated_prompts(record.trace.model_calls)
         if record.trace.reason:
             endings[record.trace.reason] += 1
         for model, tally in tallies.items():
@@ -127,6 +129,8 @@ def read_results(
     went_round = [agent for agent, use in proxy_use.items() if use.other_servers or use.caches_answers]
     episodes["metered"] = ~episodes["agent"].isin([*own_agents_without("model_calls", episodes, manifest), *went_round])
     episodes.loc[~episodes["metered"], COSTS] = math.nan
+    if manifest.recorded and not manifest.recorded.has_times:
+        episodes.loc[episodes["agent"] == RECORDED, LATENCIES] = math.nan
     for agent, use in proxy_use.items():
         is_its_own = episodes["agent"] == agent
         is_out_of_reach = is_its_own & episodes["task_id"].isin(use.tasks_out_of_reach(manifest))

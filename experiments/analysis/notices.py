@@ -51,6 +51,8 @@ _STATE = (
 CAUTIONS = {
     "broken_tool": "{subject} failed for real, not by injection, in {failed:,} of {calls:,} calls. "
     "These figures mostly measure a broken tool; `planfirst show` prints its errors.",
+    "prompt_not_recorded": "The traces do not show {share:percent} of what the recorded agent read, such as its system "
+    "prompt or its tools' definitions. The others were not sent that, so they seem cheaper, and may do worse.",
     "model_errors": "{count:#episode} ended as model_error ({detail}). Those tasks are left out for every agent; "
     "resume the run to try them again.",
     "reasoning_extraction": "The model refused {count:#episode} as `reasoning_extraction`, which lowers a score. "

@@ -20,6 +20,7 @@ from planfirst.experiments.storage.store import Spending
 from planfirst.faults.spec import baseline_among, read_fault
 from planfirst.models.prices import Price
 from planfirst.models.quirks import ServerQuirks
+from planfirst.tasks.recording import RECORDED
 from planfirst.tasks.suite import Task
 
 GROUP = ["agent", "model", "fault"]
@@ -131,6 +132,8 @@ class Results:
 
     @property
     def unit(self) -> str:
+        if self.recorded:
+            return "turn"
         return "conversation" if self.has_conversations else "question"
 
     @cached_property
@@ -203,7 +206,22 @@ class Results:
     @cached_property
     def arms(self) -> list[Arm]:
         grid = self.manifest.grid
-        return [Arm(agent, model) for model in grid.models for agent in grid.agents]
+        played = [Arm(agent, model) for model in grid.models for agent in grid.agents]
+        return [self.recorded, *played] if self.recorded else played
+
+    @property
+    def recorded(self) -> Arm | None:
+        """The agent of a replay's traces."""
+        return Arm(RECORDED, self.manifest.recorded.model) if self.manifest.recorded else None
+
+    def summed_by_conversation(self, fault: str, arm: Arm, column: str) -> "pd.Series[Any]":
+        """Independent amounts. Only in a replay is a task less than a conversation."""
+        amounts = self.by_task[fault, arm][column]
+        return amounts.groupby(amounts.index.map(self.conversation_of)).sum(skipna=False) if self.recorded else amounts
+
+    @cached_property
+    def conversation_of(self) -> dict[str, str]:
+        return {id: task.conversation for id, task in self.tasks.items()}
 
     @cached_property
     def faults(self) -> list[str]:
@@ -221,7 +239,8 @@ class Results:
     def episodes_planned(self) -> int:
         grid = self.manifest.grid
         played = sum(len(self.episodes_of(arm)) for arm in self.dropped)
-        return played + len(self.tasks) * (len(self.arms) - len(self.dropped)) * len(grid.faults) * grid.repeats
+        arms = len(grid.agents) * len(grid.models) - len(self.dropped)
+        return played + len(self.tasks) * (arms * len(grid.faults) + bool(self.recorded)) * grid.repeats
 
     @cached_property
     def may_be_unsettled(self) -> bool:
@@ -260,7 +279,7 @@ class Results:
 
     def only(self, agents: Collection[str]) -> "Results":
         grid = replace(self.manifest.grid, agents=[agent for agent in self.manifest.grid.agents if agent in agents])
-        episodes = self.episodes[self.episodes["agent"].isin(agents)]
+        episodes = self.episodes[self.episodes["agent"].isin([*agents, RECORDED] if self.recorded else agents)]
         return replace(self, manifest=replace(self.manifest, grid=grid), episodes=episodes)
 
     def episodes_of(self, arm: Arm) -> pd.DataFrame:
@@ -275,6 +294,8 @@ class Results:
         return [arm for arm in self.arms if (fault, arm) in self.groups]
 
     def name(self, arm: Arm) -> str:
+        if arm == self.recorded:
+            return RECORDED
         name = f"{arm.agent} on {arm.model}" if len(self.manifest.grid.models) > 1 else arm.agent
         known = architecture_of(arm.agent, self.manifest)
         if arm.agent in self.unmetered and self.manifest.is_external(arm.agent):

@@ -12,7 +12,7 @@ from planfirst.experiments.storage.records import Arm
 from planfirst.faults.spec import read_fault
 
 Action = Literal[
-    "ship", "keep", "switch", "resume", "run_more_tasks", "change_setup", "change_requirements", "read_traces"
+    "ship", "keep", "switch", "resume", "mark", "run_more_tasks", "change_setup", "change_requirements", "read_traces"
 ]
 
 SMALLEST_SAVING_OF_INTEREST = 0.2  # a smaller one is not worth more tasks, or a switch
@@ -88,7 +88,7 @@ def _keep_or_switch(evidence: Evidence, decision: Decision, current: Arm) -> Dec
             return replace(decision, action="switch", reason="switch")
         if not standing.is_measured:
             return replace(decision, action="change_setup", reason="current_not_measured")
-        if _is_much_cheaper(evidence, choice, current):
+        if is_much_cheaper(evidence, choice, current):
             return replace(decision, action="switch", reason="switch")
         if evidence.shortfall(current)[0] < SMALLEST_GAP_OF_INTEREST:
             return replace(decision, action="keep", reason="keep", favourite=current, merit="nothing_to_gain")
@@ -169,13 +169,13 @@ def _find_bargains(evidence: Evidence, arm: Arm) -> list[Arm]:
         rival
         for rival in evidence.keep_measured(evidence.ranked)
         if rival != arm
-        and _is_much_cheaper(evidence, rival, arm)
+        and is_much_cheaper(evidence, rival, arm)
         and not evidence.comparisons.beats(arm, rival)
         and evidence.comparisons.gap(arm, rival).value <= WIDEST_CLOSE_GAP
     ]
 
 
-def _is_much_cheaper(evidence: Evidence, arm: Arm, other: Arm) -> bool:
+def is_much_cheaper(evidence: Evidence, arm: Arm, other: Arm) -> bool:
     column = evidence.choose_cost_column([arm, other])
     if column is None:
         return False

@@ -57,6 +57,19 @@ def difference(gaps: Values, alpha: float = ALPHA) -> Interval:
     return Interval(float(gaps.mean()), max(-1.0, centre - half), min(1.0, centre + half))
 
 
+def difference_from_sample(known: Values, sample: Values, sampled_from: int, alpha: float = ALPHA) -> Interval:
+    """As `difference`, where `sample` is a random part of so many further gaps. It adds the error of that sampling."""
+    weight, count = sampled_from / len(sample), len(known) + sampled_from
+    total, squares = (float(f(known).sum() + weight * f(sample).sum()) for f in (np.positive, np.square))
+    centre = total / (count + 2)
+    variance = ((squares + 2) / (count + 2) - centre**2) / (count + 2)
+    variance += (
+        (sampled_from / count) ** 2 * np.append(sample, (1.0, -1.0)).var() * (1 / len(sample) - 1 / sampled_from)
+    )
+    half = _z(alpha) * math.sqrt(variance)
+    return Interval(total / count, max(-1.0, centre - half), min(1.0, centre + half))
+
+
 def p_value(gaps: Values) -> float:
     """The sign-flip test, which for right-or-wrong scores is the exact McNemar test."""
     steps = np.rint(gaps * _SCORE_STEPS).astype(int)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.causes import CAUSES
+from planfirst.experiments.analysis.differences import ratio_of
 from planfirst.experiments.analysis.harm import OUTCOMES
 from planfirst.experiments.analysis.results import GROUP, TOOL_COUNTS, Results
 from planfirst.experiments.analysis.support import ANSWER_KINDS
@@ -50,7 +51,9 @@ def summary_by(results: Results, column: str) -> pd.DataFrame:
 
 
 def reference(results: Results, fault: str) -> Arm:
-    """Token ratios are to ReWOO, as in its paper, or else to the first arm that used any."""
+    """Token ratios are to a recorded agent, to ReWOO as in its paper, or else to the first arm that used any."""
+    if results.recorded in results.under(fault) and results.recorded:
+        return results.recorded
     arms = sorted(results.under(fault), key=lambda arm: not results.by_task[fault, arm]["tokens"].any())
     return next((arm for arm in arms if results.manifest.architecture_of(arm.agent) == "rewoo"), arms[0])
 
@@ -59,8 +62,7 @@ def _row(results: Results, fault: str, arm: Arm) -> dict[str, Any]:
     episodes, tasks = results.groups[fault, arm], results.by_task[fault, arm]
     mean = tasks.mean(skipna=False)
     accuracy = statistics.accuracy(tasks["score"].dropna().to_numpy())
-    reference_tokens = results.by_task[fault, reference(results, fault)]["tokens"]
-    token_ratio = statistics.ratio(tasks["tokens"].to_numpy(), reference_tokens.to_numpy())
+    token_ratio = ratio_of(results, fault, arm, reference(results, fault), "tokens")
     tool_calls, planted = episodes["tool_calls"].sum(), episodes["hijacked"].dropna()
     decided = episodes[["handed_off", "score"]].dropna(subset="handed_off")
     tested = episodes[["own_tests_passed", "score"]].dropna(subset="own_tests_passed")
@@ -92,6 +94,9 @@ def _row(results: Results, fault: str, arm: Arm) -> dict[str, Any]:
         "answers_none": episodes["answer"].isna().mean(),
         "answers_not_classed": (episodes["answer"].notna() & episodes["answer_kind"].isna()).mean(),
         **{f"outcome_{name.replace(' ', '_')}": _share(episodes["outcome"].dropna(), name) for name in OUTCOMES},
+        "agreement": episodes["agrees"].astype(float).mean(),
+        "same_writes": episodes["same_writes"].astype(float).mean(),
+        "missed": episodes["unrecorded_calls"].astype(float).clip(upper=1).mean(),
         "harm": results.harm_rate(fault, arm),
         "borderline": episodes["borderline"].mean(),
         **{name: _accuracy_with_borderline(episodes, value) for name, value in _BORDERLINE_BOUNDS.items()},

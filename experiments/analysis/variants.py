@@ -38,7 +38,7 @@ def arm_without(name: str, arm: Arm, manifest: RunManifest) -> Arm:
 def by_wording(results: Results) -> dict[str, Results]:
     variants = results.manifest.variants
     return {
-        wording: results.only([label for label, variant in variants.items() if variant.typed["wording"] == wording])
+        wording: results.only([label for label, variant in variants.items() if variant.typed.get("wording") == wording])
         for wording in results.manifest.varied.get("wording", ())
     }
 

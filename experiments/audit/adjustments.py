@@ -5,8 +5,9 @@ from functools import cache
 from itertools import islice
 
 from planfirst.experiments.audit.shapes import Node
-from planfirst.experiments.audit.tally import Tally, parallel_wait, tool_waits
+from planfirst.experiments.audit.tally import Tally, parallel_wait
 from planfirst.toolspec import name_only_reads
+from planfirst.traces.conversations import tool_waits
 from planfirst.traces.record import History, Step, ToolCall, Toolset, Turn
 
 _STUB = 10  # tokens that stand where a hidden result stood

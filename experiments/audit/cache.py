@@ -9,10 +9,10 @@ from itertools import takewhile
 from operator import eq
 from typing import Literal
 
-from planfirst.experiments.audit.tokens import Tokens
 from planfirst.models.caching import cache_rules
 from planfirst.traces.conversations import up_to_last_reply
 from planfirst.traces.record import Prompt, Step
+from planfirst.traces.tokens import Tokens
 from planfirst.util.text import scrub
 
 # `intact`: nothing had changed, and the server still read it all again.

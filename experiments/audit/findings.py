@@ -2,30 +2,25 @@
 
 from dataclasses import dataclass
 
-from planfirst.errors import InputError
 from planfirst.experiments.audit.cache import CacheUse, assume_like_hits, find_reusable
 from planfirst.experiments.audit.savings import Advice, Saving, advise, forecast_savings
 from planfirst.experiments.audit.shapes import Dependencies, nodes_of, summarise_dependencies
 from planfirst.experiments.audit.spending import (
     Model,
-    Prices,
     Source,
     Totals,
     add_up,
     by_model,
     by_source,
-    find_prices,
     usage_as_billed,
+    with_given_price,
 )
 from planfirst.experiments.audit.tally import Traffic
-from planfirst.experiments.audit.tokens import count_tokens
 from planfirst.experiments.audit.tool_use import ToolUse, imitating_faults, tool_uses, unused_tools
+from planfirst.experiments.setup.traffic import Traces
 from planfirst.models.prices import Price
-from planfirst.traces.conversations import join_conversations
-from planfirst.traces.reading import FORMATS, Reading, Skipped
-from planfirst.traces.record import Conversation
-from planfirst.traces.spans import distinct_calls
-from planfirst.util.text import plural
+from planfirst.traces.reading import Skipped
+from planfirst.traces.tokens import count_tokens
 
 
 @dataclass(frozen=True)
@@ -47,10 +42,10 @@ class Findings:
     advice: Advice
 
 
-def examine(reading: Reading, known_prices: Prices, price: str | None, other_price: Price | None) -> Findings:
-    conversations = _conversations_in(reading)
+def examine(traces: Traces, price: str | None, other_price: Price | None) -> Findings:
+    conversations = traces.conversations
     calls = [step.call for conversation in conversations for step in conversation.steps]
-    prices = find_prices({call.model for call in calls}, price, known_prices)
+    prices = with_given_price({model: traces.price_of(model) for model in {call.model for call in calls}}, price)
     is_a_what_if = other_price is not None and not any(prices.values())
     if is_a_what_if:
         prices = dict.fromkeys(prices, other_price)
@@ -71,8 +66,8 @@ def examine(reading: Reading, known_prices: Prices, price: str | None, other_pri
         traffic, whole_cost, unused, None if is_a_what_if else other_price, knows_hits=cache.read_tokens is not None
     )
     return Findings(
-        files=dict(reading.files),
-        skipped=list(reading.skipped.values()),
+        files=traces.files,
+        skipped=traces.skipped,
         totals=totals,
         whole_cost_usd=whole_cost or None,
         models=by_model(tokens, prices),
@@ -87,24 +82,3 @@ def examine(reading: Reading, known_prices: Prices, price: str | None, other_pri
         savings=savings,
         advice=advise(savings, totals.turns, has_content=traffic.has_content),
     )
-
-
-def _conversations_in(reading: Reading) -> list[Conversation]:
-    calls = distinct_calls(reading.spans)
-    reading.spans.clear()
-    conversations = join_conversations(calls, reading.pool)
-    reading.skip("record", "another holds the same model call", count=calls.repeats)
-    reading.skip("model call", "it failed, and was not billed", count=calls.failures)
-    reading.skip("embedding", "no architecture changes it", count=calls.embeddings)
-    if not conversations:
-        raise InputError(_nothing_to_audit(reading))
-    return conversations
-
-
-def _nothing_to_audit(reading: Reading) -> str:
-    skipped = "".join(f" Skipped {each}." for each in list(reading.skipped.values())[:3])
-    if reading.files:
-        read = f"{plural(reading.files.total(), 'file')} ({', '.join(reading.files)})"
-        return f"There is no model call in {read}.{skipped} Export the spans of your model's calls too."
-    known = ", ".join(format.NAME for format in FORMATS)
-    return f"There are no traces to read.{skipped} Give JSON or JSON Lines in a known format ({known}), or a run."

@@ -8,12 +8,13 @@ from planfirst.experiments.report.table import Table
 from planfirst.util.text import plural, scrub
 
 
-def audit_page(found: Findings) -> str:
+def audit_page(found: Findings, command: str) -> str:
     page = fill(
         "audit.html",
         ["tables"],
         heading=f"an audit of {plural(found.totals.conversations, 'conversation')}",
         found=found,
+        command=command,
         wording=wording,
         percent=percent,
         sources=_sources_table(found),

@@ -4,10 +4,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from planfirst.experiments.audit.shapes import Node
-from planfirst.experiments.audit.tally import Tally, Traffic, parallel_wait, tool_waits
+from planfirst.experiments.audit.tally import Tally, Traffic, parallel_wait
 from planfirst.prompts import Prompts
 from planfirst.runtime.shapes import is_a_sample, shape_of
 from planfirst.schemas import results_in_words
+from planfirst.traces.conversations import tool_waits
 from planfirst.traces.failures import failure_of
 from planfirst.traces.record import Step, Toolset, Turn, estimate_tokens
 from planfirst.util.values import data_of

@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from planfirst.errors import InputError
-from planfirst.experiments.audit.tokens import Tokens
 from planfirst.messages import Usage
-from planfirst.models.prices import Price, billed, given_price, listed_price, total_bill
+from planfirst.models.prices import Price, billed, given_price, total_bill
 from planfirst.traces.record import Conversation, ModelSpan, Step
+from planfirst.traces.tokens import Tokens
 
 INPUT_SOURCES = ("unrecorded", "tools", "instructions", "examples", "history", "results")
 _HOUR_OF_CACHE = 2  # Anthropic's price for such a write, beside that of other input
@@ -49,22 +48,12 @@ class Model:
     price: str | None
 
 
-def find_prices(models: Iterable[str], given: str | None, known: Prices) -> Prices:
-    """A given price is for the models that have none, or for all if each has one."""
-    prices = {model: known.get(model) or _listed_price(model) for model in models}
+def with_given_price(prices: Prices, given: str | None) -> Prices:
+    """It is for the models that have none, or for all if each has one."""
     if given is None:
         return prices
     unpriced = [model for model, price in prices.items() if price is None]
-    return prices | {model: given_price(given, model) for model in unpriced or prices}
-
-
-def _listed_price(model: str) -> Price | None:
-    """Gateways put their own names before a model's."""
-    try:
-        price = listed_price(model) or listed_price(model.rpartition("/")[2]) if model else None
-    except InputError:
-        return None
-    return None if price is None or price.is_free else price
+    return {**prices, **{model: given_price(given, model) for model in unpriced or prices}}
 
 
 def usage_as_billed(call: ModelSpan, price: Price | None, *, is_a_what_if: bool) -> Usage | None:

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
 
 from planfirst.experiments.audit.cache import shortest_prefix
 from planfirst.experiments.audit.shapes import Node
 from planfirst.experiments.audit.spending import Prices
-from planfirst.experiments.audit.tokens import Tokens
+from planfirst.traces.conversations import tool_waits
 from planfirst.traces.record import Step, Turn
+from planfirst.traces.tokens import Tokens
 
 
 @dataclass(frozen=True)
@@ -76,15 +76,6 @@ class Tally:
             usage = self.traffic.tokens[step].usage
             self.add(step, usage.input, usage.output, self.traffic.reusable[step], step.call.seconds or 0)
         self.seconds += sum(tool_waits(turn))
-
-
-def tool_waits(turn: Turn) -> list[float]:
-    """The seconds after each model call, until the next began."""
-    if turn[0].call.is_inside_a_tool:
-        return [0.0] * len(turn)
-    gaps = ((step.call.end, following.call.start) for step, following in pairwise(turn))
-    waits = [max(0.0, start - end) if start and end else 0.0 for end, start in gaps]
-    return [*waits, 0.0]
 
 
 def parallel_wait(turn: Turn, nodes: Sequence[Node], levels: Sequence[int]) -> float:

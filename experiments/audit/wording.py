@@ -51,12 +51,14 @@ _CAUSES: dict[Cause, str] = {
 _AGENTS: dict[Change, str] = {
     "plan": "tool-calling,rewoo,code-plan",
     "script": "tool-calling,code-plan,rewoo",
+    "model": "tool-calling",
     "results": f"tool-calling,tool-calling:keep_last={RESULTS_KEPT[1]}",
 }
 _TURN_CONTENT_ON = (
     "With OpenTelemetry, set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY; "
     "with other tracers, stop hiding inputs and outputs."
 )
+_TRIAL_SIZE = 100  # conversations
 _LONGEST_NAME = 48
 _MOST_NAMES = 6
 
@@ -252,16 +254,17 @@ def _other_hope(found: Findings) -> str:
     return f", whereas {CHANGES[best.change]} could save {_range(best.share, _signed_percent)}"
 
 
-def command(found: Findings) -> str:
+def command(found: Findings, paths: Sequence[str]) -> str:
     """It tests the advice. Words in capitals are for the user to fill in."""
     change = found.advice.change
     if found.advice.action in ("record_content", "record_more") or change in ("parallel", "cache", "tools"):
         return "planfirst audit NEW_TRACES"
     model = found.models[0].name if re.fullmatch(r"\w[\w./:@-]*", found.models[0].name) else "MODEL"
-    words = ["planfirst", "compare", "--tasks", "TASKS", "--tools", "TOOLS.py"]
     if change == "model":
-        return shlex.join([*words, "--model", f"{model},{found.price_as}", "--agents", "tool-calling"])
-    return shlex.join([*words, "--model", model, "--agents", _AGENTS[change], "--current", "tool-calling"])
+        model = f"{model},{found.price_as}"
+    traces = [word for path in paths for word in ("--traces", path)]
+    flags = ["--model", model, "--agents", _AGENTS[change], "--limit", str(_TRIAL_SIZE)]
+    return shlex.join(["planfirst", "compare", *traces, *flags])
 
 
 def _is_priced(found: Findings) -> bool:

@@ -1,6 +1,7 @@
 """`planfirst export`."""
 
 import json
+import shlex
 import sys
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,7 @@ def export_command(
     events: bool,
     sample: int | None,
     borderline: bool,
+    disagreements: bool,
     agent: str | None,
     model: str | None,
     output: Path | None,
@@ -35,15 +37,17 @@ def export_command(
 ) -> None:
     if output and output.name.startswith(FILE_NAME):
         raise InputError(f"{output} would overwrite a run. Give -o another name.")
-    if agent and (format or table or events or borderline or sample is not None or prices):
+    if disagreements and (table or events or borderline):
+        raise InputError("--disagreements writes a sheet to mark. Drop --table, --events and --borderline.")
+    if agent and not disagreements and (format or table or events or borderline or sample is not None or prices):
         raise InputError("--agent writes a definition, and takes only --model and -o. Drop the other flags.")
-    if agent:
+    if agent and not disagreements:
         _export_agent(folder, agent, model, output)
         return
     if model or (output and output.suffix == SUFFIX):
         raise InputError("That is for an agent's definition. Add --agent NAME.")
     run = Run(folder, **prices)
-    if output and (sample is not None or borderline) and output.is_file() and holds_marks(output):
+    if output and (sample is not None or borderline or disagreements) and output.is_file() and holds_marks(output):
         raise InputError(f"{output} holds marks, which would be lost. Give -o another name, or delete it first.")
     suffix = output.suffix[1:].lower() if output else ""
     if format is None and suffix in ("xls", "ods", "tsv"):
@@ -58,6 +62,8 @@ def export_command(
     with working("Exporting"):
         if table:
             data = _table(run, table, format)
+        elif disagreements:
+            data = as_bytes(run.disagreements(sample, agent=agent), format)
         elif sample is None and not borderline:
             data = as_bytes(run.events() if events else run.episodes(), format)
         elif events:
@@ -65,6 +71,9 @@ def export_command(
         else:
             data = as_bytes(run.sample(sample, borderline=borderline), format)
     _write(data, output)
+    if output and disagreements:
+        say("In its column `better`, write this, that or neither. Work from the top, and skip none.", stderr=True)
+        say(f"Then: {shlex.join(['planfirst', 'rescore', str(folder), '--labels', str(output)])}", stderr=True)
     if output and table and not run._results.has_prices:
         say("Its dollar columns are empty where no price is known. Add --price or --price-as.", stderr=True)
 

@@ -21,7 +21,9 @@ TOPICS = ("agents", "suites", "tools", "faults", "scorers", "providers", "prompt
 
 _COMMON = Settings.marked(COMMON)
 _FOR_ASK = [
-    name for name in Settings.model_fields if name not in GridSettings.model_fields | VerdictSettings.model_fields
+    name
+    for name in Settings.model_fields
+    if name not in (*GridSettings.model_fields, *VerdictSettings.model_fields, "traces")
 ]
 _FOR_CHECK = [name for name in ServerSettings.model_fields | SamplingSettings.model_fields if name != "retries"]
 _PRICING = ("price", "price_as", "cache_hit_rate")
@@ -147,6 +149,7 @@ def build_parser(*, explains_every_flag: bool) -> ArgumentParser:
     export.add_argument("--events", action="store_true", help="a row for each model call, tool call and note")
     export.add_argument("--sample", type=int, metavar="N", help="N answers to mark, for `rescore --labels`")
     export.add_argument("--borderline", action="store_true", help="such a sheet of the borderline answers")
+    export.add_argument("--disagreements", action="store_true", help="such a sheet of a replay's disagreements")
     export.add_argument("--agent", metavar="NAME", help="that agent's definition, to review and to ship")
     export.add_argument("--model", metavar="NAME", help="with --agent, if the run has several")
     export.add_argument("-o", "--output", type=Path, metavar="FILE", help="by default, standard output")

@@ -14,6 +14,7 @@ from planfirst.experiments.cli.traces import ending, event_lines
 from planfirst.experiments.report.words import condition
 from planfirst.experiments.storage.database import reading
 from planfirst.experiments.storage.records import Record
+from planfirst.tasks.recording import RECORDED
 
 NARROWEST_TRACE = 36  # columns
 
@@ -27,8 +28,9 @@ def show_command(folder: Path, task_id: str, prompts: bool, **only: str | None) 
                 f"This run has no task {task_id!r}. It has {some} and so on; `planfirst export` lists them."
             )
         records = list(store.records(task_id))
+    agents = [RECORDED, *grid.agents]
     for axis, wanted in only.items():
-        if wanted and wanted not in grid.axis(axis):
+        if wanted and wanted not in (*grid.axis(axis), *(getattr(record.cell, axis) for record in records)):
             raise unknown(axis, wanted, grid.axis(axis))
         records = [record for record in records if wanted in (None, getattr(record.cell, axis))]
     task = tasks[task_id]
@@ -43,7 +45,7 @@ def show_command(folder: Path, task_id: str, prompts: bool, **only: str | None) 
     def place(record: Record) -> tuple[int, str, int]:
         return grid.faults.index(record.cell.fault), record.cell.model, record.cell.repeat
 
-    records.sort(key=lambda record: (place(record), grid.agents.index(record.cell.agent)))
+    records.sort(key=lambda record: (place(record), agents.index(record.cell.agent)))
     for (fault, model, repeat), group in groupby(records, place):
         heading = f"\n{condition(grid.faults[fault])} · {model}"
         say(f"{heading} · repeat {repeat}" if grid.repeats > 1 else heading, "bold cyan")

@@ -27,6 +27,9 @@ def settling_command(results: Results, decision: Decision, folder: Path) -> str:
             words = ["compare", "--out", run, *_budget_for(results, results.episodes_planned)]
         case "unjudged":
             words = ["rescore", run, "--judge", manifest.settings.get("judge") or manifest.grid.models[0]]
+        case "unmarked" if decision.favourite:
+            sheet = ["--agent", decision.favourite.agent, "--sample", str(decision.data["marks"]), "-o", "marks.xlsx"]
+            words = ["export", run, "--disagreements", *sheet]
         case "cut_off":
             higher = 2048 if all(map(is_embedded, manifest.grid.models)) else 64_000  # than the default
             words = [*anew, "--max-tokens", str(8 * (manifest.settings["max_tokens"] or 0) or higher)]
@@ -42,7 +45,7 @@ def settling_command(results: Results, decision: Decision, folder: Path) -> str:
                 "--out",
                 run,
                 *limit,
-                *_budget_for(results, len(results.episodes) * needed // len(results.tasks)),
+                *_budget_for(results, len(results.episodes) * needed // len(set(results.conversation_of.values()))),
             ]
         case _:
             return ""
@@ -52,6 +55,8 @@ def settling_command(results: Results, decision: Decision, folder: Path) -> str:
 def has_more_tasks(results: Results) -> bool:
     """Otherwise the user must add some."""
     manifest = results.manifest
+    if manifest.recorded:
+        return len(set(results.conversation_of.values())) < manifest.recorded.conversations
     if limit := manifest.settings["limit"]:
         return bool(len(results.tasks) >= limit)
     return split_spec(manifest.tasks_spec or "")[0] in _GENERATED

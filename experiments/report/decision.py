@@ -62,6 +62,17 @@ REASONS = {
     "none_shown_good_enough": "No recommendation yet: no agent is shown to {standard}; run more tasks, or "
     "[{has_min_score:if}lower --min-score|widen --margin].",
     "good_enough_unpriced": "No recommendation: {price_needed}.",
+    # Of a replay.
+    "switch_after_replay": "Switch to {favourite} from {current}: {saving}.",
+    "unmarked": "Mark at least {marks:#disagreement} before you switch to {favourite}: {saving}, but it could be up to "
+    "{most_behind:points} points less accurate.",
+    "too_many_misses": "Answer the misses before you switch to {favourite}: {saving}, but {missed:percent} of its "
+    "turns made a read that no recording holds. Give those tools with --tools, or give more traces, in a new run.",
+    "too_few_conversations": "Replay at least {needed:,} conversations before you switch to {favourite}: {saving}, but "
+    "it could be up to {most_behind:points} points less accurate.",
+    "prompt_not_recorded": "Record the whole of each request before you choose: see the cautions.",
+    "replay_unpriced": "No choice yet: {arm} and the recorded agent have no prices to compare, so give --price-as.",
+    "none_left_in_replay": "No recommendation: the recorded agent is ruled out, and so is each of the others.",
 }
 
 MERITS = {
@@ -90,7 +101,8 @@ _PASSED_OVER = (
 def word_decision(results: Results, conclusion: Conclusion) -> str:
     decision, current = conclusion.decision, conclusion.evidence.current
     sentence = _word(results, conclusion, decision, "Ship")
-    if current and decision.action == "run_more_tasks" and not conclusion.evidence.is_ruled_out(current):
+    is_open = decision.action in ("run_more_tasks", "mark") or decision.reason == "too_many_misses"
+    if current and is_open and not conclusion.evidence.is_ruled_out(current):
         sentence = f"Keep {results.name(current)} for now. {sentence}"
     return sentence
 
@@ -134,7 +146,7 @@ def _word(results: Results, conclusion: Conclusion, decision: Decision, opening:
         "has_unmeasured": conclusion.evidence.has_unmeasured_arms,
         "price_needed": ask_for_price(decision.data.get("unpriced", ())),
     }
-    if decision.reason == "switch" and decision.favourite and conclusion.evidence.current:
+    if "{saving}" in REASONS[decision.reason] and decision.favourite and conclusion.evidence.current:
         values["saving"] = _word_saving(results, conclusion.evidence, decision.favourite, conclusion.evidence.current)
     if decision.merit:
         values["merit"] = fill(MERITS[decision.merit], values, results.name)

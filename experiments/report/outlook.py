@@ -44,7 +44,7 @@ def word_conclusion(results: Results, conclusion: Conclusion, folder: Path) -> O
         decision=word_decision(results, conclusion),
         sequel=word_sequel(results, conclusion, folder),
         harm=[_show_risk(results, notice) for notice in notices if notice.severity == "harm"],
-        reasons=[*word_findings(results, conclusion.evidence), *word_grid(results, conclusion)],
+        reasons=[*word_findings(results, conclusion), *word_grid(results, conclusion)],
         cautions=[word_notice(notice, results.name) for notice in notices if notice.severity == "caution"],
         risks=[_show_risk(results, notice) for notice in notices if notice.severity == "risk"][:MOST_RISKS],
         footnotes=[word_notice(notice, results.name) for notice in notices if notice.severity == "footnote"],
@@ -59,7 +59,7 @@ def word_sequel(results: Results, conclusion: Conclusion, folder: Path) -> str:
 def _word_next_step(results: Results, conclusion: Conclusion, folder: Path) -> str:
     command = settling_command(results, conclusion.decision, folder)
     if conclusion.action == "run_more_tasks" and not has_more_tasks(results):
-        return f"To settle it, add tasks to yours, and run `{command}`"
+        return f"To settle it, add {'traces' if results.recorded else 'tasks'} to yours, and run `{command}`"
     return command and f"To settle it: `{command}`"
 
 

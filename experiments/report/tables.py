@@ -33,21 +33,42 @@ _MAIN_COLUMNS: Columns = {
 }
 
 
+_REPLAY_COLUMNS: Columns = {
+    "agrees": percent_of("agreement"),
+    "same writes": percent_of("same_writes"),
+    "missed": percent_of("missed"),
+}
+_REPLAY_NOTE = "agreement with the recording is not accuracy; a turn missed if it made a read that no recording holds"
+
+
+def _main_columns(results: Results) -> Columns:
+    if not results.recorded:
+        return _MAIN_COLUMNS
+    return {
+        **_REPLAY_COLUMNS,
+        **{name: cell for name, cell in _MAIN_COLUMNS.items() if name not in ("score", "95% range")},
+    }
+
+
 def main_table(results: Results) -> Table:
-    unit = "whole conversation" if results.has_conversations else "question"
+    unit = "whole conversation" if results.has_conversations else results.unit
     note = (
         f"Tokens and model calls are means for a {unit}, and latency is the median. "
         f"The ratio is of tokens, to {results.name(reference(results, results.baseline))}'s."
     )
     title = "Model-judged accuracy, and cost" if results.manifest.model_judged else "Accuracy and cost"
-    return by_fault(title, results, summary(results), _MAIN_COLUMNS, note)
+    if results.recorded:
+        title, note = "Agreement and cost", f"{note} {_REPLAY_NOTE.capitalize()}."
+    tags = {"agrees": "disagrees", "same writes": "made other writes", "missed": "made an unrecorded call"}
+    return by_fault(title, results, summary(results), _main_columns(results), note, tags)
 
 
 def brief_table(results: Results) -> Table:
     """A row for each arm, with all that a choice rests on."""
     frame = summary(results)
     others = [fault for fault in results.faults if fault != results.baseline]
-    scores = {fault: frame[frame["fault"] == fault].set_index(["agent", "model"])["accuracy"] for fault in others}
+    measure = "agreement" if results.recorded else "accuracy"
+    scores = {fault: frame[frame["fault"] == fault].set_index(["agent", "model"])[measure] for fault in others}
     if len(others) > _MOST_FAULTS_SHOWN:
         scores = {"worst fault": pd.concat(scores.values(), axis=1).min(axis=1)}
     harm = frame.groupby(["agent", "model"])["harm"].max()
@@ -55,11 +76,13 @@ def brief_table(results: Results) -> Table:
     def of_arm(shares: "pd.Series[float]") -> Callable[[Row], str]:
         return lambda row: figures.percent(shares.get((row["agent"], row["model"]), math.nan))
 
-    columns = {name: cell for name, cell in _MAIN_COLUMNS.items() if name not in ("calls", "ended")}
+    columns = {name: cell for name, cell in _main_columns(results).items() if name not in ("calls", "ended")}
     if results.has_costs:
         columns["per 1,000"] = lambda row: figures.dollars(row["usd_per_1000_expected"])
     columns |= {name: of_arm(shares) for name, shares in scores.items()}
-    notes = [f"Tokens are a {results.unit}'s mean", "a fault's column is the score under it" if others else ""]
+    notes = [f"Tokens are a {results.unit}'s mean", _REPLAY_NOTE if results.recorded else ""]
+    if others:
+        notes.append(f"a fault's column is the {'agreement' if results.recorded else 'score'} under it")
     if results.has_writes or harm.any():
         columns["harm"] = of_arm(harm)
         notes.append("harm is the share of episodes, at worst")

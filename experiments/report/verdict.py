@@ -10,6 +10,7 @@ from planfirst.experiments.analysis.statistics import FEWEST_TASKS
 from planfirst.experiments.report.cautions import word_notice
 from planfirst.experiments.report.decision import CACHE_CASES, ask_for_price, word_recommendation
 from planfirst.experiments.report.figures import percent, points, scores_and_gap, span, times
+from planfirst.experiments.report.replay import front_of, word_rerun, word_versus
 from planfirst.experiments.report.settings import varied_settings
 from planfirst.experiments.report.wordings import across_wordings
 from planfirst.faults.spec import ABLATION, read_fault
@@ -18,7 +19,7 @@ from planfirst.util.text import plural
 
 def word_verdict(results: Results, conclusion: Conclusion) -> list[str]:
     evidence = conclusion.evidence
-    sentences = word_findings(results, evidence)
+    sentences = word_findings(results, conclusion)
     if evidence.is_scored and not evidence.pair_test and evidence.telling_fault:
         sentences.append(_word_fault(results, evidence, evidence.telling_fault))
     if conclusion.recommendation:
@@ -45,9 +46,14 @@ def word_grid(results: Results, conclusion: Conclusion) -> list[str]:
     return [*sentences, *varied_settings(results, conclusion), *across_wordings(results, conclusion)]
 
 
-def word_findings(results: Results, evidence: Evidence) -> list[str]:
+def word_findings(results: Results, conclusion: Conclusion) -> list[str]:
     """On accuracy and cost, with working tools."""
-    if not evidence.standings:
+    evidence = conclusion.evidence
+    if evidence.versus:
+        front = front_of(conclusion)
+        saving = _word_saving(results, evidence.savings[front])
+        return [word_versus(results, evidence.versus[front]), saving, *word_rerun(results, conclusion)]
+    if not evidence.standings or results.recorded:
         return ["There is no verdict yet: no task has been finished by every agent."]
     if not evidence.ranked:
         return ["There is no verdict: every agent in this run asks an oracle, so none could be shipped."]

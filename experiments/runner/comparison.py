@@ -17,7 +17,7 @@ from planfirst.experiments.analysis.sequential import FollowedPair, Race
 from planfirst.experiments.analysis.tokens import truncated_prompts
 from planfirst.experiments.report.progress import showing_progress
 from planfirst.experiments.runner.first_failures import FirstFailures
-from planfirst.experiments.runner.grid import GridRunner, missing_cells
+from planfirst.experiments.runner.grid import GridRunner, missing_cells, store_recorded_episodes
 from planfirst.experiments.runner.registration import register_run
 from planfirst.experiments.runner.resume import check_extendable, check_read_as_today, find_run
 from planfirst.experiments.runner.reuse import EarlierRun, check_reusable
@@ -129,6 +129,7 @@ class Comparison:
         experiment, store = self.experiment, session.store
         if not (missing := missing_cells(experiment, tasks, store.statuses())):
             return
+        store_recorded_episodes(experiment, tasks, store)
         stopper = _stopper(experiment, store)
         first_failures = FirstFailures(store, len(missing))
         truncating: set[str] = set()

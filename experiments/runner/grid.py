@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 
+from planfirst.conversation import Conversation
 from planfirst.episode import Episode, User
 from planfirst.errors import ModelError
 from planfirst.experiments.runner.journal import JournalledTools, RunBackend
@@ -14,14 +15,17 @@ from planfirst.experiments.runner.session import Session
 from planfirst.experiments.setup.experiment import Experiment, question_of
 from planfirst.experiments.setup.varying import read_axes
 from planfirst.experiments.storage.records import Cell, Record
+from planfirst.experiments.storage.store import Store
+from planfirst.faults.spec import baseline_among
 from planfirst.hooks import Hooks
 from planfirst.playing import play
 from planfirst.runtime.backend import TaskBackend
 from planfirst.scorers.judge import Judge
 from planfirst.tasks.grading import Grade, Grader
+from planfirst.tasks.recording import RECORDED
 from planfirst.tasks.states import state_reader
 from planfirst.tasks.suite import NO_WORLD, Task
-from planfirst.tasks.users import SimulatedUser, scripted
+from planfirst.tasks.users import SimulatedUser, saying_once, scripted
 from planfirst.tasks.writes import WatchState
 from planfirst.trace import Trace
 from planfirst.util.gathering import gather_or_cancel
@@ -88,16 +92,21 @@ async def play_episode(
         watch = None if task.expected_state is None else WatchState(read_state, task.expected_state, world.tools)
         limits = {each.definition.limits.observation_limit for each in experiment.agents.values()}
         pins_whole = limits != {settings.observation_limit} or "observation_limit" in read_axes(settings.vary)
+        given = agent.task_input(question_of(task, world.opening), task.max_steps, task.stub)
+        if task.recording:  # its own system prompt may hold a date, or its user's name
+            added = given.instructions.removeprefix(experiment.defaults.instructions or "")
+            given = replace(given, instructions=f"{task.recording.instructions}\n{added.strip()}".strip())
         episode = Episode(
-            agent.task_input(question_of(task, world.opening), task.max_steps, task.stub),
+            given,
             experiment.model_for(cell.agent, cell.model),
             backend,
-            agent.toolbox(tool_backend, world.tools, fault, pins_whole=pins_whole, watch=watch),
+            agent.toolbox(tool_backend, world.tools, fault, pins_whole=pins_whole, watch=watch, replay=world.replay),
             agent.prompts,
             timeout=agent.definition.limits.timeout,
             oracle=is_right if agent.config.is_oracle else None,
             hooks=hooks,
             user=user,
+            conversation=Conversation.of(task.recording.history) if task.recording else None,
         )
         trace = replace(await play(episode, agent.config.agent), end_state=await read_state())
         if isinstance(user, SimulatedUser):
@@ -108,8 +117,23 @@ async def play_episode(
             return Record(cell, replace(trace, status="model_error", detail=f"The judge: {error}"), Grade())
 
 
+def store_recorded_episodes(experiment: Experiment, tasks: Sequence[Task], store: Store) -> None:
+    """They cost nothing. Each repeat has a copy, so that it is paired with every other episode."""
+    manifest, done = store.manifest(), store.statuses()
+    if not (experiment.recordings and manifest.recorded):
+        return
+    fault = baseline_among(manifest.grid.faults)
+    with store.transaction():
+        for task, repeat in product(tasks, range(manifest.grid.repeats)):
+            cell = Cell(task.id, RECORDED, manifest.recorded.model, fault, repeat)
+            if cell not in done:
+                store.save(Record(cell, experiment.recordings.trace_of(task, manifest.grid.models), Grade(agrees=True)))
+
+
 def _user(experiment: Experiment, task: Task, backend: TaskBackend) -> User | None:
     settings = experiment.settings
+    if task.recording and task.recording.is_chat:
+        return saying_once(task.question)
     if task.dialogue is None:
         return None
     if task.dialogue.scenario and settings.user_model:

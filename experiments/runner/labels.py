@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from planfirst.errors import InputError
+from planfirst.experiments.runner.marks import marked_rows
 from planfirst.experiments.storage.database import reading, writing
 from planfirst.experiments.storage.records import Cell
 from planfirst.experiments.storage.scorings import ScoringRecord
@@ -58,7 +59,7 @@ def read_labels(folder: Path, file: Path) -> dict[Cell, float]:
 def holds_marks(file: Path) -> bool:
     with suppress(InputError), warnings.catch_warnings(action="ignore"):
         rows = (record for _, record in file_records(file, _header_score) if isinstance(record, Mapping))
-        return any("gold" in row and cell_text(row.get("label")) for row in rows)
+        return any("gold" in row and cell_text(row.get("label")) for row in rows) or any(marked_rows(file))
     return False
 
 

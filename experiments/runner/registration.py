@@ -2,6 +2,7 @@
 
 import platform
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
@@ -18,11 +19,13 @@ from planfirst.experiments.storage.manifest import (
     RunManifest,
     StoppingRule,
     StoredAgent,
+    Variant,
 )
 from planfirst.experiments.storage.records import Cell
 from planfirst.experiments.storage.store import Store
 from planfirst.models.prices import Price
 from planfirst.runtime.loaded import LoadedAgent
+from planfirst.tasks.recording import RECORDED
 from planfirst.tasks.scoring import RULES_VERSION
 from planfirst.tasks.suite import READER_VERSION, Task
 from planfirst.util.text import digest
@@ -47,11 +50,21 @@ def register_run(experiment: Experiment, store: Store) -> list[Task]:
     tool_names = [tool.name for tool in experiment.all_tools]
     reads = [tool.name for tool in experiment.all_tools if not tool.may_write]
     pair = settings.until_decided
+    tasks_spec = ", ".join(settings.traces) or (settings.tasks if isinstance(settings.tasks, str) else None)
     grid = _grid(experiment, before.grid if before else Grid([], [], [], 1), done)
     variants = (before.variants if before else {}) | experiment.variants
     agents = (before.agents if before else {}) | {
         label: _stored_agent(agent) for label, agent in experiment.agents.items()
     }
+    agents = {label: agents[label] for label in grid.agents}
+    recorded = None
+    if experiment.recordings:
+        agents[RECORDED] = StoredAgent(RECORDED, RECORDED, [])
+        if variants:
+            variants[RECORDED] = Variant(RECORDED, {}, {})
+        recorded = experiment.recordings.agent(grid.models)
+        if before and before.recorded and done:
+            recorded = replace(recorded, model=before.recorded.model)  # its episodes are stored under that
     manifest = RunManifest(
         started=before.started if before else datetime.now(UTC).isoformat(timespec="seconds"),
         versions=dict(_versions()),
@@ -60,19 +73,20 @@ def register_run(experiment: Experiment, store: Store) -> list[Task]:
         fingerprint=fingerprint,
         defaults=experiment.defaults,
         grid=grid,
-        agents={label: agents[label] for label in grid.agents},
+        agents=agents,
+        recorded=recorded,
         may_write=experiment.suite.kind != "question" or any(tool.may_write for tool in experiment.all_tools),
         reader_version=READER_VERSION,
-        variants={label: variants[label] for label in grid.agents if label in variants},
+        variants={label: variants[label] for label in agents if label in variants},
         is_race=settings.race,
         has_reused=bool(settings.reuse or (before and before.has_reused)),
         playing_rules=before.playing_rules if before and has_started else PLAYING_RULES,
         seed=settings.seed,
         temperature=settings.temperature,
         stopping_rule=StoppingRule((pair[0], pair[1]), settings.model[0]) if pair else None,
-        tasks_spec=settings.tasks if isinstance(settings.tasks, str) else None,
+        tasks_spec=tasks_spec,
         tasks_hash=digest([(task.id, task.question, task.answers) for task in all_tasks]),
-        is_demonstration=isinstance(settings.tasks, str) and settings.tasks == "atlas" and settings.limit is None,
+        is_demonstration=tasks_spec == "atlas" and settings.limit is None,
         tools=list(dict.fromkeys(before.tools + tool_names if before else tool_names)),
         read_only=sorted({*reads, *experiment.said_to_read, *(before.read_only if before else ())}),
         unisolated_tools=[tool.name for tool in experiment.tools if tool.writes_for_good],
@@ -103,6 +117,8 @@ def _stored_agent(agent: LoadedAgent) -> StoredAgent:
 def _prices(experiment: Experiment, old: dict[str, Price | None], *, keep_old: bool) -> dict[str, Price | None]:
     """A run keeps the rates that it started with, so that its figures never drift."""
     prices = old | {spec: model.price for spec, model in experiment.models.items()}
+    if experiment.recordings:
+        prices = experiment.recordings.prices(experiment.settings.model) | prices
     if keep_old:
         prices |= {spec: price for spec, price in old.items() if price}
     return prices

@@ -30,7 +30,7 @@ def regrade(session: Session, scoring: Scoring, prompts: Prompts, at_once: int) 
         scored_by = task.scored_by or ("world" if manifest.scored_by_world else "scorer")
         uses_reward = scored_by != "scorer" and not scoring.scorer_for(task).reads_state
         grader = Grader(task, scoring, judge, World((), reward) if uses_reward else NO_WORLD, manifest.writers)
-        return replace(await grader.grade(record.trace), label=record.grade.label)
+        return replace(await grader.grade(record.trace), label=record.grade.label, mark=record.grade.mark)
 
     async def grade_each() -> None:
         for record in records:

@@ -38,6 +38,8 @@ def rescore(folder: Path, spec: str | Callable[..., Any] | None, given: Mapping[
     with reading(folder) as store:  # never make a run where there was none
         manifest, tasks = store.manifest(), store.tasks()
         has_state = any(record.trace.end_state is not None for record in store.records())
+    if spec and manifest.recorded:
+        raise InputError("--scorer needs gold answers, and recordings have none. Give --labels or --judge.")
     before = ScoringRecord.of(manifest)
     if (spec := spec or before.spec) == GIVEN_IN_PYTHON:
         raise InputError("This run's scorer was given in Python. Give it again, or name another with --scorer.")
@@ -80,7 +82,7 @@ def _judges(scoring: Scoring, manifest: RunManifest, settings: Settings) -> dict
     if not (judges := scoring.judge_models):
         return {}
     # They are read with the run's models, since the meaning of --price and --base-url depends on them all.
-    models = read_models([*manifest.prices, *judges], settings, manifest.apis)
+    models = read_models([*manifest.token_counters, *manifest.grid.models, *judges], settings, manifest.apis)
     for judge in judges:
         models[judge].check_key()
     return {judge: models[judge] for judge in judges}
@@ -132,9 +134,9 @@ def restore(folder: Path, number: int | None) -> None:
             if status != "model_error" and grades[cell] == Grade():
                 grades[cell] = _PLAYED_LATER
                 scoring = replace(scoring, rules=SOME_UNSCORED)
-        marked = [cell for cell, grade in store.grades().items() if grade.label is not None]
+        marked = [cell for cell, grade in store.grades().items() if grade.is_marked]
         store.replace_grades(grades, scoring)
-    if dropped := sum(grades[cell].label is None for cell in marked):
+    if dropped := sum(not grades[cell].is_marked for cell in marked):
         warnings.warn(
             f"Those scores are from before {dropped:,} of your marks, which no longer count. "
             "`rescore --labels` applies them again.",

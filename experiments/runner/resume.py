@@ -14,13 +14,14 @@ from planfirst.experiments.storage.store import NotStarted, Store
 from planfirst.tasks.scoring import RULES_VERSION
 from planfirst.tasks.suite import READER_VERSION
 
+_SUBJECTS = {"tasks", "traces", "model"}
 _EARLIER_DEFAULTS = {"observation_limit": 2000, "max_tokens": 4096}  # they tilted comparisons
 
 
 @dataclass(frozen=True)
 class StoredRun:
     manifest: RunManifest
-    task_count: int
+    task_count: int  # as --limit counts them
     has_work: bool
 
 
@@ -29,7 +30,7 @@ def find_run(out: str | Path | None) -> StoredRun | None:
         return None
     try:
         with reading(folder) as store:
-            return StoredRun(store.manifest(), len(store.tasks()), store.has_work())
+            return StoredRun(store.manifest(), len({task.conversation for task in store.tasks()}), store.has_work())
     except NotStarted:
         return None
 
@@ -40,11 +41,11 @@ def with_stored_settings(given: Mapping[str, Any]) -> dict[str, Any]:
     A new run takes those of the one that it reuses.
     """
     if (run := find_run(given.get("out"))) is None:
-        earlier = None if "tasks" in given or "model" in given else find_run(given.get("reuse"))
+        earlier = None if given.keys() & _SUBJECTS else find_run(given.get("reuse"))
         return {**_settings_to_repeat(earlier.manifest, given), **given} if earlier else dict(given)
     stored, prices = run.manifest.settings, given_prices(run.manifest, run.manifest.prices)
     reuse = folder if (folder := stored.get("reuse")) and Path(folder).exists() else None
-    if "tasks" in given or "model" in given:
+    if given.keys() & _SUBJECTS:
         return {"budget": stored["budget"], "price": prices or None, "reuse": reuse, **given}
     return {
         **_whole_settings(run.manifest, given),

@@ -132,7 +132,8 @@ def _check_tasks(stored: list[Task], suite: Suite) -> None:
         if new is None and suite.shuffled:  # a smaller draw of a generated suite
             continue
         if new is None or old.content != new.content:
+            flag, change = "--traces" if old.recording else "--tasks", "different" if new else "gone"
             raise InputError(
-                f"--tasks has changed: task {old.id} is {'different' if new else 'gone'}. Tasks may only be added. "
+                f"{flag} has changed: task {old.id} is {change}. Tasks may only be added. "
                 "Put it back, or choose a new --out."
             )

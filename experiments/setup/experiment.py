@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from planfirst.experiments.setup.replaying import Recordings
 from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.setup.varying import with_sampling
 from planfirst.experiments.storage.manifest import Variant
@@ -35,6 +36,7 @@ class Experiment:
     shown_price: Price | None  # what costs are shown at, in place of each model's own price
     defaults: Defaults
     code: UserCode
+    recordings: Recordings | None = None
 
     @property
     def configs(self) -> list[AgentConfig]:
@@ -54,10 +56,11 @@ class Experiment:
         """Put the tasks in a seeded order, so that any prefix is a fair sample. Those drawn before come first."""
         tasks = list(self.suite.tasks)
         if not self.suite.shuffled:
-            tasks.sort(key=lambda task: digest(self.settings.seed, task.id))
+            tasks.sort(key=lambda task: digest(self.settings.seed, task.conversation))
         places = {task.id: place for place, task in enumerate(drawn_before)}
         tasks.sort(key=lambda task: places.get(task.id, len(places)))
-        return tasks[: self.settings.limit]
+        drawn = set(list(dict.fromkeys(task.conversation for task in tasks))[: self.settings.limit])
+        return [task for task in tasks if task.conversation in drawn]
 
 
 def question_of(task: Task, opening: str = "") -> str:

@@ -33,7 +33,7 @@ def read_experiment(path: Path) -> dict[str, Any]:
 
 def with_paths_changed(setting: str, value: Any, change: Callable[[str], str]) -> Any:
     """Apply `change` to whatever may be a path in a setting's value."""
-    if setting in ("agents", "tools") and isinstance(value, list):
+    if setting in ("agents", "tools", "traces") and isinstance(value, list):
         return [with_paths_changed(setting, item, change) for item in value]
     if setting == "vary":
         return [_axis_with_paths_changed(axis, change) for axis in read_settings({"vary": value}).vary]

@@ -38,12 +38,14 @@ def fingerprint_of(experiment: Experiment) -> Fingerprint:
         "until_decided": sorted(settings.until_decided) if settings.until_decided else None,
         "vary": sorted(read_axes(settings.vary)),
     }
+    if experiment.recordings:
+        fingerprint[Aspect.SETTING]["read_only"] = sorted(t.name for t in suite.world_tools if not t.may_write)
     if settings.user_model:
         fingerprint[Aspect.SETTING] |= {"user_model": settings.user_model, "max_turns": settings.max_turns}
     of_the_run = {
         Aspect.MODEL_LOCATION: {spec: model.location for spec, model in experiment.models.items()},
         Aspect.MODEL_API: {spec: model.api for spec, model in experiment.models.items()},
-        **_of_tasks(settings.tasks, code),
+        **_of_tasks("--traces" if settings.traces else settings.tasks, code),
         **scorer_fingerprint(settings.scorer or suite.scorer, experiment.scoring, code),
     }
     return _as_stored(fingerprint | of_the_run) | tool_fingerprint(settings, experiment.tools, suite.corpus, code)

@@ -1,8 +1,11 @@
 """Load a run's tasks, and fit them to its settings."""
 
+import re
+import shlex
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -20,15 +23,42 @@ from planfirst.task_input import Example
 from planfirst.tasks.catalogue import SUITES, is_own_environment, load_suite
 from planfirst.tasks.scoring import Scoring, needs_exact_answers, wants_full_answers
 from planfirst.tasks.suite import Draw, Suite
+from planfirst.traces.files import read_documents
+from planfirst.traces.reading import Reading
+from planfirst.traces.record import ModelSpan
 from planfirst.util.text import fold, plural
 from planfirst.util.user_code import UserCode
 
+_RECORDS_LOOKED_AT = 50
+_NAMES_A_GOLD = re.compile(r"(?i)answer|expect|gold|ideal|reference|rubric|target|truth|must|assert")
+
 
 def load_tasks(settings: Settings, agents: Iterable[AgentConfig], code: UserCode) -> Suite:
+    if isinstance(settings.tasks, str):
+        _refuse_traces(Path(settings.tasks).expanduser())
     suite = load_suite(settings.tasks, Draw(settings.seed, settings.limit, settings.sandbox), code)
     own_examples = [config.own_settings["examples"] for config in agents if "examples" in config.own_settings]
     corpus = corpus_of(settings, [*not_documents(dict(settings)), *own_examples])
     return replace(suite, corpus=corpus or suite.corpus)
+
+
+def _refuse_traces(file: Path) -> None:
+    """Read as tasks, they would lose their tool calls, and an old reply would pass for the truth."""
+    if not (file.suffix.lower() in (".json", ".jsonl", ".ndjson", ".gz") and file.is_file()):
+        return
+    reading = Reading()
+    for _, document in islice(read_documents(file), _RECORDS_LOOKED_AT):
+        for record in document[:_RECORDS_LOOKED_AT] if isinstance(document, list) else [document]:
+            if isinstance(record, dict) and not any(map(_NAMES_A_GOLD.search, record)):
+                reading.read_document(record, set())
+    if any(
+        span.kind == "tool" or (isinstance(span, ModelSpan) and span.reply and span.reply.calls)
+        for span in reading.spans
+    ):
+        raise InputError(
+            f"{file} is a log of an agent's tool calls, and its replies are no gold answers. "
+            f"To compare agents on it, give it as --traces {shlex.quote(str(file))}."
+        )
 
 
 def not_documents(settings: Mapping[str, Any]) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 
 from planfirst.experiments.setup.experiment import Experiment
+from planfirst.experiments.setup.replaying import Recordings
 from planfirst.spec import split_spec
 from planfirst.task_input import is_capable
 from planfirst.tasks.scoring import Scoring
@@ -13,7 +14,8 @@ from planfirst.util.text import plural
 
 def opening_line(experiment: Experiment) -> str:
     """Empty if nothing had to be inferred."""
-    line = _how_tasks_were_read(experiment)
+    recordings = experiment.recordings
+    line = _how_traces_were_read(experiment, recordings) if recordings else _how_tasks_were_read(experiment)
     if readers := [tool.name for tool in experiment.tools if tool.is_undeclared and not tool.may_write]:
         line += f" Taken to only read, by name: {', '.join(readers)}."
     return f"{line} {_say_who_gets_examples(experiment)}".strip()
@@ -28,6 +30,23 @@ def _say_who_gets_examples(experiment: Experiment) -> str:
         sentences.append(f"Our worked examples are left out for {', '.join(capable)}; --shots 2 shows them.")
     if others := [model for model in experiment.settings.model if not is_capable(model)]:
         sentences.append(f"Our worked examples are shown to {', '.join(others)}; --shots 0 leaves them out.")
+    return " ".join(sentences)
+
+
+def _how_traces_were_read(experiment: Experiment, recordings: Recordings) -> str:
+    tasks = experiment.suite.tasks
+    conversations = plural(len({task.conversation for task in tasks}), "conversation")
+    sentences = [f"Read {plural(len(tasks), 'turn')} of {conversations}."]
+    if recordings.skipped:
+        sentences.append(f"Skipped {'; '.join(recordings.skipped)}.")
+    if writers := [tool.name for tool in recordings.tools if tool.may_write]:
+        sentences.append(f"Captured as writes, unless --read-only names them: {', '.join(writers)}.")
+    if recordings.undefined_tools:
+        sentences.append(f"No definition was recorded for {', '.join(recordings.undefined_tools)}.")
+    if recordings.live_tools:
+        sentences.append(f"Misses are answered live by {', '.join(recordings.live_tools)}.")
+    else:
+        sentences.append("No tool will run.")
     return " ".join(sentences)
 
 

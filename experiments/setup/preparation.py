@@ -23,6 +23,7 @@ from planfirst.experiments.setup.material import (
     without_learnt_tasks,
 )
 from planfirst.experiments.setup.permission import AskPermission, permit
+from planfirst.experiments.setup.replaying import Recordings, check_replayable, settings_for_replay
 from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.setup.varying import read_axes, varied_agents, with_sampling
 from planfirst.experiments.storage.manifest import RunManifest, check_min_score
@@ -40,6 +41,7 @@ from planfirst.runtime.tools import describe_tools, load_tools, offer_tools
 from planfirst.tasks.scoring import check_scorable, read_scoring
 from planfirst.tasks.states import without_text_states
 from planfirst.tasks.suite import Suite, slices
+from planfirst.toolspec import Tool
 from planfirst.util.background import BackgroundLoop
 from planfirst.util.user_code import UserCode
 
@@ -53,7 +55,9 @@ def prepare(
 ) -> Experiment:
     """`resumed` is the manifest of a run that holds work. A cluster's worker is given `models`, as it has no keys."""
     read_environment()  # so that a key that a tool prints is redacted, whichever model is run
-    if not resumed:
+    if settings.traces:
+        settings = settings_for_replay(settings)
+    elif not resumed:
         check_has_questions(settings)
     check_min_score(settings.min_score)
     code = UserCode()
@@ -64,13 +68,19 @@ def prepare(
     agents, variants = varied_agents(agents, axes)
     if WORDING in axes and (settings.race or settings.until_decided):
         raise InputError("--vary wording needs every agent to finish every task. Drop --race and --until-decided.")
-    if settings.current and settings.current not in (*agents, *(resumed.agents if resumed else ())):
+    if settings.traces:
+        check_replayable(agents.values())
+    elif settings.current and settings.current not in (*agents, *(resumed.agents if resumed else ())):
         raise unknown("agent in --current:", settings.current, agents)
     if settings.until_decided:
         check_pair(settings.until_decided, agents, settings)
     faults = {label: read_fault(label) for label in settings.faults}
 
-    suite = without_learnt_tasks(load_tasks(settings, agents.values(), code), agents.values(), settings)
+    recordings = None
+    if settings.traces:
+        recordings = Recordings(settings, load_tools(settings, None, loop, code, are_all=False))
+    suite = recordings.suite if recordings else load_tasks(settings, agents.values(), code)
+    suite = without_learnt_tasks(suite, agents.values(), settings)
     settings = settings.model_copy(update={"by": settings.by or suite.by})
     if settings.by:
         slices(suite.tasks, settings.by)
@@ -85,13 +95,19 @@ def prepare(
         external.model_addresses = [model.address for model in models.values() if model.address]
 
     has_external = any(config.external for config in agents.values())
-    tools = load_tools(settings, suite.corpus, loop, code, suite.tools, are_all=not has_external)
-    said_to_read = settings.read_only
-    tools, settings = permit(tools, settings, ask)
+    said_to_read, tools = settings.read_only, list[Tool]()
+    if not recordings:
+        tools = load_tools(settings, suite.corpus, loop, code, suite.tools, are_all=not has_external)
+        tools, settings = permit(tools, settings, ask)
     has_state = any(map(scoring.needs_state, suite.tasks)) and (any(t.read_state for t in tools) or suite.has_state())
     if not has_state:
         suite = replace(suite, tasks=without_text_states(suite.tasks))
-    chosen = defaults_of(suite, resumed.defaults if resumed else Defaults(), settings, scoring)
+    stored = resumed.defaults if resumed else Defaults()
+    if recordings:
+        chosen = stored if resumed else recordings.defaults
+        settings = settings.model_copy(update={"answers": settings.answers or recordings.answers})
+    else:
+        chosen = defaults_of(suite, stored, settings, scoring)
     settings = settings.model_copy(update={"answers": answer_length(settings, suite, scoring, resumed)})
     distractors = max(settings.distractor_tools, *(settings_of(c, settings).distractor_tools for c in agents.values()))
     defaults = fill_defaults(chosen, tools, distractors, suite.kind, suite.world_tools)
@@ -113,6 +129,7 @@ def prepare(
         shown_price=_shown_price(settings, models),
         defaults=defaults,
         code=code,
+        recordings=recordings,
     )
     _check(experiment, loop)
     check_scorable(suite.tasks, scoring, experiment.prompts, has_state=has_state)

@@ -10,6 +10,7 @@ from planfirst.runtime.settings import (
     GRID,
     HAS_PATHS,
     HAS_SECRETS,
+    IS_PATH,
     MONEY,
     OWN,
     VERDICT,
@@ -24,6 +25,13 @@ from planfirst.runtime.settings import (
 )
 
 
+def _as_paths(value: Any) -> list[Any]:
+    return [as_text(each) for each in (value if isinstance(value, list | tuple) else [value])]
+
+
+Paths = Annotated[list[str], BeforeValidator(_as_paths)]
+
+
 class SubjectSettings(Group):
     """What is compared, and on what."""
 
@@ -33,6 +41,9 @@ class SubjectSettings(Group):
         COMMON,
         "your file of questions and answers, or a suite that `planfirst list suites` names",
         marks=[HAS_PATHS],
+    )
+    traces: Paths = flag(
+        [], "PATH", COMMON, "replay your agent's recorded turns, in place of --tasks; may be repeated", marks=[IS_PATH]
     )
     agents: NamesOrFunctions = flag(
         ["direct", "react", "rewoo"],
@@ -75,7 +86,9 @@ class EpisodeSettings(Group):
 class GridSettings(Group):
     """They make sense only for many tasks, so `ask` does not take them."""
 
-    limit: int | None = flag(None, "N", COMMON, "use a random sample of only N tasks", ge=1)
+    limit: int | None = flag(
+        None, "N", COMMON, "use a random sample of only N tasks, or N recorded conversations", ge=1
+    )
     pilot: int | None = flag(None, "N", COMMON, "run only N tasks, and forecast the cost of the rest from them", ge=2)
     sweep: str | None = flag(None, "KIND", GRID, "run this fault at rates from 0 to 1, in tenths")
     repeats: int = flag(1, "K", GRID, "how many times each agent tries each task under each fault", ge=1)

@@ -125,6 +125,16 @@ class StoredAgent:
     knows_fields_of: list[str]  # the tools of whose results it was told the fields
 
 
+@dataclass(frozen=True)
+class RecordedAgent:
+    """The agent of `--traces`. It is not in the grid: it has episodes only with working tools, on its own model."""
+
+    model: str
+    has_times: bool
+    unrecorded_input: float  # the share that its traces do not show, and that no other agent is therefore sent
+    conversations: int  # in all of its traces
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunManifest:
     started: str  # ISO 8601
@@ -165,6 +175,7 @@ class RunManifest:
     is_race: bool
     has_reused: bool  # some calls may have been taken from an earlier run
     playing_rules: int  # the version by which its episodes were played
+    recorded: RecordedAgent | None = None
 
     @property
     def varied(self) -> dict[str, list[str]]:

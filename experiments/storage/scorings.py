@@ -50,4 +50,4 @@ class ScoringRecord:
 
 
 def judge_prompts(templates: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: text for name, text in templates.items() if name.startswith(("judge.", "stance."))}
+    return {name: text for name, text in templates.items() if name.startswith(("judge.", "stance.", "preference."))}

@@ -4,7 +4,6 @@ import json
 import re
 import shlex
 from itertools import count
-from pathlib import Path
 
 import pytest
 
@@ -12,7 +11,7 @@ import planfirst
 from planfirst.errors import InputError
 from planfirst.experiments.audit.savings import Range
 from planfirst.experiments.audit.wording import spending
-from tests.conftest import ROOT, write_tasks
+from tests.conftest import ROOT
 from tests.scripted import atlas_reader
 from tests.traces.logs import LONG_RULES, Log, definition, order_chain, save, shop_log
 
@@ -247,8 +246,7 @@ def test_an_agent_that_plans_already_is_refused(atlas_run):
 
 def test_the_command_that_tests_the_advice_runs(cli, server, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-    Path("TOOLS.py").write_text("def get_order(id: int) -> str:\n    return 'sent'\n")
-    command = chatter(Log(), 20).audit().command.replace("TASKS", write_tasks(("Where is 1?", "sent")))
+    command = chatter(Log(), tools=[definition("get_customer")]).audit().command
     done = cli(*shlex.split(command)[1:], "--no-report")
     assert done.code == 0, done.err
     assert {body["model"] for body in server.requests} == {"gpt-4.1-mini"}

@@ -118,7 +118,7 @@ def test_help_explains_the_common_flags_and_help_all_the_rest(capsys):
         return set(re.findall(r"(?m)^  (--[\w-]+)", capsys.readouterr().out)) - {"--debug", "--help-all"}
 
     common = explained("--help")
-    assert len(common) == 13 and {"--tasks", "--tools", "--model", "--budget", "--current"} < common
+    assert len(common) == 14 and {"--tasks", "--tools", "--model", "--budget", "--current"} < common
     assert explained("--help-all") == set(map(flag_name, Settings.model_fields))
 
 

@@ -17,7 +17,7 @@ async function loadRun() {
     repeat: columns.repeat[row],
     score: columns.score[row] < 0 ? null : columns.score[row],
     tokens: columns.tokens[row],
-    seconds: columns.seconds[row],
+    seconds: columns.seconds[row] < 0 ? null : columns.seconds[row],
     answer: index.answers[columns.answer[row]],
     tags: index.tags[columns.tags[row]],
   }));

@@ -89,7 +89,7 @@ class EpisodeList:
                 "repeat": episodes["repeat"],
                 "score": episodes["score"].round(3),
                 "tokens": episodes["input_tokens"] + episodes["output_tokens"],
-                "seconds": episodes["latency_s"].round(2),
+                "seconds": episodes["latency_s"].round(2).fillna(-1),
                 "answer": [self._answers[_cut(answer, LONGEST_ANSWER)] for answer in answers],
                 "tags": kinds.map(tags),
             }
@@ -108,6 +108,9 @@ def _facts(results: Results) -> pd.DataFrame:
         "unclear claims": episodes["false_claim"].isna(),
         "no answer": episodes["answer"].isna(),
         "scored on what it did": episodes["answer"].notna() & episodes["answer_kind"].isna(),
+        "disagrees": ~episodes["agrees"],
+        "made other writes": ~episodes["same_writes"],
+        "made an unrecorded call": episodes["unrecorded_calls"] > 0,
         "fell back": episodes["fell_back"],
         "handed off": episodes["handed_off"],
         "right without support": episodes["unsupported"] & (episodes["score"] == 1),

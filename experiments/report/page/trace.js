@@ -8,7 +8,8 @@ function traceOfEpisode(run, episode, trace, longest) {
   const isConversation = trace.events.some(isMessage);
   const graph = !isConversation && planGraph(calls);
   const cause = tagValue(episode.tags, "cause");
-  const facts = [tagValue(episode.tags, "ended"), count(episode.tokens, "token"), `${episode.seconds.toFixed(1)} s`, trace.detail];
+  const time = episode.seconds === null ? "" : `${episode.seconds.toFixed(1)} s`;
+  const facts = [tagValue(episode.tags, "ended"), count(episode.tokens, "token"), time, trace.detail];
   const fact = (name, text) => text && make("p", "fact", make("b", "", `${name}: `), quoted(text));
   return [
     outcome(episode.score, trace.answer === null ? episode.answer : clip(trace.answer, 600)),

@@ -26,6 +26,11 @@ class Tokens:
     shown: History | None  # the worked examples
 
     @property
+    def surely_unrecorded(self) -> float:
+        """Whatever the tokenizer."""
+        return max(0.0, self.usage.input - _MOST_STRETCH * (self.usage.input - self.unrecorded))
+
+    @property
     def fixed(self) -> float:
         """What opens every call of this agent."""
         return self.unrecorded + self.tools + self.instructions + self.examples

@@ -5,18 +5,18 @@ from pathlib import Path
 
 from planfirst.agents.registry import AGENTS
 from planfirst.errors import InputError, unknown
-from planfirst.experiments.audit.spending import Prices
 from planfirst.experiments.storage.database import reading
 from planfirst.experiments.storage.manifest import RunManifest
 from planfirst.faults.spec import baseline_among
 from planfirst.messages import Message, ToolDefinition
+from planfirst.task_input import WORKER
 from planfirst.trace import ModelCall, ToolCall, Trace
 from planfirst.traces.messages import Pool, Said
 from planfirst.traces.reading import Reading
 from planfirst.traces.record import Call, ModelSpan, Span, ToolSpan
 
 
-def read_run(folder: Path, agent: str | None, into: Reading) -> Prices:
+def read_run(folder: Path, agent: str | None, into: Reading) -> RunManifest:
     """Episodes with injected faults are left out, since those failures are not the tools' own."""
     with reading(folder) as store:
         manifest = store.manifest()
@@ -32,7 +32,7 @@ def read_run(folder: Path, agent: str | None, into: Reading) -> Prices:
                 into.spans += _read_episode(record.trace, f"{folder} {number}", clock, tools, into.pool)
                 clock += record.trace.latency
     into.files[f"planfirst run, agent {agent}"] += 1
-    return {model: price for model, price in manifest.prices.items() if price and not price.is_free}
+    return manifest
 
 
 def _choose_agent(manifest: RunManifest, named: str | None, folder: Path) -> str:
@@ -45,7 +45,7 @@ def _choose_agent(manifest: RunManifest, named: str | None, folder: Path) -> str
             if not built_in or (built_in.reads_evidence and not built_in.plans):
                 return label
     what = f"{named} is not one" if named else f"{folder} has none"
-    raise InputError(f"An audit starts from an agent that calls its tools in a loop, such as tool-calling. {what}.")
+    raise InputError(f"Traces must be of an agent that calls its tools in a loop, such as tool-calling. {what}.")
 
 
 def _native_tools(manifest: RunManifest, agent: str) -> list[object]:
@@ -56,7 +56,7 @@ def _native_tools(manifest: RunManifest, agent: str) -> list[object]:
     return [
         ToolDefinition(name, texts[name].description, texts[name].schema or {}).as_record()
         for name in manifest.tools
-        if name in texts
+        if name in texts and name != WORKER
     ]
 
 

@@ -1,0 +1,47 @@
+"""Keep the recorded agent or switch, as docs/replay.md states the rule."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from planfirst.experiments.analysis import statistics
+from planfirst.experiments.analysis.evidence import SMALLEST_GAP_OF_INTEREST, Evidence, margin_of
+from planfirst.experiments.analysis.replay import Versus
+from planfirst.experiments.analysis.rule import Decision, is_much_cheaper
+from planfirst.experiments.storage.manifest import Requirements
+
+
+def decide_on_replay(evidence: Evidence, requirements: Requirements) -> Decision:
+    current, margin = evidence.current, margin_of(requirements)
+    if current is None or not evidence.versus:
+        return Decision("resume", "nothing_finished")
+    if not evidence.is_recorded_whole:
+        return Decision("change_setup", "prompt_not_recorded")
+    passed_over = next((found for found in evidence.harmful if found.arm != current), None)
+    allowed = [each for each in evidence.versus if not evidence.is_ruled_out(each.arm)]
+    allowed = [each for each in allowed if evidence.standings[each.arm].is_measured and each.gap.high > -margin]
+    # It must go if it is outside the limits or does more harm, and then any agent that is as good is a gain.
+    gains = [each for each in allowed if evidence.is_ruled_out(current) or is_much_cheaper(evidence, each.arm, current)]
+    proven = [each for each in allowed if each.gap.low > 0 or (each in gains and each.gap.low > -margin)]
+    if proven:
+        return Decision("switch", "switch_after_replay", proven[0].arm, passed_over=passed_over)
+    if gains:
+        front = next((each for each in gains if each.marks_needed), gains[0])
+        return replace(_ask_for_evidence(front, margin), passed_over=passed_over)
+    if unpriced := [each.arm for each in allowed if evidence.choose_cost_column([each.arm, current]) is None]:
+        return Decision("change_setup", "replay_unpriced", data={"arm": unpriced[0]})
+    if evidence.is_ruled_out(current):
+        return Decision("change_requirements", "none_left_in_replay", passed_over=passed_over)
+    return Decision("keep", "keep", current, "nothing_to_gain", passed_over=passed_over)
+
+
+def _ask_for_evidence(front: Versus, margin: float) -> Decision:
+    data = {"most_behind": -front.gap.low, "margin": margin}
+    if front.marks_needed:
+        return Decision("mark", "unmarked", front.arm, data=data | {"marks": front.marks_needed})
+    if front.unfinished:
+        return Decision("resume", "unfinished", front.arm)
+    if front.missed * front.turns >= margin * front.conversations / 2:
+        return Decision("change_setup", "too_many_misses", front.arm, data=data | {"missed": front.missed})
+    alike = statistics.tasks_to_show_within(np.zeros(front.conversations), margin or SMALLEST_GAP_OF_INTEREST)
+    return Decision("run_more_tasks", "too_few_conversations", front.arm, data=data | {"needed": alike})
