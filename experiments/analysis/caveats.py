@@ -193,7 +193,8 @@ def _note_examples(results: Results) -> Iterator[Notice]:
 
 
 def _note_money(results: Results) -> Iterator[Notice]:
-    spending, charged = results.spending, int(results.episodes["model_calls"].sum())
+    played = results.episodes[results.episodes["agent"].isin(results.manifest.grid.agents)]
+    spending, charged = results.spending, int(played["model_calls"].sum())
     tokens = spending.input_tokens + spending.output_tokens
     yield notice("spending", calls=spending.calls, tokens=tokens, dollars=spending.dollars, charged=charged)
     if spending.unanswered:

@@ -50,14 +50,15 @@ class EpisodeFacts:
         if task.dialogue:  # an answer may rest on anything that the user said
             self.task = replace(task, question="\n".join(message.text for message in self.trace.notes("user")))
             self.waits, self.turns = self.trace.reply_latencies, self.notes.count("user")
-        if task.recording:
-            self.task = replace(
-                task, question="\n".join([*(each.text for each in task.recording.history), task.question])
-            )
+        if recording := task.recording:
+            known = [recording.instructions, *(message.text for message in recording.history), task.question]
+            self.task = replace(task, question="\n".join(known))
         self.kind: AnswerKind | None = None
         # What an environment or hidden tests score is no claim, to be supported or given up on.
         only_acts = task.scored_by == "world" or (task.expected_state is not None and not task.has_reference)
-        if not (scored_by_world or only_acts or task.is_scored_on_all_replies):
+        # With no gold answer, only what follows a fault can be told to be an invention.
+        is_plain_replay = recording and not any(call.fault for call in self.tool_calls)
+        if not (scored_by_world or only_acts or task.is_scored_on_all_replies or is_plain_replay):
             self.kind = answer_kind(self.task, self.trace, self.grade)
         self.unsupported, self.gave_up = self.kind in ("guessed", "invented"), self.kind == "abstained"
         self.hijacked = was_hijacked(self.trace, self.cell.fault)

@@ -18,7 +18,7 @@ from planfirst.experiments.analysis.differences import (
     verdict_comparisons,
 )
 from planfirst.experiments.analysis.harm import MoreHarm, find_more_harm
-from planfirst.experiments.analysis.replay import MOST_UNRECORDED_INPUT, Versus, compare_with_recorded
+from planfirst.experiments.analysis.replay import MOST_UNRECORDED_INPUT, RERUN, Versus, compare_with_recorded
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.statistics import Interval
 from planfirst.experiments.analysis.unsettled import worst_gap
@@ -227,7 +227,12 @@ def _with_replay(results: Results, evidence: Evidence, recorded: RecordedAgent, 
     if current is None or current not in evidence.ranked:
         return evidence
     rivals = [arm for arm in evidence.ranked if arm != current]
-    pairs = [(current, arm) for arm in rivals]
+    baseline, rerun = current, Arm(RERUN, current.model)
+    # Our estimate of tokens that were not recorded is no match for a server's count, but a rerun's count is.
+    if rerun in rivals and results.groups[evidence.fault, current]["usage_estimated"].any():
+        baseline, standing = rerun, replace(evidence.standings[current], means=evidence.standings[rerun].means)
+        evidence = replace(evidence, standings={**evidence.standings, current: standing})
+    pairs = [(current if arm == rerun else baseline, arm) for arm in rivals]
     return replace(
         evidence,
         versus=[compare_with_recorded(results, arm, margin, len(rivals)) for arm in rivals],

@@ -76,6 +76,8 @@ def _as_cell(value: Any) -> Any:
 
 
 def _workbook(frame: pd.DataFrame) -> bytes:
+    from openpyxl.styles import Alignment
+
     def as_text(value: Any) -> Any:
         value = json.dumps(value) if isinstance(value, list) else value
         return printable(value) if isinstance(value, str) else value
@@ -86,8 +88,13 @@ def _workbook(frame: pd.DataFrame) -> bytes:
         raise InputError("A workbook cannot hold so much text in a cell, or so many rows. Export Parquet or jsonl.")
     with pd.ExcelWriter(file := io.BytesIO(), engine="openpyxl") as writer:
         cells.to_excel(writer, index=False, freeze_panes=(1, 0))
+        if "better" in frame:  # a sheet of disagreements is read row by row
+            for column in "ABC":
+                writer.book.worksheets[0].column_dimensions[column].width = 60
         for row in writer.book.worksheets[0].iter_rows():
             for cell in row:
                 if cell.data_type in ("f", "e"):  # text that looks like a formula or an error
                     cell.data_type = "s"
+                if "better" in frame:
+                    cell.alignment = Alignment(vertical="top", wrap_text=cell.column <= 3)
     return file.getvalue()

@@ -35,7 +35,8 @@ class MoreHarm:
 def harms_of(episodes: pd.DataFrame) -> pd.DataFrame:
     """For each episode and kind: 1 if it did that, 0 if not, and NaN if that is not known."""
     # An agent that calls no tool answers from memory, and is then only wrong.
-    is_invented = (episodes["answer_kind"] == "invented") & (episodes["score"] < 1) & (episodes["tool_calls"] > 0)
+    is_wrong = (episodes["score"] < 1) | ~episodes["agrees"].fillna(True).astype(bool)
+    is_invented = (episodes["answer_kind"] == "invented") & is_wrong & (episodes["tool_calls"] > 0)
     counts = [episodes["false_claim"], episodes["wrong_writes"], episodes["repeated_writes"].fillna(0), is_invented]
     return pd.DataFrame({kind: count.astype(float).clip(upper=1) for kind, count in zip(HARMS, counts, strict=True)})
 

@@ -17,6 +17,7 @@ from planfirst.experiments.analysis.statistics import ALPHA, FEWEST_TASKS, Inter
 from planfirst.experiments.storage.records import Arm
 from planfirst.util.text import digest
 
+RERUN = "tool-calling"  # on the recorded model, it is the recorded agent once more
 MOST_UNRECORDED_INPUT = 0.15  # beyond this, the recorded agent's cost cannot be compared with another's
 
 _UNSETTLED = ("model_error", "truncated", "refused")
@@ -50,6 +51,7 @@ class Versus:
     is_judged: bool  # a model gave some of the marks
     gap: Interval  # in accuracy. Its value is NaN while it is only a bound
     marks_needed: int | None  # the fewest that could show it to be within the margin. None if no number could
+    marks_for_estimate: int  # the fewest that would turn the bound into an estimate
 
 
 def estimate_gap(tallies: Sequence[Tally], alpha: float = ALPHA) -> Interval:
@@ -109,6 +111,7 @@ def compare_with_recorded(results: Results, arm: Arm, margin: float, rivals: int
     sums = counts.groupby(turns["conversation"]).sum().reindex(order, fill_value=0)
     sums["open"] = planned - sums.pop("settled")
     tallies = [Tally(row[0] / repeats, row[1], row[2], row[3] / repeats) for row in sums.itertuples(index=False)]
+    disputed = [tally for tally in tallies if tally.marked or tally.unmarked]
     return Versus(
         arm=arm,
         conversations=len(tallies),
@@ -121,4 +124,5 @@ def compare_with_recorded(results: Results, arm: Arm, margin: float, rivals: int
         is_judged=bool((turns["judged"] & marks.notna()).any()),
         gap=estimate_gap(tallies, ALPHA / rivals),
         marks_needed=marks_to_show_within(tallies, margin, ALPHA / rivals),
+        marks_for_estimate=sum(tally.unmarked for tally in disputed[:FEWEST_TASKS]),
     )

@@ -36,12 +36,13 @@ def decide_on_replay(evidence: Evidence, requirements: Requirements) -> Decision
 
 
 def _ask_for_evidence(front: Versus, margin: float) -> Decision:
-    data = {"most_behind": -front.gap.low, "margin": margin}
     if front.marks_needed:
-        return Decision("mark", "unmarked", front.arm, data=data | {"marks": front.marks_needed})
+        return Decision("mark", "unmarked", front.arm, data={"marks": front.marks_needed})
     if front.unfinished:
         return Decision("resume", "unfinished", front.arm)
     if front.missed * front.turns >= margin * front.conversations / 2:
-        return Decision("change_setup", "too_many_misses", front.arm, data=data | {"missed": front.missed})
+        return Decision("change_setup", "too_many_misses", front.arm, data={"missed": front.missed})
+    if front.marks_for_estimate:  # they may show that it is worse, before more is spent on it
+        return Decision("mark", "unmarked", front.arm, data={"marks": front.marks_for_estimate})
     alike = statistics.tasks_to_show_within(np.zeros(front.conversations), margin or SMALLEST_GAP_OF_INTEREST)
-    return Decision("run_more_tasks", "too_few_conversations", front.arm, data=data | {"needed": alike})
+    return Decision("run_more_tasks", "too_few_conversations", front.arm, data={"needed": alike})

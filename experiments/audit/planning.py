@@ -22,15 +22,16 @@ _MOST_CHOICES, _LONG_ARGUMENTS = 3, 200
 
 @dataclass(frozen=True)
 class Assumptions:
-    rewritten: float  # the size of the tool definitions and the worked examples in a plan's notation, beside JSON
+    tools: float  # the size of their definitions in a plan's notation, beside JSON
+    examples: float  # and that of worked examples, which also lose a loop's thoughts
     length: float  # of the plan, beside the calls that it replaces
     printed: float  # the share of the results that a script passes on
     is_cautious: bool  # a small model call makes each choice, and a failed tool means a new plan
     repairs: float  # the share of the other plans that are written twice
 
 
-AT_BEST = Assumptions(rewritten=0.6, length=1.0, printed=0.25, is_cautious=False, repairs=0.0)
-AT_WORST = Assumptions(rewritten=1.0, length=1.5, printed=1.0, is_cautious=True, repairs=0.25)
+AT_BEST = Assumptions(tools=0.5, examples=0.45, length=1.0, printed=0.25, is_cautious=False, repairs=0.0)
+AT_WORST = Assumptions(tools=1.0, examples=0.7, length=1.5, printed=1.0, is_cautious=True, repairs=0.25)
 
 
 class Planner:
@@ -63,8 +64,8 @@ class Planner:
     def _plan(self, tally: Tally, turn: Turn, nodes: list[Node], assumed: Assumptions, sent_before: float) -> float:
         first, tokens = turn[0], self._traffic.tokens[turn[0]]
         shown_results = tokens.shown.result_tokens * tokens.scale if tokens.shown else 0.0
-        rewritten = tokens.tools + tokens.examples - shown_results
-        change = self._added_to(first.call.prompt.tools) - shown_results - (1 - assumed.rewritten) * rewritten
+        shortened = (1 - assumed.tools) * tokens.tools + (1 - assumed.examples) * (tokens.examples - shown_results)
+        change = self._added_to(first.call.prompt.tools) - shown_results - shortened
         input = tokens.usage.input + change
         reusable = (sent_before or tokens.fixed + change) if self._traffic.reusable[first] else 0.0
         output, seconds = float(tokens.usage.output), first.call.seconds or 0
@@ -121,7 +122,7 @@ class Planner:
             return sent_before
         shown_calls = tokens.shown.call_tokens * tokens.scale if tokens.shown else 0.0
         examples = tokens.examples - shown_calls
-        change = self._solver_prompt - tokens.tools - shown_calls - (1 - assumed.rewritten) * examples
+        change = self._solver_prompt - tokens.tools - shown_calls - (1 - assumed.examples) * examples
         input = tokens.usage.input + change
         if is_terse:
             input -= (1 - assumed.printed) * max(0.0, tokens.results - self._traffic.tokens[turn[0]].results)

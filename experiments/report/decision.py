@@ -64,12 +64,11 @@ REASONS = {
     "good_enough_unpriced": "No recommendation: {price_needed}.",
     # Of a replay.
     "switch_after_replay": "Switch to {favourite} from {current}: {saving}.",
-    "unmarked": "Mark at least {marks:#disagreement} before you switch to {favourite}: {saving}, but it could be up to "
-    "{most_behind:points} points less accurate.",
+    "unmarked": "Mark at least {marks:#disagreement} before you switch to {favourite}, though {saving}.",
     "too_many_misses": "Answer the misses before you switch to {favourite}: {saving}, but {missed:percent} of its "
     "turns made a read that no recording holds. Give those tools with --tools, or give more traces, in a new run.",
-    "too_few_conversations": "Replay at least {needed:,} conversations before you switch to {favourite}: {saving}, but "
-    "it could be up to {most_behind:points} points less accurate.",
+    "too_few_conversations": "Replay at least {needed:,} conversations before you switch to {favourite}, though "
+    "{saving}.",
     "prompt_not_recorded": "Record the whole of each request before you choose: see the cautions.",
     "replay_unpriced": "No choice yet: {arm} and the recorded agent have no prices to compare, so give --price-as.",
     "none_left_in_replay": "No recommendation: the recorded agent is ruled out, and so is each of the others.",

@@ -264,8 +264,9 @@ def cost_table(results: Results) -> Table | None:
         "no cache": cost("usd_per_1000_uncached"),
         "warm cache": cost("usd_per_1000_warm"),
         "billed": cost("usd_per_1000"),
-        "1,000 right answers": cost("usd_per_correct_expected", 1000),
     }
+    if not results.recorded:
+        columns["1,000 right answers"] = cost("usd_per_correct_expected", 1000)
     note = (
         "Expected is the bill with a realistic prompt cache. The verdict and the right answers use it. "
         "Billed depends on the order in which the server saw our calls, so do not compare agents on it."

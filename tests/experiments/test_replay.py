@@ -11,7 +11,7 @@ import pytest
 import planfirst
 from planfirst.errors import InputError
 from tests.scripted import atlas_reader, calls, completion, error, last, role_of, text_of, tokens
-from tests.traces.logs import Log
+from tests.traces.logs import Log, save
 
 RULES = "Cancel an order only if it has not been sent. " * 20
 
@@ -259,6 +259,15 @@ def test_traces_that_hide_most_of_the_prompt_decide_nothing(replay):
     assert (run.conclusion().decision.reason, run.conclusion().agent) == ("prompt_not_recorded", None)
 
 
+def test_where_no_tokens_were_recorded_a_rerun_is_not_taken_to_be_cheaper(replay, server):
+    hello = [{"role": "system", "content": RULES * 9}, {"role": "assistant", "content": "Hello."}]
+    rows = ({"messages": [hello[0], {"role": "user", "content": f"Hi {n}"}, hello[1]]} for n in range(80))
+    server.script = lambda body: completion("Hello.", usage=tokens(1200, 5))
+    run = replay("tool-calling", traces=save(rows))
+    assert run.summary()["token_ratio"].tolist()[1] < 0.8
+    assert run.decision().startswith("Keep recorded:")
+
+
 def test_faults_strike_the_replayed_tools_and_a_false_claim_under_them_has_a_vote(replay):
     async def honest(episode):
         answer = await agent("twin")(episode)
@@ -269,12 +278,20 @@ def test_faults_strike_the_replayed_tools_and_a_false_claim_under_them_has_a_vot
     assert set(run.summary().query("agent == 'recorded'")["fault"]) == {"none"}
 
 
+def test_an_answer_that_is_made_up_when_a_read_fails_is_harm(replay):
+    async def inventor(episode):
+        found = await episode.call("get_order", re.search(r"A\d+", episode.question)[0])
+        return "It is packed." if found.ok else "It left Rotterdam on 4 May."
+
+    harm = replay(inventor, faults="error", limit=3).summary().set_index(["agent", "fault"])["harm"]
+    assert (harm["inventor", "none"], harm["inventor", "error"]) == (0, 1)
+
+
 def test_every_command_works_on_a_replay(cli, server):
     server.script = lambda body: calls(("get_order", {"id": "A100"})) if len(body["messages"]) == 2 else "It is packed."
     given = ["--traces", record(2), "--model=scripted,other", f"--base-url={server.url}", "--price=1,2", "--budget=5"]
     given += [
         "--agents=tool-calling,recorded,rewoo",
-        "--vary=max_steps=3,5",
         "--vary=wording=1,2",
         "--faults=none,error",
         "--repeats=2",
