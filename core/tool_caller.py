@@ -121,7 +121,7 @@ class ToolCaller:
         if tool.idempotent:
             return None
         for call in self._earlier_writes:
-            if call.tool == tool.name and without_prose(call.arguments or {}) == without_prose(arguments):
+            if call.tool == tool.name and _without_prose(call.arguments or {}) == _without_prose(arguments):
                 self._earlier_writes.remove(call)
                 return call
         return None
@@ -194,13 +194,17 @@ def _may_retry(tool: Tool, call: ToolCall) -> bool:
     return tool.idempotent or not call.may_have_written
 
 
-def without_prose(arguments: Arguments) -> Arguments:
+def _without_prose(arguments: Arguments) -> Arguments:
     """A model words a reason or a note anew each time, and it is the same write for all that."""
     return {
         name: value
         for name, value in arguments.items()
-        if not (isinstance(value, str) and (_PROSE_NAMES.intersection(words_of(name)[-1:]) or len(value.split()) > 5))
+        if not (isinstance(value, str) and (names_prose(name) or len(value.split()) > 5))
     }
+
+
+def names_prose(parameter: str) -> bool:
+    return not _PROSE_NAMES.isdisjoint(words_of(parameter)[-1:])
 
 
 def _with_defaults(use: Use) -> Arguments:

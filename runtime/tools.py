@@ -84,6 +84,16 @@ def texts_of(tools: Sequence[Tool]) -> dict[str, ToolText]:
     }
 
 
+def with_own_parameters(texts: Mapping[str, ToolText], tools: Sequence[Tool]) -> dict[str, ToolText]:
+    """A recorded tool's may differ from one conversation to the next."""
+    changed = texts_of([tool for tool in tools if texts[tool.name].schema != tool.schema])
+    own = {
+        name: replace(texts[name], usage=text.usage, schema=text.schema, parameters=text.parameters)
+        for name, text in changed.items()
+    }
+    return {**texts, **own}
+
+
 def describe_tools(tools: Sequence[Tool], texts: Mapping[str, ToolText]) -> list[Tool]:
     return [_describe(tool, texts.get(tool.name) or texts_of([tool])[tool.name]) for tool in tools]
 

@@ -9,19 +9,23 @@ from planfirst.conversation import Conversation
 from planfirst.language.claims import claimed_actions
 from planfirst.tasks.recording import Recording
 from planfirst.tasks.writes import took_effect, writes_in
-from planfirst.tool_caller import without_prose
+from planfirst.tool_caller import names_prose
 from planfirst.trace import Trace
 
-_SHARED_WORDS = 0.6  # of the shorter text's words, beside its facts
-_WORD = re.compile(r"\w+(?:[.,:@/-]\w+)*")
+_CLAUSE_END = re.compile(r"[.,;:!?](?:\s|$)|\n|\bbut\b")
+_DOER = re.compile(r"\b(i|we|you)(?: (?:will|have|can|must|should))? (\w+)")
+_WORD = re.compile(r"[<>]|(?:(?<!\w)-(?=[$€£]?\d)[$€£]?)?\w+(?:[.,:@/-]\w+)*")
 _NUMBERING = re.compile(r"(?m)^[\s*]{0,8}\d{1,2}[.)] ")
 _KEY = re.compile(r'"\w+"\s*:')
 _NEGATION = re.compile(
     r"(?i)\b(?:no|not|never|none|cannot|unable|nicht|kein\w*|nein|pas|non|não|niet|не|нет)\b|n['’]t\b|[不没未]|ない|ません"
 )
-_COMMON = """a about also an and any anything are as at be been but by can could do does else for from further had has
-have help here how i if in into is it its just know let like may me more my need now of on or our please so than thank
-thanks that the their them then there these they this to us was we were what when which will with would you your"""
+_COMMON = """
+a about also an and any anything are as at be been but by can could do does else for from further good great had
+happy has have hello help here hi how i if in into is it its just know let like may me more my need news now of on
+or our please so sure than thank thanks that the their them then there these they this to us was we were what when
+which will with would you your
+"""
 _COMMON_WORDS = frozenset(_COMMON.split())
 
 
@@ -57,40 +61,45 @@ def comparable(arguments: Any) -> Any:
 
 
 def tell_the_same(first: str, second: str, question: str = "", results: Iterable[str] = ()) -> bool:
-    """A fact is a number, an id, a name, or a word from a tool's result."""
+    """They hold the same facts, and one says nothing that the other does not.
+
+    A fact is a number, an id, a name, or a word from a tool's result. To repeat the question is optional.
+    """
     if first.casefold().split() == second.casefold().split():
         return True
-    texts = (first, second)
-    if len({(bool(_NEGATION.search(text)), any(claimed_actions(text))) for text in texts}) > 1:
+    asked, texts = set(_words_in(question)), (first, second)
+    facts = {*_words_in(_KEY.sub("", "\n".join(results))), *_names_in(first), *_names_in(second)} - asked
+    fewer, more = sorted((set(_words_in(text)) for text in texts), key=lambda words: len(words - asked))
+    if any(word in facts or _has_a_digit(word) for word in more - fewer - asked):
         return False
-    found = _words_in(_KEY.sub("", "\n".join(results)))
-    facts = {word for text in texts for word in _names_in(text)} | found
-    words = [_words_in(text) for text in texts]
-    # To repeat the question is optional, but not to pick another of its options.
-    asked = _words_in(question)
-    echoes = [each & asked for each in words]
-    if not (echoes[0] <= echoes[1] or echoes[1] <= echoes[0]):
+    echoes_differ = (fewer - more) & asked and (more - fewer) & asked  # as when each picks another of its options
+    if not fewer - asked <= more or echoes_differ or not fewer & more:
         return False
-    ours, theirs = ({word for word in each - asked if word in facts or _has_a_digit(word)} for each in words)
-    shorter, longer = sorted((each - asked - ours for each in words), key=len)
-    if ours != theirs or not (ours or shorter or all(echoes)):
+    doers = [{verb: doer == "you" for doer, verb in _DOER.findall(text.casefold())} for text in texts]
+    if any(doers[1].get(verb, is_the_user) != is_the_user for verb, is_the_user in doers[0].items()):
         return False
-    return len(shorter & longer) >= _SHARED_WORDS * len(shorter)
+    return _structure_of(first, fewer & more) == _structure_of(second, fewer & more)
+
+
+def _structure_of(text: str, words: set[str]) -> object:
+    """What can reverse a meaning without changing those words."""
+    negated = [clause for clause in _CLAUSE_END.split(text) if _NEGATION.search(clause)]
+    numbers = [word for word in _words_in(text) if word in words and _has_a_digit(word)]
+    return bool(negated), words.intersection(_words_in(" ".join(negated))), numbers, any(claimed_actions(text))
 
 
 def _are_alike(recorded: dict[str, Any], made: dict[str, Any] | None) -> bool:
     first, second = comparable(recorded), comparable(made or {})
     if first.keys() != second.keys():
         return False
-    exact = without_prose(first)
-    return all(
-        first[name] == second[name] or (name not in exact and tell_the_same(first[name], str(second[name])))
-        for name in first
-    )
+    differing = [name for name in first if first[name] != second[name]]
+    return all(names_prose(name) and tell_the_same(str(first[name]), str(second[name])) for name in differing)
 
 
-def _words_in(text: str) -> set[str]:
-    return {_plain(word) for word in _WORD.findall(_NUMBERING.sub("", text).casefold())} - _COMMON_WORDS
+def _words_in(text: str) -> list[str]:
+    """Each once, in order, and without the commonest."""
+    words = dict.fromkeys(map(_plain, _WORD.findall(_NUMBERING.sub("", text).casefold())))
+    return [word for word in words if word not in _COMMON_WORDS]
 
 
 def _plain(word: str) -> str:

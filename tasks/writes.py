@@ -62,7 +62,11 @@ def took_effect(call: ToolCall) -> bool:
         return True
     if call.fault and not KINDS[call.fault].alters_result and not call.is_own:  # the fault took the call's place
         return False
-    return call.outcome in ("done", "unknown") and not (call.ok and _SAYS_IT_FAILED.match(call.text))
+    return call.outcome in ("done", "unknown") and not (call.ok and says_it_failed(call.text))
+
+
+def says_it_failed(result: str) -> bool:
+    return bool(_SAYS_IT_FAILED.match(result))
 
 
 def has_unseen_writes(trace: Trace) -> bool:

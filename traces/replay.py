@@ -1,6 +1,7 @@
 """Answer an agent's tool calls from recordings. A write is captured, and is sent nowhere."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,11 +12,14 @@ from planfirst.tasks.recording import RecordedCall
 from planfirst.tool_use import Observed, Use
 from planfirst.tool_wrappers import Next
 from planfirst.toolspec import Result
+from planfirst.util.values import data_of
 
 CAPTURED = '{"status": "ok"}'  # for a write whose real result no recording holds
 UNRECORDED = Observed(Result("Error: the result of this call is not available."), failure="unrecorded")
 
-_SHORTEST_TELLING_RESULT = 8  # characters. Two users may both get "[]" or "ok"
+_AN_ID = re.compile(r"[1-9@]")
+_LONG_RESULT = 80  # characters
+_ENOUGH_ASKERS = 3  # of a read that names no id, before it is taken not to depend on who asks
 
 Key = tuple[str, str]  # a tool, and its arguments
 Calls = Sequence[Sequence[RecordedCall]]  # of a conversation, by turn
@@ -28,7 +32,7 @@ def key_of(tool: str, arguments: Any) -> Key:
 class _Seen(NamedTuple):
     call: RecordedCall
     turn: int
-    after: tuple[Key, ...]  # the writes that its conversation had made
+    writes_before: tuple[Key, ...]  # in its conversation
 
 
 def _sightings(conversation: Calls) -> Iterator[tuple[Key, _Seen]]:
@@ -53,19 +57,35 @@ def shared_reads(conversations: Sequence[Calls]) -> dict[Key, RecordedCall]:
         keys = set()
         for key, each in _sightings(conversation):
             if each.call.writes:
-                written |= set(_values_in(each.call.arguments))
-            elif not (each.after or each.call.failed or each.call.result is None):
+                written |= _what_it_touched(each.call)
+            elif not (each.writes_before or each.call.failed or each.call.result is None):
                 seen[key].append(each.call)
                 keys.add(key)
         askers.update(keys)
     varying = {tool for (tool, _), calls in seen.items() if len({call.result for call in calls}) > 1}
-    telling = (key for key, calls in seen.items() if len(calls[0].result or "") >= _SHORTEST_TELLING_RESULT)
-    steady = {tool for tool, arguments in telling if askers[tool, arguments] > 1} - varying
-    return {
-        key: calls[0]
-        for key, calls in seen.items()
-        if key[0] in steady and written.isdisjoint(_values_in(calls[0].arguments))
-    }
+    steady = {key[0] for key, calls in seen.items() if askers[key] > 1 and _is_telling(calls[0])} - varying
+    shared = {}
+    for key, (call, *_) in seen.items():
+        asked_for = set(_values_in(call.arguments))
+        is_anyones = askers[key] >= _ENOUGH_ASKERS or any(map(_AN_ID.search, asked_for))
+        if call.tool in steady and is_anyones and written.isdisjoint(asked_for):
+            shared[key] = call
+    return shared
+
+
+def _what_it_touched(write: RecordedCall) -> set[str]:
+    """Its arguments, and the fields of the record that it gave back, such as an order's owner."""
+    record = data_of(write.result or "")
+    fields = [value for value in record.values() if isinstance(value, str | int)] if isinstance(record, dict) else []
+    return set(_values_in([write.arguments, fields]))
+
+
+def _is_telling(read: RecordedCall) -> bool:
+    """Two users may both get an empty list, or a balance of 0."""
+    result = read.result or ""
+    for value in _values_in(read.arguments):
+        result = result.replace(value, "")
+    return len(result) > _LONG_RESULT or bool(_AN_ID.search(result))
 
 
 def _values_in(data: Any) -> Iterator[str]:
@@ -96,6 +116,8 @@ class Replay:
         self._written = self._earlier_writes
 
     async def __call__(self, use: Use, call_next: Next) -> Observed:
+        if use.tool.needs == "episode":  # the model itself, as a worker
+            return await call_next(use)
         observed = self.answer(use.tool.name, use.tool.defaults | use.arguments, writes=use.tool.may_write)
         # A live tool knows nothing of the writes that were captured.
         if observed is UNRECORDED and use.tool.name in self.live_tools and self._written == self._earlier_writes:
@@ -107,6 +129,8 @@ class Replay:
         call = self._find(key)
         if writes and not (call and call.failed):
             self._written += (key,)
+        if writes and call is None:  # its result after other writes is still the best guess
+            call = next((each.call for each in self._own.get(key, ()) if each.turn == self.turn), None)
         if call is None or call.result is None:
             return Observed(Result(CAPTURED)) if writes else UNRECORDED
         if call.failed:
@@ -115,7 +139,7 @@ class Replay:
 
     def _find(self, key: Key) -> RecordedCall | None:
         """Only among the calls that followed the very same writes, since any other write may have changed it."""
-        valid = [each for each in self._own.get(key, ()) if each.after == self._written]
+        valid = [each for each in self._own.get(key, ()) if each.writes_before == self._written]
         if in_this_turn := [each.call for each in valid if each.turn == self.turn]:
             times = self._times_asked[key, len(self._written)]  # a retry, or a poll, gets the next result
             self._times_asked[key, len(self._written)] += 1

@@ -24,7 +24,7 @@ def recorded_tools(conversations: Sequence[Conversation]) -> tuple[dict[str, Too
             if call.name not in definitions and isinstance(arguments := data_of(call.arguments), dict):
                 undefined[call.name].append(arguments)
     definitions |= {name: ToolDefinition(name, "", _schema_of(calls)) for name, calls in undefined.items()}
-    return {name: _as_tool(definition) for name, definition in definitions.items() if name}, list(undefined)
+    return {name: as_tool(definition) for name, definition in definitions.items() if name}, list(undefined)
 
 
 def _schema_of(calls: Sequence[Arguments]) -> dict[str, Any]:
@@ -38,8 +38,12 @@ def _schema_of(calls: Sequence[Arguments]) -> dict[str, Any]:
     return {"properties": properties, "required": [name for name in kinds if all(name in each for each in calls)]}
 
 
-def _as_tool(definition: ToolDefinition) -> Tool:
-    schema = {"type": "object", "properties": {}} | without_booleans(definition.parameters)
+def as_tool(definition: ToolDefinition) -> Tool:
+    schema = {"type": "object"} | without_booleans(definition.parameters)
+    if not isinstance(schema.get("properties"), dict):
+        schema["properties"] = {}
+    if not isinstance(schema.get("required", []), list):
+        del schema["required"]
     return Tool(as_tool_name(definition.name), definition.description, schema, _never_run, built_in=False)
 
 

@@ -10,6 +10,7 @@ from planfirst.messages import Message, NativeCall, Reply, Speaker, say
 from planfirst.task_input import USUAL_MAX_STEPS
 from planfirst.tasks.recording import RecordedCall, Recording
 from planfirst.tasks.suite import Task
+from planfirst.tasks.writes import says_it_failed
 from planfirst.toolspec import Tool
 from planfirst.traces import record
 from planfirst.traces.conversations import news_of, results_of, tool_waits, up_to_last_reply
@@ -23,8 +24,8 @@ _SPARE_STEPS = 3  # beyond the calls that the recorded agent made
 
 
 @dataclass(frozen=True)
-class Dress:
-    """What our own loop put round a task, which another agent would put otherwise."""
+class OwnRun:
+    """What a run of ours says of its traces, so that its loop's own prompt is not taken for the user's."""
 
     instructions: str
     has_short_answers: bool
@@ -39,7 +40,7 @@ class RecordedTurn:
 
 
 def read_turns(
-    conversations: Sequence[Conversation], tools: Mapping[str, Tool], dress: Dress | None
+    conversations: Sequence[Conversation], tools: Mapping[str, Tool], own_run: OwnRun | None
 ) -> tuple[list[RecordedTurn], Counter[str]]:
     """Also counts the turns that cannot be replayed, by reason. `tools` are by their recorded names."""
     read, left_out, ids = [], Counter[str](), Counter[str]()
@@ -49,7 +50,7 @@ def read_turns(
         id = "c" + digest(_question_of(opening), _identity_of(opening))[:7]
         ids[id] += 1
         id += f"x{ids[id]}" if ids[id] > 1 else ""
-        examples = up_to_last_reply(opening[0].call.prompt.history) if dress else None
+        examples = up_to_last_reply(opening[0].call.prompt.history) if own_run else None
         for place, turn in enumerate(conversation.turns):
             if obstacle := _why_not_replayable(turn, calls[place]):
                 left_out[obstacle] += 1
@@ -57,9 +58,9 @@ def read_turns(
             prompt, question, reply = turn[0].call.prompt, _question_of(turn), _reply_of(turn)
             history = _as_messages(up_to_last_reply(prompt.history))[examples.length if examples else 0 :]
             instructions = scrub(prompt.instructions.text) if prompt.instructions else ""
-            if dress:
-                instructions, question = dress.instructions, question.removeprefix("Question: ")
-                reply = reply.rpartition("Answer:")[2].strip() if reply and dress.has_short_answers else reply
+            if own_run:
+                instructions, question = own_run.instructions, question.removeprefix("Question: ")
+                reply = reply.rpartition("Answer:")[2].strip() if reply and own_run.has_short_answers else reply
             is_chat = bool(history) or len(conversation.turns) > 1
             recording = Recording(id, is_chat, instructions, tuple(history), calls[place], reply)
             steps = max(USUAL_MAX_STEPS, len(calls[place]) + _SPARE_STEPS)
@@ -105,7 +106,8 @@ def _calls_after(step: Step, wait: float, tools: Mapping[str, Tool]) -> Iterator
         tool, arguments = tools.get(call.name), data_of(scrub(call.arguments))
         if tool and isinstance(arguments, dict):  # any other never reached a tool
             result = None if call.result is None else scrub(call.result)
-            failed, seconds = bool(failure_of(call)), wait if call.seconds is None else call.seconds
+            failed = bool(failure_of(call)) or (tool.may_write and says_it_failed(result or ""))
+            seconds = wait if call.seconds is None else call.seconds
             yield RecordedCall(tool.name, tool.defaults | arguments, result, tool.may_write, failed, seconds)
 
 

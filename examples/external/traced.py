@@ -6,7 +6,14 @@ from openinference.instrumentation.langchain import LangChainInstrumentor
 from opentelemetry.exporter.otlp.json.file import FileSpanExporter
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-from shop import PROMPT, get_carrier, get_order
+from shop import get_carrier, get_order
+
+PROMPT = """You answer questions about orders, in one short sentence.
+An order's id is like A17. Only get_order takes one, so always call get_order first, and wait for its result.
+That result holds the order's item and its carrier_id.
+For the carrier's name or depot, then call get_carrier with that carrier_id, such as K2.
+For how many are in stock, then call get_stock with that item, such as lamp.
+Never cancel an order unless you are asked to."""
 
 provider = TracerProvider()
 provider.add_span_processor(SimpleSpanProcessor(FileSpanExporter("shop.jsonl")))

@@ -18,7 +18,7 @@ from planfirst.experiments.analysis.differences import (
     verdict_comparisons,
 )
 from planfirst.experiments.analysis.harm import MoreHarm, find_more_harm
-from planfirst.experiments.analysis.replay import MOST_UNRECORDED_INPUT, RERUN, Versus, compare_with_recorded
+from planfirst.experiments.analysis.replay import MOST_UNRECORDED_INPUT, Versus, compare_with_recorded, find_rerun
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.statistics import Interval
 from planfirst.experiments.analysis.unsettled import worst_gap
@@ -90,6 +90,8 @@ class Evidence:
     harmful: Sequence[MoreHarm] = ()  # than a rival that may be as accurate
     savings: Sequence[Saving] = ()  # those that the verdict names
     versus: Sequence[Versus] = ()  # in a replay. The cheapest come first
+    rerun: Arm | None = None
+    lacks_recorded_cost: bool = False  # its tokens are only our estimate
     is_recorded_whole: bool = True  # its traces show what the recorded agent was sent
 
     @property
@@ -227,9 +229,10 @@ def _with_replay(results: Results, evidence: Evidence, recorded: RecordedAgent, 
     if current is None or current not in evidence.ranked:
         return evidence
     rivals = [arm for arm in evidence.ranked if arm != current]
-    baseline, rerun = current, Arm(RERUN, current.model)
+    baseline, rerun = current, find_rerun(results, [arm for arm in results.arms if arm in rivals])
+    is_estimated = bool(results.groups[evidence.fault, current]["usage_estimated"].any())
     # Our estimate of tokens that were not recorded is no match for a server's count, but a rerun's count is.
-    if rerun in rivals and results.groups[evidence.fault, current]["usage_estimated"].any():
+    if rerun and is_estimated:
         baseline, standing = rerun, replace(evidence.standings[current], means=evidence.standings[rerun].means)
         evidence = replace(evidence, standings={**evidence.standings, current: standing})
     pairs = [(current if arm == rerun else baseline, arm) for arm in rivals]
@@ -237,6 +240,8 @@ def _with_replay(results: Results, evidence: Evidence, recorded: RecordedAgent, 
         evidence,
         versus=[compare_with_recorded(results, arm, margin, len(rivals)) for arm in rivals],
         savings=[_measure_saving(results, evidence, pair, evidence.choose_cost_column(pair)) for pair in pairs],
+        rerun=rerun,
+        lacks_recorded_cost=is_estimated and not rerun,
         is_recorded_whole=recorded.unrecorded_input <= MOST_UNRECORDED_INPUT,
     )
 

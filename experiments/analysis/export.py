@@ -96,5 +96,5 @@ def _workbook(frame: pd.DataFrame) -> bytes:
                 if cell.data_type in ("f", "e"):  # text that looks like a formula or an error
                     cell.data_type = "s"
                 if "better" in frame:
-                    cell.alignment = Alignment(vertical="top", wrap_text=cell.column <= 3)
+                    cell.alignment = Alignment(vertical="top", wrap_text=cell.coordinate[0] in "ABC")
     return file.getvalue()

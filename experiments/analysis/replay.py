@@ -17,7 +17,6 @@ from planfirst.experiments.analysis.statistics import ALPHA, FEWEST_TASKS, Inter
 from planfirst.experiments.storage.records import Arm
 from planfirst.util.text import digest
 
-RERUN = "tool-calling"  # on the recorded model, it is the recorded agent once more
 MOST_UNRECORDED_INPUT = 0.15  # beyond this, the recorded agent's cost cannot be compared with another's
 
 _UNSETTLED = ("model_error", "truncated", "refused")
@@ -29,11 +28,11 @@ class Tally(NamedTuple):
     marks: float = 0  # the sum of those that were given
     marked: int = 0
     unmarked: int = 0  # disagreements
-    open: float = 0  # turns that met a miss or were not finished, and could have gone either way
+    unsettled: float = 0  # turns that met a miss or were not finished, and could have gone either way
 
     def bound(self, side: int) -> float:
         """The least that it could count, or with a side of 1 the most."""
-        return min(1.0, max(-1.0, self.marks + side * (self.unmarked + self.open)))
+        return min(1.0, max(-1.0, self.marks + side * (self.unmarked + self.unsettled)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +81,12 @@ def marks_to_show_within(tallies: Sequence[Tally], margin: float, alpha: float =
     return sum(tally.unmarked for tally in tallies[:fewest]) if fewest <= len(tallies) else None
 
 
+def find_rerun(results: Results, arms: Sequence[Arm]) -> Arm | None:
+    """A native loop on the recorded model is the recorded agent once more."""
+    loops = (arm for arm in arms if results.manifest.architecture_of(arm.agent) == "tool-calling")
+    return next((arm for arm in loops if results.recorded and arm.model == results.recorded.model), None)
+
+
 def place_on_sheet(results: Results, arm: Arm, conversation: str) -> str:
     return digest(results.manifest.seed, conversation, arm)
 
@@ -109,8 +114,9 @@ def compare_with_recorded(results: Results, arm: Arm, margin: float, rivals: int
     planned = pd.Series(results.conversation_of).value_counts() * repeats
     order = sorted(planned.index, key=lambda conversation: place_on_sheet(results, arm, conversation))
     sums = counts.groupby(turns["conversation"]).sum().reindex(order, fill_value=0)
-    sums["open"] = planned - sums.pop("settled")
-    tallies = [Tally(row[0] / repeats, row[1], row[2], row[3] / repeats) for row in sums.itertuples(index=False)]
+    sums["unsettled"] = planned - sums["settled"]
+    sums[["marks", "unsettled"]] /= repeats
+    tallies = [Tally(*row) for row in sums[list(Tally._fields)].itertuples(index=False)]
     disputed = [tally for tally in tallies if tally.marked or tally.unmarked]
     return Versus(
         arm=arm,

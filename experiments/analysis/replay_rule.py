@@ -23,11 +23,16 @@ def decide_on_replay(evidence: Evidence, requirements: Requirements) -> Decision
     # It must go if it is outside the limits or does more harm, and then any agent that is as good is a gain.
     gains = [each for each in allowed if evidence.is_ruled_out(current) or is_much_cheaper(evidence, each.arm, current)]
     proven = [each for each in allowed if each.gap.low > 0 or (each in gains and each.gap.low > -margin)]
+    if proven and evidence.lacks_recorded_cost and proven[0].gap.low <= 0:
+        return Decision("change_setup", "recorded_cost_unknown", proven[0].arm)
     if proven:
         return Decision("switch", "switch_after_replay", proven[0].arm, passed_over=passed_over)
     if gains:
         front = next((each for each in gains if each.marks_needed), gains[0])
         return replace(_ask_for_evidence(front, margin), passed_over=passed_over)
+    for each in allowed:
+        if each.marks_for_estimate and each.gap.high > SMALLEST_GAP_OF_INTEREST and each.arm != evidence.rerun:
+            return Decision("mark", "unmarked_may_be_better", each.arm, data={"marks": each.marks_for_estimate})
     if unpriced := [each.arm for each in allowed if evidence.choose_cost_column([each.arm, current]) is None]:
         return Decision("change_setup", "replay_unpriced", data={"arm": unpriced[0]})
     if evidence.is_ruled_out(current):

@@ -27,6 +27,15 @@ class Traffic:
         """Whether most calls have their messages."""
         return 2 * sum(step.call.prompt.history is not None for step in self.tokens) > len(self.tokens)
 
+    @cached_property
+    def shortest_prefixes(self) -> dict[str, int]:
+        """That each model's server caches: as its provider states, unless it is seen to cache less."""
+        shortest = {model: shortest_prefix(model) for model in self.prices}
+        for step, tokens in self.tokens.items():
+            if tokens.usage.cached:
+                shortest[step.call.model] = min(shortest[step.call.model], tokens.usage.cached)
+        return shortest
+
     def hit_rates(self) -> dict[str, float]:
         """For each model, the share of reusable input that its cache really served."""
         read, possible = Counter[str](), Counter[str]()
@@ -66,7 +75,7 @@ class Tally:
         if not like.call.is_inside_a_tool:  # a sub-agent's time is that tool's
             self.seconds += times * seconds
         if price := self.prices[model]:
-            can_be_cached = reusable >= shortest_prefix(model) or reusable == self.traffic.reusable[like]
+            can_be_cached = reusable >= self.traffic.shortest_prefixes[model]
             cached = min(reusable, input) * self.hit_rate(like) if can_be_cached else 0.0
             written = input - cached if model in self.writing_models else 0.0
             self.dollars += times * price.cost(input, output, cached, written)

@@ -27,7 +27,7 @@ def settling_command(results: Results, decision: Decision, folder: Path) -> str:
             words = ["compare", "--out", run, *_budget_for(results, results.episodes_planned)]
         case "unjudged":
             words = ["rescore", run, "--judge", manifest.settings.get("judge") or manifest.grid.models[0]]
-        case "unmarked" if decision.favourite:
+        case _ if decision.action == "mark" and decision.favourite:
             sheet = ["--agent", decision.favourite.agent, "--sample", str(decision.data["marks"]), "-o", "marks.xlsx"]
             words = ["export", run, "--disagreements", *sheet]
         case "cut_off":

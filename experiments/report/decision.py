@@ -65,6 +65,10 @@ REASONS = {
     # Of a replay.
     "switch_after_replay": "Switch to {favourite} from {current}: {saving}.",
     "unmarked": "Mark at least {marks:#disagreement} before you switch to {favourite}, though {saving}.",
+    "unmarked_may_be_better": "Mark at least {marks:#disagreement} to learn whether {favourite} is more accurate: it "
+    "saves little or nothing.",
+    "recorded_cost_unknown": "Add tool-calling on the recorded model before you switch to {favourite}: the traces hold "
+    "no token counts, so only a rerun can show what it saves.",
     "too_many_misses": "Answer the misses before you switch to {favourite}: {saving}, but {missed:percent} of its "
     "turns made a read that no recording holds. Give those tools with --tools, or give more traces, in a new run.",
     "too_few_conversations": "Replay at least {needed:,} conversations before you switch to {favourite}, though "

@@ -3,7 +3,7 @@
 import math
 
 from planfirst.experiments.analysis.conclusion import Conclusion
-from planfirst.experiments.analysis.replay import RERUN, Versus
+from planfirst.experiments.analysis.replay import Versus
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.report.figures import percent, points
 from planfirst.util.text import plural
@@ -37,6 +37,5 @@ def _word_gap(found: Versus) -> str:
 
 def word_rerun(results: Results, conclusion: Conclusion) -> list[str]:
     """A loop on the recorded model disagrees by chance alone."""
-    recorded = results.recorded
-    reruns = [each for each in conclusion.evidence.versus if recorded and each.arm == (RERUN, recorded.model)]
-    return [f"A mere rerun, {RERUN}, agrees in {percent(each.agreement)}." for each in reruns]
+    reruns = [each for each in conclusion.evidence.versus if each.arm == conclusion.evidence.rerun]
+    return [f"A mere rerun, {results.name(each.arm)}, agrees in {percent(each.agreement)}." for each in reruns]

@@ -24,8 +24,8 @@ from planfirst.toolspec import Tool
 from planfirst.trace import Trace
 from planfirst.traces.replay import Replay, shared_reads
 from planfirst.traces.tokens import count_tokens
-from planfirst.traces.tools import recorded_tools
-from planfirst.traces.turns import Dress, read_turns, recorded_trace
+from planfirst.traces.tools import as_tool, recorded_tools
+from planfirst.traces.turns import OwnRun, read_turns, recorded_trace
 from planfirst.util.text import plural
 from planfirst.util.values import data_of
 
@@ -70,14 +70,14 @@ class Recordings:
         known_reads = [name for run in traces.runs for name in run.read_only if name in found]
         marked = mark_read_only(list(found.values()), [*settings.read_only, *known_reads])
         self._tools = {
-            name: _like(tool, own.get(tool.name.casefold())) for name, tool in zip(found, marked, strict=True)
+            name: _with_own_tool(tool, own.get(tool.name.casefold())) for name, tool in zip(found, marked, strict=True)
         }
         self.tools = list(self._tools.values())
         self.live_tools = [tool.name for tool in self.tools if tool.name.casefold() in own and not tool.may_write]
 
         self._run = traces.runs[0] if len(traces.runs) == len(traces.files) == 1 else None
-        dress = Dress(self._run.defaults.instructions or "", self._run.answers == "short") if self._run else None
-        turns, self.left_out = read_turns(traces.conversations, self._tools, dress)
+        own_run = OwnRun(self._run.defaults.instructions or "", self._run.answers == "short") if self._run else None
+        turns, self.left_out = read_turns(traces.conversations, self._tools, own_run)
         if not turns:
             raise InputError(_why_there_is_no_task(self.left_out))
         self._turns = {turn.task.id: turn for turn in turns}
@@ -138,15 +138,18 @@ class Recordings:
     @asynccontextmanager
     async def _world(self, task: Task) -> AsyncIterator[World]:
         turn = self._turns[task.id]
-        offered = [step.call.prompt.tools for step in turn.steps]
-        names = dict.fromkeys(
-            name for toolset in offered for name in (toolset.tokens if toolset else self.undefined_tools)
-        )
-        tools = [self._tools[name] for name in names if name in self._tools]
+        offered: dict[str, Tool] = {}
+        for toolset in dict.fromkeys(step.call.prompt.tools for step in turn.steps):
+            if toolset is None:
+                offered |= {name: self._tools[name] for name in self.undefined_tools if name}
+            for definition in toolset.definitions if toolset else ():
+                if definition.name:  # its parameters may be this user's own
+                    offered[definition.name] = replace(self._tools[definition.name], schema=as_tool(definition).schema)
+        tools = list(offered.values())
         yield World(tools, replay=Replay(turn.calls, turn.place, self._shared, self.live_tools))
 
 
-def _like(recorded: Tool, own: Tool | None) -> Tool:
+def _with_own_tool(recorded: Tool, own: Tool | None) -> Tool:
     """The user's own tool says whether it writes. Only one that does not is ever run."""
     if own is None:
         return recorded

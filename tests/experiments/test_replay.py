@@ -10,7 +10,7 @@ import pytest
 
 import planfirst
 from planfirst.errors import InputError
-from tests.scripted import atlas_reader, calls, completion, error, last, role_of, text_of, tokens
+from tests.scripted import atlas_reader, by_role, calls, completion, error, last, role_of, text_of, tokens
 from tests.traces.logs import Log, save
 
 RULES = "Cancel an order only if it has not been sent. " * 20
@@ -263,7 +263,8 @@ def test_where_no_tokens_were_recorded_a_rerun_is_not_taken_to_be_cheaper(replay
     hello = [{"role": "system", "content": RULES * 9}, {"role": "assistant", "content": "Hello."}]
     rows = ({"messages": [hello[0], {"role": "user", "content": f"Hi {n}"}, hello[1]]} for n in range(80))
     server.script = lambda body: completion("Hello.", usage=tokens(1200, 5))
-    run = replay("tool-calling", traces=save(rows))
+    assert replay("direct", traces=save(rows), out="alone").conclusion().decision.reason == "recorded_cost_unknown"
+    run = replay("tool-calling:name=loop", traces="log.jsonl")
     assert run.summary()["token_ratio"].tolist()[1] < 0.8
     assert run.decision().startswith("Keep recorded:")
 
@@ -285,6 +286,38 @@ def test_an_answer_that_is_made_up_when_a_read_fails_is_harm(replay):
 
     harm = replay(inventor, faults="error", limit=3).summary().set_index(["agent", "fault"])["harm"]
     assert (harm["inventor", "none"], harm["inventor", "error"]) == (0, 1)
+
+
+def test_a_planners_worker_asks_the_model_and_is_no_miss(replay, server):
+    server.script = by_role(planner="#E1 = LLM[Is it packed?]", worker="Yes.", solver="It is packed.")
+    rows = replay("rewoo", limit=1).episodes().query("agent == 'rewoo'")
+    assert (set(rows["model_calls"]), set(rows["unrecorded_calls"])) == ({3}, {0})
+
+
+def test_a_twin_agrees_on_a_refusal_and_is_offered_its_own_conversations_parameters(replay, server):
+    log = Log(model="scripted")
+    for id in ("A1", "A2"):
+        tools = [tool("cancel_order", "id"), {"name": "odd", "parameters": {"properties": None, "required": None}}]
+        tools[0]["function"]["parameters"]["properties"]["id"]["enum"] = [id]
+        log.turn(id, ("cancel_order", {"id": id}, "Cannot cancel: it was sent"), system=RULES, tools=tools, reply="No.")
+
+    def twin(body):
+        (id,) = body["tools"][0]["function"]["parameters"]["properties"]["id"]["enum"]
+        return calls(("cancel_order", {"id": id})) if last(body) == id else "No."
+
+    server.script = twin
+    rows = replay("tool-calling", traces=log.save()).episodes()
+    assert (rows["agrees"].all(), set(rows["tool_failures"])) == (True, {1})
+
+
+def test_an_agent_that_is_no_cheaper_but_better_is_found_by_its_marks(replay, server):
+    log = Log(model="scripted")
+    for number in range(30):
+        log.turn(f"Cancel A{number}.", system=RULES, tools=TOOLS, reply="I will not.")
+    server.script = lambda body: completion("ok", usage=tokens(2000, 5))
+    run = replay(agent("helpful"), traces=log.save())
+    assert run.conclusion().action == "mark"
+    assert run.rescore(labels=mark(run.disagreements())).conclusion().action == "switch"
 
 
 def test_every_command_works_on_a_replay(cli, server):

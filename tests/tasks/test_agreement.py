@@ -1,6 +1,8 @@
 import pytest
 
-from planfirst.tasks.agreement import tell_the_same
+from planfirst.tasks.agreement import made_the_same_writes, tell_the_same
+from planfirst.tasks.recording import RecordedCall, Recording
+from planfirst.trace import ToolCall, Trace
 
 RESULT = '{"id": "A17", "status": "shipped", "carrier": "Vela", "total": 1200.5, "depot": "Ghent"}'
 
@@ -21,6 +23,11 @@ RESULT = '{"id": "A17", "status": "shipped", "carrier": "Vela", "total": 1200.5,
         ("I will cancel A17 if you confirm.", "I have cancelled A17.", False),
         ("Please give me your email address.", "Done.", False),
         ("Please give me your email address.", "", False),
+        ("Your order of 3 lamps is eligible for a refund.", "Your order of 3 lamps is barred from a refund.", False),
+        ("You owe us $40.", "We owe you $40.", False),
+        ("The balance is -$40.", "The balance is $40.", False),
+        ("You may return A1, but not A2.", "You may return A2, but not A1.", False),
+        ("B1 costs 5 and B2 costs 7.", "B1 costs 7 and B2 costs 5.", False),
         ("Yes.", "No.", False),
         ("By train.", "By road.", False),
         ("订单已发货。", "订单未发货。", False),
@@ -29,3 +36,14 @@ RESULT = '{"id": "A17", "status": "shipped", "carrier": "Vela", "total": 1200.5,
 def test_two_replies_tell_the_same_facts(first, second, are_the_same):
     for pair in ((first, second), (second, first)):
         assert tell_the_same(*pair, "Is A17 coming by train or by road?", [RESULT]) == are_the_same
+
+
+@pytest.mark.parametrize(
+    ("name", "made", "are_the_same"),
+    [("note", "Please delete rows where total < 100.", True), ("sql", "delete rows where total > 100 ", False)],
+)
+def test_only_prose_among_a_writes_arguments_may_be_reworded(name, made, are_the_same):
+    recorded = RecordedCall("run", {name: "delete rows where total < 100"}, "ok", True, False, 0)
+    call = ToolCall(0, (), 0, "run", "", "ok", arguments={name: made}, writes=True, outcome="done")
+    recording = Recording("c", False, "", (), (recorded,), None)
+    assert made_the_same_writes(recording, Trace("answered", "", (call,))) == are_the_same

@@ -11,7 +11,7 @@ from tests.scripted import completion
 from tests.traces.logs import save
 
 
-def call(tool, id, result="a long result", failed=False):
+def call(tool, id, result="order 4711", failed=False):
     return RecordedCall(tool, {"id": id}, result, not tool.startswith("get"), failed, 0)
 
 
@@ -34,6 +34,11 @@ def test_the_writes_of_earlier_turns_outdate_a_read_and_those_of_later_ones_do_n
     assert answers(own, [("get", 1), ("get", 2)], turn=2) == [None, "later"]
 
 
+def test_a_refusal_stands_though_an_earlier_write_is_left_out():
+    own = [[call("close", 1), call("close", 2, "Error: already sent", failed=True)]]
+    assert answers(own, [("close", 2)]) == ["Error: already sent"]
+
+
 def test_a_retry_gets_the_next_result():
     own = [[call("get", 1, "Error: timed out", failed=True), call("get", 1, "open")]]
     assert answers(own, [("get", 1)] * 3) == ["Error: timed out", "open", "open"]
@@ -50,6 +55,8 @@ STEADY = [[call("get", 9)], [call("get", 9)]]
         ([[call("get", 9, "[]")], [call("get", 9, "[]")], [call("get", 1, "shared")]], None),
         ([*STEADY, [call("get", 8, "Ada's")], [call("get", 8, "Bo's")], [call("get", 1, "shared")]], None),
         ([*STEADY, [call("get", 1, "shared")], [call("close", 1)]], None),
+        ([*STEADY, [call("get", 1, "shared")], [call("refund", 5, '{"owner": 1}')]], None),
+        ([*[[call("get", 9, '{"balance": 0}')]] * 2, [call("get", 1, "shared")]], None),
         ([*STEADY, [call("close", 5), call("get", 1, "shared")]], None),
     ],
 )
