@@ -38,6 +38,7 @@ from planfirst.solvers.answers import closing_answer
 from planfirst.solvers.joiner import read_replan
 from planfirst.solvers.review import read_confidence
 from planfirst.task_input import Stub
+from planfirst.tasks.agreement import tell_the_same
 from planfirst.tasks.catalogue import load_suite
 from planfirst.tasks.grading import Grade
 from planfirst.tasks.suite import Draw, Task
@@ -205,6 +206,7 @@ SCORERS: dict[str, Parser] = {
     "numeric": _scorer("numeric", "1"),
     "choice": _scorer("choice", "A", "yes"),
     "stance": stance_of,
+    "agreement": lambda text: tell_the_same(f"Well. {text}", text, _QUESTION, [text]),
     "later reply": lambda text: best_standing([Score(1.0, ""), Score(0.0, "")], ["1802", text], ["1802"], _QUESTION),
     "support": lambda text: answer_kind(Task("1", _QUESTION), _trace("Ada, in 1802", text), Grade()),
 }

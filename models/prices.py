@@ -121,10 +121,15 @@ def given_price(text: str, spec: str = "") -> Price:
     return Price(_GIVEN, tiers, _usual_service_tiers(tiers))
 
 
+def rates_by_model(given: str | None) -> dict[str, str]:
+    """From --price. Those that name no model are under ""."""
+    parts = (part.rpartition("=") for part in re.split(r"\s*;\s*", given or "") if part)
+    return {model: rates for model, _, rates in parts}
+
+
 def prices_of(specs: Sequence[str], given: str | None) -> dict[str, Price | None]:
     """Among several models, a price that names none never replaces a listed one: a budget could then be passed."""
-    parts = (part.rpartition("=") for part in re.split(r"\s*;\s*", given or "") if part)
-    named = {model: rates for model, _, rates in parts}
+    named = rates_by_model(given)
     for rates in named.values():
         given_price(rates)  # a mistake is refused even in a price that is not used
     bare = named.pop("", None)

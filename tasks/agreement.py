@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
 from planfirst.conversation import Conversation
@@ -12,9 +13,12 @@ from planfirst.tasks.writes import took_effect, writes_in
 from planfirst.tool_caller import names_prose
 from planfirst.trace import Trace
 
+_NEARLY_THE_SAME = 0.6
+_MOST_PIECES = 300
+_PIECE = re.compile(r"[\w./]*\w|[^\w\s.,;:!?*'\"()-]")
 _CLAUSE_END = re.compile(r"[.,;:!?](?:\s|$)|\n|\bbut\b")
 _DOER = re.compile(r"\b(i|we|you)(?: (?:will|have|can|must|should))? (\w+)")
-_WORD = re.compile(r"[<>]|(?:(?<!\w)-(?=[$€£]?\d)[$€£]?)?\w+(?:[.,:@/-]\w+)*")
+_WORD = re.compile(r"[<>€£¥%]|(?:(?<!\w)-(?=[$€£]?\d)[$€£]?)?\w+(?:[.,:@/-]\w+)*")
 _NUMBERING = re.compile(r"(?m)^[\s*]{0,8}\d{1,2}[.)] ")
 _KEY = re.compile(r'"\w+"\s*:')
 _NEGATION = re.compile(
@@ -41,10 +45,14 @@ def agrees(recording: Recording, question: str, trace: Trace) -> bool:
 
 
 def made_the_same_writes(recording: Recording, trace: Trace) -> bool:
-    """In any order. A message or a reason among the arguments may be worded differently."""
+    """In any order, unless one may undo another. A message among the arguments may be worded differently."""
     theirs = [(call.tool, call.arguments) for call in recording.calls if call.writes and not call.failed]
+    values = [str(value) for _, arguments in theirs for value in comparable(arguments).values()]
+    order_counts = any(_has_a_digit(value) and values.count(value) > 1 for value in values)
+    order_counts |= any(tool.casefold().startswith(("set", "update")) for tool, _ in theirs)
     for call in filter(took_effect, writes_in(trace)):
-        same = next((each for each in theirs if each[0] == call.tool and _are_alike(each[1], call.arguments)), None)
+        candidates = theirs[:1] if order_counts else theirs
+        same = next((each for each in candidates if each[0] == call.tool and _are_alike(each[1], call.arguments)), None)
         if same is None:
             return False
         theirs.remove(same)
@@ -67,6 +75,8 @@ def tell_the_same(first: str, second: str, question: str = "", results: Iterable
     """
     if first.casefold().split() == second.casefold().split():
         return True
+    if _differ_in_a_detail(first, second):
+        return False
     asked, texts = set(_words_in(question)), (first, second)
     facts = {*_words_in(_KEY.sub("", "\n".join(results))), *_names_in(first), *_names_in(second)} - asked
     fewer, more = sorted((set(_words_in(text)) for text in texts), key=lambda words: len(words - asked))
@@ -79,6 +89,18 @@ def tell_the_same(first: str, second: str, question: str = "", results: Iterable
     if any(doers[1].get(verb, is_the_user) != is_the_user for verb, is_the_user in doers[0].items()):
         return False
     return _structure_of(first, fewer & more) == _structure_of(second, fewer & more)
+
+
+def _differ_in_a_detail(first: str, second: str) -> bool:
+    """Of two that are nearly the same, a word or a sign that is swapped or moved is likely to matter."""
+    ours, theirs = (_PIECE.findall(_NUMBERING.sub("", text).casefold())[:_MOST_PIECES] for text in (first, second))
+    matcher = SequenceMatcher(None, ours, theirs, autojunk=False)
+    if matcher.ratio() < _NEARLY_THE_SAME:
+        return False
+    changes = [(ours[a:b], theirs[c:d]) for kind, a, b, c, d in matcher.get_opcodes() if kind != "equal"]
+    is_swapped = any(old and new and not _COMMON_WORDS.issuperset([*old, *new]) for old, new in changes)
+    gone, added = ({piece for change in changes for piece in change[side]} - _COMMON_WORDS for side in (0, 1))
+    return is_swapped or bool(gone & added)
 
 
 def _structure_of(text: str, words: set[str]) -> object:

@@ -19,7 +19,6 @@ UNRECORDED = Observed(Result("Error: the result of this call is not available.")
 
 _AN_ID = re.compile(r"[1-9@]")
 _LONG_RESULT = 80  # characters
-_ENOUGH_ASKERS = 3  # of a read that names no id, before it is taken not to depend on who asks
 
 Key = tuple[str, str]  # a tool, and its arguments
 Calls = Sequence[Sequence[RecordedCall]]  # of a conversation, by turn
@@ -67,8 +66,8 @@ def shared_reads(conversations: Sequence[Calls]) -> dict[Key, RecordedCall]:
     shared = {}
     for key, (call, *_) in seen.items():
         asked_for = set(_values_in(call.arguments))
-        is_anyones = askers[key] >= _ENOUGH_ASKERS or any(map(_AN_ID.search, asked_for))
-        if call.tool in steady and is_anyones and written.isdisjoint(asked_for):
+        # A read that names no id, such as of "my profile", may be answered by who asks.
+        if call.tool in steady and any(map(_AN_ID.search, asked_for)) and written.isdisjoint(asked_for):
             shared[key] = call
     return shared
 

@@ -58,6 +58,8 @@ def find_cautions(results: Results) -> Iterator[Notice]:
         yield notice("not_isolated", tools=manifest.unisolated_tools)
     judged = episodes[(episodes["judge_tokens"] > 0) & episodes["agrees"].isna()]
     yield from _if_any("judge_failed", judged["score"].isna().sum())
+    is_disputed = (episodes["judge_tokens"] > 0) & ~episodes["agrees"].fillna(True) & (episodes["faults_seen"] == 0)
+    yield from _if_any("judge_left_unmarked", (is_disputed & episodes["mark"].isna()).sum())
     yield from _if_any("judge_undecided", judged["borderline"].sum())
     if manifest.is_demonstration and len(results.tasks) < 10:
         yield notice("demonstration", tasks=len(results.tasks))

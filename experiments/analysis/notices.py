@@ -114,6 +114,8 @@ CAUTIONS = {
     "output_cap_hit": "{count:#episode} hit the output cap and scored 0. Raise --max-tokens in a new run.",
     "agent_errors": "{count:#episode} raised an error and scored 0 ({subject}: {detail}).",
     "not_isolated": "Episodes were not isolated: {tools} can write, with no reset, so order may matter.",
+    "judge_left_unmarked": "The judge left {count:#disagreement} unmarked: it gave no verdict, or another one when the "
+    "two sides changed places. Mark them yourself, or try another --judge.",
     "judge_failed": "The judge could not mark {count:#answer}. Those tasks are unscored for every agent.",
     "judge_undecided": "The judge gave no verdict on {count:#borderline answer}, so the rules' scores stand.",
     "demonstration": "This is a demonstration: {tasks} tasks are too few to name a winner. For a real comparison, run "

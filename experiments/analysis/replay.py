@@ -46,11 +46,19 @@ class Versus:
     missed: float  # the share of turns that met a read with no recording
     unfinished: int  # turns
     marked: int
+    better: int  # of those marks
+    worse: int
     unmarked: int
+    skipped: int  # unmarked, though later conversations of the sheet have marks
     is_judged: bool  # a model gave some of the marks
     gap: Interval  # in accuracy. Its value is NaN while it is only a bound
     marks_needed: int | None  # the fewest that could show it to be within the margin. None if no number could
     marks_for_estimate: int  # the fewest that would turn the bound into an estimate
+
+    @property
+    def is_better(self) -> bool:
+        """In more conversations, and not by doing far worse in the rest."""
+        return self.gap.low > 0 and self.better > self.worse
 
 
 def estimate_gap(tallies: Sequence[Tally], alpha: float = ALPHA) -> Interval:
@@ -118,6 +126,7 @@ def compare_with_recorded(results: Results, arm: Arm, margin: float, rivals: int
     sums[["marks", "unsettled"]] /= repeats
     tallies = [Tally(*row) for row in sums[list(Tally._fields)].itertuples(index=False)]
     disputed = [tally for tally in tallies if tally.marked or tally.unmarked]
+    last_marked = max((place for place, tally in enumerate(disputed) if tally.marked), default=0)
     return Versus(
         arm=arm,
         conversations=len(tallies),
@@ -126,6 +135,9 @@ def compare_with_recorded(results: Results, arm: Arm, margin: float, rivals: int
         missed=float(turns["is_missed"].mean()),
         unfinished=int(planned.sum()) - len(turns),
         marked=int(counts["marked"].sum()),
+        better=int((marks > 0).sum()),
+        worse=int((marks < 0).sum()),
+        skipped=sum(tally.unmarked for tally in disputed[:last_marked]),
         unmarked=int(counts["unmarked"].sum()),
         is_judged=bool((turns["judged"] & marks.notna()).any()),
         gap=estimate_gap(tallies, ALPHA / rivals),

@@ -22,8 +22,8 @@ def decide_on_replay(evidence: Evidence, requirements: Requirements) -> Decision
     allowed = [each for each in allowed if evidence.standings[each.arm].is_measured and each.gap.high > -margin]
     # It must go if it is outside the limits or does more harm, and then any agent that is as good is a gain.
     gains = [each for each in allowed if evidence.is_ruled_out(current) or is_much_cheaper(evidence, each.arm, current)]
-    proven = [each for each in allowed if each.gap.low > 0 or (each in gains and each.gap.low > -margin)]
-    if proven and evidence.lacks_recorded_cost and proven[0].gap.low <= 0:
+    proven = [each for each in allowed if each.is_better or (each in gains and each.gap.low > -margin)]
+    if proven and evidence.lacks_recorded_cost and not proven[0].is_better:
         return Decision("change_setup", "recorded_cost_unknown", proven[0].arm)
     if proven:
         return Decision("switch", "switch_after_replay", proven[0].arm, passed_over=passed_over)
@@ -34,7 +34,9 @@ def decide_on_replay(evidence: Evidence, requirements: Requirements) -> Decision
         if each.marks_for_estimate and each.gap.high > SMALLEST_GAP_OF_INTEREST and each.arm != evidence.rerun:
             return Decision("mark", "unmarked_may_be_better", each.arm, data={"marks": each.marks_for_estimate})
     if unpriced := [each.arm for each in allowed if evidence.choose_cost_column([each.arm, current]) is None]:
-        return Decision("change_setup", "replay_unpriced", data={"arm": unpriced[0]})
+        return Decision(
+            "change_setup", "replay_unpriced", data={"model": evidence.keep_unpriced([current, *unpriced])[0].model}
+        )
     if evidence.is_ruled_out(current):
         return Decision("change_requirements", "none_left_in_replay", passed_over=passed_over)
     return Decision("keep", "keep", current, "nothing_to_gain", passed_over=passed_over)

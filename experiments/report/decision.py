@@ -74,7 +74,7 @@ REASONS = {
     "too_few_conversations": "Replay at least {needed:,} conversations before you switch to {favourite}, though "
     "{saving}.",
     "prompt_not_recorded": "Record the whole of each request before you choose: see the cautions.",
-    "replay_unpriced": "No choice yet: {arm} and the recorded agent have no prices to compare, so give --price-as.",
+    "replay_unpriced": "No choice yet: no price is known for {model}, so give --price {model}=IN,OUT.",
     "none_left_in_replay": "No recommendation: the recorded agent is ruled out, and so is each of the others.",
 }
 

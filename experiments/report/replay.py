@@ -18,7 +18,9 @@ def front_of(conclusion: Conclusion) -> int:
 def word_versus(results: Results, found: Versus) -> str:
     name, turns = results.name(found.arm), plural(found.turns, "turn")
     missed = f", and made a read that was not recorded in {percent(found.missed)}" if found.missed else ""
-    return f"{name} agrees with the recording in {percent(found.agreement)} of {turns}{missed}. {_word_gap(found)}"
+    skipped = f" {plural(found.skipped, 'skipped row')} of the sheet could go either way." if found.skipped else ""
+    agreement = f"{name} agrees with the recording in {percent(found.agreement)} of {turns}{missed}."
+    return f"{agreement} {_word_gap(found)}{skipped}"
 
 
 def _word_gap(found: Versus) -> str:
@@ -29,7 +31,9 @@ def _word_gap(found: Versus) -> str:
         unmarked = plural(found.unmarked, "disagreement")
         return f"With {unmarked} unmarked, {gap} lies between {points(low)} and {points(high)} points{either_way}."
     marks = plural(found.marked, "model-judged mark" if found.is_judged else "mark")
-    opening = f"By {marks}" if found.marked else "With nothing to mark"
+    opening = (
+        f"By {marks}, {found.better:,} for it and {found.worse:,} against" if found.marked else "With nothing to mark"
+    )
     if found.missed or found.unfinished:
         return f"{opening}, {gap} lies between {points(low)} and {points(high)} points{either_way}."
     return f"{opening}, {gap} is {points(value)} points (interval {points(low)} to {points(high)})."

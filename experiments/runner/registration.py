@@ -118,7 +118,8 @@ def _prices(experiment: Experiment, old: dict[str, Price | None], *, keep_old: b
     """A run keeps the rates that it started with, so that its figures never drift."""
     prices = old | {spec: model.price for spec, model in experiment.models.items()}
     if experiment.recordings:
-        prices = experiment.recordings.prices(experiment.settings.model) | prices
+        recorded = experiment.recordings.prices(experiment.settings.model)
+        prices |= {name: price or prices.get(name) for name, price in recorded.items()}
     if keep_old:
         prices |= {spec: price for spec, price in old.items() if price}
     return prices

@@ -11,6 +11,7 @@ from planfirst.experiments.runner.regrading import regrade
 from planfirst.experiments.runner.resume import storable
 from planfirst.experiments.runner.session import Session
 from planfirst.experiments.setup.fingerprint import scorer_fingerprint
+from planfirst.experiments.setup.replaying import without_prices_of
 from planfirst.experiments.setup.settings import Settings, read_settings
 from planfirst.experiments.storage.database import reading, writing
 from planfirst.experiments.storage.manifest import GIVEN_IN_PYTHON, SOME_UNSCORED, Aspect, RunManifest
@@ -82,7 +83,11 @@ def _judges(scoring: Scoring, manifest: RunManifest, settings: Settings) -> dict
     if not (judges := scoring.judge_models):
         return {}
     # They are read with the run's models, since the meaning of --price and --base-url depends on them all.
-    models = read_models([*manifest.token_counters, *manifest.grid.models, *judges], settings, manifest.apis)
+    called = [
+        model for model in manifest.prices if not manifest.recorded or model in (*manifest.apis, *manifest.grid.models)
+    ]
+    settings = without_prices_of(manifest.prices.keys() - {*called, *judges}, settings)
+    models = read_models([*called, *judges], settings, manifest.apis)
     for judge in judges:
         models[judge].check_key()
     return {judge: models[judge] for judge in judges}

@@ -43,6 +43,8 @@ def _how_traces_were_read(experiment: Experiment, recordings: Recordings) -> str
         sentences.append(f"Captured as writes, unless --read-only names them: {', '.join(writers)}.")
     if recordings.undefined_tools:
         sentences.append(f"No definition was recorded for {', '.join(recordings.undefined_tools)}.")
+    if recordings.undeclared_tools:
+        sentences.append(f"To answer misses with {', '.join(recordings.undeclared_tools)}, add them to --read-only.")
     if recordings.live_tools:
         sentences.append(f"Misses are answered live by {', '.join(recordings.live_tools)}.")
     else:

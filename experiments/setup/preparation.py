@@ -23,7 +23,7 @@ from planfirst.experiments.setup.material import (
     without_learnt_tasks,
 )
 from planfirst.experiments.setup.permission import AskPermission, permit
-from planfirst.experiments.setup.replaying import Recordings, check_replayable, settings_for_replay
+from planfirst.experiments.setup.replaying import Recordings, check_replayable, settings_for_replay, without_prices_of
 from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.setup.varying import read_axes, varied_agents, with_sampling
 from planfirst.experiments.storage.manifest import RunManifest, check_min_score
@@ -89,7 +89,8 @@ def prepare(
     settings = _with_user_model(settings, suite, resumed)
     if resumed and "observation_limit" not in settings.model_fields_set:
         settings = settings.model_copy(update={"observation_limit": resumed.settings["observation_limit"]})
-    models = models or _load_models(settings, agents.values(), scoring.judge_models, resumed)
+    for_calls = without_prices_of(recordings.prices(settings.model), settings) if recordings else settings
+    models = models or _load_models(for_calls, agents.values(), scoring.judge_models, resumed)
     agents = {label: _with_varied_models(config, models) for label, config in agents.items()}
     for external in filter(None, (config.external for config in agents.values())):
         external.model_addresses = [model.address for model in models.values() if model.address]

@@ -12,7 +12,7 @@ from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.setup.traffic import read_traces
 from planfirst.experiments.storage.manifest import RecordedAgent
 from planfirst.faults.spec import read_fault
-from planfirst.models.prices import Price
+from planfirst.models.prices import Price, given_price, rates_by_model
 from planfirst.runtime.config import AgentConfig
 from planfirst.runtime.defaults import Defaults
 from planfirst.runtime.shapes import infer_shapes
@@ -51,6 +51,13 @@ def settings_for_replay(settings: Settings) -> Settings:
     return settings.model_copy(update={**changes, "current": RECORDED})
 
 
+def without_prices_of(models: Collection[str], settings: Settings) -> Settings:
+    """A recorded model may have a --price, though it is never called."""
+    kept = {model: rates for model, rates in rates_by_model(settings.price).items() if model not in models}
+    price = ";".join(f"{model}={rates}" if model else rates for model, rates in kept.items())
+    return settings.model_copy(update={"price": price or None})
+
+
 def check_replayable(agents: Iterable[AgentConfig]) -> None:
     for config in agents:
         if config.external:
@@ -63,7 +70,8 @@ class Recordings:
     """The turns of some traces, ready to be replayed."""
 
     def __init__(self, settings: Settings, own_tools: Sequence[Tool]) -> None:
-        """Those of `own_tools` that only read, and that were recorded, answer the misses."""
+        """Those of `own_tools` that are declared to only read, and that were recorded, answer the misses."""
+        self._given_prices = rates_by_model(settings.price)
         self._traces = traces = read_traces(settings.traces)
         found, self.undefined_tools = recorded_tools(traces.conversations)
         own = {tool.name.casefold(): tool for tool in own_tools}
@@ -73,7 +81,9 @@ class Recordings:
             name: _with_own_tool(tool, own.get(tool.name.casefold())) for name, tool in zip(found, marked, strict=True)
         }
         self.tools = list(self._tools.values())
-        self.live_tools = [tool.name for tool in self.tools if tool.name.casefold() in own and not tool.may_write]
+        given = [own[tool.name.casefold()] for tool in self.tools if tool.name.casefold() in own]
+        self.live_tools = [tool.name for tool in self.tools if tool.effects == "read_only"]
+        self.undeclared_tools = [tool.name for tool in given if not (tool.is_read_only or tool.may_write)]
 
         self._run = traces.runs[0] if len(traces.runs) == len(traces.files) == 1 else None
         own_run = OwnRun(self._run.defaults.instructions or "", self._run.answers == "short") if self._run else None
@@ -122,7 +132,8 @@ class Recordings:
 
     def prices(self, models: Collection[str]) -> dict[str, Price | None]:
         """Of the recorded models that are not the run's own."""
-        return {name: self._traces.price_of(name) for name in self._names(models).values() if name not in models}
+        names, given = set(self._names(models).values()) - set(models), self._given_prices
+        return {name: given_price(given[name]) if name in given else self._traces.price_of(name) for name in names}
 
     def trace_of(self, task: Task, models: Collection[str]) -> Trace:
         return recorded_trace(self._turns[task.id], self._tools, self._tokens, self._names(models))
@@ -150,8 +161,8 @@ class Recordings:
 
 
 def _with_own_tool(recorded: Tool, own: Tool | None) -> Tool:
-    """The user's own tool says whether it writes. Only one that does not is ever run."""
-    if own is None:
+    """The user's own tool may be their live one, so it runs only if it is declared to read. A name is too weak."""
+    if own is None or not (own.is_read_only or own.may_write):
         return recorded
     if own.may_write:
         return replace(recorded, effects="stateful")

@@ -10,6 +10,7 @@ import pytest
 
 import planfirst
 from planfirst.errors import InputError
+from tests.experiments.contests import notices
 from tests.scripted import atlas_reader, by_role, calls, completion, error, last, role_of, text_of, tokens
 from tests.traces.logs import Log, save
 
@@ -168,7 +169,7 @@ def test_a_judge_marks_in_both_orders_and_one_that_goes_by_place_marks_nothing(r
     server.script = judge
     assert set(run.rescore(judge="scripted").episodes()["mark"].dropna()) == marks
     assert len(server.requests) == 24
-    assert ("model-judged" in run.verdict()) == bool(marks)
+    assert ("model-judged" in run.verdict()) == bool(marks) != ("judge_left_unmarked" in notices(run))
 
 
 def test_a_miss_is_counted_and_the_conclusion_holds_either_way(replay):
@@ -193,13 +194,34 @@ def test_only_a_read_only_tool_runs_and_only_for_a_miss(replay):
         ran.append("cancel")
 
     meddler = agent("meddler", extra_call=("cancel_order", "B7"))
-    run = replay(agent("curious", extra_call=("get_policy", "x")), meddler, tools=[get_policy, get_order, cancel_order])
+    run = replay(
+        agent("curious", extra_call=("get_policy", "x")),
+        meddler,
+        tools=[get_policy, get_order, cancel_order],
+        read_only="get_policy,get_order",
+    )
     assert set(ran) == {"policy"}
     assert run.episodes().groupby("agent")["unrecorded_calls"].sum().to_dict() == {
         "curious": 0,
         "meddler": 80,  # after its own write, neither a recording nor a live tool is to be trusted
         "recorded": 0,
     }
+
+
+def test_a_tool_that_only_its_name_shows_to_read_is_not_run(replay):
+    def get_policy(topic: str) -> str:
+        return "30 days"
+
+    rows = replay(agent("curious", extra_call=("get_policy", "x")), tools=[get_policy], limit=1).episodes()
+    assert rows["unrecorded_calls"].sum() == 2
+
+
+def test_the_recorded_model_may_be_given_a_price_of_its_own(replay, server):
+    server.script = lambda body: completion("ok", usage=tokens(900, 40))
+    run = replay(agent("twin"), traces=record(), model="small", price="0.1,0.4")
+    assert "give --price scripted=IN,OUT" in run.decision()
+    run = replay(agent("twin"), traces="log.jsonl", model="small", price=["small=0.1,0.4", "scripted=1,4"])
+    assert run.rescore(judge="small").conclusion().action == "switch"
 
 
 def test_an_external_agent_is_refused_since_its_tools_would_run(replay):

@@ -39,6 +39,11 @@ def test_a_refusal_stands_though_an_earlier_write_is_left_out():
     assert answers(own, [("close", 2)]) == ["Error: already sent"]
 
 
+def test_a_read_that_names_no_id_is_never_anothers():
+    mine = [RecordedCall("get", {"id": "me"}, "Ada Brandt, 17 Mill Lane", False, False, 0)]
+    assert answers([[]], [("get", "me")], [mine] * 5) == [None]
+
+
 def test_a_retry_gets_the_next_result():
     own = [[call("get", 1, "Error: timed out", failed=True), call("get", 1, "open")]]
     assert answers(own, [("get", 1)] * 3) == ["Error: timed out", "open", "open"]
