@@ -6,14 +6,7 @@ from openinference.instrumentation.langchain import LangChainInstrumentor
 from opentelemetry.exporter.otlp.json.file import FileSpanExporter
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-from shop import get_carrier, get_order
-
-PROMPT = """You answer questions about orders, in one short sentence.
-An order's id is like A17. Only get_order takes one, so always call get_order first, and wait for its result.
-That result holds the order's item and its carrier_id.
-For the carrier's name or depot, then call get_carrier with that carrier_id, such as K2.
-For how many are in stock, then call get_stock with that item, such as lamp.
-Never cancel an order unless you are asked to."""
+from shop import PROMPT, get_carrier, get_order
 
 provider = TracerProvider()
 provider.add_span_processor(SimpleSpanProcessor(FileSpanExporter("shop.jsonl")))
@@ -34,5 +27,35 @@ tools = [get_order, get_carrier, get_stock, cancel_order]
 graph = create_agent(ChatOpenAI(model="HuggingFaceTB/SmolLM3-3B"), tools, system_prompt=PROMPT)
 
 
+def worked_example(question, calls, reply):
+    """A small model needs to be shown that one result leads to the next call."""
+    yield {"role": "user", "content": question}
+    for tool, arguments, result in calls:
+        id = f"{tool}_{next(iter(arguments.values()))}"
+        yield {"role": "assistant", "content": "", "tool_calls": [{"id": id, "name": tool, "args": arguments}]}
+        yield {"role": "tool", "tool_call_id": id, "content": result}
+    yield {"role": "assistant", "content": reply}
+
+
+EXAMPLES = [
+    *worked_example(
+        "Where is the depot of the carrier of order A90?",
+        [
+            ("get_order", {"order_id": "A90"}, '{"id": "A90", "item": "drum", "carrier_id": "K7"}'),
+            ("get_carrier", {"carrier_id": "K7"}, '{"name": "Polar", "depot": "Oulu"}'),
+        ],
+        "Oulu.",
+    ),
+    *worked_example(
+        "How many of the item in order A91 are in stock?",
+        [
+            ("get_order", {"order_id": "A91"}, '{"id": "A91", "item": "vase", "carrier_id": "K8"}'),
+            ("get_stock", {"item": "vase"}, "5 in stock"),
+        ],
+        "5.",
+    ),
+]
+
+
 def answer(question):
-    return graph.invoke({"messages": [("user", question)]})["messages"][-1].text
+    return graph.invoke({"messages": [*EXAMPLES, ("user", question)]})["messages"][-1].text

@@ -157,9 +157,11 @@ def _saving(change: Change, ends: Ends, billed: float | None, *, has_times: bool
         wholes_and_rests = ((getattr(before, measure), getattr(after, measure)) for before, after in ends)
         return _range_of(round(1 - rest / whole, 4) + 0.0 if whole else 0.0 for whole, rest in wholes_and_rests)
 
+    # To a thousandth of the bill, below which the difference is only our rounding.
+    dollars = (old.dollars * round(1 - new.dollars / old.dollars, 3) if old.dollars else 0.0 for old, new in ends)
     return Saving(
         change=change,
-        cost_usd=None if billed is None else _range_of(billed * (old.dollars - new.dollars) for old, new in ends),
+        cost_usd=None if billed is None else _range_of(billed * amount for amount in dollars),
         cost_share=None if billed is None else share_of("dollars"),
         tokens_share=share_of("tokens"),
         model_calls_share=share_of("calls"),

@@ -29,11 +29,11 @@ class Traffic:
 
     @cached_property
     def shortest_prefixes(self) -> dict[str, int]:
-        """That each model's server caches: as its provider states, unless it is seen to cache less."""
+        """That each model's server caches: as its provider states, or any length if it is seen to cache less."""
         shortest = {model: shortest_prefix(model) for model in self.prices}
         for step, tokens in self.tokens.items():
-            if tokens.usage.cached:
-                shortest[step.call.model] = min(shortest[step.call.model], tokens.usage.cached)
+            if 0 < (tokens.usage.cached or 0) < shortest[step.call.model]:
+                shortest[step.call.model] = 0
         return shortest
 
     def hit_rates(self) -> dict[str, float]:

@@ -286,7 +286,6 @@ def _signed_percent(share: float) -> str:
 
 
 def _signed_dollars(amount: float) -> str:
-    amount = round(amount, 4)
     return ("−" if amount < 0 else "") + dollars(abs(amount))
 
 
