@@ -164,7 +164,7 @@ class Run:
         With no scorer it is the run's own. `labels` is a marked sheet. `settings`, such as `judge`, are for a judge.
         """
         from planfirst.experiments.runner.labels import apply_labels, read_labels
-        from planfirst.experiments.runner.marks import apply_marks, read_marks
+        from planfirst.experiments.runner.marks import read_marks
         from planfirst.experiments.runner.rescore import rescore
 
         scores, marks = {}, {}
@@ -176,9 +176,9 @@ class Run:
             if scorer or settings.get("judge") or not labels:
                 rescore(self.folder, scorer, settings)
             if scores:
-                apply_labels(self.folder, scores)
+                apply_labels(self.folder, scores, "label")
             if marks:
-                apply_marks(self.folder, marks)
+                apply_labels(self.folder, marks, "mark")
         return self._refreshed()
 
     def restore(self, scoring: int | None = None) -> "Run":

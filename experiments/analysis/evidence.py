@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-import numpy as np
-
 from planfirst.errors import unknown
 from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.cuts import as_if_uncut
@@ -278,10 +276,11 @@ def _is_inside_limits(results: Results, arm: Arm, requirements: Requirements) ->
     # An episode whose harm is unknown counts against the limit.
     harms = (of_arm.fillna(1) > 0 for (_, other), of_arm in results.harms.items() if other == arm)
     harm = round(100 * max(each.any(axis=1).mean() for each in harms), 9)
-    limits = (requirements.max_latency, requirements.max_cost, requirements.max_harm)
     if arm == results.recorded:  # it is not ruled out for what its traces do not say
-        latency, cost, harm = *np.nan_to_num([latency, cost]), 100 * results.harm_rate(results.baseline, arm)
-    return all(limit is None or value <= limit for value, limit in zip((latency, cost, harm), limits, strict=True))
+        latency, cost = (0.0 if math.isnan(value) else value for value in (latency, cost))
+        harm = 100 * results.harm_rate(results.baseline, arm)
+    limits = ((latency, requirements.max_latency), (cost, requirements.max_cost), (harm, requirements.max_harm))
+    return all(limit is None or value <= limit for value, limit in limits)
 
 
 def _is_good_enough(results: Results, arm: Arm, allowed: list[Arm], requirements: Requirements) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from planfirst.errors import InputError
 from planfirst.experiments.runner.marks import marked_rows
@@ -63,12 +63,12 @@ def holds_marks(file: Path) -> bool:
     return False
 
 
-def apply_labels(folder: Path, labels: Mapping[Cell, float]) -> None:
-    """Earlier marks stay, unless these replace them."""
+def apply_labels(folder: Path, labels: Mapping[Cell, Any], field: Literal["label", "mark"]) -> None:
+    """Earlier marks stay, unless these replace them. `field` is that of a `Grade` which holds them."""
     with writing(folder) as store:
         grades = store.grades()
-        changed = {cell: replace(grades[cell], label=m) for cell, m in labels.items() if grades[cell].label != m}
-        if changed:
+        changed = {cell: replace(grades[cell], **{field: mark}) for cell, mark in labels.items()}
+        if any(grade != grades[cell] for cell, grade in changed.items()):
             store.replace_grades(changed, ScoringRecord.of(store.manifest()))
 
 

@@ -1,15 +1,13 @@
-"""Read a person's marks from a sheet of disagreements, and apply them to a replay."""
+"""Read a person's marks from a sheet of disagreements."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from planfirst.errors import InputError
 from planfirst.experiments.analysis.disagreements import rows_of
 from planfirst.experiments.analysis.results import Results
-from planfirst.experiments.storage.database import reading, writing
+from planfirst.experiments.storage.database import reading
 from planfirst.experiments.storage.records import Cell
-from planfirst.experiments.storage.scorings import ScoringRecord
 from planfirst.tasks.loaders.formats import file_records
 from planfirst.tasks.loaders.spreadsheets import cell_text
 from planfirst.util.text import fold
@@ -45,15 +43,6 @@ def marked_rows(file: Path) -> Iterator[tuple[str, str, str]]:
         )
         if row.get("better"):
             yield place, fold(row.get("id", "")), fold(row["better"])
-
-
-def apply_marks(folder: Path, marks: Mapping[Cell, int]) -> None:
-    """Earlier marks stay, unless these replace them."""
-    with writing(folder) as store:
-        grades = store.grades()
-        changed = {cell: replace(grades[cell], mark=mark) for cell, mark in marks.items() if grades[cell].mark != mark}
-        if changed:
-            store.replace_grades(changed, ScoringRecord.of(store.manifest()))
 
 
 def _header_score(names: Iterable[str]) -> int:
