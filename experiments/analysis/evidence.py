@@ -271,7 +271,7 @@ def _worst_harm(results: Results, arm: Arm) -> float:
 
 
 def _is_inside_limits(results: Results, arm: Arm, requirements: Requirements) -> bool:
-    latency = results.groups[results.baseline, arm]["slowest_reply_s"].quantile(0.95)
+    latency = float(results.groups[results.baseline, arm]["slowest_reply_s"].quantile(0.95))
     cost = 1000 * results.by_task[results.baseline, arm]["cost_uncached_usd"].mean()
     # An episode whose harm is unknown counts against the limit.
     harms = (of_arm.fillna(1) > 0 for (_, other), of_arm in results.harms.items() if other == arm)
