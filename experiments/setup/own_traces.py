@@ -25,7 +25,7 @@ def read_run(folder: Path, agent: str | None, into: Reading) -> RunManifest:
         clock = 1.0  # an episode's own starts at 0, so they are set one after another
         for number, record in enumerate(store.records()):
             if record.cell.agent != agent:
-                into.skip("episode", "another agent's, which --agent can choose")
+                into.skip("episode", "another agent's")
             elif record.cell.fault != fault:
                 into.skip("episode", "played with an injected fault")
             else:

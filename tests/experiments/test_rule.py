@@ -1,6 +1,7 @@
 """The decision rule, from a table of evidence. Nothing is run."""
 
 import math
+from dataclasses import fields, replace
 from itertools import combinations
 from typing import get_args
 
@@ -11,6 +12,8 @@ from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.differences import Comparisons, Difference
 from planfirst.experiments.analysis.evidence import Evidence, PairTest, Standing
 from planfirst.experiments.analysis.harm import MoreHarm
+from planfirst.experiments.analysis.replay import Versus
+from planfirst.experiments.analysis.replay_rule import decide_on_replay
 from planfirst.experiments.analysis.rule import decide
 from planfirst.experiments.analysis.unsettled import Why
 from planfirst.experiments.report.decision import MERITS, REASONS
@@ -47,6 +50,18 @@ def pair(leader=None, inside_margin=False):
 
 def harmful(*arms):
     return [MoreHarm(each, B if each == A else A, "false claims", "error", (0.3, 0)) for each in arms]
+
+
+def replay(low, high, rival=None, recorded=None, given=None, **found):
+    """By default b costs half as much, and has nothing left to mark."""
+    figures = {field.name: 0 for field in fields(Versus)} | {"conversations": 100, "turns": 100} | found
+    known = evidence(0, recorded or arm(0), rival or arm(0, 0.5), current=A, **given or {})
+    versus = Versus(**figures | {"arm": known.ranked[1], "gap": statistics.Interval((low + high) / 2, low, high)})
+    return replace(known, versus=[versus])
+
+
+def decided(found, required):
+    return (decide_on_replay if found.versus else decide)(found, Requirements(**required))
 
 
 CLEAR, CLOSE = (arm(36, 3), arm(20)), (arm(30, 3), arm(28))
@@ -118,25 +133,48 @@ TABLE = [
     (evidence(40, arm(36, **OUTSIDE), arm(20)), COST, "ship meets_requirements b only_one_inside_limits"),
     (evidence(40, arm(36, **OUTSIDE), arm(0)), COST, "change_requirements choice_never_right"),
     (evidence(40, arm(36, **OUTSIDE), arm(20, **OUTSIDE)), COST, "change_requirements none_inside_limits"),
+    (
+        evidence(40, arm(36, **OUTSIDE), arm(20), harmful=harmful(B)),
+        COST,
+        "change_requirements only_harmful_inside_limits",
+    ),
     (evidence(40, arm(36, **OUTSIDE), arm(20, **UNMEASURED)), COST, "change_setup none_measured"),
     (evidence(40, *CLEAR, has_prices=False), COST, "change_setup cost_limit_unpriced"),
     (evidence(40, *CLEAR, on_flex=True), {"max_latency": 5}, "change_setup latency_on_flex"),
     (evidence(40, *CLOSE, dropped=[C], race_margin=5), MARGIN, "resume dropped_may_qualify"),
     (evidence(40, *CLOSE, dropped=[C], race_margin=10), COST, "resume dropped_may_qualify"),
     (evidence(40, *CLOSE, dropped=[C], race_margin=10), MARGIN, "ship meets_requirements b cheapest_good_enough"),
+    # A replay, in which a is the recorded agent
+    (replay(-0.04, 0.04), {}, "switch switch_after_replay b"),
+    (replay(-0.04, 0.04, rival=arm(0, 0.9)), {}, "keep keep a nothing_to_gain"),
+    (replay(-0.04, 0.04, rival=arm(0, 0.9), recorded=arm(0, **OUTSIDE)), COST, "switch switch_after_replay b"),
+    (replay(-0.04, 0.04, given={"harmful": harmful(B)}), {}, "keep keep a nothing_to_gain"),
+    (replay(-0.04, 0.04, given={"is_recorded_whole": False}), {}, "change_setup prompt_not_recorded"),
+    (replay(-0.04, 0.04, given={"lacks_recorded_cost": True}), {}, "change_setup recorded_cost_unknown b"),
+    (replay(-0.04, 0.04, rival=arm(0, **UNPRICED)), {}, "change_setup replay_unpriced"),
+    (replay(0.01, 0.3, rival=arm(0, 3), better=9, worse=1), {}, "switch switch_after_replay b"),
+    (replay(0.01, 0.3, rival=arm(0, 3), better=9, worse=18), {}, "keep keep a nothing_to_gain"),
+    (replay(-0.3, -0.06), {}, "keep keep a nothing_to_gain"),
+    (replay(-0.3, -0.06, recorded=arm(0, **OUTSIDE)), COST, "change_requirements none_left_in_replay"),
+    (replay(-0.08, 0.08), MARGIN, "switch switch_after_replay b"),
+    (replay(-0.08, 0.08), {}, "run_more_tasks too_few_conversations b"),
+    (replay(-0.3, 0.3, marks_needed=20), {}, "mark unmarked b"),
+    (replay(-0.3, 0.3, marks_for_estimate=20), {}, "mark unmarked b"),
+    (replay(-0.3, 0.3, rival=arm(0), marks_for_estimate=20), {}, "mark unmarked_may_be_better b"),
+    (replay(-0.3, 0.3, missed=0.3), {}, "change_setup too_many_misses b"),
 ]
 
 
 @pytest.mark.parametrize(("found", "required", "expected"), TABLE, ids=[row[-1] for row in TABLE])
 def test_the_rule(found, required, expected):
-    decision = decide(found, Requirements(**required))
+    decision = decided(found, required)
     favourite = decision.favourite and decision.favourite.agent
     assert " ".join(filter(None, [decision.action, decision.reason, favourite, decision.merit])) == expected
     assert (decision.choice is not None) == expected.startswith(("ship", "keep", "switch"))
 
 
 def test_the_table_reaches_every_reason_and_merit_that_has_words():
-    decisions = [decide(found, Requirements(**required)) for found, required, _ in TABLE]
+    decisions = [decided(found, required) for found, required, _ in TABLE]
     assert {decision.reason for decision in decisions} == set(REASONS) - set(get_args(Why))  # test_earned.py has those
     assert {decision.merit for decision in decisions} == {None, *MERITS}
 
