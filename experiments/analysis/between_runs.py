@@ -10,6 +10,7 @@ import pandas as pd
 from planfirst.errors import InputError
 from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.gate import Finding, Limits, Measure, check
+from planfirst.experiments.analysis.replay import compare_with_recorded
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.statistics import Interval, Values
 from planfirst.experiments.storage.records import Arm
@@ -20,7 +21,9 @@ MEASURES: tuple[Measure, ...] = ("accuracy", "cost", "latency")
 LEAST_SHARED = 0.8  # of the smaller run's tasks
 
 # Why a check cannot be told, however many tasks there are. These are exported.
-Obstacle = Literal["not measured", "scored differently", "no price", "unfinished", "tasks changed", "replaced"]
+Obstacle = Literal[
+    "not measured", "scored differently", "no price", "unfinished", "tasks changed", "replaced", "unmarked"
+]
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Paired:
     base: pd.DataFrame
     new: pd.DataFrame
     lost: int  # tasks that both runs have, and one of them has not finished or could not score
+    replay_gap: Interval | None = None  # of two replays, from each one's gap to the recorded agent
 
     def values(self, measure: Measure) -> tuple[Values, Values]:
         """On the tasks where both are known."""
@@ -41,6 +45,8 @@ class Paired:
 
     def change(self, measure: Measure) -> Interval:
         """A difference for accuracy, and a ratio for the others."""
+        if measure == "accuracy" and self.replay_gap:
+            return self.replay_gap
         base, new = self.values(measure)
         return statistics.difference(new - base) if measure == "accuracy" else statistics.ratio(new, base)
 
@@ -123,6 +129,9 @@ class TwoRuns:
         wanted = [(pair, *limit) for pair in self.pairs for limit in limits.by_measure.items()]
         checks = []
         for pair, measure, limit in wanted:
+            if measure == "accuracy" and pair.replay_gap:
+                checks.append(_check_replays(pair, pair.replay_gap, limit))
+                continue
             finding = check(measure, *pair.values(measure), limit, len(wanted))
             obstacle = self._why_not_comparable(pair, measure)
             if obstacle is None and finding.outcome != "broken":
@@ -163,7 +172,18 @@ class TwoRuns:
                 )
                 both = sorted(shared.intersection(base.index, new.index))
                 lost = _unfinished(self.base, base_fault, base_arm) | _unfinished(self.new, fault, new_arm)
-                yield Paired(fault, base_arm, new_arm, base.loc[both], new.loc[both], len(lost & shared))
+                gap = self._replay_gap(base_arm, new_arm) if read_fault(fault).is_baseline else None
+                yield Paired(fault, base_arm, new_arm, base.loc[both], new.loc[both], len(lost & shared), gap)
+
+    def _replay_gap(self, base_arm: Arm, new_arm: Arm) -> Interval | None:
+        """Both intervals must hold at once. It takes the very same turns."""
+        if not (self.base.recorded and self.contents[0] == self.contents[1]):
+            return None
+        old, now = (
+            compare_with_recorded(run, arm, margin=0, rivals=2).gap
+            for run, arm in ((self.base, base_arm), (self.new, new_arm))
+        )
+        return Interval(now.value - old.value, max(-1.0, now.low - old.high), min(1.0, now.high - old.low))
 
     def _by_content(self, run: Results, fault: str, arm: Arm) -> pd.DataFrame:
         """Repeats, and copies of one task, are averaged."""
@@ -176,10 +196,19 @@ class TwoRuns:
             accuracy=rows["score"] if is_measured else float("nan"),
             cost=rows[self.cost_column].astype(float) if is_metered else float("nan"),
             latency=rows["latency_s"] if is_metered and arm.model not in run.on_flex else float("nan"),
+            agrees=rows["agrees"].astype(float),
             question=rows["task_id"].map(lambda id: run.tasks[id].question),
         )
         groups = rows.groupby(rows["task_id"].map(lambda id: run.tasks[id].content))
-        return groups[list(MEASURES)].mean().join(groups[["task_id", "question", "answer"]].first())
+        return groups[[*MEASURES, "agrees"]].mean().join(groups[["task_id", "question", "answer"]].first())
+
+
+def _check_replays(pair: Paired, gap: Interval, limit: float) -> Check:
+    if gap.low >= -limit / 100:
+        return Check(pair, "accuracy", limit, Finding("holds"))
+    if gap.high < -limit / 100:
+        return Check(pair, "accuracy", limit, Finding("broken"))
+    return Check(pair, "accuracy", limit, Finding("unknown"), "unmarked")
 
 
 def _counterparts(old: list[str], now: list[str]) -> dict[str, str]:

@@ -30,6 +30,7 @@ _OBSTACLES: dict[Obstacle, str] = {
     "no price": "The models differ, so cost needs the price of each. Run both with --price, and no --price-as.",
     "unfinished": "{subject}: {lost} did not finish, or got no score, in one of the runs. Resume it first.",
     "tasks changed": "Too many tasks were edited for the rest to stand for all. Run the base on the new ones.",
+    "unmarked": "{subject}: the replays leave its accuracy open. Mark both runs' disagreements, or replay more.",
     "replaced": "An agent, model or fault seems to have been replaced, and was not compared. Give both runs the same.",
 }
 
@@ -50,7 +51,8 @@ def changes_table(runs: TwoRuns) -> Table:
     cost = "tokens" if runs.cost_column == "tokens" else "cost"
     sections: dict[str, list[list[str]]] = {}
     for pair in runs.pairs:
-        scores = " → ".join(figures.percent(side.mean() if len(side) else math.nan) for side in pair.values("accuracy"))
+        sides = (pair.base["agrees"], pair.new["agrees"]) if runs.new.recorded else pair.values("accuracy")
+        scores = " → ".join(figures.percent(side.mean() if len(side) else math.nan) for side in sides)
         changes = (_change(pair, measure) for measure in ("accuracy", "cost", "latency"))
         view = pair_view(*side_names(runs, pair), pair.fault)
         cells = [_name(runs, pair), f"{len(pair.new):,}", scores, *changes]
@@ -60,9 +62,8 @@ def changes_table(runs: TwoRuns) -> Table:
         note += " Cost is the expected bill."
     if any(len(pair.new) < ROUGH_BELOW for pair in runs.pairs):
         note += f" Under {ROUGH_BELOW} tasks, the intervals of {cost} and latency are rough."
-    return Table(
-        "From the base run to the new one", ["agent", "tasks", "score", "points", cost, "latency"], sections, note
-    )
+    headings = ["agent", "tasks", "agrees" if runs.new.recorded else "score", "points", cost, "latency"]
+    return Table("From the base run to the new one", headings, sections, note)
 
 
 def flips_table(flipped: pd.DataFrame) -> Table | None:
@@ -140,7 +141,7 @@ def _change(pair: Paired, measure: Measure) -> str:
         return _SAME
     value, low, high = pair.change(measure)
     if math.isnan(value):
-        return figures.UNKNOWN
+        return figures.UNKNOWN if math.isnan(low) else f"{figures.points(low)} to {figures.points(high)}"
     shown = figures.points if measure == "accuracy" else _rise
     return shown(value) if math.isnan(low) else f"{shown(value)} ({shown(low)} to {shown(high)})"
 

@@ -14,7 +14,7 @@ from planfirst.experiments.report.page import traces
 from planfirst.experiments.report.words import model_name
 from tests.conftest import many_tasks, write_tasks
 from tests.scripted import ScriptedServer, by_role, calls, error, last
-from tests.traces.logs import LONG_RULES, Log, definition
+from tests.traces.logs import LONG_RULES, Log, definition, save
 
 pytestmark = pytest.mark.xdist_group("page")
 
@@ -313,6 +313,20 @@ def test_a_diff_has_a_page_with_both_runs_traces(compare, cli, browse):
 def test_a_run_with_no_episode_to_list_still_opens(compare, browse):
     page = browse(compare(lambda body: error(401, "no")).report())
     expect(page.locator("h1")).to_contain_text("Resume the run")
+
+
+def test_a_replays_page_leads_from_agreement_to_the_turns_that_differ(browse, server):
+    rows = (
+        {"messages": [{"role": "user", "content": f"{n} {MARKUP}"}, {"role": "assistant", "content": "Even."}]}
+        for n in range(4)
+    )
+    server.script = lambda body: "Odd." if int(last(body)[0]) % 2 else "Even."
+    run = planfirst.compare(traces=save(rows), agents="tool-calling", model="scripted", base_url=server.url)
+    page = browse(run.folder / "report.html")
+    page.locator("#results table").first.get_by_text("50%").click()
+    expect(page.locator("#list .count")).to_contain_text("2 ")
+    page.locator("#list tbody a").first.click()
+    expect(page.locator("#task")).to_contain_text("Even.")
 
 
 def test_an_audits_page_keeps_users_text_as_text_and_fits_a_phone(browse):

@@ -342,6 +342,15 @@ def test_an_agent_that_is_no_cheaper_but_better_is_found_by_its_marks(replay, se
     assert run.rescore(labels=mark(run.disagreements())).conclusion().action == "switch"
 
 
+def test_diff_fails_a_replay_that_is_marked_worse_and_passes_none_that_is_unmarked(replay):
+    base, new = replay(agent("a"), out="base"), replay(agent("a", cancels=lambda number: number % 2), out="new")
+    assert planfirst.diff(base, base, max_drop=10).outcome == "holds"
+    unmarked = planfirst.diff(base, new, max_drop=10)
+    assert (unmarked.outcome, "100% → 75%" in unmarked.markdown()) == ("unknown", True)
+    marked = planfirst.diff(base, new.rescore(labels=mark(new.disagreements())), max_drop=10)
+    assert (marked.outcome, list(marked.changes()["gap"])) == ("broken", [-0.5])
+
+
 def test_every_command_works_on_a_replay(cli, server):
     server.script = lambda body: calls(("get_order", {"id": "A100"})) if len(body["messages"]) == 2 else "It is packed."
     given = ["--traces", record(2), "--model=scripted,other", f"--base-url={server.url}", "--price=1,2", "--budget=5"]
