@@ -95,6 +95,8 @@ def _read_episode(trace: Trace, id: str, clock: float, tools: list[object], pool
 
 
 def _read_message(message: Message) -> Said:
-    is_a_result = any(part.label == "observation" for part in message.parts)
+    results = [part.text for part in message.parts if part.label == "observation"]
+    if results:  # without the reminder of the question that may follow them
+        return Said("tool", "\n".join(results), (), message.answers_call)
     calls = tuple(Call(native.id, native.name, native.arguments) for native in message.native_calls)
-    return Said("tool" if is_a_result else message.speaker, message.text, calls, message.answers_call)
+    return Said(message.speaker, message.text, calls, message.answers_call)

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Collection, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 
 from planfirst.errors import InputError
 from planfirst.experiments.setup.settings import Settings
@@ -15,7 +16,7 @@ from planfirst.faults.spec import read_fault
 from planfirst.models.prices import Price, given_price, rates_by_model
 from planfirst.runtime.config import AgentConfig
 from planfirst.runtime.defaults import Defaults
-from planfirst.runtime.shapes import infer_shapes
+from planfirst.runtime.shapes import infer_shapes, results_in
 from planfirst.runtime.tools import mark_read_only
 from planfirst.spec import flag_name, split_spec
 from planfirst.tasks.recording import RECORDED
@@ -106,7 +107,9 @@ class Recordings:
         tasks = (turn.task for turn in self._turns.values())
         instructions = Counter(task.recording.instructions for task in tasks if task.recording).most_common(1)[0][0]
         calls = (call for conversation in self._conversations for turn in conversation for call in turn)
-        shapes = infer_shapes(self.tools, ((call.tool, data_of(call.result)) for call in calls if call.result))
+        results = ((call.tool, data_of(call.result)) for call in calls if call.result)
+        shown = results_in(self._run.defaults.examples or ()) if self._run else ()
+        shapes = infer_shapes(self.tools, chain(results, shown))
         if self._run is None:
             return Defaults(instructions=instructions, shapes=shapes)
         return replace(self._run.defaults, prompts={}, tools={}, shapes=shapes, max_steps=None)

@@ -383,6 +383,11 @@ def test_a_run_of_our_own_is_replayed_with_the_requests_that_a_live_run_sends(co
     live = compare(atlas_reader(), tasks="atlas", limit=8, seed=0, agents="tool-calling,react").episodes()
     rows = replay("react", traces="run0").episodes()
     assert rows["agrees"].all()
+    recorded, replayed = (
+        sorted(planfirst.load(folder).events().query("agent == 'react' and type == 'tool'")["text"])
+        for folder in ("run0", "run")
+    )
+    assert replayed == recorded
     tokens_of = [frame.query("agent == 'react'")["input_tokens"].sum() for frame in (live, rows)]
     assert tokens_of[1] == pytest.approx(tokens_of[0], rel=0.1)
 
