@@ -32,6 +32,8 @@ async def code_plan(episode: Episode, *, solver: bool | None = None) -> str:
         episode.note("script_failed", error)
         if outcome.error and outcome.has_written:  # a mended script might make the same write in other words
             break
+        if any(made.failure == "unrecorded" for made in outcome.calls):  # a live run would not have paid for a repair
+            break
         episode.begin_attempt()
         shown = [made for made in outcome.calls if not made.may_have_written][-CALLS_SHOWN:]
         repair = episode.render(

@@ -70,7 +70,7 @@ def test_its_commands_and_code_run(workspace, cli, page):
             )
         for command in re.findall(r"(?m)^planfirst (.*)", block.replace("\\\n", "")):
             words = shlex.split(command, comments=True)
-            if "--ray" not in words and "study/" not in command:  # those have tests of their own
+            if "--ray" not in words and not re.search("study/|runs/forecast", command):  # those have tests of their own
                 done = cli(*words)
                 assert done.code == 0, (command, done.err)
 

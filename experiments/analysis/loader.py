@@ -112,7 +112,8 @@ def read_results(
         for item in traced:
             tokens.add((*group, item.call.role), 1, *item.sources.values(), item.cacheable)
         for call, (name, counts) in zip(facts.tool_calls, uses, strict=True):
-            if cell.agent in planning and _gave_unknown_fields(call, manifest.agents[cell.agent]):
+            is_made_up = manifest.recorded and call.writes  # as a captured write's result may be
+            if cell.agent in planning and not is_made_up and _gave_unknown_fields(call, manifest.agents[cell.agent]):
                 undeclared.add(name)
             tools.add((*group, name), *counts)
     caches = {

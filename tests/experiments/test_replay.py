@@ -316,6 +316,12 @@ def test_a_planners_worker_asks_the_model_and_is_no_miss(replay, server):
     assert (set(rows["model_calls"]), set(rows["unrecorded_calls"])) == ({3}, {0})
 
 
+def test_a_script_that_a_miss_breaks_is_not_charged_for_a_repair(replay, server):
+    server.script = by_role(script='```python\nprint(get_policy("x")["days"])\n```', solver="I cannot tell.")
+    rows = replay("code-plan", limit=1).episodes().query("agent == 'code-plan'")
+    assert (set(rows["model_calls"]), set(rows["unrecorded_calls"])) == ({2}, {1})
+
+
 def test_a_twin_agrees_on_a_refusal_and_is_offered_its_own_conversations_parameters(replay, server):
     log = Log(model="scripted")
     for id in ("A1", "A2"):
