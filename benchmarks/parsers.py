@@ -10,12 +10,12 @@ from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 from typing import Any
 
-import planfirst
 from planfirst.arguments import read_arguments
 from planfirst.errors import BadToolInput, EpisodeEnded, InputError
 from planfirst.executors.python.rewriting import Rewriter
 from planfirst.executors.styles.react_parsing import parse_action
 from planfirst.experiments.analysis.support import answer_kind
+from planfirst.experiments.audit.api import audit
 from planfirst.experiments.setup.experiment_file import read_experiment
 from planfirst.faults.falsify import Falsifier
 from planfirst.faults.records import with_keys_renamed
@@ -130,8 +130,8 @@ def _cell(column: str) -> Parser:
 
 
 def _audit(path: Path) -> object:
-    audit = planfirst.audit(path)
-    return audit.json(), str(audit)
+    found = audit(path)
+    return found.json(), str(found)
 
 
 def _chat(text: str) -> list[dict[str, Any]]:

@@ -50,7 +50,8 @@ def find_cautions(results: Results) -> Iterator[Notice]:
         yield notice("no_native_calls", arm)
     if len(manifest.grid.agents) > 1 and results.past_the_step_limit:
         yield notice("past_step_limit", episodes=results.past_the_step_limit)
-    yield from _if_any("output_cap_hit", (episodes["status"] == "truncated").sum())
+    if cut_off := int((episodes["status"] == "truncated").sum()):
+        yield notice("output_cap_hit", count=cut_off, is_scored=not results.recorded)
     crashes = episodes[episodes["status"] == "agent_error"]
     if len(crashes):
         yield notice("agent_errors", crashes["agent"].iloc[-1], count=len(crashes), detail=crashes["detail"].iloc[-1])

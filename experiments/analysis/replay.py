@@ -44,7 +44,9 @@ class Versus:
     turns: int
     agreement: float  # the share of turns
     missed: float  # the share of turns that met a read with no recording
-    unfinished: int  # turns
+    unfinished: int  # turns, with those that were cut off or refused
+    cut_off: int
+    refused: int
     marked: int
     better: int  # of those marks
     worse: int
@@ -126,6 +128,8 @@ def compare_with_recorded(results: Results, arm: Arm, margin: float, rivals: int
     sums[["marks", "unsettled"]] /= repeats
     tallies = [Tally(*row) for row in sums[list(Tally._fields)].itertuples(index=False)]
     disputed = [tally for tally in tallies if tally.marked or tally.unmarked]
+    episodes = results.episodes_of(arm)
+    endings = episodes.loc[episodes["fault"] == results.baseline, "status"]
     last_marked = max((place for place, tally in enumerate(disputed) if tally.marked), default=0)
     return Versus(
         arm=arm,
@@ -134,6 +138,8 @@ def compare_with_recorded(results: Results, arm: Arm, margin: float, rivals: int
         agreement=float(turns["agrees"].astype(float).mean()),
         missed=float(turns["is_missed"].mean()),
         unfinished=int(planned.sum()) - len(turns),
+        cut_off=int((endings == "truncated").sum()),
+        refused=int((endings == "refused").sum()),
         marked=int(counts["marked"].sum()),
         better=int((marks > 0).sum()),
         worse=int((marks < 0).sum()),

@@ -45,8 +45,10 @@ def decide_on_replay(evidence: Evidence, requirements: Requirements) -> Decision
 def _ask_for_evidence(front: Versus, margin: float) -> Decision:
     if front.marks_needed:
         return Decision("mark", "unmarked", front.arm, data={"marks": front.marks_needed})
-    if front.unfinished:
+    if front.unfinished > front.cut_off + front.refused:
         return Decision("resume", "unfinished", front.arm)
+    if front.unfinished:
+        return Decision("change_setup", "cut_off" if front.cut_off else "refused", front.arm)
     if front.missed * front.turns >= margin * front.conversations / 2:
         return Decision("change_setup", "too_many_misses", front.arm, data={"missed": front.missed})
     if front.marks_for_estimate:  # they may show that it is worse, before more is spent on it

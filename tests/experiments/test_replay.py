@@ -322,6 +322,12 @@ def test_a_script_that_a_miss_breaks_is_not_charged_for_a_repair(replay, server)
     assert (set(rows["model_calls"]), set(rows["unrecorded_calls"])) == ({2}, {1})
 
 
+def test_replies_that_were_cut_off_are_not_taken_for_an_unfinished_run(replay, server):
+    server.script = lambda body: completion("It is", "length", usage=tokens(100, 5))
+    run = replay("tool-calling", limit=3, keep_going=True)
+    assert run.decision().startswith("Raise --max-tokens")
+
+
 def test_a_twin_agrees_on_a_refusal_and_is_offered_its_own_conversations_parameters(replay, server):
     log = Log(model="scripted")
     for id in ("A1", "A2"):
