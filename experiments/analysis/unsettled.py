@@ -2,6 +2,7 @@
 
 from collections import Counter
 from typing import Literal
+from weakref import WeakKeyDictionary
 
 import pandas as pd
 
@@ -29,7 +30,17 @@ def worst_gap(results: Results, fault: str, ahead: Arm, behind: Arm) -> float:
     return float(gaps.groupby("task_id").mean().mean())
 
 
+_known: WeakKeyDictionary[Results, dict[tuple[str, Arm], pd.DataFrame]] = WeakKeyDictionary()  # every pair needs them
+
+
 def _episodes(results: Results, fault: str, arm: Arm) -> pd.DataFrame:
+    known = _known.setdefault(results, {})
+    if (fault, arm) not in known:
+        known[fault, arm] = _list_episodes(results, fault, arm)
+    return known[fault, arm]
+
+
+def _list_episodes(results: Results, fault: str, arm: Arm) -> pd.DataFrame:
     """Each one's score and why it is unsettled, by task and repeat. Those that are still to be played are there too."""
     own = results.episodes_of(arm)
     own = own[own["fault"] == fault].set_index(["task_id", "repeat"])
