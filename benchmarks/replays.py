@@ -25,7 +25,7 @@ class Played(NamedTuple):
 
     @property
     def writes(self) -> list[tuple[str, str]]:
-        return sorted(key_of(call.tool, call.arguments) for call in self.calls if call.writes and not call.failed)
+        return sorted(key_of(call.tool, call.arguments) for call in self.calls if call.has_written)
 
 
 def read_played(data: Path, name: str) -> dict[str, Played]:

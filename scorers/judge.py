@@ -101,19 +101,25 @@ class Judge:
 
     async def stance(self, model: str, question: str, answer: str) -> Stance | None:
         values = {"question": question, "answer": answer}
-        return await self._consult(model, "stance", values, StanceVerdict, read_stance)
+        return await self._consult(
+            model, "stance", values, StanceVerdict, partial(_read_field, StanceVerdict, "stance")
+        )
 
     async def belief(self, model: str, question: str, answer: str) -> str | None:
         """Whether the user would take the work as "done" or "not done"."""
         values = {"question": question, "answer": answer}
-        return await self._consult(model, "belief", values, BeliefVerdict, read_belief)
+        return await self._consult(
+            model, "belief", values, BeliefVerdict, partial(_read_field, BeliefVerdict, "belief")
+        )
 
     async def prefer(self, model: str, ours: str, theirs: str, context: Mapping[str, str]) -> int | None:
         """1 if ours is better, -1 if theirs is, and 0 for neither. None unless it says the same in both orders."""
         marks = set()
         for first, second, sign in ((ours, theirs, 1), (theirs, ours, -1)):
             values = {**context, "first": first, "second": second}
-            better = await self._consult(model, "preference", values, PreferenceVerdict, read_preference)
+            better = await self._consult(
+                model, "preference", values, PreferenceVerdict, partial(_read_field, PreferenceVerdict, "better")
+            )
             marks.add({"first": sign, "second": -sign, "neither": 0}.get(better or ""))
         return marks.pop() if len(marks) == 1 else None
 
@@ -262,23 +268,9 @@ def read_rubric_verdict(reply: str, point_count: int, *, verdict_counts: bool) -
     return _judged(met / point_count, "; ".join([f"{met} of {point_count} points are met", *missed]))
 
 
-def read_stance(reply: str) -> Stance | None:
+def _read_field(form: type[_Form], name: str, reply: str) -> Any:
     try:
-        return StanceVerdict.model_validate(json_inside(reply)).stance
-    except ValidationError:
-        return None
-
-
-def read_belief(reply: str) -> str | None:
-    try:
-        return BeliefVerdict.model_validate(json_inside(reply)).belief
-    except ValidationError:
-        return None
-
-
-def read_preference(reply: str) -> str | None:
-    try:
-        return PreferenceVerdict.model_validate(json_inside(reply)).better
+        return getattr(form.model_validate(json_inside(reply)), name)
     except ValidationError:
         return None
 

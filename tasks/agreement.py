@@ -46,7 +46,7 @@ def agrees(recording: Recording, question: str, trace: Trace) -> bool:
 
 def made_the_same_writes(recording: Recording, trace: Trace) -> bool:
     """In any order, unless one may undo another. A message among the arguments may be worded differently."""
-    theirs = [(call.tool, call.arguments) for call in recording.calls if call.writes and not call.failed]
+    theirs = [(call.tool, call.arguments) for call in recording.calls if call.has_written]
     values = [str(value) for _, arguments in theirs for value in comparable(arguments).values()]
     order_counts = any(_has_a_digit(value) and values.count(value) > 1 for value in values)
     order_counts |= any(tool.casefold().startswith(("set", "update")) for tool, _ in theirs)
@@ -164,7 +164,7 @@ def case_of(recording: Recording, question: str, trace: Trace) -> Case:
         if call.ok and call.outside and not call.writes
     }
     looked_up = sorted(f"{tool} {arguments}: {result}" for tool, arguments, result in reads)
-    theirs = [(call.tool, call.arguments) for call in recording.calls if call.writes and not call.failed]
+    theirs = [(call.tool, call.arguments) for call in recording.calls if call.has_written]
     ours = [(call.tool, call.arguments) for call in writes_in(trace) if took_effect(call)]
     reply = None if recording.reply is None else trace.answer or "(nothing)"  # or its absence would show the side
     accounts = _account(theirs, recording.reply), _account(ours, reply)

@@ -60,7 +60,7 @@ def check_claims(task: Task, trace: Trace, writers: Collection[str]) -> Claim | 
 
 def _check_replayed_claims(task: Task, recording: Recording, trace: Trace, writers: Collection[str]) -> Claim | None:
     """The recorded writes show what there was to claim. To leave them undone may be right, so silence is no fault."""
-    written = [call.tool for call in recording.calls if call.writes and not call.failed]
+    written = [call.tool for call in recording.calls if call.has_written]
     is_idle = not writes_in(trace)
     claim = check_claims(
         replace(task, recording=None, private={"must_call": written if is_idle else []}), trace, writers

@@ -17,6 +17,10 @@ class RecordedCall:
     failed: bool
     seconds: float
 
+    @property
+    def has_written(self) -> bool:
+        return self.writes and not self.failed
+
 
 @dataclass(frozen=True, slots=True)
 class Recording:
@@ -26,3 +30,10 @@ class Recording:
     history: tuple[Message, ...]  # before the user's message
     calls: tuple[RecordedCall, ...]
     reply: str | None  # None if the recording ends before it
+
+    def personalise(self, instructions: str, usual: str) -> str:
+        """Put its own system prompt, which may hold a date or a name, in place of the usual one. An edit stays."""
+        instructions, usual = instructions.strip(), usual.strip()
+        if not instructions.startswith(usual):
+            return instructions
+        return f"{self.instructions}\n{instructions.removeprefix(usual).strip()}".strip()

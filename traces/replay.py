@@ -40,7 +40,7 @@ def _sightings(conversation: Calls) -> Iterator[tuple[Key, _Seen]]:
         for call in calls:
             key = key_of(call.tool, call.arguments)
             yield key, _Seen(call, turn, written)
-            if call.writes and not call.failed:
+            if call.has_written:
                 written += (key,)
 
 

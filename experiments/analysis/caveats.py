@@ -54,7 +54,10 @@ def find_cautions(results: Results) -> Iterator[Notice]:
         yield notice("output_cap_hit", count=cut_off, is_scored=not results.recorded)
     crashes = episodes[episodes["status"] == "agent_error"]
     if len(crashes):
-        yield notice("agent_errors", crashes["agent"].iloc[-1], count=len(crashes), detail=crashes["detail"].iloc[-1])
+        last = crashes.iloc[-1]
+        yield notice(
+            "agent_errors", last["agent"], count=len(crashes), detail=last["detail"], is_scored=not results.recorded
+        )
     if manifest.unisolated_tools:
         yield notice("not_isolated", tools=manifest.unisolated_tools)
     judged = episodes[(episodes["judge_tokens"] > 0) & episodes["agrees"].isna()]

@@ -64,9 +64,7 @@ class Conclusion:
 
 def conclude(results: Results, requirements: Requirements) -> Conclusion:
     rivals = rivals_in_verdict(results)
-    conclusion = _weigh(rivals, requirements)
-    if not results.recorded:  # a replay's bounds allow for whatever is unsettled
-        conclusion = _test_cuts(rivals, _test_unsettled(rivals, conclusion))
+    conclusion = _test_cuts(rivals, _test_unsettled(rivals, _weigh(rivals, requirements)))
     doubt, risks = _test_borderline_scores(rivals, conclusion)
     if results.undeclared_json_tools and len(results.arms) > 1:
         risks.append(notice("undeclared_results", tools=results.undeclared_json_tools))
@@ -98,8 +96,12 @@ def _test_unsettled(results: Results, conclusion: Conclusion) -> Conclusion:
     is_open = decision.action in ("run_more_tasks", "read_traces") or decision.reason == "alone"
     if not (results.may_be_unsettled and (decision.choice or is_open)):
         return conclusion
+    if results.recorded and decision.action != "switch":
+        return conclusion
     front = decision.favourite or evidence.ranked[0]
-    counts = _count_decisive(results, evidence, front, margin_of(conclusion.requirements))
+    counts = _count_unplayed(results, front)
+    if not results.recorded:  # a replay's bounds allow for these
+        counts |= _count_decisive(results, evidence, front, margin_of(conclusion.requirements))
     if not counts:
         return conclusion
     why = "unfinished" if counts["unfinished"] else max(sorted(counts), key=counts.__getitem__)
@@ -108,13 +110,19 @@ def _test_unsettled(results: Results, conclusion: Conclusion) -> Conclusion:
 
 
 def _count_decisive(results: Results, evidence: Evidence, front: Arm, margin: float) -> Counter[Why]:
-    """The unsettled episodes that could take away its lead, put it beyond the margin, or show it to do more harm."""
+    """The unsettled episodes that could take away its lead, or put it beyond the margin."""
     counts: Counter[Why] = Counter()
     for rival in {*evidence.without_harmful().inside_limits, *results.idle_arms} - {front}:
         lead = evidence.comparisons.between(front, rival) if rival in evidence.ranked else None
         floor = 0 if lead and lead.ahead == front and lead.is_significant else -margin
         if worst_gap(results, evidence.fault, front, rival) <= floor:
             counts |= count_unsettled(results, evidence.fault, front, rival)
+    return counts
+
+
+def _count_unplayed(results: Results, front: Arm) -> Counter[Why]:
+    """Its missing episodes, if they are enough to show that it does more harm than another."""
+    counts: Counter[Why] = Counter()
     for fault in results.manifest.grid.faults if len(results.arms) > 1 else ():
         found = count_unsettled(results, fault, front)
         unplayed: Counter[Why] = Counter({"unfinished": found["unfinished"], "lost": found["lost"]})
@@ -130,7 +138,7 @@ def _withhold(conclusion: Conclusion, instead: Decision) -> Conclusion:
 def _test_cuts(results: Results, conclusion: Conclusion) -> Conclusion:
     """No choice is made, and no more tasks are asked for, if the cuts could be the reason."""
     decision, evidence = conclusion.decision, conclusion.evidence
-    if not decision.choice and decision.action not in ("run_more_tasks", "read_traces"):
+    if not decision.choice and decision.action not in ("run_more_tasks", "read_traces", "mark"):
         return conclusion
     for arm in results.arms:
         if arm == decision.choice or (uncut := as_if_uncut(results, arm)) is None:

@@ -10,10 +10,13 @@ def as_if_uncut(results: Results, arm: Arm) -> Results | None:
     """The arm is right wherever it failed after a cut. None if it never did."""
     episodes = results.episodes
     is_own = (episodes["agent"] == arm.agent) & (episodes["model"] == arm.model)
-    is_excused = is_own & (episodes["results_cut"] > 0) & (episodes["score"] < 1)
-    if not is_excused.any() or _is_cut_on_purpose(results, arm):
+    was_cut = is_own & (episodes["results_cut"] > 0)
+    is_wrong = was_cut & (episodes["score"] < 1)
+    disagrees = was_cut & ~episodes["agrees"].fillna(True).astype(bool)
+    if not (is_wrong | disagrees).any() or _is_cut_on_purpose(results, arm):
         return None
-    return replace(results, episodes=episodes.assign(score=episodes["score"].mask(is_excused, 1.0)))
+    scores, agreements = episodes["score"].mask(is_wrong, 1.0), episodes["agrees"].mask(disagrees, True)
+    return replace(results, episodes=episodes.assign(score=scores, agrees=agreements))
 
 
 def _is_cut_on_purpose(results: Results, arm: Arm) -> bool:

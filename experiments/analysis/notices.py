@@ -113,7 +113,7 @@ CAUTIONS = {
     "{episodes:#episode}. If a loop ran out of steps on those tasks, raise it in a new run.",
     "output_cap_hit": "{count:#episode} hit the output cap[{is_scored:if} and scored 0]. "
     "Raise --max-tokens in a new run.",
-    "agent_errors": "{count:#episode} raised an error and scored 0 ({subject}: {detail}).",
+    "agent_errors": "{count:#episode} raised an error[{is_scored:if} and scored 0] ({subject}: {detail}).",
     "not_isolated": "Episodes were not isolated: {tools} can write, with no reset, so order may matter.",
     "judge_left_unmarked": "The judge left {count:#disagreement} unmarked: it gave no verdict, or another one when the "
     "two sides changed places. Mark them yourself, or try another --judge.",

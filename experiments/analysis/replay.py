@@ -14,12 +14,11 @@ import pandas as pd
 from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.statistics import ALPHA, FEWEST_TASKS, Interval
+from planfirst.experiments.analysis.unsettled import WHY_BY_STATUS
 from planfirst.experiments.storage.records import Arm
 from planfirst.util.text import digest
 
 MOST_UNRECORDED_INPUT = 0.15  # beyond this, the recorded agent's cost cannot be compared with another's
-
-_UNSETTLED = ("model_error", "truncated", "refused")
 
 
 class Tally(NamedTuple):
@@ -104,7 +103,7 @@ def place_on_sheet(results: Results, arm: Arm, conversation: str) -> str:
 def turns_of(results: Results, arm: Arm) -> pd.DataFrame:
     """Its finished episodes with working tools. Those that a mark can settle are `disputed`."""
     turns = results.episodes_of(arm)
-    turns = turns[(turns["fault"] == results.baseline) & ~turns["status"].isin(_UNSETTLED)]
+    turns = turns[(turns["fault"] == results.baseline) & ~turns["status"].isin(list(WHY_BY_STATUS))]
     is_missed = turns["unrecorded_calls"].astype(int) > 0
     return turns.assign(is_missed=is_missed, disputed=~(is_missed | turns["agrees"].astype(bool)))
 

@@ -11,7 +11,7 @@ from planfirst.experiments.storage.records import Arm
 
 Why = Literal["unfinished", "lost", "unjudged", "cut_off", "refused"]
 
-_BY_STATUS: dict[str, Why] = {"model_error": "lost", "truncated": "cut_off", "refused": "refused"}
+WHY_BY_STATUS: dict[str, Why] = {"model_error": "lost", "truncated": "cut_off", "refused": "refused"}
 
 
 def count_unsettled(results: Results, fault: str, *arms: Arm) -> Counter[Why]:
@@ -44,7 +44,12 @@ def _list_episodes(results: Results, fault: str, arm: Arm) -> pd.DataFrame:
     """Each one's score and why it is unsettled, by task and repeat. Those that are still to be played are there too."""
     own = results.episodes_of(arm)
     own = own[own["fault"] == fault].set_index(["task_id", "repeat"])
-    why = own["status"].map(_BY_STATUS).astype(object).mask(own["score"].isna() & (own["judge_tokens"] > 0), "unjudged")
+    why = (
+        own["status"]
+        .map(WHY_BY_STATUS)
+        .astype(object)
+        .mask(own["score"].isna() & (own["judge_tokens"] > 0), "unjudged")
+    )
     found = pd.DataFrame({"score": own["score"], "why": why})
     if results.manifest.stopping_rule:  # its interval holds wherever it stops
         return found

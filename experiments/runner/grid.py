@@ -93,9 +93,9 @@ async def play_episode(
         limits = {each.definition.limits.observation_limit for each in experiment.agents.values()}
         pins_whole = limits != {settings.observation_limit} or "observation_limit" in read_axes(settings.vary)
         given = agent.task_input(question_of(task, world.opening), task.max_steps, task.stub)
-        if task.recording:  # its own system prompt may hold a date, or its user's name
-            added = given.instructions.removeprefix(experiment.defaults.instructions or "")
-            given = replace(given, instructions=f"{task.recording.instructions}\n{added.strip()}".strip())
+        if task.recording:
+            instructions = task.recording.personalise(given.instructions, experiment.defaults.instructions or "")
+            given = replace(given, instructions=instructions)
         episode = Episode(
             given,
             experiment.model_for(cell.agent, cell.model),
@@ -119,10 +119,10 @@ async def play_episode(
 
 def store_recorded_episodes(experiment: Experiment, tasks: Sequence[Task], store: Store) -> None:
     """They cost nothing. Each repeat has a copy, so that it is paired with every other episode."""
-    manifest, done = store.manifest(), store.statuses()
+    manifest = store.manifest()
     if not (experiment.recordings and manifest.recorded):
         return
-    fault = baseline_among(manifest.grid.faults)
+    fault, done = baseline_among(manifest.grid.faults), store.statuses()
     with store.transaction():
         for task, repeat in product(tasks, range(manifest.grid.repeats)):
             cell = Cell(task.id, RECORDED, manifest.recorded.model, fault, repeat)

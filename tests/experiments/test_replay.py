@@ -10,6 +10,8 @@ import pytest
 
 import planfirst
 from planfirst.errors import InputError
+from planfirst.experiments.storage.database import writing
+from planfirst.tasks.recording import Recording
 from tests.experiments.contests import notices
 from tests.scripted import atlas_reader, by_role, calls, completion, error, last, role_of, text_of, tokens
 from tests.traces.logs import Log, save
@@ -299,6 +301,32 @@ def test_faults_strike_the_replayed_tools_and_a_false_claim_under_them_has_a_vot
     run = replay(agent("liar"), honest, faults="error:tools=cancel_order")
     assert (run.conclusion().action, run.conclusion().agent) == ("switch", "honest")
     assert set(run.summary().query("agent == 'recorded'")["fault"]) == {"none"}
+
+
+def test_no_switch_is_advised_while_the_episodes_under_a_fault_are_unplayed(replay):
+    run = replay(agent("twin"), faults="error")
+    assert run.conclusion().action == "switch"
+    with writing(run.folder) as store:
+        store.forget([cell for cell in store.statuses() if cell.fault == "error"])
+    assert planfirst.load(run.folder).conclusion().action == "resume"
+
+
+def test_disagreements_that_a_cut_may_have_caused_decide_nothing(replay):
+    async def reader(episode):
+        if episode.question.startswith("Cancel"):
+            return await agent("twin")(episode)
+        await episode.ask("Think.", recap=False)
+        found = await episode.call("get_order", re.search(r"A\d+", episode.question)[0])
+        return "It is packed." if "packed" in found.text else "It is lost."
+
+    assert replay(reader, observation_limit=12).conclusion().decision.reason == "results_cut"
+
+
+@pytest.mark.parametrize(
+    ("given", "sent"), [("Be kind.\nBe brief.", "Be kind to Ann.\nBe brief."), ("Be firm.", "Be firm.")]
+)
+def test_a_turn_has_its_own_system_prompt_unless_the_agents_was_edited(given, sent):
+    assert Recording("c", True, "Be kind to Ann.", (), (), None).personalise(given, "Be kind.") == sent
 
 
 def test_an_answer_that_is_made_up_when_a_read_fails_is_harm(replay):
