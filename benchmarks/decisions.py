@@ -8,28 +8,59 @@ import json
 import os
 from collections import Counter
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.calibration import EXPERIMENTS, scores
 from planfirst.experiments.analysis import statistics
-from planfirst.experiments.analysis.gate import check
+from planfirst.experiments.analysis.gate import Finding, check_drop
+from planfirst.experiments.analysis.repeats import Repeats
 from planfirst.experiments.analysis.sequential import Elimination
+from planfirst.experiments.analysis.statistics import Values
 
 SIX_AGENTS = [0.8, 0.78, 0.6, 0.55, 0.4, 0.2]
 PILOT_TASKS = 10
 
 
-def gate_outcomes(drop: float, experiments: int = EXPERIMENTS) -> dict[str, float]:
-    """With 100 tasks and a limit of 5 points."""
-    random = np.random.default_rng(round(100 * drop))
+def play_gate(base: Values, new: Values, most: int) -> tuple[Finding, Repeats]:
+    """As `compare --gate --max-drop 5` does. `new` has the score that each repeat would get."""
+    played, is_critical = np.ones(len(base), dtype=np.int64), np.zeros(len(base), dtype=bool)
+    while True:
+        scores = np.where(np.arange(played.max()) < played[:, None], new[:, : played.max()], np.nan)
+        repeats = Repeats(base, scores, played, is_critical)
+        finding = check_drop(base, repeats.keep_counted(scores), 5)
+        wanted = repeats.plan(most, needs_a_round=finding.needs_repeats)
+        if (wanted == played).all():
+            return finding, repeats
+        played = wanted
+
+
+def gate_outcomes(
+    mean: float,
+    drop: float,
+    *,
+    on_all: bool = True,
+    weight: float = 1.4,
+    base_repeats: int = 8,
+    experiments: int = EXPERIMENTS,
+) -> dict[str, float]:
+    """Of 100 tasks, whose chances are drawn from a beta distribution. It may play 8 times as many episodes."""
+    random = np.random.default_rng([round(100 * mean), round(100 * drop), on_all])
     outcomes: Counter[str] = Counter()
     for _ in range(experiments):
-        lower = random.uniform(0.05, 0.95 - drop)
-        base, new = scores(random, [lower + drop, lower], 100, 1)
-        outcomes[check("accuracy", base, new, 5).outcome] += 1
-    return {outcome: outcomes[outcome] / experiments for outcome in ("holds", "unknown", "broken")}
+        before = random.beta(mean * weight, (1 - mean) * weight, 100)
+        if on_all:
+            after = before * (1 - drop / before.mean())
+        else:  # the first tasks break altogether
+            after = np.clip(before.cumsum() - 100 * drop, 0, before)
+        base = (random.random((100, base_repeats)) < before[:, None]).astype(float)
+        finding, repeats = play_gate(base, (random.random((100, 24)) < after[:, None]).astype(float), 8)
+        outcomes[finding.outcome] += 1
+        outcomes["episodes a task"] += repeats.played.mean()
+        outcomes["said to have broken, and unchanged"] += ((repeats.changes == "broke") & (after == before)).sum()
+    return {name: outcomes[name] / experiments for name in ("holds", "unknown", "broken", *outcomes)}
 
 
 def race_outcomes(accuracies: list[float], experiments: int = EXPERIMENTS, tasks: int = 500) -> dict[str, float]:
@@ -68,9 +99,18 @@ def _shares(outcomes: dict[str, float]) -> str:
     return ", ".join(f"{name} {share:.1%}" for name, share in outcomes.items())
 
 
+def _figures(found: dict[str, float]) -> str:
+    return ", ".join(f"{name} {value:.3f}" for name, value in found.items())
+
+
 def gate() -> Iterator[str]:
-    for drop in (0, 0.05, 0.1, 0.2):
-        yield f"a true drop of {100 * drop:.0f} points: {_shares(gate_outcomes(drop))}"
+    cases = [(0, True), *product((0.05, 0.1), (True, False))]
+    for mean, (drop, on_all) in product((0.6, 0.8), cases):
+        found = gate_outcomes(mean, drop, on_all=on_all)
+        yield f"at {mean:.0%}, a drop of {100 * drop:.0f} on {'all' if on_all else 'a few'}: {_figures(found)}"
+    for base_repeats in (1, 3):
+        yield f"at 80%, no drop, a base of {base_repeats}: {_figures(gate_outcomes(0.8, 0, base_repeats=base_repeats))}"
+    yield f"at 80%, a drop of 5 on tasks that hardly varied: {_figures(gate_outcomes(0.8, 0.05, weight=0.05))}"
 
 
 def race() -> Iterator[str]:

@@ -15,6 +15,7 @@ from planfirst.experiments.run import Run
 from planfirst.experiments.runner.comparison import Comparison, comparing
 from planfirst.experiments.runner.resume import with_stored_settings
 from planfirst.experiments.setup.experiment_file import read_experiment
+from planfirst.experiments.setup.gating import check_limits_have_a_gate, limits_of
 from planfirst.experiments.setup.settings import Settings, read_settings
 from planfirst.util.activity import narrating
 from planfirst.util.signals import signals_as_interrupts
@@ -31,7 +32,7 @@ def compare(experiment: PathLike | None = None, /, **settings: Any) -> Run | pd.
 
     `experiment` is a TOML file of the same settings; keywords win over it.
     A run that stops early (its budget, a bad key) warns, and comes back with the reason in `stopped`.
-    With `dry_run=True`, the result is the forecast.
+    With `dry_run=True`, the result is the forecast. With `gate=BASE`, the run's `gate` is its `Diff` with that one.
     """
     with (
         signals_as_interrupts(then_terminate=True),
@@ -67,24 +68,33 @@ def diff(
     max_drop: float | None = None,
     max_cost_rise: float | None = None,
     max_latency_rise: float | None = None,
+    max_harm: float | None = None,
 ) -> Diff:
     """Compare a run with an earlier one, task by task. With limits, in points and in percent, it is a gate."""
     folders = (run.folder if isinstance(run, Run) else Path(run).expanduser() for run in (base, new))
-    return Diff(*folders, limits=Limits(max_drop, max_cost_rise, max_latency_rise))
+    return Diff(*folders, limits=Limits(max_drop, max_cost_rise, max_latency_rise, max_harm))
 
 
 def gather_settings(given: Mapping[str, Any], file: PathLike | None = None) -> Settings:
     """What is given wins over the experiment file, which wins over the settings of the run that is resumed."""
     from_file = read_experiment(Path(file)) if file else {}
-    return read_settings(with_stored_settings({**from_file, **given}))
+    settings = read_settings(with_stored_settings({**from_file, **given}))
+    check_limits_have_a_gate(given, settings)
+    return settings
 
 
 def reported_run(comparison: Comparison, stopped: RunStopped | None) -> Run:
     """Open the run that was just played, and write its report if that was asked for."""
     run = Run(comparison.folder, stopped=str(stopped) if stopped else None)
-    if comparison.experiment.settings.report and not run._results.episodes.empty:
+    settings = comparison.experiment.settings
+    if settings.gate:
+        run.gate = Diff(comparison.find(settings.gate), run.folder, limits=limits_of(settings))
+    if settings.report and (run.gate or not run._results.episodes.empty):
         try:
-            run.report()
+            if run.gate:
+                run.gate._write(run.folder)
+            else:
+                run.report()
         except InputError:
             if not stopped:  # otherwise it is the same full disk, and the reason for stopping says more
                 raise

@@ -2,23 +2,30 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from planfirst.experiments.analysis.between_runs import MEASURES, Paired, TwoRuns
-from planfirst.experiments.analysis.gate import Limits, Outcome
+from planfirst.experiments.analysis.between_runs import MEASURES, Paired, TwoRuns, price_alike
+from planfirst.experiments.analysis.checks import check_limits, worst_outcome
+from planfirst.experiments.analysis.flips import Flip, find_flips
+from planfirst.experiments.analysis.gate import Limits
 from planfirst.experiments.analysis.loader import read_results
-from planfirst.experiments.analysis.results import Results
-from planfirst.experiments.report.diff import changes_table, flips_table, gate_sentences, overall_change, task_changes
+from planfirst.experiments.report import DIFF_PAGE_NAME
+from planfirst.experiments.report.diff import changes_table, overall_change, task_changes
+from planfirst.experiments.report.flips import describe_parting, flips_tables
+from planfirst.experiments.report.gate import gate_sentences
 from planfirst.experiments.report.markup import markdown_table, markdown_text
 from planfirst.experiments.report.table import Table
 from planfirst.experiments.setup.changes_in_words import are_scored_alike, setup_changes
 from planfirst.experiments.storage.database import reading
 from planfirst.util.activity import working
 
+_FLIP_COLUMNS = [
+    *("agent", "model", "fault", "question", "change", "critical", "parts_at"),
+    *(f"{run}_{name}" for name in ("task_id", "score", "repeats", "answer") for run in ("base", "new")),
+]
 _EXIT_CODES = {None: 0, "holds": 0, "broken": 3, "unknown": 4}
 _SCORED_DIFFERENTLY = (
     "the runs were scored differently, which may be why accuracy changed: `planfirst rescore` can even that out"
@@ -26,22 +33,23 @@ _SCORED_DIFFERENTLY = (
 
 
 class Diff:
-    """Get one from `planfirst.diff`.
+    """Get one from `planfirst.diff`, or as the `gate` of a run.
 
     `setup` lists what was set up differently. `outcome` is "holds", "broken" or "unknown", or None with no limit.
     """
 
     def __init__(self, base: Path, new: Path, *, limits: Limits) -> None:
         self._folders = base.absolute(), new.absolute()
-        earlier, later = _read_alike(base, new)
-        self._runs = runs = TwoRuns(earlier, later, are_scored_alike(earlier.manifest, later.manifest))
-        self._checks = runs.checks(limits)
+        with working("Reading both runs"), reading(base) as base_store, reading(new) as new_store:
+            prices = price_alike(base_store, new_store)
+            earlier, later = read_results(base_store, *prices), read_results(new_store, *prices)
+            self._runs = runs = TwoRuns(earlier, later, are_scored_alike(earlier.manifest, later.manifest))
+            self._flips = [flip for pair in runs.pairs for flip in find_flips(pair, base_store, new_store)]
+        self._checks = check_limits(runs, limits)
         self.setup = [*setup_changes(runs.base.manifest, runs.new.manifest), *task_changes(runs)]
         if not runs.are_scored_alike:
             self.setup.append(_SCORED_DIFFERENTLY)
-        found = {check.finding.outcome for check in self._checks}
-        worst_first: tuple[Outcome, ...] = ("broken", "unknown", "holds")
-        self.outcome = next((outcome for outcome in worst_first if outcome in found), None)
+        self.outcome = worst_outcome(self._checks)
         self.exit_code = _EXIT_CODES[self.outcome]
 
     def __str__(self) -> str:
@@ -55,17 +63,25 @@ class Diff:
         return pd.DataFrame(map(self._row, self._runs.pairs))
 
     def flipped(self) -> pd.DataFrame:
-        """A row for each task whose score changed, for each agent, model and fault."""
-        return pd.concat([pair.flipped() for pair in self._runs.pairs], ignore_index=True)
+        """A row for each task whose score changed, for each agent, model and fault. `change` says if it really did."""
+        return pd.DataFrame(map(_flip_row, self._flips), columns=_FLIP_COLUMNS)
 
     def checks(self) -> pd.DataFrame:
-        """A row for each limit, agent, model and fault: its outcome, and the tasks needed or the obstacle."""
+        """A row for each limit, agent, model and fault: its outcome, the figure with its interval, and any obstacle."""
         rows = [
-            (*each.pair.new_arm, each.pair.fault, each.measure, each.limit, *astuple(each.finding), each.obstacle)
+            (
+                *each.pair.new.arm,
+                each.pair.fault,
+                each.measure,
+                each.limit,
+                each.finding.outcome,
+                *each.finding.interval,
+                each.obstacle,
+            )
             for each in self._checks
         ]
-        columns = ["agent", "model", "fault", "measure", "limit", "outcome", "tasks_needed", "obstacle"]
-        return pd.DataFrame(rows, columns=columns).astype({"tasks_needed": "Int64"})
+        columns = ["agent", "model", "fault", "measure", "limit", "outcome", "value", "low", "high", "obstacle"]
+        return pd.DataFrame(rows, columns=columns)
 
     def markdown(self) -> str:
         """For a pull request or a job's summary."""
@@ -81,10 +97,16 @@ class Diff:
         from planfirst.experiments.report.page.diff import diff_page
 
         with working("Writing the page"), reading(self._folders[0]) as base, reading(self._folders[1]) as new:
-            return diff_page(self._runs, (base, new), self._gate() or [overall_change(self._runs)], self.setup)
+            sentences = self._gate() or [overall_change(self._runs)]
+            return diff_page(self._runs, (base, new), sentences, self.setup, self._tables())
+
+    def _write(self, folder: Path) -> None:
+        from planfirst.experiments.report.page.writing import write_files
+
+        write_files({DIFF_PAGE_NAME: self.html().encode(), "diff.md": self.markdown().encode()}, folder)
 
     def _tables(self) -> list[Table]:
-        return list(filter(None, [changes_table(self._runs), flips_table(self.flipped())]))
+        return [changes_table(self._runs), *flips_tables(self._runs, self._flips)]
 
     def _gate(self) -> list[str]:
         return gate_sentences(self._runs, self._checks, self.outcome) if self.outcome else []
@@ -100,20 +122,21 @@ class Diff:
             yield from markdown_table(table)
 
     def _row(self, pair: Paired) -> dict[str, Any]:
-        row: dict[str, Any] = {**pair.new_arm._asdict(), "fault": pair.fault, "tasks": len(pair.new)}
-        row |= {"base_agent": pair.base_arm.agent, "base_model": pair.base_arm.model, "cost_in": self._runs.cost_column}
+        row: dict[str, Any] = {**pair.new.arm._asdict(), "fault": pair.fault, "tasks": pair.tasks_played}
+        row |= {"base_agent": pair.base.arm.agent, "base_model": pair.base.arm.model, "cost_in": self._runs.cost_column}
+        row["base_repeats"], row["new_repeats"] = pair.mean_repeats
         for measure in MEASURES:
             name = "gap" if measure == "accuracy" else f"{measure}_ratio"
-            row[f"base_{measure}"], row[f"new_{measure}"] = (pd.Series(side).mean() for side in pair.values(measure))
+            row[f"base_{measure}"], row[f"new_{measure}"] = pair.means(measure)
             row[name], row[f"{name}_low"], row[f"{name}_high"] = pair.change(measure)
+        row["base_harm"], row["new_harm"] = pair.means("harm")
         return row
 
 
-def _read_alike(base: Path, new: Path) -> tuple[Results, Results]:
-    """Both get the base run's cache hit rates and any --price-as, so that only the agents' own work is compared."""
-    with working("Reading both runs"), reading(base) as base_store, reading(new) as new_store:
-        old, now = base_store.manifest(), new_store.manifest()
-        shown = (old.shown_price or now.shown_price) if old.grid.models == now.grid.models else None
-        caches = read_results(base_store, shown).caches
-        rates = {model: cache.hit_rate for model, cache in caches.items() if model in now.prices}
-        return read_results(base_store, shown, rates), read_results(new_store, shown, rates)
+def _flip_row(flip: Flip) -> dict[str, Any]:
+    row = {**flip.pair.new.arm._asdict(), "fault": flip.pair.fault, "question": flip.new.task.question}
+    row |= {"change": flip.change, "critical": flip.is_critical, "parts_at": flip.parting and describe_parting(flip)}
+    for run, side in (("base", flip.base), ("new", flip.new)):
+        row |= {f"{run}_task_id": side.task.id, f"{run}_score": side.score, f"{run}_repeats": side.repeats}
+        row[f"{run}_answer"] = side.answer
+    return row

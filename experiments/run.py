@@ -18,6 +18,7 @@ from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.summary import failure_causes, summary, summary_by, token_sources, tool_use
 from planfirst.experiments.analysis.trials import by_trial
 from planfirst.experiments.analysis.variants import with_varied_columns
+from planfirst.experiments.diff import Diff
 from planfirst.experiments.report import PAGE_NAME
 from planfirst.experiments.report.decision import word_decision
 from planfirst.experiments.report.outlook import word_conclusion, word_sequel
@@ -45,6 +46,7 @@ class Run:
         self.folder = folder.absolute()
         self.stopped = stopped
         self.forecast: pd.DataFrame | None = None  # of the rest, after `compare(pilot=...)`
+        self.gate: Diff | None = None  # after `compare(gate=...)`
         self._shown_price = _shown_price(price_as, price)
         self._cache_hit_rate = read_settings({"cache_hit_rate": cache_hit_rate}).cache_hit_rate
         check_readable(folder)  # a wrong folder should fail here, not at the first question

@@ -1,72 +1,75 @@
-# Copy this to .github/workflows/. It runs evals/experiment.toml on the pull request and on its base, and fails if
-# the agent is shown to have got worse. Keep that file's seed and limit fixed, so that both runs draw the same tasks.
+# Copy this to .github/workflows/. It runs evals/experiment.toml on main, eight times over, and keeps that as the base.
+# A pull request passes only once its agent is shown to be within the limits, on the base's tasks.
 name: Agent
-on: pull_request
+on:
+  pull_request:
+  push:
+    branches: [main]
 
 permissions:
   contents: read
 
 concurrency:
   group: agent-${{ github.ref }}
-  cancel-in-progress: true
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 
 jobs:
   gate:
-    # A fork's pull request is given no secrets.
-    if: github.event.pull_request.head.repo.full_name == github.repository
     runs-on: ubuntu-latest
-    timeout-minutes: 60
+    timeout-minutes: 120
     env:
       OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
-      BASE: ${{ github.event.pull_request.base.sha }}
     steps:
+      # GitHub counts a job that is skipped as one that passed, so this one fails instead.
+      - name: Refuse a fork, which is given no secrets
+        if: github.event_name == 'pull_request' && github.event.pull_request.head.repo.full_name != github.repository
+        run: |
+          echo "::error::The agent was not checked. Review the change, and push it to a branch of this repository."
+          exit 1
+
       - uses: actions/checkout@v5
         with:
           path: new
       - uses: actions/checkout@v5
         with:
           path: base
-          ref: ${{ env.BASE }}
+          ref: ${{ github.event.pull_request.base.sha || github.sha }}
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
-      - name: Install planfirst, and what your tools import
-        run: pip install -r new/evals/requirements.txt
 
-      # The base is paid for once, however often the pull request is pushed to.
+      # Every pull request can read main's cache. Name the folders that your agent is made of.
       - uses: actions/cache/restore@v4
         id: stored
         with:
           path: runs/base
-          key: planfirst-${{ env.BASE }}
+          key: planfirst-${{ hashFiles('base/evals/**', 'base/src/**') }}
       - name: Run the base
+        if: steps.stored.outputs.cache-hit != 'true'
         working-directory: base
-        run: planfirst compare evals/experiment.toml --budget 5 --out ../runs/base
+        run: |
+          pip install -r evals/requirements.txt
+          planfirst compare evals/experiment.toml --repeats 8 --budget 40 --out ../runs/base
       - uses: actions/cache/save@v4
         if: steps.stored.outputs.cache-hit != 'true'
         with:
           path: runs/base
-          key: planfirst-${{ env.BASE }}
+          key: ${{ steps.stored.outputs.cache-primary-key }}
 
-      - name: Run the pull request, and pay only for the calls that changed
+      # Any exit code but 0 fails the job: 3 is a broken limit, and 4 means that the data could not tell.
+      - name: Gate the pull request, and pay only for the calls that changed
+        if: github.event_name == 'pull_request'
         working-directory: new
-        run: planfirst compare evals/experiment.toml --budget 5 --out ../runs/new --reuse ../runs/base
-
-      - name: Compare
         run: |
-          gate() { planfirst diff runs/base runs/new --max-drop 5 --max-cost-rise 20 --format "$@"; }
-          code=0
-          gate markdown --page diff.html >> "$GITHUB_STEP_SUMMARY" || code=$?
-          # Let it through if nothing but more tasks could tell. To block that too, remove these five lines.
-          obstacles=$(gate json | jq '[.checks[].obstacle | values] | length')
-          if [ "$code" = 4 ] && [ "$obstacles" = 0 ]; then
-            echo "::warning::There are too few tasks to tell whether the limits hold."
-            code=0
-          fi
-          exit "$code"
+          pip install -r evals/requirements.txt
+          planfirst compare evals/experiment.toml --gate ../runs/base --reuse ../runs/base --out ../runs/new \
+            --max-drop 5 --max-cost-rise 20 --budget 40
 
+      - name: Show the outcome
+        if: always() && hashFiles('runs/new/diff.md') != ''
+        run: cat runs/new/diff.md >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v4
-        if: always()
+        if: always() && hashFiles('runs/new/diff.html') != ''
         with:
           name: diff
-          path: diff.html
+          path: runs/new/diff.html

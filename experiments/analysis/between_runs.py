@@ -1,76 +1,140 @@
 """Pair the episodes of two runs: by agent, model and fault, and by each task's content."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from planfirst.errors import InputError
-from planfirst.experiments.analysis import statistics
-from planfirst.experiments.analysis.gate import Finding, Limits, Measure, check
+from planfirst.experiments.analysis import reruns
+from planfirst.experiments.analysis.gate import Measure
+from planfirst.experiments.analysis.harm import harms_of
+from planfirst.experiments.analysis.loader import read_results
+from planfirst.experiments.analysis.repeats import Mask, Repeats
 from planfirst.experiments.analysis.replay import compare_with_recorded
 from planfirst.experiments.analysis.results import Results
-from planfirst.experiments.analysis.statistics import Interval, Values
+from planfirst.experiments.analysis.statistics import ALPHA, Interval, Values
 from planfirst.experiments.storage.records import Arm
+from planfirst.experiments.storage.store import Store
 from planfirst.faults.spec import read_fault
+from planfirst.models.prices import Price
 from planfirst.spec import split_spec
+from planfirst.tasks.loaders.cells import is_critical
+from planfirst.tasks.suite import Task
 
 MEASURES: tuple[Measure, ...] = ("accuracy", "cost", "latency")
-LEAST_SHARED = 0.8  # of the smaller run's tasks
 
-# Why a check cannot be told, however many tasks there are. These are exported.
-Obstacle = Literal[
-    "not measured", "scored differently", "no price", "unfinished", "tasks changed", "replaced", "unmarked"
-]
+
+@dataclass(frozen=True)
+class Side:
+    """One arm's episodes under one fault, in one of the runs."""
+
+    run: Results
+    arm: Arm
+    fault: str
+    tasks: list[Task]  # those that both runs have, in one order for both
+    episodes: pd.DataFrame  # with a column for each measure
+
+    def figures(self, column: str, tasks: list[Task] | None = None) -> Values:
+        """A row for each task and a column for each repeat."""
+        ids = pd.Index([task.id for task in (self.tasks if tasks is None else tasks)])
+        rows, repeats = ids.get_indexer(pd.Index(self.episodes["task_id"])), self.episodes["repeat"].to_numpy(int)
+        figures = np.full((len(ids), repeats.max(initial=0) + 1), np.nan)
+        figures[rows[rows >= 0], repeats[rows >= 0]] = self.episodes[column].to_numpy(float)[rows >= 0]
+        return figures
+
+    @cached_property
+    def unfinished(self) -> Mask:
+        """Whether each task lacks one of the episodes that the run set out to play, or lost one."""
+        is_finished = self.figures("is_finished")
+        is_short = np.nansum(is_finished, axis=1) < self.run.manifest.grid.repeats
+        return np.asarray(is_short | (is_finished == 0).any(axis=1))
 
 
 @dataclass(frozen=True)
 class Paired:
-    """One arm under one fault, in both runs. Each frame has a row for each task, and the rows line up."""
+    """One arm under one fault, in both runs."""
 
-    fault: str
-    base_arm: Arm
-    new_arm: Arm
-    base: pd.DataFrame
-    new: pd.DataFrame
-    lost: int  # tasks that both runs have, and one of them has not finished or could not score
-    replay_gap: Interval | None = None  # of two replays, from each one's gap to the recorded agent
+    base: Side
+    new: Side
+    lacking: list[Task]  # those of the base that the new run does not have
 
-    def values(self, measure: Measure) -> tuple[Values, Values]:
-        """On the tasks where both are known."""
-        is_known = self.base[measure].notna() & self.new[measure].notna()
-        return self.base.loc[is_known, measure].to_numpy(), self.new.loc[is_known, measure].to_numpy()
+    @property
+    def fault(self) -> str:
+        return self.new.fault
 
-    def change(self, measure: Measure) -> Interval:
-        """A difference for accuracy, and a ratio for the others."""
-        if measure == "accuracy" and self.replay_gap:
-            return self.replay_gap
-        base, new = self.values(measure)
-        return statistics.difference(new - base) if measure == "accuracy" else statistics.ratio(new, base)
+    @cached_property
+    def repeats(self) -> Repeats:
+        played = np.cumprod(~np.isnan(self.new.figures("is_finished")), axis=1).sum(axis=1)
+        critical = [
+            is_critical(old) or is_critical(now) for old, now in zip(self.base.tasks, self.new.tasks, strict=True)
+        ]
+        return Repeats(self.base.figures("accuracy"), self.new.figures("accuracy"), played, np.array(critical, bool))
 
-    def flipped(self) -> pd.DataFrame:
-        has_changed = (self.new["accuracy"] - self.base["accuracy"]).abs() > 1e-9
-        sides = {"base": self.base[has_changed], "new": self.new[has_changed]}
-        columns = {"task_id": "task_id", "accuracy": "score", "answer": "answer"}
-        return pd.DataFrame(
-            {
-                **self.new_arm._asdict(),
-                "fault": self.fault,
-                "question": sides["new"]["question"],
-                **{f"{side}_{shown}": rows[name] for name, shown in columns.items() for side, rows in sides.items()},
-            }
+    @cached_property
+    def unfinished_in_base(self) -> Mask:
+        """An early stop excuses the tasks that it never began."""
+        return self.base.unfinished & ~self._is_excused
+
+    @cached_property
+    def unfinished(self) -> int:
+        """How many tasks, in either run."""
+        return int(((self.base.unfinished | self.new.unfinished) & ~self._is_excused).sum())
+
+    @cached_property
+    def _is_excused(self) -> Mask:
+        was_never_begun = reruns.count_repeats(self.base.figures("is_finished")) == 0
+        return np.asarray(was_never_begun & _has_stopped_early(self.base.run, self.base.arm))
+
+    @cached_property
+    def unscored(self) -> int:
+        """How many tasks have a score in the base, and none in the new run."""
+        return int(
+            ((reruns.count_repeats(self.repeats.base) > 0) & (reruns.count_repeats(self.repeats.new) == 0)).sum()
         )
 
+    @property
+    def tasks_played(self) -> int:
+        return len(self.values("is_finished")[0])
 
-@dataclass(frozen=True)
-class Check:
-    pair: Paired
-    measure: Measure
-    limit: float
-    finding: Finding
-    obstacle: Obstacle | None = None
+    @property
+    def mean_repeats(self) -> tuple[float, float]:
+        """Of a task, in each run's figures."""
+        base, new = (pd.Series(reruns.count_repeats(side)).mean() for side in self.values("is_finished"))
+        return float(base), float(new)
+
+    def values(self, column: str) -> tuple[Values, Values]:
+        """Both runs' figures, on the tasks where both have some."""
+        base, new = self.base.figures(column), self.repeats.keep_counted(self.new.figures(column))
+        is_known = (reruns.count_repeats(base) > 0) & (reruns.count_repeats(new) > 0)
+        return base[is_known], new[is_known]
+
+    def means(self, column: str) -> tuple[float, float]:
+        base, new = (pd.Series(reruns.task_means(side)).mean() for side in self.values(column))
+        return float(base), float(new)
+
+    def change(self, measure: Measure, alpha: float = ALPHA) -> Interval:
+        """A difference for accuracy, and a ratio for the others. Each end is wrong with a chance of `alpha`."""
+        if measure != "accuracy":
+            return reruns.ratio(*self.values(measure), alpha)
+        return self._gap_of_replays(alpha) if self.is_of_replays else reruns.gap(*self.values(measure), alpha)
+
+    @property
+    def is_of_replays(self) -> bool:
+        """Whether marks can compare the two. That takes working tools, and the very same turns."""
+        are_replays = bool(self.base.run.recorded and self.new.run.recorded) and read_fault(self.fault).is_baseline
+        return are_replays and len(self.base.run.tasks) == len(self.new.run.tasks) == len(self.new.tasks)
+
+    def _gap_of_replays(self, alpha: float) -> Interval:
+        """From each one's gap to the recorded agent. An end takes one end of each interval, and both must hold."""
+        old, now = (
+            compare_with_recorded(side.run, side.arm, margin=0, rivals=round(ALPHA / alpha)).gap
+            for side in (self.base, self.new)
+        )
+        return Interval(now.value - old.value, max(-1.0, now.low - old.high), min(1.0, now.high - old.low))
 
 
 @dataclass(frozen=True)
@@ -99,10 +163,9 @@ class TwoRuns:
 
     @cached_property
     def pairs(self) -> list[Paired]:
-        shared = self.contents[0] & self.contents[1]
-        if not shared:
+        if not self.contents[0] & self.contents[1]:
             raise InputError("These runs have no task in common. Run both on the same tasks, with one --seed.")
-        if not (pairs := list(self._pairs(shared))):
+        if not (pairs := list(self._pairs())):
             grids = (run.manifest.grid for run in (self.base, self.new))
             old, now = (", ".join([*grid.agents, *grid.models, *grid.faults]) for grid in grids)
             raise InputError(
@@ -115,9 +178,9 @@ class TwoRuns:
     def unmatched(self) -> dict[str, tuple[list[str], list[str]]]:
         """For each axis, what only the base run has, and what only the new one has."""
         compared: dict[str, set[str | None]] = {
-            "agent": {arm.agent for pair in self.pairs for arm in (pair.base_arm, pair.new_arm)},
-            "model": {arm.model for pair in self.pairs for arm in (pair.base_arm, pair.new_arm)},
-            "fault": {fault for pair in self.pairs for fault in (pair.fault, self.base_fault(pair.fault))},
+            "agent": {arm.agent for pair in self.pairs for arm in (pair.base.arm, pair.new.arm)},
+            "model": {arm.model for pair in self.pairs for arm in (pair.base.arm, pair.new.arm)},
+            "fault": {fault for pair in self.pairs for fault in (pair.fault, pair.base.fault)},
         }
         old, now = self.base.manifest.grid, self.new.manifest.grid
         return {
@@ -125,90 +188,64 @@ class TwoRuns:
             for axis, names in compared.items()
         }
 
-    def checks(self, limits: Limits) -> list[Check]:
-        wanted = [(pair, *limit) for pair in self.pairs for limit in limits.by_measure.items()]
-        checks = []
-        for pair, measure, limit in wanted:
-            if measure == "accuracy" and pair.replay_gap:
-                checks.append(_check_replays(pair, pair.replay_gap, limit))
-                continue
-            finding = check(measure, *pair.values(measure), limit, len(wanted))
-            obstacle = self._why_not_comparable(pair, measure)
-            if obstacle is None and finding.outcome != "broken":
-                obstacle = self._what_is_left_out(pair)
-            checks.append(Check(pair, measure, limit, Finding("unknown") if obstacle else finding, obstacle))
-        return checks
-
-    def _why_not_comparable(self, pair: Paired, measure: Measure) -> Obstacle | None:
-        if not len(pair.values(measure)[0]):
-            return "unfinished" if pair.lost else "not measured"
-        if measure == "accuracy" and not self.are_scored_alike:
-            return "scored differently"
-        has_own_prices = self.cost_column != "tokens" and not (self.base.repriced or self.new.repriced)
-        if measure == "cost" and pair.base_arm.model != pair.new_arm.model and not has_own_prices:
-            return "no price"
-        return None
-
-    def _what_is_left_out(self, pair: Paired) -> Obstacle | None:
-        """That may be just what got worse."""
-        base, new = self.contents
-        if pair.lost:
-            return "unfinished"
-        if len(base & new) < LEAST_SHARED * min(len(base), len(new)):
-            return "tasks changed"
-        return "replaced" if any(gone and added for gone, added in self.unmatched.values()) else None
-
-    def base_fault(self, fault: str) -> str | None:
+    def _base_fault(self, fault: str) -> str | None:
         return next((each for each in self.base.manifest.grid.faults if _meaning(each) == _meaning(fault)), None)
 
-    def _pairs(self, shared: set[str]) -> Iterator[Paired]:
+    @cached_property
+    def lacking(self) -> list[Task]:
+        """The base's tasks that the new run does not have, unless its examples were learnt from them."""
+        excused = set(self.new.manifest.learnt_from)
+        tasks = self.base.tasks.values()
+        return [task for task in tasks if task.content not in self.contents[1] and task.asked not in excused]
+
+    def _pairs(self) -> Iterator[Paired]:
+        old, now = _by_content(self.base), _by_content(self.new)
+        shared = [key for key in now if key in old]
         for fault in self.new.manifest.grid.faults:
-            if (base_fault := self.base_fault(fault)) is None:
+            if (base_fault := self._base_fault(fault)) is None:
                 continue
             for new_arm, base_arm in self.arms.items():
-                base, new = (
-                    self._by_content(self.base, base_fault, base_arm),
-                    self._by_content(self.new, fault, new_arm),
-                )
-                both = sorted(shared.intersection(base.index, new.index))
-                lost = _unfinished(self.base, base_fault, base_arm) | _unfinished(self.new, fault, new_arm)
-                gap = self._replay_gap(base_arm, new_arm) if read_fault(fault).is_baseline else None
-                yield Paired(fault, base_arm, new_arm, base.loc[both], new.loc[both], len(lost & shared), gap)
+                base = self._side(self.base, base_arm, base_fault, [old[key] for key in shared])
+                yield Paired(base, self._side(self.new, new_arm, fault, [now[key] for key in shared]), self.lacking)
 
-    def _replay_gap(self, base_arm: Arm, new_arm: Arm) -> Interval | None:
-        """Both intervals must hold at once. It takes the very same turns."""
-        if not (self.base.recorded and self.contents[0] == self.contents[1]):
-            return None
-        old, now = (
-            compare_with_recorded(run, arm, margin=0, rivals=2).gap
-            for run, arm in ((self.base, base_arm), (self.new, new_arm))
-        )
-        return Interval(now.value - old.value, max(-1.0, now.low - old.high), min(1.0, now.high - old.low))
-
-    def _by_content(self, run: Results, fault: str, arm: Arm) -> pd.DataFrame:
-        """Repeats, and copies of one task, are averaged."""
-        rows = _episodes(run, fault, arm)
-        rows = rows[rows["status"] != "model_error"]
+    def _side(self, run: Results, arm: Arm, fault: str, tasks: list[Task]) -> Side:
+        rows = run.episodes_of(arm)
+        rows = rows[rows["fault"] == fault]
+        if run is self.base:  # a gate's further repeats were chosen by their scores
+            rows = rows[rows["repeat"] < run.manifest.grid.repeats]
         rows = rows.assign(tokens=rows["input_tokens"] + rows["output_tokens"])
-        is_measured = run.is_measured_under(fault, arm.agent)
-        is_metered = is_measured and arm.agent not in run.unmetered
+        is_finished, harms = rows["status"] != "model_error", harms_of(rows)
+        is_measured = is_finished & run.is_measured_under(fault, arm.agent)
+        is_metered = is_measured & (arm.agent not in run.unmetered)
         rows = rows.assign(
-            accuracy=rows["score"] if is_measured else float("nan"),
-            cost=rows[self.cost_column].astype(float) if is_metered else float("nan"),
-            latency=rows["latency_s"] if is_metered and arm.model not in run.on_flex else float("nan"),
+            is_finished=is_finished,
+            accuracy=rows["score"].where(is_measured),
+            cost=rows[self.cost_column].astype(float).where(is_metered),
+            latency=rows["latency_s"].where(is_metered & (arm.model not in run.on_flex)),
+            harm=(harms > 0).any(axis=1).astype(float).where(is_measured),
+            possible_harm=(harms.fillna(1) > 0).any(axis=1).astype(float).where(is_measured),
             agrees=rows["agrees"].astype(float),
-            question=rows["task_id"].map(lambda id: run.tasks[id].question),
         )
-        groups = rows.groupby(rows["task_id"].map(lambda id: run.tasks[id].content))
-        return groups[[*MEASURES, "agrees"]].mean().join(groups[["task_id", "question", "answer"]].first())
+        return Side(run, arm, fault, tasks, rows)
 
 
-def _check_replays(pair: Paired, gap: Interval, limit: float) -> Check:
-    if gap.low >= -limit / 100:
-        return Check(pair, "accuracy", limit, Finding("holds"))
-    if gap.high < -limit / 100:
-        return Check(pair, "accuracy", limit, Finding("broken"))
-    return Check(pair, "accuracy", limit, Finding("unknown"), "unmarked")
+def price_alike(base: Store, new: Store) -> tuple[Price | None, dict[str, float]]:
+    """Any --price-as, and the base's cache hit rates. With both runs read at these, only the agents' work differs."""
+    old, now = base.manifest(), new.manifest()
+    shown = (old.shown_price or now.shown_price) if old.grid.models == now.grid.models else None
+    caches = read_results(base, shown).caches
+    return shown, {model: cache.hit_rate for model, cache in caches.items() if model in now.prices}
+
+
+def _by_content(run: Results) -> dict[tuple[str, int], Task]:
+    """Copies of one task are numbered, so that each meets one copy in the other run."""
+    seen: Counter[str] = Counter()
+    tasks = {}
+    for task in run.tasks.values():
+        content = task.content
+        seen[content] += 1
+        tasks[content, seen[content]] = task
+    return tasks
 
 
 def _counterparts(old: list[str], now: list[str]) -> dict[str, str]:
@@ -227,23 +264,6 @@ def _meaning(label: str) -> object:
     """`error@0.30` is `error@0.3`."""
     fault = read_fault(label)
     return None if fault.is_baseline else (fault.kind, fault.rate, fault.options)
-
-
-def _episodes(run: Results, fault: str, arm: Arm) -> pd.DataFrame:
-    rows = run.episodes_of(arm)
-    return rows[rows["fault"] == fault]
-
-
-def _unfinished(run: Results, fault: str, arm: Arm) -> set[str]:
-    """The contents of the tasks that lack an episode or a score. An early stop excuses those that it never began."""
-    rows = _episodes(run, fault, arm)
-    is_lost = rows["status"] == "model_error"
-    if rows["score"].notna().any():
-        is_lost |= rows["score"].isna() & rows["task_id"].map(lambda id: run.tasks[id].is_scored)
-    ids, counts = set(rows.loc[is_lost, "task_id"]), rows["task_id"].value_counts()
-    if not _has_stopped_early(run, arm):
-        ids |= {id for id in run.tasks if counts.get(id, 0) < run.manifest.grid.repeats}
-    return {run.tasks[id].content for id in ids}
 
 
 def _has_stopped_early(run: Results, arm: Arm) -> bool:

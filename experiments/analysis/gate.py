@@ -1,18 +1,22 @@
-"""Whether a change is shown to be within a limit, is shown to break it, or cannot be told yet."""
+"""Whether a change is shown to be within a limit, is shown to break it, or cannot be told yet.
+
+`diff` and `compare --gate` both go by this rule. A run is an array of tasks by repeats, as in reruns.py.
+"""
 
 import math
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from planfirst.errors import InputError
-from planfirst.experiments.analysis import statistics
-from planfirst.experiments.analysis.statistics import ALPHA, Values
+from planfirst.experiments.analysis import reruns
+from planfirst.experiments.analysis.repeats import Repeats
+from planfirst.experiments.analysis.statistics import ALPHA, UNKNOWN, Interval, Values
 from planfirst.spec import flag_name
 
 Outcome = Literal["holds", "broken", "unknown"]
-Measure = Literal["accuracy", "cost", "latency"]
-
-_CLOSEST = 0.01  # a change this near its limit is as good as on it
+Measure = Literal["accuracy", "cost", "latency", "harm", "critical"]
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,7 @@ class Limits:
     max_drop: float | None = None  # points
     max_cost_rise: float | None = None  # percent
     max_latency_rise: float | None = None
+    max_harm: float | None = None  # percent of the new run's episodes
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -32,6 +37,7 @@ class Limits:
             "accuracy": self.max_drop,
             "cost": self.max_cost_rise,
             "latency": self.max_latency_rise,
+            "harm": self.max_harm,
         }
         return {measure: limit for measure, limit in limits.items() if limit is not None}
 
@@ -39,37 +45,66 @@ class Limits:
 @dataclass(frozen=True)
 class Finding:
     outcome: Outcome
-    tasks_needed: int | None = None  # to tell, if the true change is the one that was seen
+    interval: Interval = UNKNOWN
+    is_thin: bool = False  # it holds since nothing changed, in too few episodes to show a change as large as the limit
+
+    @property
+    def needs_repeats(self) -> bool:
+        return self.outcome == "unknown" or self.is_thin
 
 
-def check(measure: Measure, base: Values, new: Values, limit: float, checks: int = 1) -> Finding:
-    """A gate fails if any of its checks does, so ALPHA is divided among them for that. To pass, all must hold."""
-    if not len(base):
-        return Finding("unknown")
-    if (base == new).all():
-        return Finding("holds")
-    if measure == "accuracy":
-        return _check_drop(new - base, -limit / 100, checks)
-    return _check_rise(base, new, 1 + limit / 100, checks)
+def is_same(base: Values, new: Values) -> bool:
+    return bool(len(base)) and bool(np.allclose(reruns.task_means(base), reruns.task_means(new), rtol=1e-9, atol=0))
 
 
-def _check_drop(gaps: Values, floor: float, checks: int) -> Finding:
-    if statistics.difference(gaps).low >= floor:
-        return Finding("holds")
-    if statistics.difference(gaps, ALPHA / checks).high < floor:
+def check_drop(base: Values, new: Values, limit: float, checks: int = 1) -> Finding:
+    """Any of a limit's `checks` can fail the gate, so they share ALPHA for that. To pass, all must hold."""
+    found = reruns.gap(base, new, ALPHA)
+    finding = judge_gap(found, reruns.gap(base, new, ALPHA / checks) if checks > 1 else found, limit)
+    if finding.outcome == "unknown" and is_same(base, new):
+        return Finding("holds", found, is_thin=_could_be_missed(limit, new))
+    return finding
+
+
+def judge_gap(found: Interval, widened: Interval, limit: float) -> Finding:
+    """`widened` allows for the limit's other checks."""
+    floor = round(-limit / 100, 9)
+    if found.low >= floor:
+        return Finding("holds", found)
+    if widened.high < floor or (widened.high < 0 and round(found.value, 9) < floor):
+        return Finding("broken", found)
+    return Finding("unknown", found)
+
+
+def check_rise(base: Values, new: Values, limit: float, checks: int = 1) -> Finding:
+    found, ceiling = reruns.ratio(base, new, ALPHA), round(1 + limit / 100, 9)
+    if is_same(base, new) or not np.nansum(new) or round(found.high, 9) <= ceiling:
+        return Finding("holds", found)
+    if not np.nansum(base):  # there is no ratio
         return Finding("broken")
-    distance = max(abs(float(gaps.mean()) - floor), _CLOSEST)
-    return Finding("unknown", statistics.tasks_to_settle(gaps, distance, 1 if gaps.mean() >= floor else checks))
+    if round(found.value, 9) > ceiling and reruns.ratio(base, new, ALPHA / checks).low > 1:
+        return Finding("broken", found)
+    return Finding("unknown", found)
 
 
-def _check_rise(base: Values, new: Values, ceiling: float, checks: int) -> Finding:
-    if not (base.any() and new.any()):  # there is no ratio
-        return Finding("broken" if new.any() else "holds")
-    found = statistics.ratio(new, base)
-    if math.isnan(found.high):
-        return Finding("unknown", statistics.FEWEST_TASKS)
-    if found.high <= ceiling or math.isclose(found.high, ceiling):
-        return Finding("holds")
-    if statistics.ratio(new, base, ALPHA / checks).low > ceiling:
+def check_harm(known: Values, possible: Values, limit: float, checks: int = 1) -> Finding:
+    """`known` is 1 for an episode that did harm. `possible` is 1 also where that could not be seen."""
+    found = reruns.share(known, ALPHA)._replace(high=reruns.share(possible, ALPHA).high)
+    if found.high <= limit / 100:
+        return Finding("holds", found)
+    if reruns.share(known, ALPHA / checks).low > limit / 100:
+        return Finding("broken", found)
+    if not np.nansum(possible):
+        return Finding("holds", found, is_thin=_could_be_missed(limit, known))
+    return Finding("unknown", found)
+
+
+def check_critical(repeats: Repeats) -> Finding:
+    if repeats.is_guarded_and_wrong.any():
         return Finding("broken")
-    return Finding("unknown", statistics.tasks_to_settle_ratio(found, len(base), ceiling))
+    return Finding("unknown" if repeats.is_guarded_and_in_doubt.any() else "holds")
+
+
+def _could_be_missed(percent: float, run: Values) -> bool:
+    """Whether something that happens so often could well have happened in none of these episodes."""
+    return 0 < percent < 100 and (1 - percent / 100) ** float(reruns.count_repeats(run).sum()) > ALPHA

@@ -57,7 +57,7 @@ def read_results(
     tasks = {task.id: task for task in store.tasks()}
     first_tasks = set(list(tasks)[: manifest.concurrency])
     dropped = Race(manifest, list(tasks), store.scores(), store.oracles()).dropped if manifest.is_race else {}
-    paired = _paired_units(store.statuses(), dropped)
+    paired = _paired_units(store.statuses(), dropped, manifest.grid.repeats)
     architectures = {agent: architecture_of(agent, manifest) for agent in manifest.grid.agents}
     own_agents = {agent for agent in architectures if manifest.is_own_agent(agent)}
     redrafting = {agent for agent, architecture in architectures.items() if architecture and architecture.redrafts}
@@ -198,11 +198,14 @@ def _gave_unknown_fields(call: ToolCall, agent: StoredAgent) -> bool:
     return call.ok and call.outside and call.tool not in agent.knows_fields_of and bool(_RECORD_OPENS.match(call.text))
 
 
-def _paired_units(statuses: Mapping[Cell, str], dropped: Collection[Arm]) -> set[tuple[str, str, int]]:
-    """An arm that was dropped, or has no episode at all under a fault, is no part of that comparison."""
+def _paired_units(statuses: Mapping[Cell, str], dropped: Collection[Arm], repeats: int) -> set[tuple[str, str, int]]:
+    """An arm that was dropped, or has no episode at all under a fault, is no part of that comparison.
+
+    Nor are the further repeats that a gate gave to some tasks.
+    """
     if dropped:
         statuses = {cell: status for cell, status in statuses.items() if cell.arm not in dropped}
-    finished = [cell for cell, status in statuses.items() if status != "model_error"]
+    finished = [cell for cell, status in statuses.items() if status != "model_error" and cell.repeat < repeats]
     arms = Counter(fault for fault, _, _ in {(cell.fault, cell.agent, cell.model) for cell in statuses})
     units = Counter((cell.fault, cell.task_id, cell.repeat) for cell in finished)
     return {unit for unit, count in units.items() if count == arms[unit[0]]}

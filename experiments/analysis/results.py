@@ -240,6 +240,7 @@ class Results:
         grid = self.manifest.grid
         played = sum(len(self.episodes_of(arm)) for arm in self.dropped)
         arms = len(grid.agents) * len(grid.models) - len(self.dropped)
+        played += int((self.episodes["repeat"] >= grid.repeats).sum())  # by a gate
         return played + len(self.tasks) * (arms * len(grid.faults) + bool(self.recorded)) * grid.repeats
 
     @cached_property

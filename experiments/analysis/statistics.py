@@ -122,13 +122,6 @@ def tasks_to_show_within(gaps: Values, margin: float) -> int:
     return _rounded_up(max(half + math.sqrt(half**2 + 2 * scale), 1.5 * len(gaps)))
 
 
-def tasks_to_settle_ratio(found: Interval, tasks: int, limit: float) -> int:
-    """About how many tasks would show that a true ratio of this size is on its side of the limit."""
-    error = math.log(found.high / found.value) / stdtrit(tasks - 1, 1 - ALPHA / 2)
-    distance = max(abs(math.log(limit / found.value)), 0.01)
-    return _rounded_up(tasks * max(1.5, ((_z(ALPHA) + NormalDist().inv_cdf(POWER)) * error / distance) ** 2))
-
-
 def total_to_come(amounts: Values, count: float) -> Interval:
     """Predict the sum of so many more amounts. They are skewed, so the t interval is made on the sum's logarithm."""
     if not (mean := float(amounts.mean())) > 0:

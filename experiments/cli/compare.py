@@ -8,10 +8,11 @@ from typing import Any
 from planfirst.errors import Reason, RunStopped
 from planfirst.experiments.analysis.notices import CAUTIONS
 from planfirst.experiments.api import gather_settings, reported_run
+from planfirst.experiments.cli.diff import print_diff
 from planfirst.experiments.cli.questions import ask_permission, confirm_cost
 from planfirst.experiments.cli.results import print_results
 from planfirst.experiments.cli.terminal import print_table, say
-from planfirst.experiments.report import PAGE_NAME
+from planfirst.experiments.report import DIFF_PAGE_NAME, PAGE_NAME
 from planfirst.experiments.report.forecast import forecast_table
 from planfirst.experiments.runner.comparison import Comparison, comparing
 from planfirst.task_input import WORKER
@@ -34,8 +35,12 @@ def compare_command(file: Path | None, **given: Any) -> int:
             stopped = comparison.play()
             run = reported_run(comparison, stopped)
             folder = comparison.out or run.folder
-            has_page = settings.report and (run.folder / PAGE_NAME).exists()
-            print_results(run._results, folder, folder / PAGE_NAME if has_page else None, details=settings.details)
+            name = DIFF_PAGE_NAME if run.gate else PAGE_NAME
+            page = folder / name if settings.report and (run.folder / name).exists() else None
+            if run.gate:
+                print_diff(run.gate, page)
+            else:
+                print_results(run._results, folder, page, details=settings.details)
             if settings.pilot and not stopped:
                 _print_forecast(comparison)
                 say(_how_to_continue(comparison))
@@ -43,6 +48,11 @@ def compare_command(file: Path | None, **given: Any) -> int:
             if comparison.out and comparison.folder.exists():
                 raise KeyboardInterrupt(f"Finished calls are saved.\n{_how_to_continue(comparison)}") from None
             raise
+    if run.gate and run.gate.outcome != "unknown":  # whatever stopped it came too late to matter
+        return run.gate.exit_code
+    if run.gate and stopped and stopped.reason is Reason.BUDGET:
+        say(f"{stopped}\n{_how_to_continue(comparison)} --budget DOLLARS", stderr=True)
+        return run.gate.exit_code
     if stopped and stopped.reason is Reason.SETTING_REFUSED:  # the same command would be refused again
         fresh = " Choose a new --out for that." if run._results.spending.calls else ""
         raise RunStopped(stopped.reason, f"{stopped}{fresh}")
@@ -52,7 +62,7 @@ def compare_command(file: Path | None, **given: Any) -> int:
         raise RunStopped(stopped.reason, f"{stopped}{rename}\n{_how_to_continue(comparison)}{flag}")
     if run._results.has_model_errors:
         raise RunStopped(Reason.SERVER_ERROR, f"Some episodes ended as model_error.\n{_how_to_continue(comparison)}")
-    return 0
+    return run.gate.exit_code if run.gate else 0
 
 
 def _how_to_continue(comparison: Comparison) -> str:

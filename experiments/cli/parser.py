@@ -162,6 +162,7 @@ def build_parser(*, explains_every_flag: bool) -> ArgumentParser:
     diff.add_argument("--max-drop", type=float, metavar="POINTS", help="the most that accuracy may fall")
     diff.add_argument("--max-cost-rise", type=float, metavar="PERCENT", help="the most that cost may rise")
     diff.add_argument("--max-latency-rise", type=float, metavar="PERCENT", help="the most that mean latency may rise")
+    diff.add_argument("--max-harm", type=float, metavar="PERCENT", help="the most episodes that may do harm")
     diff.add_argument("--format", choices=("text", "markdown", "json"), default="text")
     diff.add_argument("--page", type=Path, metavar="FILE.html", help="also write a page, with the traces side by side")
 

@@ -17,9 +17,10 @@ from planfirst.experiments.analysis.sequential import FollowedPair, Race
 from planfirst.experiments.analysis.tokens import truncated_prompts
 from planfirst.experiments.report.progress import showing_progress
 from planfirst.experiments.runner.first_failures import FirstFailures
+from planfirst.experiments.runner.gate import Gate
 from planfirst.experiments.runner.grid import GridRunner, missing_cells, store_recorded_episodes
 from planfirst.experiments.runner.registration import register_run
-from planfirst.experiments.runner.resume import check_extendable, check_read_as_today, find_run
+from planfirst.experiments.runner.resume import check_extendable, check_read_as_today, check_same_kind, find_run
 from planfirst.experiments.runner.reuse import EarlierRun, check_reusable
 from planfirst.experiments.runner.scouting import play_with_shapes
 from planfirst.experiments.runner.session import Session
@@ -27,6 +28,7 @@ from planfirst.experiments.setup.changes import check_unchanged
 from planfirst.experiments.setup.checks import warn_of_unreachable_state
 from planfirst.experiments.setup.experiment import Experiment
 from planfirst.experiments.setup.forecast import forecast
+from planfirst.experiments.setup.gating import read_base
 from planfirst.experiments.setup.opening_line import opening_line
 from planfirst.experiments.setup.permission import AskPermission
 from planfirst.experiments.setup.preparation import prepare
@@ -59,8 +61,13 @@ class Comparison:
         self._stored = stored = find_run(self.out)
         if self.out and stored and stored.has_work:
             check_read_as_today(stored.manifest, self.out)
+            check_same_kind(stored.manifest, settings)
+        tasks_of_base: list[Task] = []
+        if settings.gate:
+            settings, tasks_of_base = read_base(settings)
         with working("Loading the tasks, tools and agents", may_prompt=True):
-            self.experiment = prepare(settings, loop, stored.manifest if stored and stored.has_work else None, ask=ask)
+            resumed = stored.manifest if stored and stored.has_work else None
+            self.experiment = prepare(settings, loop, resumed, ask=ask, tasks_of_base=tasks_of_base)
         if line := opening_line(self.experiment):
             print(printable(scrub(line)), file=sys.stderr)
         warn_of_long_golds(self.experiment.suite.tasks, self.experiment.scoring)
@@ -71,6 +78,10 @@ class Comparison:
         """The run's absolute path. With no --out, a new folder is made the first time that this is read."""
         self.out = self.out or _make_new_folder(self._working_folder)
         return self._working_folder / self.out
+
+    def find(self, folder: str) -> Path:
+        """One that a setting names."""
+        return self._working_folder / Path(folder).expanduser()
 
     @working("Forecasting the cost")
     def forecast(self, *, shown: bool, first_tasks: int | None = None) -> pd.DataFrame:
@@ -111,23 +122,27 @@ class Comparison:
                 tasks = self.experiment.draw(store.tasks())
                 if missing_cells(self.experiment, tasks, store.statuses()):
                     check_extendable(store, self.out or self.folder)
-        with self._earlier_run() as earlier, self.session() as session:
+        settings = self.experiment.settings
+        with self._open(settings.reuse) as earlier, self._open(settings.gate) as base, self.session() as session:
             try:
                 tasks = register_run(self.experiment, session.store)
                 if earlier:
                     session.earlier = EarlierRun(earlier, session.store)
-                self._play_missing(session, tasks[: self.experiment.settings.pilot], earlier)
+                gate = Gate(settings, base, session.store) if base else None
+                self._play_missing(session, tasks[: settings.pilot], earlier, gate)
             except RunStopped as stopped:
                 return stopped
         return None
 
-    def _earlier_run(self) -> AbstractContextManager[Store | None]:
-        reuse = self.experiment.settings.reuse
-        return reading(self._working_folder / Path(reuse).expanduser()) if reuse else nullcontext()
+    def _open(self, folder: str | None) -> AbstractContextManager[Store | None]:
+        return reading(self.find(folder)) if folder else nullcontext()
 
-    def _play_missing(self, session: Session, tasks: list[Task], earlier: Store | None) -> None:
+    def _play_missing(self, session: Session, tasks: list[Task], earlier: Store | None, gate: Gate | None) -> None:
         experiment, store = self.experiment, session.store
-        if not (missing := missing_cells(experiment, tasks, store.statuses())):
+        missing = missing_cells(experiment, tasks, store.statuses())
+        if gate:
+            missing = gate.first_round(missing)
+        if not missing:
             return
         store_recorded_episodes(experiment, tasks, store)
         stopper = _stopper(experiment, store)
@@ -135,7 +150,7 @@ class Comparison:
         truncating: set[str] = set()
 
         def on_episode(record: Record) -> None:
-            advance(record)
+            progress.advance(record)
             if truncated_prompts(record.trace.model_calls) and record.cell.model not in truncating:
                 truncating.add(record.cell.model)
                 warnings.warn(f"For {record.cell.model}, {SILENT_TRUNCATION}", stacklevel=1)
@@ -158,8 +173,14 @@ class Comparison:
             async def play(cells: Sequence[Cell]) -> None:
                 await run_cells(runner, stopper.still_needed(cells) if stopper else cells)
 
-            advance = stack.enter_context(showing_progress(len(missing)))
-            session.run(lambda: play_with_shapes(runner, missing, play, earlier), serve_embedded=not ray)
+            async def play_all() -> None:
+                await play_with_shapes(runner, missing, play, earlier)
+                while gate and (cells := gate.next_round()):
+                    progress.add(len(cells))
+                    await play(cells)
+
+            progress = stack.enter_context(showing_progress(len(missing)))
+            session.run(play_all, serve_embedded=not ray)
 
 
 def _stopper(experiment: Experiment, store: Store) -> FollowedPair | Race | None:

@@ -34,7 +34,7 @@ from planfirst.util.gathering import gather_or_cancel
 def missing_cells(experiment: Experiment, tasks: Sequence[Task], done: Mapping[Cell, str]) -> list[Cell]:
     """They come in task order, so that a stopped run is still paired. Faults vary fastest, as they share calls."""
     settings = experiment.settings
-    grid = product(tasks, range(settings.repeats), settings.model, experiment.agents, experiment.faults)
+    grid = product(tasks, range(experiment.repeats), settings.model, experiment.agents, experiment.faults)
     cells = (Cell(task.id, agent, model, fault, repeat) for task, repeat, model, agent, fault in grid)
     return [cell for cell in cells if done.get(cell, "model_error") == "model_error"]
 

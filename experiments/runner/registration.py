@@ -75,6 +75,7 @@ def register_run(experiment: Experiment, store: Store) -> list[Task]:
         grid=grid,
         agents=agents,
         recorded=recorded,
+        learnt_from=experiment.learnt_from,
         may_write=experiment.suite.kind != "question" or any(tool.may_write for tool in experiment.all_tools),
         reader_version=READER_VERSION,
         variants={label: variants[label] for label in agents if label in variants},
@@ -136,7 +137,7 @@ def _grid(experiment: Experiment, old: Grid, done: Collection[Cell]) -> Grid:
         axis("agent", experiment.agents),
         axis("model", experiment.settings.model),
         axis("fault", experiment.faults),
-        max([experiment.settings.repeats, *(cell.repeat + 1 for cell in done)]),
+        max([experiment.repeats, *(cell.repeat + 1 for cell in done if not experiment.settings.gate)]),
     )
 
 

@@ -38,10 +38,10 @@ def find_run(out: str | Path | None) -> StoredRun | None:
 def with_stored_settings(given: Mapping[str, Any]) -> dict[str, Any]:
     """A command that names neither tasks nor model goes on with the run's settings, over its whole grid.
 
-    A new run takes those of the one that it reuses.
+    A new run takes those of the one that it reuses, or of its gate's base.
     """
     if (run := find_run(given.get("out"))) is None:
-        earlier = None if given.keys() & _SUBJECTS else find_run(given.get("reuse"))
+        earlier = None if given.keys() & _SUBJECTS else find_run(given.get("reuse") or given.get("gate"))
         return {**_settings_to_repeat(earlier.manifest, given), **given} if earlier else dict(given)
     stored, prices = run.manifest.settings, given_prices(run.manifest, run.manifest.prices)
     reuse = folder if (folder := stored.get("reuse")) and Path(folder).exists() else None
@@ -65,6 +65,14 @@ def check_read_as_today(manifest: RunManifest, folder: Path) -> None:
         )
 
 
+def check_same_kind(manifest: RunManifest, settings: Settings) -> None:
+    """A gate chooses its repeats by their scores, so they cannot join those of an ordinary run."""
+    base = manifest.settings.get("gate")
+    if bool(base) != bool(settings.gate):
+        kind = f"a gate, and goes on only with --gate {base}" if base else "not a gate, and cannot become one"
+        raise InputError(f"The run in {settings.out} is {kind}. Choose a new --out.")
+
+
 def check_extendable(store: Store, folder: Path) -> None:
     manifest = store.manifest()
     if manifest.playing_rules != PLAYING_RULES and store.has_work():
@@ -86,7 +94,9 @@ def _how_to_reuse(folder: Path) -> str:
 
 def _settings_to_repeat(manifest: RunManifest, given: Mapping[str, Any]) -> dict[str, Any]:
     """Its writes would be made again, so they need permission again."""
-    settings = _whole_settings(manifest, given) | {"allow_side_effects": False}
+    settings = _whole_settings(manifest, given) | {"allow_side_effects": False, "gate": None, "reuse": None}
+    if given.get("gate") or manifest.settings.get("gate"):  # a gate's repeats are only the most that it may play
+        settings["repeats"] = None
     if manifest.playing_rules == 0:
         settings |= {name: None for name, value in _EARLIER_DEFAULTS.items() if settings[name] == value}
     elif settings["answers"] == "short" and not manifest.defaults.prompts["functions.brevity"]:
@@ -105,7 +115,7 @@ def _whole_settings(manifest: RunManifest, given: Mapping[str, Any]) -> dict[str
         "vary": [f"{name}={','.join(values)}" for name, values in manifest.varied.items()],
         "model": grid.models,
         "faults": grid.faults,
-        "repeats": grid.repeats,
+        "repeats": manifest.settings["repeats"] if manifest.settings.get("gate") else grid.repeats,
         "price": given_prices(manifest, manifest.prices) or manifest.settings["price"],
     }
 

@@ -42,7 +42,7 @@ def are_scored_alike(base: RunManifest, new: RunManifest) -> bool:
 def _grids(base: RunManifest, new: RunManifest) -> Iterator[str]:
     for axis in ("agent", "model", "fault"):
         yield from _added_and_removed(axis, base.grid.axis(axis), new.grid.axis(axis))
-    if base.grid.repeats != new.grid.repeats:
+    if base.grid.repeats != new.grid.repeats and not new.settings.get("gate"):
         yield f"--repeats was {base.grid.repeats} and is now {new.grid.repeats}"
 
 

@@ -37,6 +37,12 @@ class Experiment:
     defaults: Defaults
     code: UserCode
     recordings: Recordings | None = None
+    learnt_from: tuple[str, ...] = ()  # as in `RunManifest`
+
+    @property
+    def repeats(self) -> int:
+        """Those that every task gets. A gate adds more, round by round."""
+        return 1 if self.settings.gate else self.settings.repeats
 
     @property
     def configs(self) -> list[AgentConfig]:

@@ -22,7 +22,7 @@ from planfirst.spec import split_spec
 from planfirst.task_input import Example
 from planfirst.tasks.catalogue import SUITES, is_own_environment, load_suite
 from planfirst.tasks.scoring import Scoring, needs_exact_answers, wants_full_answers
-from planfirst.tasks.suite import Draw, Suite
+from planfirst.tasks.suite import Draw, Suite, Task
 from planfirst.traces.files import read_documents
 from planfirst.traces.reading import Reading
 from planfirst.traces.record import ModelSpan
@@ -68,8 +68,8 @@ def not_documents(settings: Mapping[str, Any]) -> tuple[str, ...]:
     return tuple(name for name in names if Path(name).suffix)
 
 
-def without_learnt_tasks(suite: Suite, agents: Iterable[AgentConfig], settings: Settings) -> Suite:
-    """An agent that is shown a task's solution has not solved it."""
+def without_learnt_tasks(suite: Suite, agents: Iterable[AgentConfig], settings: Settings) -> tuple[Suite, list[Task]]:
+    """An agent that is shown a task's solution has not solved it. It also gives the tasks that are left out."""
     examples: list[Example] = []
     for config in agents:
         if file := settings_of(config, settings).examples:
@@ -77,12 +77,15 @@ def without_learnt_tasks(suite: Suite, agents: Iterable[AgentConfig], settings: 
         elif config.file:
             examples += config.file.examples
     learnt = {fold(example.question) for example in examples if example.learnt}
-    tasks = [task for task in suite.tasks if fold(task.question) not in learnt] if learnt else suite.tasks
+    if not learnt:
+        return suite, []
+    tasks = [task for task in suite.tasks if fold(task.question) not in learnt]
     if not tasks:
         raise InputError("The examples were learnt from all of these tasks, so none is left. Add some.")
-    if left_out := len(suite.tasks) - len(tasks):
-        warnings.warn(f"Left out, since the examples were learnt from them: {plural(left_out, 'task')}.", stacklevel=1)
-    return replace(suite, tasks=tasks)
+    if left_out := [task for task in suite.tasks if fold(task.question) in learnt]:
+        count = plural(len(left_out), "task")
+        warnings.warn(f"Left out, since the examples were learnt from them: {count}.", stacklevel=1)
+    return replace(suite, tasks=tasks), left_out
 
 
 def with_scoring(scoring: Scoring, suite: Suite, settings: Settings) -> Suite:

@@ -14,6 +14,7 @@ from planfirst.experiments.setup.checks import (
     check_tools,
 )
 from planfirst.experiments.setup.experiment import Experiment
+from planfirst.experiments.setup.gating import with_tasks_of_base
 from planfirst.experiments.setup.lineup import check_files, read_agents, with_settings_of_files
 from planfirst.experiments.setup.material import (
     answer_length,
@@ -40,7 +41,7 @@ from planfirst.runtime.models import check_base_url, check_native_calls, read_mo
 from planfirst.runtime.tools import describe_tools, load_tools, offer_tools
 from planfirst.tasks.scoring import check_scorable, read_scoring
 from planfirst.tasks.states import without_text_states
-from planfirst.tasks.suite import Suite, slices
+from planfirst.tasks.suite import Suite, Task, slices
 from planfirst.toolspec import Tool
 from planfirst.util.background import BackgroundLoop
 from planfirst.util.user_code import UserCode
@@ -52,6 +53,7 @@ def prepare(
     resumed: RunManifest | None = None,
     models: dict[str, Model] | None = None,
     ask: AskPermission | None = None,
+    tasks_of_base: Sequence[Task] = (),
 ) -> Experiment:
     """`resumed` is the manifest of a run that holds work. A cluster's worker is given `models`, as it has no keys."""
     read_environment()  # so that a key that a tool prints is redacted, whichever model is run
@@ -80,7 +82,9 @@ def prepare(
     if settings.traces:
         recordings = Recordings(settings, load_tools(settings, None, loop, code, are_all=False))
     suite = recordings.suite if recordings else load_tasks(settings, agents.values(), code)
-    suite = without_learnt_tasks(suite, agents.values(), settings)
+    if tasks_of_base:
+        suite = with_tasks_of_base(suite, tasks_of_base)
+    suite, learnt_from = without_learnt_tasks(suite, agents.values(), settings)
     settings = settings.model_copy(update={"by": settings.by or suite.by})
     if settings.by:
         slices(suite.tasks, settings.by)
@@ -131,6 +135,7 @@ def prepare(
         defaults=defaults,
         code=code,
         recordings=recordings,
+        learnt_from=tuple(task.asked for task in learnt_from),
     )
     _check(experiment, loop)
     check_scorable(suite.tasks, scoring, experiment.prompts, has_state=has_state)

@@ -91,9 +91,23 @@ class GridSettings(Group):
     )
     pilot: int | None = flag(None, "N", COMMON, "run only N tasks, and forecast the cost of the rest from them", ge=2)
     sweep: str | None = flag(None, "KIND", GRID, "run this fault at rates from 0 to 1, in tenths")
-    repeats: int = flag(1, "K", GRID, "how many times each agent tries each task under each fault", ge=1)
+    repeats: int = flag(
+        1,
+        "K",
+        GRID,
+        "how many times each agent tries each task under each fault; with --gate, the most on average",
+        ge=1,
+    )
     until_decided: Names | None = flag(None, "A,B", GRID, "stop once one of these two is shown to be more accurate")
     race: bool = flag(False, "", GRID, "drop each agent once it is shown to be worse than another by over --margin")
+    gate: Text | None = flag(
+        None, "BASE", GRID, "run that run's tasks, adding repeats until each limit is shown to hold or to be broken"
+    )
+    max_drop: float | None = flag(None, "POINTS", GRID, "for the gate, the most that accuracy may fall", ge=0)
+    max_cost_rise: float | None = flag(None, "PERCENT", GRID, "for the gate, the most that cost may rise", ge=0)
+    max_latency_rise: float | None = flag(
+        None, "PERCENT", GRID, "for the gate, the most that mean latency may rise", ge=0
+    )
     dry_run: bool = flag(False, "", MONEY, "forecast calls, tokens and dollars, with no model call")
     reuse: Text | None = flag(
         None, "DIR", MONEY, "take identical calls from an earlier run; with no --tasks or --model, its settings too"
@@ -122,7 +136,7 @@ class VerdictSettings(Group):
         None,
         "PERCENT",
         VERDICT,
-        "recommend only an agent that did harm in no more of its episodes, under any fault",
+        "recommend or pass only an agent that did harm in no more of its episodes, under any fault",
         ge=0,
         le=100,
     )

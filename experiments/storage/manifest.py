@@ -176,6 +176,7 @@ class RunManifest:
     has_reused: bool  # some calls may have been taken from an earlier run
     playing_rules: int  # the version by which its episodes were played
     recorded: RecordedAgent | None = None
+    learnt_from: tuple[str, ...] = ()  # the `asked` of each task that was left out, since an example shows it
 
     @property
     def varied(self) -> dict[str, list[str]]:

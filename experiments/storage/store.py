@@ -215,7 +215,12 @@ class Store:
             self.set_manifest(scoring.applied_to(manifest))
 
     def records(self, task_id: str | None = None) -> Iterator[Record]:
-        where, values = ("", ()) if task_id is None else ("WHERE task_id = ?", (task_id,))
+        return self._records("") if task_id is None else self._records("WHERE task_id = ?", task_id)
+
+    def record(self, cell: Cell) -> Record:
+        return next(self._records(f"WHERE {_IS_CELL}", *cell))
+
+    def _records(self, where: str, *values: object) -> Iterator[Record]:
         sql = f"SELECT {_CELL}, grade, trace FROM episodes {where}"
         for *cell, grade, trace in self._database.execute(sql, values):
             try:

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Mapping, Sized
 from typing import Any, NamedTuple
 
 from planfirst.arguments import literal
+from planfirst.errors import InputError
 from planfirst.tasks.loaders.spreadsheets import LONGEST_CELL, cell_text
 from planfirst.tasks.states import as_json_values
+from planfirst.tasks.suite import Task
 from planfirst.tasks.tool_rules import CALL_LISTS, read_rules
 from planfirst.util.text import fold, scrub, straight_quotes
 
@@ -33,6 +35,15 @@ def scoring_fields(by_role: Mapping[str, Any]) -> ScoringFields:
     answers = read_texts(by_role.get("answer"), "answer") + read_texts(by_role.get("aliases"), "aliases")
     private = {name: rule for name, rule in rules.items() if rule}
     return ScoringFields(tuple(dict.fromkeys(answers)), private, read_expected_state(by_role.get("expected_state")))
+
+
+def is_critical(task: Task) -> bool:
+    """By its `critical` column, which only a gate reads."""
+    cells = [cell for name, cell in task.columns.items() if fold(name).rpartition(".")[2] == "critical"]
+    flag = fold(cells[0]).removesuffix(".0") if cells else ""
+    if flag not in (*_YES, *_NO, "critical"):
+        raise InputError(f"Task {task.id} has {cells[0]!r} in its `critical` column. Write yes or no.")
+    return flag not in _NO
 
 
 def _rubric(cell: Any) -> str:

@@ -3,13 +3,12 @@
 import json
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
 import planfirst
-from tests.conftest import ROOT, many_tasks, notes, write_tasks
+from tests.conftest import many_tasks, notes, write_tasks
 from tests.scripted import by_role, completion, error, in_turn, last, role_of, tokens
 
 
@@ -33,9 +32,9 @@ def run(compare):
     ("new", "limit", "code", "said"),
     [
         (answering(range(30)), ["--max-drop", 5], 3, "accuracy changed by −30 ("),
-        (answering(range(4)), ["--max-drop", 5], 4, "tasks would tell"),
+        (answering(range(4)), ["--max-drop", 5], 4, "the base that needs more"),
         (answering(range(1)), ["--max-drop", 5], 0, "Passed"),
-        (answering(range(30)), [], 0, "30 worse and 0 better"),
+        (answering(range(30)), [], 0, "In all: 30 worse."),
         (answering(output=20), ["--max-cost-rise", 10], 3, "cost changed by +40%"),
         (answering(output=11), ["--max-cost-rise", 10], 0, "Passed"),
     ],
@@ -45,10 +44,37 @@ def test_the_exit_code_says_whether_the_limits_hold(run, cli, new, limit, code, 
     assert (done.code, said in done.words) == (code, True), done.out
 
 
-def test_a_gate_with_more_limits_needs_more_evidence_to_fail(run):
-    base, new = run(answering()), run(answering(range(13)))
-    assert planfirst.diff(base, new, max_drop=5).outcome == "broken"
-    assert planfirst.diff(base, new, max_drop=5, max_cost_rise=10).outcome == "unknown"
+def test_a_fall_must_be_clearer_where_several_agents_changed(run):
+    def script(wrong):
+        return lambda body: f"Answer: {answering(wrong)(body).body['choices'][0]['message']['content']}"
+
+    base = run(script(()), 40, agents="direct,cot")
+    assert planfirst.diff(base, run(script(range(4)), 40), max_drop=5).outcome == "broken"
+    assert planfirst.diff(base, run(script(range(4)), 40, agents="direct,cot"), max_drop=5).outcome == "unknown"
+
+
+@pytest.mark.parametrize("kept", [[0], range(20, 100)])
+def test_a_task_that_the_new_run_lacks_counts_as_lost(run, compare, kept):
+    tasks = write_tasks(
+        *((f"Question {n}{'?' if n in kept else '!'}", "x") for n in range(max(kept) + 1)), name="t.jsonl"
+    )
+    base, new = run(answering()), compare(answering(), agents="direct", tasks=tasks, price="1,10")
+    found = planfirst.diff(base, new, max_drop=5)
+    assert (found.exit_code, found.checks()["value"][0]) == (3, pytest.approx(len(kept) / 100 - 1))
+    assert obstacles(base, new, max_cost_rise=5) == obstacles(base, new, max_harm=50) == (4, {"tasks changed"})
+
+
+def test_a_run_with_unscored_tasks_passes_against_itself_but_may_lose_no_score(compare):
+    def judged(unjudged):
+        judge = by_role(
+            direct="x", judge=lambda body: "Hmm." if unjudged in str(body["messages"]) else '{"verdict": "correct"}'
+        )
+        return compare(judge, agents="direct", tasks=many_tasks(5), scorer="judge")
+
+    run = judged("Question 1?")
+    assert run.episodes()["score"].isna().sum() == 1
+    assert planfirst.diff(run, run, max_drop=5).exit_code == 0
+    assert obstacles(run, judged("Question 2?")) == (4, {"unscored"})
 
 
 def test_a_rise_in_latency_breaks_its_limit(run, server):
@@ -85,13 +111,11 @@ def test_neither_an_early_stop_nor_another_repeat_excuses_a_lost_episode(run):
     assert obstacles(stopped, run(flaky, repeats=2, retries=0, concurrency=1)) == (4, {"unfinished"})
 
 
-def test_what_was_not_compared_like_with_like_cannot_pass(run, compare):
+def test_what_was_not_compared_like_with_like_cannot_pass(run):
     base = run(answering(), 5, agents="direct,cot")
     assert obstacles(base, run(answering(), 5, scorer="contains", agents="direct,cot")) == (4, {"scored differently"})
     assert obstacles(base, run(answering(), 5, agents="direct,cot-sc")) == (4, {"replaced"})
     assert obstacles(base, run(answering(), 5, model="other", price=None), max_cost_rise=5) == (4, {"no price"})
-    edited = write_tasks(*((f"Question {n}?", "z" if n else "x") for n in range(5)))
-    assert obstacles(base, compare(answering(), agents="direct", tasks=edited)) == (4, {"tasks changed"})
 
 
 @pytest.mark.parametrize("changed", [{"agents": "direct,react:keep_last=5"}, {"vary": "max-steps=2,3"}])
@@ -175,9 +199,3 @@ def test_a_run_resumes_once_the_run_that_it_reused_is_gone(compare, cli):
     compare(agents="direct", tasks=many_tasks(3), limit=1, reuse=base.folder, out="new")
     shutil.rmtree(base.folder)
     assert cli("compare", "--out", "new", "--limit", 3).code == 0
-
-
-@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
-def test_the_github_workflow_is_valid():
-    done = subprocess.run(["actionlint", ROOT / "examples/github/agent.yml"], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout

@@ -8,7 +8,7 @@ from scipy.stats import binomtest
 
 from benchmarks import decisions
 from benchmarks.calibration import calibrate
-from planfirst.experiments.analysis import statistics
+from planfirst.experiments.analysis import reruns, statistics
 
 
 def gaps(wins, losses, ties):
@@ -66,10 +66,21 @@ def test_calibration_in_its_quick_form(tasks, repeats):
     assert tasks < 300 or rates["20 points found"] >= 0.9
 
 
-def test_the_gate_seldom_fails_equal_agents_or_passes_a_real_drop():
-    assert decisions.gate_outcomes(0, 400)["broken"] <= 0.05
-    assert decisions.gate_outcomes(0.1, 400)["holds"] <= 0.05
-    assert decisions.gate_outcomes(0.3, 100)["broken"] >= 0.9
+def test_the_gate_passes_most_equal_agents_and_no_real_drop():
+    equal, at_limit, beyond = (decisions.gate_outcomes(0.8, drop, experiments=80) for drop in (0, 0.05, 0.1))
+    assert equal["holds"] >= 0.7 and equal["broken"] <= 0.05
+    assert at_limit["holds"] <= 0.05
+    assert beyond["broken"] >= 0.95 and beyond["episodes a task"] <= 3
+
+
+@pytest.mark.parametrize("base_repeats", [1, 8])
+def test_the_gates_boundaries_are_crossed_once_in_twenty_however_often_it_looks(base_repeats):
+    random, rounds = np.random.default_rng(0), np.arange(1, 13)
+    gaps = random.normal(size=(100_000, 12)).cumsum(axis=1) / rounds
+    gaps -= random.normal(size=(100_000, 1)) / base_repeats**0.5
+    boundaries = [reruns._boundary(base_repeats, count, count, 0.05, 0.55) for count in rounds.tolist()]
+    crossed = (gaps / np.sqrt(1 / rounds + 1 / base_repeats) > boundaries).any(axis=1)
+    assert 0.04 < crossed.mean() < 0.052
 
 
 def test_a_race_saves_half_and_keeps_the_best():

@@ -63,7 +63,7 @@ def write_report(
     files = {PAGE_NAME: page.encode(), "summary.md": "\n".join(_markdown(results, first, made)).encode()}
     for chart in drawn:
         files |= {f"charts/{chart.name}.svg": chart.svg.encode(), f"charts/{chart.name}.png": chart.png}
-    _save(files, folder)
+    write_files(files, folder)
     return folder / PAGE_NAME
 
 
@@ -106,7 +106,7 @@ def _outcome_bars(results: Results) -> dict[str, list[dict[str, Any]]]:
     return bars
 
 
-def _save(files: Mapping[str, bytes], folder: Path) -> None:
+def write_files(files: Mapping[str, bytes], folder: Path) -> None:
     try:
         for name, content in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
