@@ -17,6 +17,7 @@ MEASURES = {
     "pilot": decisions.pilot,
     "plan": measures.plan,
     "fan-out": measures.fan_out,
+    "writes": measures.writes,
     "in-flight": measures.in_flight,
     "scale": measures.scale,
     "page": page.figures,

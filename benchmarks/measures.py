@@ -24,6 +24,8 @@ import planfirst
 from benchmarks.harness import HERE, PLANFIRST, measured, scripted_server
 from benchmarks.subjects import lookup
 from planfirst.executors.dag import execute
+from planfirst.experiments.analysis.results import LATENCIES
+from planfirst.experiments.runner import grid
 from planfirst.planners.parsing import parse_steps
 from planfirst.planners.plan import Plan, Step
 from planfirst.util.machine import cores
@@ -153,6 +155,36 @@ def plan() -> Iterator[str]:
         _compare(url, 1, tools=[get_late], agents=[agent], faults="none", out=out)
     critical = max(ends.values())
     yield from (f"{name} {took:.2f} s: {took / critical:.3f} times the critical path" for name, took in wall.items())
+
+
+def writes() -> Iterator[str]:
+    """Forty tasks, of which a third write, with a model that takes 1 s."""
+    cancelled: list[str] = []
+
+    @planfirst.tool(reset=cancelled.clear, state=lambda: {"cancelled": cancelled})
+    def cancel(key: str) -> str:
+        cancelled.append(key)
+        return f"{len(cancelled)} cancelled."
+
+    tasks = [
+        {"question": f"Item {n}?", "answer": "42", "expected state": {"cancelled": [] if n % 3 else [f"{n}-2"]}}
+        for n in range(40)
+    ]
+    seconds, rows = {}, {}
+    with scripted_server() as url:
+        for way, at_once in (("one at a time", lambda _: 1), ("together", grid.episodes_at_once)):
+            with TemporaryDirectory() as out, patch.object(grid, "episodes_at_once", at_once):
+                started = time.perf_counter()
+                given: dict[str, Any] = {"agents": "tool-calling", "faults": "none", "shots": 0, "report": False}
+                run = planfirst.compare(
+                    tasks=tasks, tools=[lookup, cancel], model="slow", base_url=url, out=out, **given
+                )
+                seconds[way], rows[way] = time.perf_counter() - started, run.episodes()
+            score, latency = rows[way][["score", "latency_s"]].mean()
+            yield f"{way}: {seconds[way]:.1f} s, score {score:.0%}, latency {latency:.2f} s"
+    first, second = (each.drop(columns=LATENCIES) for each in rows.values())
+    alike = "the same" if first.equals(second) else "DIFFERENT"
+    yield f"{seconds['together'] / seconds['one at a time']:.2f} of the time, and the rows are {alike}"
 
 
 def in_flight() -> Iterator[str]:

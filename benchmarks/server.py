@@ -15,7 +15,8 @@ def message(body: dict[str, Any]) -> dict[str, Any]:
     asked = next(place for place, text in enumerate(texts) if "Item " in text)
     item, step = re.findall(r"Item (\d+)", texts[asked])[0], (len(texts) - asked) // 2
     if body.get("tools") and step < 3:
-        function = {"name": "lookup", "arguments": json.dumps({"key": f"{item}-{step}"})}
+        is_cancelled = step == 2 and int(item) % 3 == 0 and "cancel" in str(body["tools"])
+        function = {"name": "cancel" if is_cancelled else "lookup", "arguments": json.dumps({"key": f"{item}-{step}"})}
         return {"content": None, "tool_calls": [{"id": f"call{step}", "type": "function", "function": function}]}
     # An agent is known by the notation that its system prompt teaches.
     if "#E1 = " in texts[0]:

@@ -20,6 +20,7 @@ class Use:
     page: PageState
     episode: object = None  # for a tool that `needs` it
     on_begin: Callable[[], None] = lambda: None  # runs just before the tool does
+    may_share: bool = True  # its result, with other episodes
 
 
 @dataclass(frozen=True, slots=True)

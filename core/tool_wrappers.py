@@ -122,7 +122,7 @@ class ShareResults:
 
     async def __call__(self, use: Use, call_next: Next) -> Observed:
         self.has_written |= use.tool.may_write
-        pin = use.tool.is_read_only and not self.has_written
+        pin = use.tool.is_read_only and use.may_share and not self.has_written
         return await self.backend.run_tool(use.tool, use.arguments, partial(call_next, use), pin=pin)
 
 

@@ -5,8 +5,9 @@ from typing import Any
 
 from planfirst.arguments import read_arguments
 from planfirst.chat_format import tool_definitions
-from planfirst.errors import BadToolInput, Reason, RunStopped
+from planfirst.errors import BadToolInput
 from planfirst.secrecy import REDACTED
+from planfirst.shared_state import Access, reset_tools
 from planfirst.tool_use import Observed, Use
 from planfirst.tool_wrappers import (
     InjectFault,
@@ -36,13 +37,16 @@ class Toolbox:
         pins_whole: bool = False,  # so that episodes with different observation limits can share a result
         watch: Wrapper | None = None,  # it sees each call as the agent does
         replay: Wrapper | None = None,  # it answers from recordings
+        access: Access | None = None,  # to a state that other episodes share
     ) -> None:
+        self._access = access
         self.tools = tools
         self.observation_limit = observation_limit
         self.retries = retries
         self.time_limit = TimeLimit(timeout)
         self._inject_fault = InjectFault(fault, timeout) if fault else None
         wrappers: list[Wrapper | None] = [
+            access,
             watch,
             notice_missing_data,
             KeepPageOpen(fault),
@@ -66,15 +70,7 @@ class Toolbox:
 
     async def reset(self) -> None:
         await self.time_limit.wait_for_writes()
-        for reset in dict.fromkeys(tool.reset for tool in self.tools if tool.reset):
-            try:
-                await reset()
-            except RunStopped:
-                raise
-            except Exception as error:
-                raise RunStopped(
-                    Reason.USER_CODE, f"A tool's reset failed ({error!r}). Fix it, then resume."
-                ) from error
+        await reset_tools(tool for tool in self.tools if self._access is None or self._access.may_reset(tool))
 
     def read(self, name: str, given: str | Mapping[str, Any]) -> tuple[Tool, Arguments]:
         """Raises `BadToolInput` if there is no such tool, or the input does not fit it."""

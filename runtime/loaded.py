@@ -13,6 +13,7 @@ from planfirst.runtime.definition import AgentDefinition
 from planfirst.runtime.settings import AgentSettings
 from planfirst.runtime.shapes import Shapes, with_shapes
 from planfirst.runtime.tools import check_tool_names, describe_tools, offer_tools, with_own_parameters
+from planfirst.shared_state import Access
 from planfirst.task_input import USUAL_MAX_STEPS, Stub, TaskInput, TaskKind
 from planfirst.tool_wrappers import ToolBackend, Wrapper
 from planfirst.toolbox import Toolbox
@@ -69,13 +70,14 @@ class LoadedAgent:
         pins_whole: bool = False,
         watch: Wrapper | None = None,
         replay: Wrapper | None = None,
+        access: Access | None = None,
     ) -> Toolbox:
         texts, limits = self.definition.tool_texts, self.definition.limits
         if replay:
             texts = with_own_parameters(texts, world_tools)
         tools = [*describe_tools(world_tools, texts), *self.tools]
         bounds = (limits.tool_timeout, limits.observation_limit, limits.tool_retries)
-        return Toolbox(tools, backend, fault, *bounds, pins_whole, watch, replay)
+        return Toolbox(tools, backend, fault, *bounds, pins_whole, watch, replay, access)
 
 
 def load_agent(

@@ -11,6 +11,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from planfirst.errors import Reason, RunStopped
+from planfirst.shared_state import Access
 from planfirst.tasks.suite import Task, World
 from planfirst.toolspec import Tool
 from planfirst.util.text import fold, scrub
@@ -24,9 +25,13 @@ StateReader = Callable[[], Awaitable[Any]]
 _LONGEST_SHOWN = 80  # characters
 
 
-def state_reader(world: World, tools: Sequence[Tool], *, is_needed: bool) -> StateReader:
+def state_reader(world: World, tools: Sequence[Tool], access: Access, *, is_needed: bool) -> StateReader:
     """A state that no score needs may be anything, so a failure to read it ends nothing."""
     functions = list(dict.fromkeys(tool.read_state for tool in tools if tool.read_state))
+
+    async def read_from_tools() -> Any:
+        states = {getattr(each, "__name__", "state"): await awaitable(each)() for each in functions}
+        return as_json_values(states if len(functions) > 1 else states.popitem()[1])
 
     async def read() -> Any:
         if not (world.read_state or functions):
@@ -34,8 +39,7 @@ def state_reader(world: World, tools: Sequence[Tool], *, is_needed: bool) -> Sta
         try:
             if world.read_state:
                 return await world.read_state()
-            states = {getattr(each, "__name__", "state"): await awaitable(each)() for each in functions}
-            return as_json_values(states if len(functions) > 1 else states.popitem()[1])
+            return await access.read(read_from_tools)
         except Exception as error:
             if not is_needed:
                 return None

@@ -64,7 +64,9 @@ def _word_check(runs: TwoRuns, check: Check) -> str:
         found, limit = f"accuracy changed by {figure} points", f"{check.limit:g}"
     else:
         found, limit = f"{measure} changed by {figure}", f"{check.limit:g}%"
-    return f"{subject}: {found}, {'which is clearly worse, and beyond the limit of' if is_broken else 'against a limit of'} {limit}."
+    if is_broken:
+        return f"{subject}: {found}, which is clearly worse, and beyond the limit of {limit}."
+    return f"{subject}: {found}, against a limit of {limit}."
 
 
 def _word_critical(pair: Paired, *, is_broken: bool) -> str:

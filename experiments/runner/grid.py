@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
+from typing import TypeVar
 
 from planfirst.conversation import Conversation
 from planfirst.episode import Episode, User
@@ -20,15 +21,21 @@ from planfirst.faults.spec import baseline_among
 from planfirst.hooks import Hooks
 from planfirst.playing import play
 from planfirst.runtime.backend import TaskBackend
+from planfirst.runtime.loaded import LoadedAgent
 from planfirst.scorers.judge import Judge
+from planfirst.shared_state import Access, SharedState
+from planfirst.task_input import TaskInput
 from planfirst.tasks.grading import Grade, Grader
 from planfirst.tasks.recording import RECORDED
-from planfirst.tasks.states import state_reader
-from planfirst.tasks.suite import NO_WORLD, Task
+from planfirst.tasks.states import StateReader, state_reader
+from planfirst.tasks.suite import NO_WORLD, Task, World
 from planfirst.tasks.users import SimulatedUser, saying_once, scripted
 from planfirst.tasks.writes import WatchState
+from planfirst.toolbox import Toolbox
 from planfirst.trace import Trace
 from planfirst.util.gathering import gather_or_cancel
+
+T = TypeVar("T")
 
 
 def missing_cells(experiment: Experiment, tasks: Sequence[Task], done: Mapping[Cell, str]) -> list[Cell]:
@@ -43,10 +50,9 @@ Play = Callable[[Cell], Awaitable[Record]]
 
 
 def episodes_at_once(experiment: Experiment) -> int:
-    shares_state = any(tool.reset for tool in experiment.tools)
     all_embedded = not any(model.address for model in experiment.models.values())
     # More episodes than call slots, since some are in a tool or waiting for a shared reply.
-    return 1 if shares_state or all_embedded else 2 * experiment.settings.concurrency
+    return 1 if all_embedded else 2 * experiment.settings.concurrency
 
 
 @dataclass
@@ -56,6 +62,9 @@ class GridRunner:
     tasks: Mapping[str, Task]
     on_episode: Callable[[Record], None]
     hooks: Hooks | None = None
+
+    def __post_init__(self) -> None:
+        self._shared = SharedState(self.experiment.tools)
 
     async def run(self, cells: Iterable[Cell]) -> None:
         """Raises `RunStopped` if it cannot play them all."""
@@ -70,37 +79,44 @@ class GridRunner:
             await asyncio.sleep(0)  # a replayed episode never yields, and Ctrl-C must get in
 
     async def _play(self, cell: Cell) -> Record:
-        return await play_episode(self.experiment, self.tasks[cell.task_id], cell, self.session, self.hooks)
+        return await play_episode(
+            self.experiment, self.tasks[cell.task_id], cell, self.session, self.hooks, self._shared
+        )
 
 
 async def play_episode(
-    experiment: Experiment, task: Task, cell: Cell, run: RunBackend, hooks: Hooks | None = None
+    experiment: Experiment,
+    task: Task,
+    cell: Cell,
+    run: RunBackend,
+    hooks: Hooks | None = None,
+    shared: SharedState | None = None,
 ) -> Record:
-    agent, settings = experiment.agents[cell.agent], experiment.settings
-    fault = experiment.faults[cell.fault].for_episode(settings.seed, task.id, cell.repeat)
+    agent, scoring = experiment.agents[cell.agent], experiment.scoring
     backend = TaskBackend(run, task.id, cell.repeat)
-    async with experiment.suite.world(task) if experiment.suite.world else nullcontext(NO_WORLD) as world:
+    async with (
+        experiment.suite.world(task) if experiment.suite.world else nullcontext(NO_WORLD) as world,
+        (shared or SharedState(experiment.tools)).access() as access,
+    ):
+        if agent.config.external:  # its own tools may touch the state at any time, and its clocks would count a wait
+            await access.take()
         writers = [tool.name for tool in experiment.all_tools if tool.may_write]
-        grader = Grader(task, experiment.scoring, Judge(backend, experiment.prompts), world, writers)
-        read_state = state_reader(world, experiment.tools, is_needed=experiment.scoring.needs_state(task))
+        grader = Grader(task, scoring, Judge(backend, experiment.prompts), world, writers)
+        read_state = state_reader(world, experiment.tools, access, is_needed=scoring.needs_state(task))
+
+        async def score(work: Callable[[], Awaitable[T]]) -> T:
+            """A user's own scorer may look at the state for itself."""
+            return await (access.read(work) if scoring.scorer_for(task).is_own else work())
 
         async def is_right(trace: Trace) -> bool:
-            return await grader.is_right(replace(trace, end_state=await read_state()))
+            return await score(partial(grader.is_right, replace(trace, end_state=await read_state())))
 
         user = _user(experiment, task, backend)
-        tool_backend = JournalledTools(run, cell) if any(tool.writes_for_good for tool in agent.tools) else run
-        watch = None if task.expected_state is None else WatchState(read_state, task.expected_state, world.tools)
-        limits = {each.definition.limits.observation_limit for each in experiment.agents.values()}
-        pins_whole = limits != {settings.observation_limit} or "observation_limit" in read_axes(settings.vary)
-        given = agent.task_input(question_of(task, world.opening), task.max_steps, task.stub)
-        if task.recording:
-            instructions = task.recording.personalise(given.instructions, experiment.defaults.instructions or "")
-            given = replace(given, instructions=instructions)
         episode = Episode(
-            given,
+            _task_input(experiment, agent, task, world),
             experiment.model_for(cell.agent, cell.model),
             backend,
-            agent.toolbox(tool_backend, world.tools, fault, pins_whole=pins_whole, watch=watch, replay=world.replay),
+            _toolbox(experiment, task, cell, run, world, access, read_state),
             agent.prompts,
             timeout=agent.definition.limits.timeout,
             oracle=is_right if agent.config.is_oracle else None,
@@ -111,10 +127,42 @@ async def play_episode(
         trace = replace(await play(episode, agent.config.agent), end_state=await read_state())
         if isinstance(user, SimulatedUser):
             trace = replace(trace, user_calls=tuple(user.calls))
+        if not scoring.scorer_for(task).is_own:  # nobody need wait for a judge
+            await access.give_back()
         try:
-            return Record(cell, trace, await grader.grade(trace))
+            return Record(cell, trace, await score(partial(grader.grade, trace)))
         except ModelError as error:
             return Record(cell, replace(trace, status="model_error", detail=f"The judge: {error}"), Grade())
+
+
+def _task_input(experiment: Experiment, agent: LoadedAgent, task: Task, world: World) -> TaskInput:
+    given = agent.task_input(question_of(task, world.opening), task.max_steps, task.stub)
+    if task.recording:
+        usual = experiment.defaults.instructions or ""
+        return replace(given, instructions=task.recording.personalise(given.instructions, usual))
+    return given
+
+
+def _toolbox(
+    experiment: Experiment,
+    task: Task,
+    cell: Cell,
+    run: RunBackend,
+    world: World,
+    access: Access,
+    read_state: StateReader,
+) -> Toolbox:
+    agent, settings = experiment.agents[cell.agent], experiment.settings
+    limits = {each.definition.limits.observation_limit for each in experiment.agents.values()}
+    return agent.toolbox(
+        JournalledTools(run, cell) if any(tool.writes_for_good for tool in agent.tools) else run,
+        world.tools,
+        experiment.faults[cell.fault].for_episode(settings.seed, task.id, cell.repeat),
+        pins_whole=limits != {settings.observation_limit} or "observation_limit" in read_axes(settings.vary),
+        watch=None if task.expected_state is None else WatchState(read_state, task.expected_state, world.tools),
+        replay=world.replay,
+        access=access,
+    )
 
 
 def store_recorded_episodes(experiment: Experiment, tasks: Sequence[Task], store: Store) -> None:

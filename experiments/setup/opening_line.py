@@ -64,10 +64,7 @@ def _how_tasks_were_read(experiment: Experiment) -> str:
     ways = Counter(way for task in suite.tasks for way in _ways_of_scoring(task, experiment.scoring))
     scorers = ", ".join(way if count == len(suite.tasks) else f"{way} ({count:,})" for way, count in ways.items())
     scored = f"scored by {scorers}" if ways else "not scored"
-    line = f"Read {plural(len(suite.tasks), 'task')} from {split_spec(spec)[0]}: {columns}; {scored}."
-    if writers := [tool.name for tool in experiment.tools if tool.reset]:
-        line += f" They run one at a time, since each try resets {', '.join(writers)}."
-    return line
+    return f"Read {plural(len(suite.tasks), 'task')} from {split_spec(spec)[0]}: {columns}; {scored}."
 
 
 def _ways_of_scoring(task: Task, scoring: Scoring) -> list[str]:
