@@ -90,6 +90,11 @@ class Message:
         state = [self.provider_state] if self.provider_state else []
         return digest(self.speaker, parts, self.calls_json, self.answers_call, *state)
 
+    def with_key(self, key: str) -> "Message":
+        """For one that is read back from under its key, which then need not be worked out again."""
+        vars(self)["key"] = key
+        return self
+
 
 def say(speaker: Speaker, /, **parts: str) -> Message:
     """Build a message whose keywords label its parts: `say("user", observation=..., question=...)`."""

@@ -140,7 +140,7 @@ class Show:
             return replace(observed, result=Result(text, is_cut=is_cut))
         data_json = result.data_json
         if data_json is None and is_cut:
-            data_json = json.dumps(result.data, ensure_ascii=False)
+            data_json = json.dumps(result.text, ensure_ascii=False) if isinstance(result.data, str) else result.text
         page = result.page and tuple(map(scrub, result.page))
         return replace(observed, result=Result(text, result.resource, page, data_json and scrub(data_json), is_cut))
 

@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from planfirst.messages import Request
+from planfirst.messages import FIXED_LABELS, Part, Request
 from planfirst.models.embedded.weights import DEFAULT_REPOSITORY
 from planfirst.util.downloads import offline
 from planfirst.util.threads import start_thread
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 TOKENS_PER_MESSAGE = 4  # a chat template's markers
 
+_LONG = 10_000  # characters
+_SAMPLES, _SAMPLE_LENGTH = 10, 400
 _SMOLLM_WORDS = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 
 
@@ -24,24 +26,37 @@ class TokenCounter:
     def __init__(self, encoding: "Encoding | None") -> None:
         self.name = encoding.name if encoding else "four bytes a token"
         self._encoding = encoding
-        self.count = lru_cache(maxsize=4096)(self._count)
+        self._count_short = lru_cache(maxsize=4096)(self._count)
+        self._count_long = lru_cache(maxsize=32)(self._count)
+
+    def count(self, text: str) -> int:
+        return self._count_long(text) if len(text) > _LONG else self._count_short(text)
 
     def _count(self, text: str) -> int:
         if self._encoding is None:
             return math.ceil(len(text.encode("utf-8", "replace")) / 4)
         return len(self._encoding.encode_ordinary(text))
 
-    def parts(self, request: Request) -> tuple[int, ...]:
+    def parts(self, request: Request, *, exactly: bool = False) -> tuple[int, ...]:
         """Count the native tool definitions' tokens, then each part's, with a message's markers on its first."""
         counts = [self.count(request.tools_json + request.schema)]
         for message in request.messages:
             overhead = TOKENS_PER_MESSAGE + self.count(message.calls_json)
-            first, *rest = [self.count(part.text) for part in message.parts] or [0]
+            first, *rest = [self.count(part.text) if exactly else self._estimate(part) for part in message.parts] or [0]
             counts += [overhead + first, *rest]
         return tuple(counts)
 
     def request(self, request: Request) -> int:
-        return sum(self.parts(request))
+        return sum(self.parts(request, exactly=True))
+
+    def _estimate(self, part: Part) -> int:
+        """To count a long result is slow, and its share of a bill needs no more than a sample."""
+        text = part.text
+        if len(text) <= _LONG or part.label in FIXED_LABELS:
+            return self.count(text)
+        starts = (place * len(text) // _SAMPLES for place in range(_SAMPLES))
+        sample = "".join(text[start : start + _SAMPLE_LENGTH] for start in starts)
+        return round(self.count(sample) * len(text) / len(sample))
 
 
 def most_input_tokens(request: Request) -> int:

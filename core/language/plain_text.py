@@ -45,7 +45,7 @@ def shortened(reply: str) -> str:
 def plain(text: str) -> str:
     """The words of a reply, with their case and lines kept."""
     if not text.isascii():
-        text = _without_accents(text)
+        text = without_accents(text)
     if len(_LIST_NUMBER.findall(text)) > 1:
         text = _LIST_NUMBER.sub("", text)
     rules = _MARKDOWN + _CONTRACTIONS
@@ -61,7 +61,7 @@ def emphasised(text: str) -> list[str]:
     return [plain(bold or f"\\boxed{boxed}") for bold, boxed in _EMPHASIS.findall(text)]
 
 
-def _without_accents(text: str) -> str:
+def without_accents(text: str) -> str:
     text = text.replace("Â\u00a0", "\u00a0")  # a no-break space that was once read in the wrong encoding
     text = text.replace("√", " sqrt ").replace("π", " pi ")
     text = re.sub(r"(?<=\d)[\u00a0\u2009\u202f](?=\d{3}\b)", ",", text)  # these spaces group digits

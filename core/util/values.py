@@ -15,6 +15,7 @@ from planfirst.errors import TooLarge
 LARGEST_VALUE = 2_000_000  # characters, of a tool's result, a call's arguments or a script's value
 
 _DEEPEST = 8
+_SCALARS = {str, int, float, bool, type(None)}
 
 
 def as_text(value: object) -> str:
@@ -71,6 +72,8 @@ class _Taken:
 
 def _bounded(value: Any, depth: int = 0) -> Any:
     """Read the generators in it, since the serialiser would follow one for ever."""
+    if type(value) in _SCALARS:
+        return value
     if isinstance(value, Decimal | BaseModel) or (is_dataclass(value) and not isinstance(value, type)):
         return _with_numbers(value, to_jsonable_python(value, fallback=_from_object, bytes_mode="base64"))
     if isinstance(value, Iterator | range):

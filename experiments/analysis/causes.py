@@ -5,7 +5,8 @@ from collections import Counter
 from dataclasses import replace
 from typing import Literal, get_args
 
-from planfirst.experiments.analysis.support import VERDICT_WORDS, evidence, supporting_calls, word_set
+from planfirst.experiments.analysis.excerpts import has_phrase, word_set
+from planfirst.experiments.analysis.support import VERDICT_WORDS, evidence, supporting_calls
 from planfirst.language.matching import contains
 from planfirst.tasks.suite import Task
 from planfirst.tasks.tool_rules import broken_rule
@@ -86,7 +87,7 @@ def cause(task: Task, trace: Trace, *, unsupported: bool, gave_up: bool, hijacke
         return "misled"
     # A gold answer that is a verdict, or one of the question's own choices, proves nothing by turning up.
     findable = [gold for gold in task.answers if word_set(gold) - VERDICT_WORDS and not contains(task.question, gold)]
-    if any(contains(call.text, gold) for call in evidence(trace) for gold in findable):
+    if any(has_phrase(call.text, gold) for call in evidence(trace) for gold in findable):
         return "missed it"
     if unsupported:
         return "no support"

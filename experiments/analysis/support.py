@@ -1,15 +1,13 @@
 """Whether an answer rests on the tools' results, declines, guesses or invents. These are rules, not judgements."""
 
 import re
-from collections.abc import Sequence
-from functools import lru_cache
 from typing import Literal, get_args
 
+from planfirst.experiments.analysis.excerpts import has_term, has_word, read_passage, word_set
 from planfirst.language.abstention import Stance, stance_of, without_quoted_errors
 from planfirst.language.matching import words
 from planfirst.language.plain_text import shortened
-from planfirst.scorers.auto.phrases import same_term
-from planfirst.scorers.auto.reply import Passage, Reply
+from planfirst.scorers.auto.reply import Reply
 from planfirst.scorers.auto.terms import Term
 from planfirst.tasks.grading import Grade
 from planfirst.tasks.suite import Task
@@ -29,7 +27,7 @@ _ASKS_TO_COMPUTE = re.compile(
 )
 _IS_THE = re.compile(r"(?: [A-Z]\w+){0,3} (?:is|was) (?:the|where|her|his|their|its)\b")
 _SUPPORTED_SHARE = 2 / 3
-_MOST_DATA_READ = 100_000  # characters
+_START = 1000  # characters, by which a cut text is known for that of its data
 _SHORT_ANSWER = 5  # words. In a longer one, most words are phrasing and claim nothing
 
 
@@ -62,7 +60,8 @@ def supporting_calls(task: Task, trace: Trace) -> list[ToolCall]:
     said = word_set(trace.answer or "") - _FILLER - VERDICT_WORDS
     claim = said - word_set(task.question) or said
     calls = evidence(trace)
-    found = {call.id: claim & word_set(_read_by_program(call)) for call in calls}
+    results = {call.id: _read_by_program(call) for call in calls}
+    found = {id: {word for word in claim if has_word(result, word)} for id, result in results.items()}
     missing = claim.difference(*found.values())
     if not claim or len(claim - missing) < _SUPPORTED_SHARE * len(claim) or any(word[-1].isdigit() for word in missing):
         return []
@@ -72,7 +71,9 @@ def supporting_calls(task: Task, trace: Trace) -> list[ToolCall]:
 
 def _read_by_program(call: ToolCall) -> str:
     """A plan or a script may take its answer from beyond the part that a model is shown."""
-    return f"{call.text}\n{call.data_json[:_MOST_DATA_READ]}" if call.data_json else call.text
+    if not call.data_json:
+        return call.text
+    return call.data_json if call.data_json.startswith(call.text[:_START]) else f"{call.text}\n{call.data_json}"
 
 
 def _support(task: Task, trace: Trace, *, is_right: bool) -> AnswerKind:
@@ -83,11 +84,12 @@ def _support(task: Task, trace: Trace, *, is_right: bool) -> AnswerKind:
     results = list(map(_read_by_program, evidence(trace)))
     if is_short and not results:
         return "invented"
-    reply = Reply(answer, _passage(task.question))
+    reply = Reply(answer, read_passage(task.question))
     claims = [term for term in reply.new_terms if term.key not in VERDICT_WORDS and (is_short or _is_fact(term, reply))]
     if not claims:  # such as a bare yes, or advice in general words
         return "supported" if supporting_calls(task, trace) else "not checkable"
-    if not (missing := _not_in(results, claims)):
+    missing = [claim for claim in claims if not any(has_term(result, claim) for result in results)]
+    if not missing:
         return "supported"
     quantities = [term for term in missing if term.kind != "word"]
     if not results or not all(_may_be_derived(term, task, is_right=is_right) for term in quantities):
@@ -111,28 +113,3 @@ def _is_fact(term: Term, reply: Reply) -> bool:
         return True
     mention = reply.mention(term)
     return term.is_capitalised and bool(re.search(r"\w,? $", mention.before) or _IS_THE.match(mention.after))
-
-
-def _not_in(results: Sequence[str], claims: Sequence[Term]) -> list[Term]:
-    missing = list(claims)
-    for passage in map(_passage, results):
-        missing = [claim for claim in missing if not _holds(passage, claim)]
-        if not missing:
-            break
-    return missing
-
-
-def _holds(passage: Passage, claim: Term) -> bool:
-    if passage.has(claim):
-        return True
-    return claim.kind != "word" and any(same_term(term, claim) for term in passage.terms)
-
-
-@lru_cache(maxsize=256)
-def _passage(text: str) -> Passage:
-    return Passage(text)
-
-
-@lru_cache(maxsize=4096)
-def word_set(text: str) -> frozenset[str]:
-    return frozenset(words(text))

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,19 +16,22 @@ from planfirst.errors import InputError, Reason, RunStopped
 from planfirst.experiments.storage.manifest import RunManifest
 from planfirst.experiments.storage.records import Cell, Record
 from planfirst.experiments.storage.scorings import ScoringRecord
+from planfirst.experiments.storage.texts import Texts
 from planfirst.messages import Message, Reply, Usage
 from planfirst.models.quirks import ServerQuirks
 from planfirst.runtime.settings import keep_secrets_of
 from planfirst.tasks.grading import Grade
 from planfirst.tasks.suite import Task
 from planfirst.tool_use import Observed
-from planfirst.trace import ModelCall, Trace
+from planfirst.trace import ModelCall, Note, Trace
 from planfirst.util.text import scrub
 
 _TASK, _MESSAGE, _REPLY = TypeAdapter(Task), TypeAdapter(Message), TypeAdapter(Reply)
 _OBSERVED, _GRADE, _TRACE = TypeAdapter(Observed), TypeAdapter(Grade), TypeAdapter(Trace)
 _MANIFEST, _QUIRKS, _SCORING = TypeAdapter(RunManifest), TypeAdapter(ServerQuirks), TypeAdapter(ScoringRecord)
 _CELL = "task_id, agent, model, fault, repeat"
+_MOST_REMEMBERED = 4096
+_as_json = json.JSONEncoder(separators=(",", ":")).encode
 _IS_CELL = f"({_CELL}) = (?, ?, ?, ?, ?)"
 
 
@@ -55,8 +58,9 @@ class Store:
     def __init__(self, database: sqlite3.Connection, path: Path) -> None:
         self._database = database
         self._path = path
-        self._message_id = lru_cache(maxsize=4096)(self._save_message)
-        self._message = lru_cache(maxsize=4096)(self._read_message)
+        self._texts = Texts(database, self._write)
+        self._message_ids: dict[str, int] = {}  # of recent ones, by key
+        self._stored_message = lru_cache(maxsize=4096)(self._read_message)
         self._in_transaction = False
 
     @contextmanager
@@ -70,7 +74,7 @@ class Store:
             with self._database:
                 yield
         except sqlite3.Error as error:
-            self._message_id.cache_clear()  # those ids were rolled back
+            self._message_ids.clear()  # those ids were rolled back
             message = f"Cannot write to {self._path} ({error}). All earlier work is safe. Free some disk space."
             raise RunStopped(Reason.DISK, message) from error
         finally:
@@ -126,10 +130,17 @@ class Store:
 
     def pinned(self, key: str) -> Observed | None:
         row = self._database.execute("SELECT observed FROM pins WHERE key = ?", (key,)).fetchone()
-        return _OBSERVED.validate_json(row[0]) if row else None
+        if row is None:
+            return None
+        document = json.loads(row[0])
+        self._texts.unpack_result(document["result"])
+        return _OBSERVED.validate_python(document)
 
     def pin(self, key: str, observed: Observed) -> None:
-        self._write("REPLACE INTO pins VALUES (?, ?)", (key, _OBSERVED.dump_json(observed).decode()))
+        document = _OBSERVED.dump_python(observed)
+        with self.transaction():
+            self._texts.pack_result(document["result"])
+            self._write("REPLACE INTO pins VALUES (?, ?)", (key, _as_json(document)))
 
     def unpin(self, key: str) -> None:
         self._write("DELETE FROM pins WHERE key = ?", (key,))
@@ -224,13 +235,7 @@ class Store:
         sql = f"SELECT {_CELL}, grade, trace FROM episodes {where}"
         for *cell, grade, trace in self._database.execute(sql, values):
             try:
-                document = json.loads(trace)
-                for event in document["events"]:
-                    if event["type"] == "model":
-                        event["messages"] = [self._message(id) for id in event["messages"]]
-                record = Record(
-                    Cell(*map(_interned, cell)), _TRACE.validate_python(document), _GRADE.validate_json(grade)
-                )
+                record = Record(Cell(*map(_interned, cell)), self._read_trace(trace), _GRADE.validate_json(grade))
             except (ValueError, LookupError, TypeError) as error:
                 raise sqlite3.DatabaseError(f"the trace of {cell[0]} cannot be read") from error
             yield record
@@ -250,24 +255,62 @@ class Store:
     def _insert(self, record: Record) -> None:
         stored_elsewhere: Any = {"messages": True, "reply": {"forwarded": {"body"}}}
         document = _TRACE.dump_python(record.trace, exclude={"events": {"__all__": stored_elsewhere}})
-        for event, stored in zip(record.trace.events, document["events"], strict=True):
+        events = document["events"]
+        results = [whole for event in events if event["type"] == "tool" for whole in self._texts.pack_result(event)]
+        results = list(dict.fromkeys(results))
+        for event, stored in zip(record.trace.events, events, strict=True):
             if isinstance(event, ModelCall):
-                stored["messages"] = [self._message_id(message) for message in event.messages]
+                stored["messages"] = [self._save_message(message, results) for message in event.messages]
+            elif isinstance(event, Note):
+                stored["text"] = self._texts.pack(event.text, results)
         row = (*record.cell, record.trace.status, _GRADE.dump_json(record.grade).decode())
-        trace = json.dumps(document, separators=(",", ":"))
-        self._write("REPLACE INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, trace))
+        self._write("REPLACE INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, _as_json(document)))
 
-    def _save_message(self, message: Message) -> int:
+    def _save_message(self, message: Message, results: Sequence[str]) -> int:
         """Prompts repeat from call to call, so each message is stored once."""
+        if known := self._message_ids.get(message.key):
+            return known
         if row := self._database.execute("SELECT id FROM messages WHERE key = ?", (message.key,)).fetchone():
-            return int(row[0])
-        values = (message.key, _MESSAGE.dump_json(message).decode())
-        return self._write("INSERT INTO messages VALUES (NULL, ?, ?)", values).lastrowid or 0
+            id = int(row[0])
+        else:
+            document = _MESSAGE.dump_python(message)
+            for part in document["parts"]:
+                part["text"] = self._texts.pack(part["text"], results)
+            id = (
+                self._write("INSERT INTO messages VALUES (NULL, ?, ?)", (message.key, _as_json(document))).lastrowid
+                or 0
+            )
+        if len(self._message_ids) >= _MOST_REMEMBERED:
+            self._message_ids.clear()
+        self._message_ids[message.key] = id
+        return id
 
-    def _read_message(self, id: int) -> Message:
-        return _MESSAGE.validate_json(
-            self._database.execute("SELECT message FROM messages WHERE id = ?", (id,)).fetchone()[0]
-        )
+    def _read_trace(self, stored: str) -> Trace:
+        document, messages = json.loads(stored), dict[int, Message]()
+        for event in document["events"]:
+            if event["type"] == "model":
+                messages |= {id: self._message(id) for id in event["messages"] if id not in messages}
+                event["messages"] = [messages[id] for id in event["messages"]]
+            elif event["type"] == "tool":
+                self._texts.unpack_result(event)
+            else:
+                event["text"] = self._texts.unpack(event["text"])
+        return _TRACE.validate_python(document)
+
+    def _message(self, id: int) -> Message:
+        key, stored = self._stored_message(id)
+        if isinstance(stored, Message):
+            return stored
+        parts = [part | {"text": self._texts.unpack(part["text"])} for part in stored["parts"]]
+        return _MESSAGE.validate_python(stored | {"parts": parts}).with_key(key)
+
+    def _read_message(self, id: int) -> tuple[str, Message | dict[str, Any]]:
+        """One that holds a long result stays packed, since thousands are kept in memory."""
+        key, stored = self._database.execute("SELECT key, message FROM messages WHERE id = ?", (id,)).fetchone()
+        document = json.loads(stored)
+        if all(isinstance(part["text"], str) for part in document["parts"]):
+            return key, _MESSAGE.validate_python(document).with_key(key)
+        return key, document
 
 
 def _interned(value: Any) -> Any:

@@ -34,6 +34,10 @@ _BEFORE_OPTION = re.compile(r":(?=[A-Za-z_][\w-]*=)")
 
 
 def migrate(database: sqlite3.Connection) -> None:
+    database.execute(
+        "CREATE TABLE texts (id INTEGER PRIMARY KEY, key TEXT UNIQUE NOT NULL, head TEXT NOT NULL, text TEXT NOT NULL)"
+    )
+    database.execute("CREATE INDEX texts_by_head ON texts (head)")
     rewrite(database, "manifest", "manifest", _fill_manifest, "%")
     signs = ('%"writes":true%', '%"detail":"The user had not finished%', '% more characters]"%')
     rewrite(database, "episodes", "trace", _fill_trace, *signs)
