@@ -18,6 +18,7 @@ MEASURES = {
     "plan": measures.plan,
     "fan-out": measures.fan_out,
     "writes": measures.writes,
+    "large": measures.large_results,
     "in-flight": measures.in_flight,
     "scale": measures.scale,
     "page": page.figures,

@@ -6,10 +6,11 @@ import os
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, product
 from pathlib import Path
 from random import Random
 from shutil import which
@@ -21,7 +22,7 @@ from unittest.mock import patch
 import networkx as nx
 
 import planfirst
-from benchmarks.harness import HERE, PLANFIRST, measured, scripted_server
+from benchmarks.harness import HERE, PLANFIRST, Took, measured, scripted_server
 from benchmarks.subjects import lookup
 from planfirst.executors.dag import execute
 from planfirst.experiments.analysis.results import LATENCIES
@@ -37,6 +38,14 @@ _TOOL_FILE = f"""import planfirst
 @planfirst.tool(read_only=True)
 def lookup(key: str) -> str: return key + {asyncio.run(lookup(""))!r}
 def get_sum(key: str) -> int: return sum(n * n for n in range(3_000_000))
+"""
+_RECORDS_FILE = """import os, random, planfirst
+WORDS = ["".join(random.Random(n).choices("aeioubcdfghklmnprst", k=3 + n % 6)) for n in range(3000)]
+@planfirst.tool(read_only=True)
+def lookup(key: str) -> list[dict]:
+    draw, count = random.Random(key), int(os.environ["SIZE"]) // 105 if key.endswith("-0") else 0
+    notes = (" ".join(draw.choices(WORDS, k=9)) for _ in range(count + 1))
+    return [{"id": f"{key}-{n}", "price": draw.randrange(9999) / 100, "note": note} for n, note in enumerate(notes)]
 """
 
 
@@ -201,6 +210,28 @@ def _write_material(folder: str, tasks: int) -> list[str]:
     Path(folder, "tasks.csv").write_text("question,answer\n" + "".join(f"Item {n}?,42\n" for n in range(tasks)))
     Path(folder, "mine.py").write_text(_TOOL_FILE)
     return ["--tasks=tasks.csv", "--tools=mine.py", "--model=fast", "--no-report"]
+
+
+def large_results() -> Iterator[str]:
+    """Two agents on 50 tasks, each of which has one result of this size."""
+    with scripted_server() as url, TemporaryDirectory() as folder:
+        flags = [*_write_material(folder, 50), "--agents=react,rewoo", "--faults=none", f"--base-url={url}", "--report"]
+        Path(folder, "mine.py").write_text(_RECORDS_FILE)
+        took: dict[tuple[str, int], list[Took]] = defaultdict(list)
+        for turn, size in product(range(3), (100, 110_000)):
+            out = f"run-{size}-{turn}"
+            took["compare", size].append(
+                measured(PLANFIRST, "compare", *flags, f"--out={out}", folder=folder, SIZE=str(size))
+            )
+            took["export", size].append(measured(PLANFIRST, "export", out, f"--output={out}.csv", folder=folder))
+        for command in ("compare", "export"):
+            small, large = (median(each.cpu for each in took[command, size]) for size in (100, 110_000))
+            yield f"{command}: {large:.1f} s with results of 110 kB, {small:.1f} s with small ones: {large / small:.2f}"
+        yield f"5.5 MB of results make a file of {Path(folder, out, 'run.sqlite').stat().st_size / 1e6:.1f} MB"
+        flags = [*_write_material(folder, 160), *flags[4:]]
+        Path(folder, "mine.py").write_text(_RECORDS_FILE)
+        most = measured(PLANFIRST, "compare", *flags, "--out=largest", folder=folder, SIZE="1000000").megabytes
+        yield f"160 results of 1 MB take {most:.0f} MB of memory"
 
 
 def scale() -> Iterator[str]:

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
-
 from planfirst.agents.external.relay import Relay
 from planfirst.chat_format import tool_definitions
 from planfirst.toolspec import Tool
@@ -35,6 +33,8 @@ async def answer_mcp(relay: Relay, message: dict[str, Any]) -> dict[str, Any] | 
 
 
 def _introduction(asked: str, instructions: str) -> dict[str, Any]:
+    from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS  # it is slow to load, and few runs need it
+
     return {
         "protocolVersion": asked if asked in HANDSHAKE_PROTOCOL_VERSIONS else max(HANDSHAKE_PROTOCOL_VERSIONS),
         "capabilities": {"tools": {}},

@@ -1,5 +1,7 @@
 """The entry point: pick the command, and turn how it ends into a message and an exit code."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -17,7 +19,9 @@ from planfirst.util.text import printable, scrub
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        atexit.register(gc.freeze)  # or Python would search every loaded library for garbage as it ends
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a pipe may not be UTF-8
     try:

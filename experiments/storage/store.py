@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
+from pydantic_core import from_json, to_json
 
 from planfirst.errors import InputError, Reason, RunStopped
 from planfirst.experiments.storage.manifest import RunManifest
@@ -31,7 +32,6 @@ _OBSERVED, _GRADE, _TRACE = TypeAdapter(Observed), TypeAdapter(Grade), TypeAdapt
 _MANIFEST, _QUIRKS, _SCORING = TypeAdapter(RunManifest), TypeAdapter(ServerQuirks), TypeAdapter(ScoringRecord)
 _CELL = "task_id, agent, model, fault, repeat"
 _MOST_REMEMBERED = 4096
-_as_json = json.JSONEncoder(separators=(",", ":")).encode
 _IS_CELL = f"({_CELL}) = (?, ?, ?, ?, ?)"
 
 
@@ -132,7 +132,7 @@ class Store:
         row = self._database.execute("SELECT observed FROM pins WHERE key = ?", (key,)).fetchone()
         if row is None:
             return None
-        document = json.loads(row[0])
+        document = from_json(row[0])
         self._texts.unpack_result(document["result"])
         return _OBSERVED.validate_python(document)
 
@@ -140,7 +140,7 @@ class Store:
         document = _OBSERVED.dump_python(observed)
         with self.transaction():
             self._texts.pack_result(document["result"])
-            self._write("REPLACE INTO pins VALUES (?, ?)", (key, _as_json(document)))
+            self._write("REPLACE INTO pins VALUES (?, ?)", (key, to_json(document).decode()))
 
     def unpin(self, key: str) -> None:
         self._write("DELETE FROM pins WHERE key = ?", (key,))
@@ -264,7 +264,8 @@ class Store:
             elif isinstance(event, Note):
                 stored["text"] = self._texts.pack(event.text, results)
         row = (*record.cell, record.trace.status, _GRADE.dump_json(record.grade).decode())
-        self._write("REPLACE INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, _as_json(document)))
+        trace = json.dumps(document, separators=(",", ":"))
+        self._write("REPLACE INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, trace))
 
     def _save_message(self, message: Message, results: Sequence[str]) -> int:
         """Prompts repeat from call to call, so each message is stored once."""
@@ -277,7 +278,9 @@ class Store:
             for part in document["parts"]:
                 part["text"] = self._texts.pack(part["text"], results)
             id = (
-                self._write("INSERT INTO messages VALUES (NULL, ?, ?)", (message.key, _as_json(document))).lastrowid
+                self._write(
+                    "INSERT INTO messages VALUES (NULL, ?, ?)", (message.key, to_json(document).decode())
+                ).lastrowid
                 or 0
             )
         if len(self._message_ids) >= _MOST_REMEMBERED:
@@ -307,7 +310,7 @@ class Store:
     def _read_message(self, id: int) -> tuple[str, Message | dict[str, Any]]:
         """One that holds a long result stays packed, since thousands are kept in memory."""
         key, stored = self._database.execute("SELECT key, message FROM messages WHERE id = ?", (id,)).fetchone()
-        document = json.loads(stored)
+        document = from_json(stored)
         if all(isinstance(part["text"], str) for part in document["parts"]):
             return key, _MESSAGE.validate_python(document).with_key(key)
         return key, document

@@ -24,8 +24,10 @@ class Texts:
         self._read = lru_cache(maxsize=32)(self._read_text)
 
     def pack(self, text: str, results: Sequence[str]) -> Packed:
+        if not results or len(text) < SHORTEST:
+            return text
         parts: list[Any] = []
-        text = scrub(text) if results else text  # or a secret could be split between two parts
+        text = scrub(text)  # or a secret could be split between two parts
         while found := _find_first(text, results):
             start, length, result = found
             parts += [text[:start], [self._save(result), length]]
