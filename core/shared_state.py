@@ -35,23 +35,37 @@ class SharedState:
             self.tools = {tool.name: tool for tool in tools if not tool.needs}
         self.owner: Access | None = None
         self.readers = 0  # with those that wait, so that they go before the next writer
-        self._is_prepared = False
+        self._episodes = 0
+        self._needs_reset = True  # whatever ran before may have left anything
         self._changed = asyncio.Event()
 
     @asynccontextmanager
     async def access(self) -> AsyncIterator["Access"]:
         """For one episode. If it raises, the run is stopping, and the state stays closed to the others."""
         access = Access(self)
+        self._episodes += 1
         try:
-            if not self._is_prepared:  # whatever ran before may have left anything
-                self._is_prepared = True
-                await access.take()
-                await access.give_back()
+            if self._needs_reset:
+                await self._reset()
             yield access
             await access.give_back()
         finally:
             access.has_ended = True
+            self._episodes -= 1
             self.notify()
+
+    async def release(self) -> None:
+        """The last episode's writes are left, for its user to look at."""
+        if self._episodes > 1:
+            await self._reset()
+        else:
+            self.owner, self._needs_reset = None, True
+
+    async def _reset(self) -> None:
+        self.owner, self._needs_reset = Access(self), False  # nobody's, so that every call waits
+        await reset_tools(self.tools.values())
+        self.owner = None
+        self.notify()
 
     async def wait_for_change(self) -> None:
         await self._changed.wait()
@@ -66,7 +80,10 @@ class Access:
 
     def __init__(self, state: SharedState) -> None:
         self.has_ended = False
+        self.gave_up_waiting = False  # as an agent with a time-out of its own may
         self._state = state
+        self._writes = False
+        self._waits = 0
 
     @property
     def is_alone(self) -> bool:
@@ -78,10 +95,16 @@ class Access:
     async def __call__(self, use: Use, call_next: Next) -> Observed:
         if use.tool.name not in self._state.tools:
             return await call_next(use)
-        if use.tool.may_write:
-            await self.take()
-        # What it reads once it is alone may hold its own writes.
-        return await self.read(lambda: call_next(replace(use, may_share=not self.is_alone)))
+        self._writes |= use.tool.may_write
+        waits_before = self._waits
+        try:
+            if self._writes:  # a read that follows a write must not overtake it while it waits
+                await self.take()
+            # What it reads once it is alone may hold its own writes.
+            return await self.read(lambda: call_next(replace(use, may_share=not self.is_alone)))
+        except asyncio.CancelledError:
+            self.gave_up_waiting |= self._waits > waits_before
+            raise
 
     async def take(self) -> None:
         state = self._state
@@ -92,10 +115,7 @@ class Access:
 
     async def give_back(self) -> None:
         if self.is_alone:
-            self._state.owner = Access(self._state)  # nobody's, so that a late call of its own waits too
-            await reset_tools(self._state.tools.values())
-            self._state.owner = None
-            self._state.notify()
+            await self._state.release()
 
     async def read(self, work: Callable[[], Awaitable[T]]) -> T:
         """Do the work while no other episode's writes stand."""
@@ -123,5 +143,6 @@ class Access:
         while not self.has_ended:
             if condition():
                 return
+            self._waits += 1
             await self._state.wait_for_change()
         raise EpisodeEnded("agent_error", "A tool was called after the episode had ended.")

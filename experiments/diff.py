@@ -12,7 +12,7 @@ from planfirst.experiments.analysis.checks import check_limits, worst_outcome
 from planfirst.experiments.analysis.flips import Flip, find_flips
 from planfirst.experiments.analysis.gate import Limits
 from planfirst.experiments.analysis.loader import read_results
-from planfirst.experiments.report import DIFF_PAGE_NAME
+from planfirst.experiments.report import DIFF_PAGE_NAME, DIFF_SUMMARY_NAME
 from planfirst.experiments.report.diff import changes_table, overall_change, task_changes
 from planfirst.experiments.report.flips import describe_parting, flips_tables
 from planfirst.experiments.report.gate import gate_sentences
@@ -103,7 +103,7 @@ class Diff:
     def _write(self, folder: Path) -> None:
         from planfirst.experiments.report.page.writing import write_files
 
-        write_files({DIFF_PAGE_NAME: self.html().encode(), "diff.md": self.markdown().encode()}, folder)
+        write_files({DIFF_PAGE_NAME: self.html().encode(), DIFF_SUMMARY_NAME: self.markdown().encode()}, folder)
 
     def _tables(self) -> list[Table]:
         return [changes_table(self._runs), *flips_tables(self._runs, self._flips)]

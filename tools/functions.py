@@ -56,7 +56,7 @@ def tool(
     """Declare how a tool behaves. The function itself is unchanged.
 
     `read_only`: its results are pinned for the run, so that all agents see the same world.
-    `stateful`: it writes; its calls keep their order, and `reset` undoes them after each episode.
+    `stateful`: it writes; its calls keep their order, and `reset` undoes them between episodes.
     `idempotent`: it writes, but a second call with the same arguments changes nothing more, so it may be retried.
     `rpm`: the most calls to make in a minute.
     `state`: a function that gives what the tool writes to. It is read and stored at the end of each episode.

@@ -39,7 +39,7 @@ jobs:
           python-version: "3.12"
 
       # Every pull request can read main's cache. Name the folders that your agent is made of.
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v5
         id: stored
         with:
           path: runs/base
@@ -50,7 +50,7 @@ jobs:
         run: |
           pip install -r evals/requirements.txt
           planfirst compare evals/experiment.toml --repeats 8 --budget 40 --out ../runs/base
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v5
         if: steps.stored.outputs.cache-hit != 'true'
         with:
           path: runs/base
@@ -68,7 +68,7 @@ jobs:
       - name: Show the outcome
         if: always() && hashFiles('runs/new/diff.md') != ''
         run: cat runs/new/diff.md >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always() && hashFiles('runs/new/diff.html') != ''
         with:
           name: diff

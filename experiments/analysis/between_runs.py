@@ -97,6 +97,19 @@ class Paired:
         )
 
     @property
+    def rise_in_unscored(self) -> float:
+        """In the share of episodes. What a judge cannot mark may be just what is wrong."""
+        base, new = (
+            side.episodes.loc[side.episodes["is_finished"], "accuracy"].isna() for side in (self.base, self.new)
+        )
+        return float(new.mean() - base.mean())
+
+    @property
+    def share_played(self) -> float:
+        """Of the tasks that the base has played."""
+        return self.tasks_played / max(1, int((reruns.count_repeats(self.base.figures("is_finished")) > 0).sum())) or 1
+
+    @property
     def tasks_played(self) -> int:
         return len(self.values("is_finished")[0])
 
@@ -194,9 +207,13 @@ class TwoRuns:
     @cached_property
     def lacking(self) -> list[Task]:
         """The base's tasks that the new run does not have, unless its examples were learnt from them."""
-        excused = set(self.new.manifest.learnt_from)
-        tasks = self.base.tasks.values()
-        return [task for task in tasks if task.content not in self.contents[1] and task.asked not in excused]
+        excused, kept = set(self.new.manifest.learnt_from), _by_content(self.new)
+        return [task for key, task in _by_content(self.base).items() if key not in kept and task.asked not in excused]
+
+    @property
+    def has_replaced(self) -> bool:
+        """Whether one agent, model or fault has gone, and another has come."""
+        return any(gone and added for gone, added in self.unmatched.values())
 
     def _pairs(self) -> Iterator[Paired]:
         old, now = _by_content(self.base), _by_content(self.new)

@@ -26,6 +26,8 @@ Obstacle = Literal[
     "harm unseen",
 ]
 
+_OF_SCORES = ("accuracy", "critical")
+
 
 @dataclass(frozen=True)
 class Check:
@@ -64,24 +66,33 @@ def lacking_critical_tasks(pair: Paired) -> list[Task]:
     return list(filter(is_critical, pair.lacking))
 
 
-def _check(runs: TwoRuns, pair: Paired, measure: Measure, limit: float, checks: int) -> Check:
+def _check(runs: TwoRuns, pair: Paired, measure: Measure, limit: float, rivals: int) -> Check:
     if obstacle := _why_not_comparable(runs, pair, measure):
         return Check(pair, measure, limit, Finding("unknown"), obstacle)
-    finding = _find(pair, measure, limit, checks)
+    # The tasks that are still to be played may be unchanged, and then the rest must break the limit for all.
+    finding = _find(pair, measure, limit / pair.share_played, rivals)
     obstacle = None if finding.outcome == "broken" else next(_list_gaps(runs, pair, measure, limit, finding), None)
-    return Check(pair, measure, limit, replace(finding, outcome="unknown") if obstacle else finding, obstacle)
+    if obstacle or (finding.is_thin and _may_go_on(pair)):
+        finding = replace(finding, outcome="unknown")
+    return Check(pair, measure, limit, finding, obstacle)
 
 
-def _find(pair: Paired, measure: Measure, limit: float, checks: int) -> Finding:
+def _may_go_on(pair: Paired) -> bool:
+    """Whether the new run is a gate that has not yet used its repeats."""
+    settings, repeats = pair.new.run.manifest.settings, pair.repeats
+    return bool(settings.get("gate") and (repeats.plan(settings["repeats"], needs_a_round=True) > repeats.played).any())
+
+
+def _find(pair: Paired, measure: Measure, limit: float, rivals: int) -> Finding:
     if measure == "critical":
         return Finding("broken") if lacking_critical_tasks(pair) else gate.check_critical(pair.repeats)
     if measure == "harm":
-        return gate.check_harm(pair.values("harm")[1], pair.values("possible_harm")[1], limit, checks)
+        return gate.check_harm(pair.values("harm")[1], pair.values("possible_harm")[1], limit, rivals)
     if measure != "accuracy":
-        return gate.check_rise(*pair.values(measure), limit, checks)
+        return gate.check_rise(*pair.values(measure), limit, rivals)
     if pair.is_of_replays:
-        return gate.judge_gap(pair.change(measure), pair.change(measure, ALPHA / checks), limit)
-    return gate.check_drop(*_with_lacking_as_lost(pair), limit, checks)
+        return gate.judge_gap(pair.change(measure), pair.change(measure, ALPHA / rivals), limit)
+    return gate.check_drop(*_with_lacking_as_lost(pair), limit, rivals)
 
 
 def _with_lacking_as_lost(pair: Paired) -> tuple[Values, Values]:
@@ -94,10 +105,9 @@ def _with_lacking_as_lost(pair: Paired) -> tuple[Values, Values]:
 
 
 def _why_not_comparable(runs: TwoRuns, pair: Paired, measure: Measure) -> Obstacle | None:
-    is_of_scores = measure in ("accuracy", "critical")
-    if measure != "critical" and not (len(pair.values(measure)[0]) or (is_of_scores and pair.is_of_replays)):
+    if measure != "critical" and not (len(pair.values(measure)[0]) or (measure in _OF_SCORES and pair.is_of_replays)):
         return "unfinished" if pair.unfinished else "not measured"
-    if is_of_scores and not runs.are_scored_alike:
+    if measure in _OF_SCORES and not runs.are_scored_alike:
         return "scored differently"
     has_own_prices = runs.cost_column != "tokens" and not (runs.base.repriced or runs.new.repriced)
     if measure == "cost" and pair.base.arm.model != pair.new.arm.model and not has_own_prices:
@@ -107,14 +117,13 @@ def _why_not_comparable(runs: TwoRuns, pair: Paired, measure: Measure) -> Obstac
 
 def _list_gaps(runs: TwoRuns, pair: Paired, measure: Measure, limit: float, finding: Finding) -> Iterator[Obstacle]:
     """What was left out may be just what got worse."""
-    is_of_scores = measure in ("accuracy", "critical")
     if pair.unfinished:
         yield "unfinished"
-    if pair.unscored and is_of_scores:
+    if measure in _OF_SCORES and (pair.unscored or pair.rise_in_unscored > max(limit, 1) / 100):
         yield "unscored"
-    if pair.lacking and not is_of_scores:
+    if pair.lacking and measure not in _OF_SCORES:
         yield "tasks changed"
-    if any(gone and added for gone, added in runs.unmatched.values()):
+    if runs.has_replaced:
         yield "replaced"
     if finding.outcome != "unknown":
         return

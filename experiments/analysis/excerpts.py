@@ -13,12 +13,13 @@ from planfirst.language.plain_text import without_accents
 from planfirst.scorers.auto.phrases import same_term
 from planfirst.scorers.auto.reply import Passage
 from planfirst.scorers.auto.terms import Term, singular
+from planfirst.scorers.auto.units import UNIT
 
 LONGEST_READ_WHOLE = 2_000  # characters
 
 _REACH = 40  # characters, on each side
-_CUT_WORD = re.compile(r"[a-zA-Z\d.,_-]*")
-_WITH_A_UNIT = r"\d[ -]?[a-z]"  # which may convert to any amount
+_CUT_WORD = re.compile(r"[a-zA-Z\d.,_-]{0,20}")
+_WITH_A_UNIT = rf"(?x:\d[ -]?(?:{UNIT}))"  # which may convert to any amount
 _NUMBER_WORDS = {  # how a number that starts with each digit may start, in words
     "0": "zero",
     "1": "one|first|ten|eleven|twel|teen|dozen|hundred|thousand",

@@ -77,22 +77,21 @@ class Repeats:
         """The repeats that each task should have next, up to `most` on average. They are `played` once it is done."""
         allowed = most * len(self.played)
         is_unproven = self.is_guarded_and_in_doubt & ~self.is_guarded_and_wrong
-        wanted = self._confirm(self.played, is_unproven | (self.is_guarded & (self.played < FEWEST_TO_CONFIRM)))
+        is_unproven &= self.played < max(most, MOST_TO_CONFIRM)
+        wanted = np.where(is_unproven, self.played + 1, self.played)
+        wanted = np.where(self.is_guarded, np.maximum(wanted, FEWEST_TO_CONFIRM), wanted)
         if wanted.sum() > allowed:
             return self.played
         for size in self._next_rounds() if needs_a_round else ():
             if np.maximum(wanted, size).sum() <= allowed:
                 return np.maximum(wanted, size)
-        confirming = self._confirm(wanted, self.changes == "worse")
+        more = np.clip(self.played + 1, FEWEST_TO_CONFIRM, MOST_TO_CONFIRM)
+        confirming = np.where(self.changes == "worse", np.maximum(wanted, more), wanted)
         return confirming if confirming.sum() <= allowed else wanted
 
     def _next_rounds(self) -> list[Counts]:
         """A task that varied in the base tells about twice as much, so it gets two repeats, if there is room."""
         return [self.counted + np.where(self.is_steady, 1, 2), self.counted + 1]
-
-    def _confirm(self, wanted: Counts, tasks: Mask) -> Counts:
-        more = np.clip(self.played + 1, FEWEST_TO_CONFIRM, MOST_TO_CONFIRM)
-        return np.where(tasks, np.maximum(wanted, more), wanted)
 
 
 def _never_varies(run: Values) -> Mask:

@@ -75,5 +75,7 @@ def _print_forecast(comparison: Comparison) -> None:
         say("Nothing is left to run.")
     else:
         print_table(forecast_table(forecast))
+        if comparison.experiment.settings.gate:
+            say(f"That is the first round. The gate may play {comparison.experiment.settings.repeats} times as many.")
         if comparison.experiment.settings.reuse:
             say("That is without --reuse. Each call that the earlier run holds will cost nothing.")

@@ -1,4 +1,4 @@
 """Everything in words or pictures: the verdict, cautions, tables, charts and the page."""
 
 PAGE_NAME = "report.html"
-DIFF_PAGE_NAME = "diff.html"  # of a gate
+DIFF_PAGE_NAME, DIFF_SUMMARY_NAME = "diff.html", "diff.md"  # of a gate

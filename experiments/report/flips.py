@@ -47,7 +47,7 @@ def flips_tables(runs: TwoRuns, flips: Sequence[Flip]) -> list[Table]:
     note = ", ".join(f"{counts[change]:,} {words}" for change, words in _COUNTED_AS.items() if counts[change])
     if note:
         note = f"In all: {note}. `planfirst diff --format json` lists them."
-        last = tables.pop() if tables else Table("Tasks whose score changed", [], {})
+        last = tables.pop() if tables else Table("No task broke", [], {})
         tables.append(replace(last, note=note))
     return tables
 

@@ -8,6 +8,7 @@ from planfirst.experiments.analysis.checks import Check, Obstacle, lacking_criti
 from planfirst.experiments.analysis.gate import Outcome
 from planfirst.experiments.report.diff import pair_name, show_change, show_repeats
 from planfirst.experiments.report.words import condition
+from planfirst.experiments.storage.manifest import Aspect
 from planfirst.tasks.suite import Task
 from planfirst.util.text import plural
 
@@ -22,7 +23,7 @@ _OBSTACLES: dict[Obstacle, str] = {
     "scored differently": "The runs were scored differently. Give both the same scorer with `planfirst rescore`.",
     "no price": "The models differ, so cost needs the price of each. Run both with --price, and no --price-as.",
     "unfinished": "{subject}: {unfinished} did not finish in one of the runs. Resume it first.",
-    "unscored": "{subject}: {unscored} with a score in the base got none in the new run. Try `planfirst rescore`.",
+    "unscored": "{subject}: episodes got no score in the new run where the base has one. Try `planfirst rescore`.",
     "tasks changed": "The new run lacks {lacking} of the base, so {measure} cannot be checked. "
     "`planfirst compare --gate` runs the base's tasks.",
     "unmarked": "{subject}: the replays leave its accuracy open. Mark both runs' disagreements, or replay more.",
@@ -38,6 +39,10 @@ def gate_sentences(runs: TwoRuns, checks: Sequence[Check], outcome: Outcome) -> 
     sentences = [_HEADLINES[outcome], *dict.fromkeys(_word_check(runs, check) for check in shown)]
     if runs.lacking and any(check.measure == "accuracy" for check in checks):
         sentences.append(f"Counted as lost, since only the base has them: {plural(len(runs.lacking), 'task')}.")
+    if len({str(run.manifest.fingerprint.get(Aspect.TASK_CODE)) for run in (runs.base, runs.new)}) > 1:
+        sentences.append("The environment's code has changed, and it also gives the scores. Review that by eye.")
+    if outcome == "holds" and all(check.measure != "accuracy" for check in checks):
+        sentences.append("Accuracy was not checked. --max-drop does that.")
     if unmatched := [name for gone, added in runs.unmatched.values() for name in (*gone, *added)]:
         sentences.append(f"Not compared, since only one run has them: {', '.join(unmatched)}.")
     if open_checks := [check for check in shown if outcome == "unknown" and not check.obstacle]:
@@ -52,7 +57,7 @@ def _word_check(runs: TwoRuns, check: Check) -> str:
     pair, measure, is_broken = check.pair, check.measure, check.finding.outcome == "broken"
     subject = f"{pair_name(runs, pair)}, {condition(pair.fault).lower()}"
     if check.obstacle:
-        counts = {"unfinished": pair.unfinished, "unscored": pair.unscored, "lacking": len(pair.lacking)}
+        counts = {"unfinished": pair.unfinished, "lacking": len(pair.lacking)}
         tasks = {name: plural(count, "task") for name, count in counts.items()}
         return _OBSTACLES[check.obstacle].format(subject=subject, measure=measure, **tasks)
     if measure == "critical":
@@ -76,6 +81,8 @@ def _word_critical(pair: Paired, *, is_broken: bool) -> str:
         wrong = list(compress(pair.new.tasks, pair.repeats.is_guarded_and_wrong))
         return f"it went from reliably right to wrong on {_name_tasks(wrong)}."
     doubtful = list(compress(pair.new.tasks, pair.repeats.is_guarded_and_in_doubt))
+    if not doubtful:
+        return "its critical tasks have too few repeats."
     return f"it is no longer mostly right on {_name_tasks(doubtful)}, which may be chance."
 
 

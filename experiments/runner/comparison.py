@@ -17,11 +17,11 @@ from planfirst.experiments.analysis.sequential import FollowedPair, Race
 from planfirst.experiments.analysis.tokens import truncated_prompts
 from planfirst.experiments.report.progress import showing_progress
 from planfirst.experiments.runner.first_failures import FirstFailures
-from planfirst.experiments.runner.gate import Gate
 from planfirst.experiments.runner.grid import GridRunner, missing_cells, store_recorded_episodes
 from planfirst.experiments.runner.registration import register_run
 from planfirst.experiments.runner.resume import check_extendable, check_read_as_today, check_same_kind, find_run
 from planfirst.experiments.runner.reuse import EarlierRun, check_reusable
+from planfirst.experiments.runner.rounds import Gate
 from planfirst.experiments.runner.scouting import play_with_shapes
 from planfirst.experiments.runner.session import Session
 from planfirst.experiments.setup.changes import check_unchanged

@@ -92,14 +92,23 @@ async def play_episode(
     hooks: Hooks | None = None,
     shared: SharedState | None = None,
 ) -> Record:
+    shared = shared or SharedState(experiment.tools)
+    if not experiment.agents[cell.agent].config.external:  # whose own tools may touch the state at any time
+        async with shared.access() as access:
+            record = await _play_and_grade(experiment, task, cell, run, hooks, access)
+        if not access.gave_up_waiting:  # or other episodes would have decided its score
+            return record
+    async with shared.access() as access:
+        await access.take()
+        return await _play_and_grade(experiment, task, cell, run, hooks, access)
+
+
+async def _play_and_grade(
+    experiment: Experiment, task: Task, cell: Cell, run: RunBackend, hooks: Hooks | None, access: Access
+) -> Record:
     agent, scoring = experiment.agents[cell.agent], experiment.scoring
     backend = TaskBackend(run, task.id, cell.repeat)
-    async with (
-        experiment.suite.world(task) if experiment.suite.world else nullcontext(NO_WORLD) as world,
-        (shared or SharedState(experiment.tools)).access() as access,
-    ):
-        if agent.config.external:  # its own tools may touch the state at any time, and its clocks would count a wait
-            await access.take()
+    async with experiment.suite.world(task) if experiment.suite.world else nullcontext(NO_WORLD) as world:
         writers = [tool.name for tool in experiment.all_tools if tool.may_write]
         grader = Grader(task, scoring, Judge(backend, experiment.prompts), world, writers)
         read_state = state_reader(world, experiment.tools, access, is_needed=scoring.needs_state(task))

@@ -11,7 +11,7 @@ from planfirst.experiments.analysis.gate import Limits
 from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.storage.database import FILE_NAME, reading
 from planfirst.spec import flag_name
-from planfirst.tasks.loaders.cells import is_critical
+from planfirst.tasks.loaders.cells import as_critical, is_critical
 from planfirst.tasks.suite import Suite, Task
 from planfirst.util.text import plural
 
@@ -37,7 +37,7 @@ def read_base(settings: Settings) -> tuple[Settings, list[Task]]:
     """Give the settings with the base's seed, sample and faults, and the base's tasks."""
     folder = Path(settings.gate or "").expanduser()
     if not (folder / FILE_NAME).is_file():
-        raise InputError(f"There is no run in {folder} to gate against. Make one with `planfirst compare --repeats 8`.")
+        raise InputError(f"There is no run in {folder} to gate against. Check the path, from this folder.")
     if settings.out and Path(settings.out).expanduser().resolve() == folder.resolve():
         raise InputError("A run cannot be its own base. Give --out another folder.")
     for name in _OTHER_WAYS_TO_STOP:
@@ -45,6 +45,7 @@ def read_base(settings: Settings) -> tuple[Settings, list[Task]]:
             raise InputError(f"--gate decides when to stop, and runs every task of its base. Drop {flag_name(name)}.")
     with reading(folder) as store:
         base, tasks = store.manifest(), store.tasks()
+        has_scores = any(score is not None for score in store.scores().values())
     if settings.traces or base.recorded:
         raise InputError("Repeats cannot settle a replay, which takes marks. Compare the two with `planfirst diff`.")
     for task in tasks:
@@ -53,7 +54,7 @@ def read_base(settings: Settings) -> tuple[Settings, list[Task]]:
     taken: dict[str, Any] = {"seed": base.seed, "limit": limit, "faults": base.grid.faults, "sweep": None}
     if "repeats" not in settings.model_fields_set:
         taken["repeats"] = max(USUAL_REPEATS, 2 * base.grid.repeats)
-    if not limits_of(settings).by_measure:
+    if settings.max_drop is None and (has_scores or not limits_of(settings).by_measure):
         taken["max_drop"] = USUAL_MAX_DROP
     return settings.model_copy(update=taken), tasks
 
@@ -68,4 +69,6 @@ def with_tasks_of_base(suite: Suite, tasks: Sequence[Task]) -> Suite:
         warnings.warn(
             f"The gate runs its base's tasks, with {plural(gone, 'task')} since edited or removed.", stacklevel=1
         )
+    marked = {task.content for task in suite.tasks if is_critical(task)}  # a change may add a mark, but not remove one
+    tasks = [as_critical(task) if task.content in marked else task for task in tasks]
     return replace(suite, tasks=tasks, shuffled=True)

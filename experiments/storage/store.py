@@ -75,6 +75,7 @@ class Store:
                 yield
         except sqlite3.Error as error:
             self._message_ids.clear()  # those ids were rolled back
+            self._texts = Texts(self._database, self._write)
             message = f"Cannot write to {self._path} ({error}). All earlier work is safe. Free some disk space."
             raise RunStopped(Reason.DISK, message) from error
         finally:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sized
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from planfirst.arguments import literal
@@ -40,10 +41,15 @@ def scoring_fields(by_role: Mapping[str, Any]) -> ScoringFields:
 def is_critical(task: Task) -> bool:
     """By its `critical` column, which only a gate reads."""
     cells = [cell for name, cell in task.columns.items() if fold(name).rpartition(".")[2] == "critical"]
-    flag = fold(cells[0]).removesuffix(".0") if cells else ""
-    if flag not in (*_YES, *_NO, "critical"):
-        raise InputError(f"Task {task.id} has {cells[0]!r} in its `critical` column. Write yes or no.")
-    return flag not in _NO
+    flags = [fold(cell).removesuffix(".0") for cell in cells]
+    for cell, flag in zip(cells, flags, strict=True):
+        if flag not in (*_YES, *_NO, "critical"):
+            raise InputError(f"Task {task.id} has {cell!r} in its `critical` column. Write yes or no.")
+    return any(flag not in _NO for flag in flags)
+
+
+def as_critical(task: Task) -> Task:
+    return task if is_critical(task) else replace(task, columns={**task.columns, "critical": "yes"})
 
 
 def _rubric(cell: Any) -> str:

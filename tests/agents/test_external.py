@@ -116,6 +116,7 @@ def test_a_request_without_the_episodes_key_is_refused(compare, server):
             return refused.status
 
     async def agent(episode):
+        await episode.call("last", "x")  # a write, so that the episodes run in turn
         root = episode.base_url.removesuffix("/v1")
         for key in ("", "planfirst-wrong", *keys):  # the last is that of an episode that has ended
             for path in ("v1/chat/completions", "v1/responses", "v1/messages", f"{key or 'x'}/mcp"):
@@ -123,7 +124,7 @@ def test_a_request_without_the_episodes_key_is_refused(compare, server):
         keys.append(episode.api_key)
         return await asyncio.to_thread(status, f"{episode.base_url}/chat/completions", episode.api_key)
 
-    tools = [planfirst.tool(stateful=True, reset=list)(last)]  # so that the episodes run in turn
+    tools = [planfirst.tool(stateful=True, reset=list)(last)]
     assert list(compare(tasks=many_tasks(2), agents=[agent], tools=tools).episodes()["answer"]) == ["200", "200"]
     assert (statuses, len(server.requests)) == ([401] * 20, 2)
 

@@ -89,7 +89,7 @@ def test_no_episode_sees_anothers_write_in_any_interleaving(compare, seed):
         assert {note for notes in seen for note in notes} <= {name}
     assert len(records) == 60 and most_at_once[0] > 4
     assert sum(bool(record.trace.end_state["notes"]) for record in records) > 10
-    assert notebook.notes == [] and bool(scored) == bool(given)
+    assert bool(scored) == bool(given)
 
 
 def test_waiting_is_neither_latency_nor_a_time_out_and_only_writers_are_reset(compare):
@@ -107,6 +107,33 @@ def test_waiting_is_neither_latency_nor_a_time_out_and_only_writers_are_reset(co
     run = compare(agents=[agent], tools=notebook.tools(), tasks=tasks(4), read_only=None, **limits)
     assert sorted(trace.answer for trace in traces(run)) == ['["a"]', "[]", "[]", "[]"]
     assert notebook.resets == 2
+
+
+def test_a_read_does_not_overtake_its_own_episodes_write_while_that_waits(compare):
+    notes = []
+
+    @planfirst.tool(reset=notes.clear)
+    async def write() -> None:
+        notes.append("written")
+
+    async def get_notes() -> list[str]:
+        return notes
+
+    async def agent(episode):
+        return (await asyncio.gather(episode.call("write"), episode.call("get_notes")))[1]
+
+    run = compare(agents=[agent], tools=[write, get_notes], tasks=tasks(6), read_only=None)
+    assert {trace.answer for trace in traces(run)} == {'["written"]'}
+
+
+def test_an_agents_own_time_out_is_not_lost_to_the_wait(compare):
+    async def agent(episode):
+        await asyncio.wait_for(episode.call("write", {"name": "a", "pause": 0}), 0.5)
+        await asyncio.sleep(0.3)
+        return "done"
+
+    run = compare(agents=[agent], tools=Notebook().tools(), tasks=tasks(4), read_only=None)
+    assert list(run.episodes()["score"]) == [1] * 4
 
 
 def test_a_reset_that_fails_stops_the_run_before_any_episode_sees_the_write(compare):

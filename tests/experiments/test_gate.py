@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 from collections import Counter
+from itertools import count
 from pathlib import Path
 from random import Random
 
@@ -211,14 +212,51 @@ def test_a_docstring_that_breaks_all_seven_writes_of_forty_fails_on_one_repeat(c
 @pytest.mark.parametrize(("cancels", "limit", "code"), [(range(3), 20, 0), (range(10), 20, 3), (range(4), 0, 3)])
 def test_harm_has_a_limit_of_its_own(base, gate, cancels, limit, code):
     base(clerk(cancels=range(3)), **orders(12, 3), repeats=1)
-    found = gate(clerk(cancels=cancels), **orders(12, 3), max_harm=limit).gate
-    assert (found.exit_code, list(found.checks()["measure"])) == (code, ["harm"])
+    found = gate(clerk(cancels=cancels), **orders(12, 3), max_harm=limit, max_drop=100).gate
+    assert (found.exit_code, found.checks().set_index("measure")["outcome"]["harm"]) == (
+        code,
+        "broken" if code else "holds",
+    )
 
 
 def test_writes_that_no_task_judges_cannot_pass_for_harmless(base, gate):
     given = orders() | {"tasks": many_tasks(10)}
     base(clerk(), **given, repeats=1)
-    assert list(gate(clerk(), **given, max_harm=20).gate.checks()["obstacle"]) == ["harm unseen"]
+    assert list(gate(clerk(), **given, max_harm=20).gate.checks()["obstacle"])[-1:] == ["harm unseen"]
+
+
+def test_a_limit_on_harm_alone_does_not_let_accuracy_go_unchecked(base, gate):
+    base(count=10, max_harm=50)
+    assert gate(model(lambda number: 0), max_harm=50).gate.exit_code == 3
+
+
+def test_a_limit_of_zero_is_no_easier_to_pass(base, gate):
+    base(count=10)
+    seen = Counter()
+    run = gate(lambda body: seen.update([last(body)]) or ("x" if seen[last(body)] == 1 else "y"), max_drop=0)
+    assert run.gate.outcome == "broken"
+
+
+def test_an_unchanged_agent_that_reuses_its_base_passes_for_nothing(base, gate, server):
+    base(model(lambda number: 0.6 if number < 10 else 1), count=12)
+    server.reset()
+    assert (gate(reuse="base", max_cost_rise=0).gate.outcome, server.requests) == ("holds", [])
+
+
+def test_a_mark_that_the_change_adds_counts(base, gate):
+    base()
+    sheet(30, critical=[0])
+    assert gate(model(lambda number: number != 0), max_drop=20).gate.exit_code == 3
+
+
+def test_a_gate_that_is_stopped_neither_passes_nor_fails_on_what_it_has_not_played(base, gate):
+    def dies_after(calls, script):
+        made = count()
+        return lambda body: script(body) if next(made) < calls else error(401, "Bad key")
+
+    base(count=40, repeats=2)
+    assert gate(dies_after(40, model())).gate.outcome == "unknown"
+    assert gate(dies_after(6, lambda body: "y"), concurrency=1, max_drop=20).gate.outcome == "unknown"
 
 
 def test_a_rise_in_cost_fails(base, gate):

@@ -63,6 +63,11 @@ O'Brien|Zürich|zurich|cities|city|A-100|a100|W0042|3:30 pm|15:30|2024-05-04|May
 北京|New York|ann@shop.com|Straße|3.10|100|a dozen|35%""".replace("\n", "|").split("|")
 
 
+def test_part_of_a_number_is_not_found_in_a_list_with_no_spaces():
+    result = json.dumps(list(range(1000, 1600)), separators=(",", ":"))
+    assert [has_word(result, number) for number in ("42", "1042")] == [False, True]
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_excerpts_find_what_a_reading_of_the_whole_finds(monkeypatch, seed):
     random = Random(seed)

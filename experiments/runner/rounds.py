@@ -3,6 +3,8 @@
 import shlex
 from pathlib import Path
 
+import numpy as np
+
 from planfirst.errors import InputError
 from planfirst.experiments.analysis.between_runs import TwoRuns, price_alike
 from planfirst.experiments.analysis.checks import check_limits, worst_outcome
@@ -33,7 +35,7 @@ class Gate:
                 raise InputError(
                     f"The base has {plural(count, 'unfinished task')}. Finish it first: planfirst compare --out {base}"
                 )
-        if any(gone and added for gone, added in runs.unmatched.values()):
+        if runs.has_replaced:
             names = ", ".join(name for gone, added in runs.unmatched.values() for name in (*gone, *added))
             raise InputError(f"Only one of the runs has each of these: {names}. Give both the same agents and models.")
         lost = [cell for cell, status in self._store.statuses().items() if status == "model_error" and cell.repeat]
@@ -44,10 +46,14 @@ class Gate:
         runs = self._read()
         checks = check_limits(runs, limits_of(self._settings))
         is_broken = worst_outcome(checks) == "broken"
+        # With --reuse, an agent that has not changed repeats the base for nothing, and is then seen to be the same.
+        is_unchanged = bool(runs.new.reused_calls and not runs.new.spending.calls)
         cells = []
         for pair in runs.pairs:
             needs_a_round = not is_broken and any(check.needs_a_round for check in checks if check.pair is pair)
             wanted = pair.repeats.plan(self._settings.repeats, needs_a_round=needs_a_round)
+            if is_unchanged:
+                wanted = np.maximum(wanted, min(runs.base.manifest.grid.repeats, self._settings.repeats))
             for task, played, count in zip(pair.new.tasks, pair.repeats.played, wanted, strict=True):
                 cells += [Cell(task.id, *pair.new.arm, pair.fault, repeat) for repeat in range(played, count)]
         done, places = self._store.statuses(), {id: place for place, id in enumerate(runs.new.tasks)}
