@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from planfirst.errors import BadToolInput
+from planfirst.near_misses import as_meant
 from planfirst.toolspec import Arguments, Tool
 from planfirst.util.text import unquote
 
@@ -40,9 +41,9 @@ def bracketed(text: str, start: int, end: int = sys.maxsize) -> tuple[str, int] 
     return None
 
 
-def literal(text: str) -> Any:
+def literal(text: str, longest: int = _LONGEST_LITERAL) -> Any:
     """Read text as JSON or as a Python literal. Anything else stays text."""
-    if len(text) > _LONGEST_LITERAL:
+    if len(text) > longest:
         return text
     for read in (json.loads, ast.literal_eval):
         try:
@@ -74,10 +75,8 @@ def read_arguments(tool: Tool, given: str | Mapping[str, Any]) -> Arguments:
     problems += [f"needs {name!r}" for name in required if name not in arguments]
     if problems:
         raise BadToolInput(f"{tool.name} {' and '.join(problems)}. Write {tool.usage}")
-    for name, value in arguments.items():
-        if names.get(name, {}).get("type") == "string" and not isinstance(value, str | None):
-            arguments[name] = json.dumps(value, ensure_ascii=False)
-    return arguments
+    meant: Arguments = as_meant(arguments, {**tool.schema, "type": "object"}, tool.schema)
+    return meant
 
 
 def from_python(tool: Tool, positional: Sequence[Any], named: Mapping[str, Any]) -> Arguments:

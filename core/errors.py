@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from enum import StrEnum, auto
 from pathlib import Path
 from traceback import walk_tb
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from planfirst.secrecy import redact
 
@@ -66,6 +66,13 @@ REASONING_EXTRACTION_FIX = (
 )
 
 
+class ErrorResponse(NamedTuple):
+    """A server's error as it came, for an agent that wrote the request itself."""
+
+    status: int
+    error: str  # JSON
+
+
 class InputError(ValueError):
     """Bad usage or input. The message names the cause and the fix."""
 
@@ -79,6 +86,16 @@ class RunStopped(Exception):
     def __init__(self, reason: Reason, message: str = "The run has stopped.") -> None:
         super().__init__(redact(message))
         self.reason = reason
+
+
+class AgentRefused(RunStopped):
+    """The server refuses the settings of a user's own agent. It has been seen to take them with these changes."""
+
+    def __init__(self, message: str, *, needs_no_effort: bool = False, drop: tuple[str, ...] = ()) -> None:
+        super().__init__(Reason.SETTING_REFUSED, message)
+        self.needs_no_effort = needs_no_effort
+        self.drop = drop
+        self.agent = ""  # its label, which only the run knows
 
 
 class ModelError(Exception):
@@ -116,6 +133,7 @@ class EpisodeEnded(Exception):
         self.status = status
         self.detail = detail
         self.answer = answer
+        self.response: ErrorResponse | None = None  # of the server that caused it
 
     @classmethod
     def truncated(cls) -> "EpisodeEnded":

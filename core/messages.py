@@ -110,6 +110,9 @@ def example_turns(*texts: str) -> list[Message]:
     return [say("assistant" if index % 2 else "user", examples=text) for index, text in enumerate(texts)]
 
 
+EMBEDDINGS = "embeddings"  # the `api` of a forwarded request for them
+
+
 @dataclass(frozen=True)
 class Forwarded:
     """A request that an agent wrote for itself, and sent to the proxy."""
@@ -153,6 +156,13 @@ class Request:
         return _as_json(self.tools)
 
     @property
+    def embedding_model(self) -> str | None:
+        """The name of the one that it asks for, if it asks for embeddings."""
+        if self.forwarded is None or self.forwarded.api != EMBEDDINGS:
+            return None
+        return str(json.loads(self.forwarded.body)["model"])
+
+    @property
     def fixed_messages(self) -> tuple[Message, ...]:
         """The instructions and examples that open it."""
         return tuple(
@@ -178,6 +188,7 @@ class Usage:
     estimated: bool = False
     service_tier: str = ""  # such as "flex". Empty if the server named none
     charged: float | None = None  # dollars, where the server says what it charged
+    cache_written_for_an_hour: int = 0  # of those written
 
 
 @dataclass(frozen=True, slots=True)

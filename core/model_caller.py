@@ -9,7 +9,7 @@ from typing import Protocol
 from planfirst.clock import Clock
 from planfirst.errors import EpisodeEnded, ModelError, RunStopped
 from planfirst.hooks import CallStart
-from planfirst.messages import LineListener, Reply, Request
+from planfirst.messages import EMBEDDINGS, Forwarded, ForwardedReply, LineListener, Reply, Request
 from planfirst.recorder import Recorder
 from planfirst.trace import ModelCall
 
@@ -58,6 +58,18 @@ class ModelCaller:
         if self._pending.pop(id, None):
             self._recorder.add_call(call, clock, started)
         return call
+
+    async def embed(self, model: str, body: str, *, is_charged: bool) -> ForwardedReply:
+        """`model` says which server gets the request."""
+        try:
+            reply = await self._backend.complete(model, Request((), forwarded=Forwarded(EMBEDDINGS, body)), 0, None)
+        except (ModelError, RunStopped) as error:
+            self._recorder.failure = error
+            raise
+        if is_charged:
+            self._recorder.embeddings.append(reply.usage)
+        assert reply.forwarded
+        return reply.forwarded
 
     def count_tokens(self, model: str, request: Request) -> int:
         """Our own estimate of its input."""

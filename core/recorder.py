@@ -6,6 +6,7 @@ from typing import Literal
 from planfirst.clock import Clock
 from planfirst.errors import EpisodeEnded, ModelError, RunStopped, with_location
 from planfirst.hooks import CallStart, Hooks, current_call
+from planfirst.messages import Usage
 from planfirst.trace import Event, ModelCall, ToolCall, Trace
 from planfirst.util.text import scrub
 
@@ -15,6 +16,7 @@ class Recorder:
 
     def __init__(self, timeout: float | None = None, hooks: Hooks | None = None) -> None:
         self.events: list[Event] = []
+        self.embeddings: list[Usage] = []
         self.failure: ModelError | RunStopped | None = None
         self._timed_out: EpisodeEnded | None = None
         self._timeout = timeout
@@ -59,4 +61,5 @@ class Recorder:
             case crash:
                 ended = EpisodeEnded("agent_error", with_location(crash))
         events = tuple(sorted(self.events, key=lambda event: event.id))
-        return Trace(ended.status, ended.answer, events, scrub(ended.detail), oracle, reason=ended.reason)
+        detail, embeddings = scrub(ended.detail), tuple(self.embeddings)
+        return Trace(ended.status, ended.answer, events, detail, oracle, reason=ended.reason, embeddings=embeddings)

@@ -12,6 +12,7 @@ Schema = Mapping[str, Any]
 
 _DEEPEST = 4  # a schema may refer to itself
 _SHORTEST_SHARED = 40  # characters. A shorter record is not worth a name
+_COMBINERS = ("allOf", "anyOf", "oneOf")
 _LIMITS = (
     "default",
     "minimum",
@@ -36,7 +37,7 @@ class _SharedRecords:
 
 def type_in_words(schema: Schema, root: Schema, depth: int = 0, shared: _SharedRecords | None = None) -> str:
     """Such as `integer`, `"slow" or "fast"`, or `[{"id": string}, ...]`."""
-    schema = _resolved(schema, root)
+    schema = resolved(schema, root)
     if choices := schema.get("enum") or ([schema["const"]] if "const" in schema else ()):
         return " or ".join(f'"{choice}"' if isinstance(choice, str) else str(choice) for choice in choices)
     if depth > _DEEPEST:
@@ -45,8 +46,8 @@ def type_in_words(schema: Schema, root: Schema, depth: int = 0, shared: _SharedR
     def inner(part: Schema) -> str:
         return type_in_words(part, root, depth + 1, shared)
 
-    if alternatives := _alternatives(schema):
-        return " or ".join(dict.fromkeys(map(inner, alternatives)))
+    if parts := alternatives(schema):
+        return " or ".join(dict.fromkeys(map(inner, parts)))
     if members := schema.get("prefixItems"):
         return f"[{', '.join(map(inner, members))}]"
     if isinstance(schema.get("items"), Mapping):
@@ -118,10 +119,10 @@ def _name_shared_records(schemas: Iterable[Schema]) -> dict[str, str]:
 
 
 def _records(schema: Schema, root: Schema, depth: int = 0) -> Iterator[Schema]:
-    schema = _resolved(schema, root)
+    schema = resolved(schema, root)
     if schema.get("properties"):
         yield schema
-    parts = (*_alternatives(schema), schema.get("items"), schema.get("additionalProperties"))
+    parts = (*alternatives(schema), schema.get("items"), schema.get("additionalProperties"))
     for part in (*parts, *schema.get("prefixItems", ()), *schema.get("properties", {}).values()):
         if isinstance(part, Mapping) and depth < _DEEPEST:
             yield from _records(part, root, depth + 1)
@@ -130,11 +131,32 @@ def _records(schema: Schema, root: Schema, depth: int = 0) -> Iterator[Schema]:
 def json_types(schema: Schema, root: Schema | None = None, depth: int = 0) -> set[str]:
     """The JSON types that a value may have. It holds "any" if the schema does not say."""
     root = root or schema
-    schema = _resolved(schema, root)
-    if (alternatives := _alternatives(schema)) and depth <= _DEEPEST:
-        return {kind for part in alternatives for kind in json_types(part, root, depth + 1)}
+    schema = resolved(schema, root)
+    if (parts := alternatives(schema)) and depth <= _DEEPEST:
+        return {kind for part in parts for kind in json_types(part, root, depth + 1)}
     kind = schema.get("type", "object" if "properties" in schema else "any")
     return set(map(str, kind)) if isinstance(kind, list) else {str(kind)}
+
+
+def as_one_object(schema: Schema, root: Schema | None = None, depth: int = 0) -> dict[str, Any]:
+    """The fields of all its parts together. Providers refuse a tool whose schema is made of parts."""
+    root = root or schema
+    if depth > _DEEPEST or schema.keys().isdisjoint(_COMBINERS):
+        return dict(schema)
+    merged = {name: value for name, value in schema.items() if name not in _COMBINERS}
+    fields, required = dict(merged.get("properties", {})), list(merged.get("required", ()))
+    for combiner in _COMBINERS:
+        parts = [as_one_object(resolved(part, root), root, depth + 1) for part in schema.get(combiner, ())]
+        needs = [part.get("required", ()) for part in parts]
+        required += [name for need in needs for name in need if combiner == "allOf" or all(name in n for n in needs)]
+        for name in dict.fromkeys(name for part in parts for name in part.get("properties", {})):
+            given = [part["properties"][name] for part in parts if name in part.get("properties", {})]
+            distinct = [each for place, each in enumerate(given) if each not in given[:place]]
+            if combiner == "allOf" or len(distinct) == 1:
+                fields[name] = {key: value for each in (*distinct, fields.get(name, {})) for key, value in each.items()}
+            else:
+                fields.setdefault(name, {"anyOf": distinct})
+    return merged | {"type": "object", "properties": fields, "required": list(dict.fromkeys(required))}
 
 
 def without_titles(schema: Any) -> Any:
@@ -168,27 +190,27 @@ def _fields(
     schema: Schema, root: Schema, prefix: str = "", seen: tuple[str, ...] = ()
 ) -> Iterator[tuple[str, Schema, bool]]:
     """Each field at any depth: its dotted path, its schema, and whether it is required."""
-    reference, schema = schema.get("$ref"), _resolved(schema, root)
+    reference, schema = schema.get("$ref"), resolved(schema, root)
     if kind := (schema.get("title") if "properties" in schema else None) or reference:
         if kind in seen or len(seen) > _DEEPEST + 1:
             return
         seen = (*seen, kind)
-    for part in (*_alternatives(schema), schema.get("items"), schema.get("additionalProperties")):
+    for part in (*alternatives(schema), schema.get("items"), schema.get("additionalProperties")):
         if isinstance(part, Mapping):
             yield from _fields(part, root, prefix, seen)
     for name, field in schema.get("properties", {}).items():
         # An optional field keeps its limits beside its type.
-        own = next((part for part in _alternatives(field) if part.get("type") != "null"), {})
+        own = next((part for part in alternatives(field) if part.get("type") != "null"), {})
         limits = {limit: own[limit] for limit in _LIMITS if limit in own}
-        yield f"{prefix}{name}", {**limits, **_resolved(field, root)}, name in schema.get("required", ())
+        yield f"{prefix}{name}", {**limits, **resolved(field, root)}, name in schema.get("required", ())
         yield from _fields(field, root, f"{prefix}{name}.", seen)
 
 
-def _alternatives(schema: Schema) -> list[Schema]:
+def alternatives(schema: Schema) -> list[Schema]:
     return list(schema.get("anyOf") or schema.get("oneOf") or ())
 
 
-def _resolved(schema: Schema, root: Schema) -> Schema:
+def resolved(schema: Schema, root: Schema) -> Schema:
     if len(schema.get("allOf", ())) == 1:
         schema = {**schema["allOf"][0], **schema}
     if not isinstance(reference := schema.get("$ref"), str):

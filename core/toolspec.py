@@ -74,6 +74,8 @@ class Tool:
     is_listed_read_only: bool = False  # by --read-only
     idempotent: bool = False  # to make a call twice does no more than to make it once
     needs_approval: bool = False  # its framework would ask a person before each call
+    instructions: str = ""  # its server's, on how to use its tools
+    check: Callable[[], Awaitable[str]] | None = None  # tries its connection, with no write, and says what it found
 
     @property
     def is_read_only(self) -> bool:

@@ -195,6 +195,7 @@ class Trace:
     end_state: Any = None  # of the user's environment or tools, as JSON values. None if they expose none
     user_calls: tuple[UserCall, ...] = ()
     reason: Reason | None = None  # where code must know more than the status says
+    embeddings: tuple[Usage, ...] = ()  # that an agent of the user's asked for. Each is `charged` if it has a price
 
     @property
     def model_calls(self) -> list[ModelCall]:

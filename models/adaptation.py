@@ -130,7 +130,7 @@ class Adapter:
             return "Raise --max-tokens above your agent's thinking budget."
         if "/v1/responses" in error and self._model.api == "chat":
             if self._request.forwarded:
-                return "This model needs the Responses API for that, and your agent speaks Chat Completions."
+                return "Your agent speaks Chat Completions, and planfirst does not translate it."
             return "This model needs the Responses API for that. Add --api responses, or :api=responses to its name."
         if self._request.tools and not self._request.forwarded and _NO_TOOLS.search(error):
             return "This model or its server makes no native tool calls. Leave tool-calling out of --agents."

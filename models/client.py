@@ -8,9 +8,10 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
-from planfirst.errors import EpisodeEnded, ModelError, Reason, RunStopped
+from planfirst.errors import EpisodeEnded, ModelError, Reason, RunStopped, Status
 from planfirst.messages import LineListener, Reply, Request, Usage
 from planfirst.models.adaptation import Adapter, is_outdated, unfair_change, with_smaller_cap
+from planfirst.models.apis.forwarding import own_setting_named
 from planfirst.models.apis.server import ModelApi
 from planfirst.models.failures import FATAL, Failure
 from planfirst.models.ledger import Ledger, NoLedger, ReplyCache
@@ -111,7 +112,7 @@ class ModelClient:
                     # Some servers count the room kept for the reply: ask for less, in this call alone.
                     smaller = with_smaller_cap(quirks, str(failure)) or call.adapter.with_modest_cap(quirks)
                     if smaller is None:
-                        raise EpisodeEnded("context_overflow", str(failure)) from None
+                        raise _ending("context_overflow", failure) from None
                     quirks, call.has_overflowed = smaller, True
                 elif call.has_streamed:
                     raise self._give_up(failure) from None
@@ -133,18 +134,29 @@ class ModelClient:
             raise self._stop(rejection) from None
         if call.guesses is None and adapter.options(quirks) in self.quirks.accepted:  # so the prompt is the cause
             if call.request.forwarded:  # the agent wrote it, and may recover
-                raise EpisodeEnded("agent_error", f"The server rejected its request: {rejection}") from None
+                raise _ending("agent_error", rejection, f"The server rejected its request: {rejection}") from None
             raise self._give_up(rejection) from None
         call.rejection = rejection if call.guesses is None else call.rejection
         if adapted := adapter.without_what_is_named(quirks, error):
             return adapted
-        if hint := adapter.hint_if_final(error):
+        hint = adapter.hint_if_final(error)
+        if call.request.forwarded and (hint or own_setting_named(call.request.forwarded.body, error)):
+            raise self._for_the_agent(rejection, hint or "") from None
+        if hint:
             raise self._refused(rejection, hint) from None
         fair = (guess for guess in adapter.guesses(quirks) if not self._unfair_change(call, guess))
         call.guesses = call.guesses or fair
         if adapted := next(call.guesses, None):
             return adapted
+        if call.request.forwarded:
+            raise self._for_the_agent(call.rejection or rejection, rejection.hint) from None
         raise self._stop(call.rejection or rejection) from None
+
+    def _for_the_agent(self, rejection: Failure, hint: str) -> EpisodeEnded:
+        """An agent chose these settings itself, and may try others."""
+        ended = _ending("agent_error", rejection, str(self._refused(rejection, hint)).strip())
+        ended.reason = Reason.SETTING_REFUSED
+        return ended
 
     def _unfair_change(self, call: _Call, quirks: ServerQuirks) -> str | None:
         if call.has_overflowed or (self.model.has_default_cap and (quirks.cap or 0) >= MODEST_CAP):
@@ -183,7 +195,7 @@ class ModelClient:
         if self._closed:
             raise RunStopped(Reason.CLOSED) from None
         if failure.reason is Reason.CONTENT_FILTER:
-            raise EpisodeEnded("refused", str(failure)) from None
+            raise _ending("refused", failure) from None
         if failure.reason in (Reason.REJECTED, Reason.CONTEXT_OVERFLOW, Reason.OVER_TOKEN_LIMIT):
             raise failure
         is_a_proxys_slip = failure.is_not_an_api and bool(self.quirks.accepted)  # the same address has worked
@@ -198,7 +210,7 @@ class ModelClient:
             why_so_much = f", since it names input of unknown size, such as a file, of up to {most_input:,} tokens"
         elif forwarded:
             most_input += forwarded.unseen_tokens or 0
-        reserved, cap = await self._reserve(most_input, quirks.cap, why_so_much)
+        reserved, cap = await self._reserve(call.request, most_input, quirks.cap, why_so_much)
         spent = 0.0
         try:
             likely_output = min(cap or 0, MODEST_CAP) if self.model.has_default_cap else cap or 0
@@ -236,17 +248,21 @@ class ModelClient:
             self.in_flight.discard(asyncio.current_task())
             self._budget.settle(reserved or 0, spent)
 
-    async def _reserve(self, most_input: int, cap: int | None, why_so_much: str) -> tuple[float | None, int | None]:
+    async def _reserve(
+        self, request: Request, most_input: int, cap: int | None, why_so_much: str
+    ) -> tuple[float | None, int | None]:
         """The dollars, and the cap that they cover. A default cap is lowered if the budget cannot hold it."""
         try:
-            return await self._budget.reserve(lambda: self._most_cost(most_input, cap), why_so_much), cap
+            return await self._budget.reserve(lambda: self._most_cost(request, most_input, cap), why_so_much), cap
         except RunStopped:
             if (smaller := self.model.smaller_default_cap(cap)) is None:
                 raise
-        return await self._reserve(most_input, smaller, why_so_much)
+        return await self._reserve(request, most_input, smaller, why_so_much)
 
-    def _most_cost(self, most_input: int, cap: int | None) -> float | None:
-        dollars = most_cost(self.model, self.quirks, most_input, cap)
+    def _most_cost(self, request: Request, most_input: int, cap: int | None) -> float | None:
+        asked = request.forwarded.body if request.forwarded else ""
+        for_an_hour = '"ttl": "1h"' in asked or "1h" in str(self.model.sampling.extra_body)
+        dollars = most_cost(self.model, self.quirks, most_input, cap, caches_for_an_hour=for_an_hour)
         if dollars is None and self._budget.is_set:
             message = f"{self.model.spec} accepts no output cap, so no budget can hold. Run without --budget."
             raise RunStopped(Reason.NO_OUTPUT_CAP, message)
@@ -301,3 +317,9 @@ class ModelClient:
         if failure.reason is Reason.BAD_KEY:
             hint = f"Check {address.key_variable}." if address.key else f"No key was sent. Set {address.key_variable}."
         return RunStopped(failure.reason, f"{self.model.spec} at {address.base_url}: {failure}{more} {hint}".strip())
+
+
+def _ending(status: Status, failure: Failure, detail: str = "") -> EpisodeEnded:
+    ended = EpisodeEnded(status, detail or str(failure))
+    ended.response = failure.response
+    return ended

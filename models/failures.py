@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from planfirst.errors import Reason
+from planfirst.errors import ErrorResponse, Reason
 from planfirst.messages import Usage
 from planfirst.util.text import scrub
 from planfirst.util.waits import retry_after
@@ -25,6 +25,8 @@ _HINTS = {
     Reason.TIMEOUT: "Raise --request-timeout.",
 }
 
+# Each means something other than its status does.
+_CODES = {"misalignment_policy_violation": Reason.CONTENT_FILTER, "in_flight_budget_exhausted": Reason.RATE_LIMIT}
 _NO_MONEY = re.compile(r"insufficient.(quota|balance|funds|credit)|credit balance|billing.hard.limit|out of credit")
 _QUOTA = re.compile(r'quota.?id": "[^"]{0,200}perday|spend.limit.reached|reached your specified (workspace )?api usage')
 _BAD_KEY = re.compile(r"api.key.{0,12}(invalid|not valid|expired)|(invalid|incorrect).(x-)?api.key|authentication")
@@ -70,6 +72,7 @@ class Failure(Exception):
         self.is_not_an_api = is_not_an_api  # something other than the model's API seems to have answered
         self.usage: Usage | None = None  # what the server billed all the same
         self.generation = ""  # what the model wrote, if the server could not parse that
+        self.response: ErrorResponse | None = None
         self.hint = _HINTS.get(reason, "")
 
 
@@ -100,6 +103,7 @@ def classify(status: int, body: Any, headers: Mapping[str, str]) -> Failure:
     )
     if isinstance(error, dict):
         failure.generation = str(error.get("failed_generation") or "")
+        failure.response = ErrorResponse(status if status >= 400 else 400, scrub(json.dumps(error)))
     return failure
 
 
@@ -109,10 +113,13 @@ def _message(error: Any) -> str:
 
 
 def _reason(status: int, said: str, message: str) -> Reason:
-    """The status decides. Wording only chooses among the things that the status can mean.
+    """A known code decides, and then the status. Wording only chooses among the things that the status can mean.
 
     `said` is the whole error, and `message` its sentence for people.
     """
+    for code, reason in _CODES.items():
+        if f'"{code}"' in said:
+            return reason
     match status:
         case 400 | 422:
             return _bad_request(said, message)

@@ -13,7 +13,7 @@ from planfirst.models.apis.catalogue import ApiName
 from planfirst.models.caching import CacheMark, cache_rules
 from planfirst.models.embedded.serving import serving
 from planfirst.models.embedded.weights import DEFAULT_REPOSITORY, model_file
-from planfirst.models.prices import Price
+from planfirst.models.prices import Price, listed_price
 from planfirst.models.providers import PROVIDERS, Address
 from planfirst.models.tokens import TokenCounter, counter_for
 from planfirst.secrecy import keep_secret
@@ -120,6 +120,16 @@ class Model:
         if api == self.api:
             return self
         return replace(self, api=api, sampling=replace(self.sampling, extra_body={}))
+
+    def for_embeddings(self, name: str, address: Address) -> "Model":
+        """The model of this name on the same server. It writes nothing, so any cap is true of it."""
+        spec, price = self.spec, self.price
+        if name != address.name and self.address:
+            spec = split_spec(self.spec)[0].removesuffix(address.name) + name
+            price = listed_price(spec)
+        elif name != address.name:
+            spec = f"{self.spec} as {name}"
+        return Model(spec, replace(address, name=name), Sampling(None, 1), price, self.request_timeout)
 
     def check_key(self) -> None:
         if (address := self.address) and address.hosted and not address.key:

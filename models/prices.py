@@ -20,6 +20,7 @@ LARGEST_CONTEXT_WINDOW = 2_000_000  # tokens, for a model whose own is not liste
 
 _GIVEN = "--price"  # the source of a price that the user gave
 _WRITE_PREMIUM = 1.25  # what the models that take cache marks charge for a write, beside plain input
+_HOUR_PREMIUM = 2.0
 
 # What a call costs in each service tier, beside the standard one, where no price is listed for the tier.
 TIER_FACTORS = {"flex": 0.5, "priority": 2.0, "fast": 2.0, "ultrafast": 3.0}
@@ -75,7 +76,14 @@ class Price:
 
     def bill(self, usage: Usage) -> float:
         """What these rates give for a call, in the service tier that served it."""
-        return self.at(usage.service_tier).cost(usage.input, usage.output, usage.cached or 0, usage.cache_written)
+        price = self.at(usage.service_tier)
+        dollars = price.cost(usage.input, usage.output, usage.cached or 0, usage.cache_written)
+        return dollars + price.surcharge_for_an_hour(usage.input, usage.cache_written_for_an_hour)
+
+    def surcharge_for_an_hour(self, input: int, written: int) -> float:
+        """What it adds to keep so many written tokens in the cache for that long."""
+        rates = self.rates(input)
+        return written * max(0, _HOUR_PREMIUM * rates.input - rates.cache_write) / 1e6
 
     def most(self, input: int, output: int) -> float:
         return max(self.cost(input, output), self.cost(input, output, written=input), self.cost(input, output, input))

@@ -46,7 +46,9 @@ PROVIDERS = {
         api="responses",
         prices_by_tier=True,
     ),
-    "anthropic": Provider("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", priced_as="anthropic", api="messages"),
+    "anthropic": Provider(
+        "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "anthropic", api="messages"
+    ),
     "gemini": Provider(
         "https://generativelanguage.googleapis.com/v1beta/openai",
         "GEMINI_API_KEY",
@@ -75,6 +77,7 @@ class Address:
     key_variable: str = ""
     cap_field: str = "max_tokens"
     hosted: bool = False  # at a provider's own URL
+    api: ApiName = "chat"  # that it is taken to speak
 
 
 def is_embedded(spec: str) -> bool:
@@ -128,12 +131,21 @@ def locate(spec: str, base_url: str | None, key_variable: str | None = None) -> 
         hint = f"Write PROVIDER/NAME, such as {EXAMPLE_MODEL}, or give --base-url."
         raise unknown("provider", spec.partition("/")[0], ["local", *PROVIDERS], hint)
     url = _checked_url(given_url or provider.base_url, provider)
-    hosted = provider.priced_as is not None and provider.base_url in (url, None)
+    hosted = provider.priced_as is not None and (provider.base_url is None or _is_own_host(url, provider))
+    # Most servers of one's own speak only Chat Completions. A gateway that Anthropic's SDK is sent to speaks its API.
+    is_its_gateway = not base_url and (provider.base_url is None or provider.api == "messages")
+    api = provider.api if _is_own_host(url, provider) or is_its_gateway else "chat"
     key = (environment.get(provider.key_variable) or "").strip()
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{provider.key_variable} holds characters that no key has. Copy the key again.")
     # Other servers may ignore the newer name of the cap, and then write without any.
-    return Address(name, url, key, provider.key_variable, provider.cap_field if hosted else "max_tokens", hosted)
+    return Address(name, url, key, provider.key_variable, provider.cap_field if hosted else "max_tokens", hosted, api)
+
+
+def _is_own_host(url: str, provider: Provider) -> bool:
+    """Regional ones count, such as eu.api.openai.com."""
+    own = urlsplit(provider.base_url).hostname if provider.base_url else "azure.com"
+    return f".{urlsplit(url).hostname}".endswith(f".{own}")
 
 
 def _checked_url(url: str | None, provider: Provider) -> str:

@@ -11,7 +11,9 @@ from planfirst.models.quirks import ServerQuirks
 _OVERRUN = 1.05  # of the cap. Servers count a few closing tokens beyond it
 
 
-def most_cost(model: Model, known: ServerQuirks, most_input: int, cap: int | None) -> float | None:
+def most_cost(
+    model: Model, known: ServerQuirks, most_input: int, cap: int | None, *, caches_for_an_hour: bool = False
+) -> float | None:
     """None if there is no price, or no cap."""
     price = model.price
     if price is None or not (cap or price.is_free):
@@ -22,7 +24,11 @@ def most_cost(model: Model, known: ServerQuirks, most_input: int, cap: int | Non
         tiers.add("priority")
     most_input += known.most_unseen_input
     most_output = max(cap or 0, known.longest_overrun)
-    return known.highest_markup * max(price.at(tier).most(most_input, most_output) for tier in tiers)
+    kept = most_input if caches_for_an_hour else 0
+    prices = map(price.at, tiers)
+    return known.highest_markup * max(
+        each.most(most_input, most_output) + each.surcharge_for_an_hour(most_input, kept) for each in prices
+    )
 
 
 def billing_learnt(

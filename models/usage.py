@@ -24,7 +24,8 @@ _REASONING = (
     "reasoning_tokens",
 )
 _TOTALS = ("prompt_tokens", "completion_tokens", "input_tokens", "output_tokens", "total_tokens")
-_KNOWN = frozenset((*_TOTALS, *_CACHED, *_CACHE_WRITTEN, *_REASONING))
+_FOR_AN_HOUR = "cache_creation.ephemeral_1h_input_tokens"
+_KNOWN = frozenset((_FOR_AN_HOUR, *_TOTALS, *_CACHED, *_CACHE_WRITTEN, *_REASONING))
 
 MOST_TOKENS = 20_000_000  # in one call: above any model's context
 MOST_DOLLARS = 10_000  # for one call
@@ -64,6 +65,7 @@ def read_usage(usage: Any, our_input: int, our_output: int) -> Usage:
         reasoning=reasoning,
         cache_written=min(written or 0, max(0, (input or our_input) - (cached or 0))),
         estimated=not (input and output_is_known),
+        cache_written_for_an_hour=min(counts.get(_FOR_AN_HOUR, 0), written or 0),
     )
 
 

@@ -38,6 +38,8 @@ class TaskBackend:
 
     async def complete(self, model: str, request: Request, occurrence: int, on_line: LineListener | None) -> Reply:
         key = ReplyKey(self.task_id, self.repeat, self.run.models[model].identity, request.key, occurrence)
+        if request.embedding_model:  # the same text has the same embedding in every episode
+            key = key._replace(task_id="", repeat=0)
         if on_line is None:
             return await self.run.reply(model, key, request, None)
         lines_passed = 0

@@ -80,6 +80,10 @@ class AgentConfig:
     def other_models(self) -> list[str]:
         return [self.options[name] for name in self.architecture.model_options if self.options[name]]
 
+    @property
+    def embedding_models(self) -> list[str]:
+        return [self.external.options.embeddings] if self.external and self.external.options.embeddings else []
+
 
 def read_agent(given: AgentSpec, code: UserCode, proxy: Proxy | None = None) -> AgentConfig:
     """Agents that run together share a proxy."""

@@ -51,9 +51,10 @@ class LoadedAgent:
 
     def task_input(self, question: str, max_steps: int | None = None, stub: Stub | None = None) -> TaskInput:
         definition = self.definition
+        instructions = dict.fromkeys([definition.instructions, *(tool.instructions for tool in self.tools)])
         return TaskInput(
             question,
-            definition.instructions,
+            "\n".join(filter(None, instructions)),
             definition.examples,
             self.max_steps(max_steps),
             self.kind,

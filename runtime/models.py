@@ -12,7 +12,7 @@ from planfirst.models.embedded.serving import makes_native_calls
 from planfirst.models.embedded.weights import TOOL_CALLING_MODEL
 from planfirst.models.model import DEFAULT_CAP, Model, Sampling
 from planfirst.models.prices import FREE, Price, prices_of
-from planfirst.models.providers import Address, base_urls, is_embedded, locate, split_model
+from planfirst.models.providers import base_urls, is_embedded, locate
 from planfirst.runtime.config import AgentConfig
 from planfirst.runtime.settings import AgentSettings, ServiceTier
 from planfirst.spec import read_options, split_spec
@@ -77,9 +77,7 @@ def _model(
         raise InputError(f"{name} runs on this machine, so it takes no {min(misplaced)}. Remove that.")
     else:
         address, tier, default_cap, default_timeout = None, None, 512, 1800
-    api = (
-        chosen("api") or stored_api or _default_api(spec, address, is_customised=bool(base_url or settings.extra_body))
-    )
+    api = chosen("api") or stored_api or (address.api if address else "chat")
     cap = default_cap if chosen("max_tokens") is None else chosen("max_tokens") or None
     if cap is None and api == "messages":
         cap = CAP_IN_PLACE_OF_NONE
@@ -87,11 +85,6 @@ def _model(
     sampling = Sampling(temperature, cap, chosen("reasoning_effort") or None, settings.extra_body, tier)
     timeout = settings.request_timeout or default_timeout
     return Model(spec, address, sampling, price, timeout, api, has_default_cap=chosen("max_tokens") is None)
-
-
-def _default_api(spec: str, address: Address | None, *, is_customised: bool) -> ApiName:
-    """A base URL or extra fields that come with no --api were written for Chat Completions."""
-    return split_model(spec)[0].api if address and address.hosted and not is_customised else "chat"
 
 
 def _check(model: Model, settings: AgentSettings) -> None:

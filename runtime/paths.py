@@ -7,7 +7,8 @@ from pathlib import Path
 
 from planfirst.agents.external.options import is_external
 
-_PATH_IN_SPEC = re.compile(r"(^|(?<=:path=)|(?<=:pages=)|(?<=:prompts=)|(?<=:examples=)|(?<=:instructions=))[^:]+")
+_OPTIONS_WITH_PATHS = ("path", "pages", "prompts", "examples", "instructions", "spec", "reset", "state")
+_PATH_IN_SPEC = re.compile(rf"(^|{'|'.join(f'(?<=:{option}=)' for option in _OPTIONS_WITH_PATHS)})[^:]+")
 _PATH_OF_EXTERNAL = re.compile(
     r"(?<=:call=)[^:]+\.py|(?:(?<=:python=)|(?<=:instructions=))[^:]+|(?:(?<=:command=)|(?<= ))[\w./-]+\.\w+(?![^ :])"
 )

@@ -3,7 +3,9 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
+from typing import TYPE_CHECKING, Any
 
+from planfirst.errors import Reason, RunStopped
 from planfirst.messages import LineListener, Reply, Request
 from planfirst.models.apis.server import ModelApi, Server
 from planfirst.models.client import ModelClient
@@ -16,6 +18,9 @@ from planfirst.runtime.call_cache import CallCache, CallStore
 from planfirst.runtime.settings import AgentSettings
 from planfirst.tool_use import Observed
 from planfirst.toolspec import Arguments, Tool
+
+if TYPE_CHECKING:
+    from planfirst.models.apis.http_api import HttpApi
 
 Slots = AbstractAsyncContextManager[object]
 
@@ -34,7 +39,7 @@ class Connections:
         self._hosted_slots: Slots = asyncio.Semaphore(concurrency) if concurrency else nullcontext()
         self._machine_slots: dict[str, Slots] = {}
         self._apis: dict[tuple[str, str], ModelApi] = {}  # by model and machine
-        self._servers: list[Server] = []
+        self._servers: list[Server | HttpApi] = []
 
     def open(self, addresses: Mapping[str, Address]) -> None:
         for spec, address in addresses.items():
@@ -63,6 +68,19 @@ class Connections:
             ledger=self._ledger,
         )
 
+    def embedding_client(self, spec: str, name: str, budget: Budget, cache: CallCache) -> ModelClient:
+        """For the embedding model of this name, on the server of `spec`."""
+        from planfirst.models.apis.embeddings import Embeddings  # with its SDK, which is slow to load
+
+        model = self.models[spec].for_embeddings(name, self.api(spec, "").address)
+        if budget.is_set and model.price is None:
+            fix = f"Add :embeddings={model.spec} to your agent, and --price {model.spec}=IN,0, in a new run."
+            raise RunStopped(Reason.BUDGET, f"No budget can hold, since no price is known for {model.spec}. {fix}")
+        assert model.address
+        self._servers.append(api := Embeddings(model, model.address))
+        limits: dict[str, Any] = {"retries": self._retries, "budget": budget, "slots": self._hosted_slots}
+        return ModelClient(model, api, cache=cache, ledger=self._ledger, **limits)
+
     def pace_of(self, tool: Tool) -> Pace | None:
         return self._tool_paces.setdefault(tool.name, Pace(tool.rpm)) if tool.rpm else None
 
@@ -79,13 +97,16 @@ class Runtime:
         self.models = connections.models
         self._budget = budget
         self._cache = CallCache(store)
-        self._clients: dict[tuple[str, int], ModelClient] = {}  # by model and API
+        self._clients: dict[tuple[str, int | str], ModelClient] = {}  # by model, and API or embedding model
 
     async def reply(
         self, model: str, key: ReplyKey, request: Request, on_line: LineListener | None, machine: str = ""
     ) -> Reply:
-        route = (model, id(self.connections.api(model, machine)))
-        if route not in self._clients:
+        embedder = request.embedding_model
+        route = (model, embedder or id(self.connections.api(model, machine)))
+        if route not in self._clients and embedder:
+            self._clients[route] = self.connections.embedding_client(model, embedder, self._budget, self._cache)
+        elif route not in self._clients:
             self._clients[route] = self.connections.client(model, machine, self._budget, self._cache)
         return await self._clients[route].complete(request, key=key.digest, on_line=on_line)
 

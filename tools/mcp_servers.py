@@ -10,12 +10,15 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from planfirst.errors import InputError, Reason, RunStopped, ToolError, unknown
+from planfirst.schemas import as_one_object
 from planfirst.secrecy import keep_secret
+from planfirst.tools.served import as_result, check_arguments
 from planfirst.toolspec import Arguments, Effects, Result, Tool, as_tool_name, without_booleans
 from planfirst.util.background import BackgroundLoop
 from planfirst.util.extras import require_extra
 from planfirst.util.machine import split_command
 from planfirst.util.tether import Tether
+from planfirst.util.text import plural
 from planfirst.util.unfinished import run_on
 
 START_SECONDS = 60
@@ -55,6 +58,7 @@ class _Server:
 
     def __init__(self, command: str | None, url: str | None, env: dict[str, str], token: str | None) -> None:
         self._command, self._url, self._env, self._token = command, url, env, token
+        self._instructions = ""
         self._holder: asyncio.Task[None] | None = None
         self._ready: asyncio.Future[Any]
         self._unanswered = 0  # calls that it may still be working on
@@ -64,6 +68,7 @@ class _Server:
 
     async def list_tools(self) -> list[Any]:
         client, tools, cursor = await self._client(), [], None
+        self._instructions = (client.instructions or "").strip()
         while True:
             page = await client.list_tools(cursor=cursor)
             tools += page.tools
@@ -72,6 +77,7 @@ class _Server:
 
     def as_tool(self, listed: Any) -> Tool:
         async def run(arguments: Arguments) -> Result:
+            check_arguments(tool, arguments)
             await self._client()  # outside the call, so that one that times out while the server starts is not made
             return await run_on(asyncio.get_running_loop(), self._call(listed.name, arguments))
 
@@ -81,9 +87,23 @@ class _Server:
             effects = "read_only" if hints.read_only_hint else "stateful"
         name = as_tool_name(listed.name)
         description = " ".join((listed.description or name).split())
-        schema, returns = without_booleans(listed.input_schema), _result_schema(listed.output_schema)
-        idempotent = bool(hints and hints.idempotent_hint)
-        return Tool(name, description, schema, run, effects, built_in=False, returns=returns, idempotent=idempotent)
+        tool = Tool(
+            name,
+            description,
+            as_one_object(without_booleans(listed.input_schema)),
+            run,
+            effects,
+            version=self._instructions,
+            built_in=False,
+            returns=_result_schema(listed.output_schema),
+            idempotent=bool(hints and hints.idempotent_hint),
+            instructions=self._instructions,
+            check=self._check,
+        )
+        return tool
+
+    async def _check(self) -> str:
+        return f"The MCP server {self._command or self._url} lists {plural(len(await self.list_tools()), 'tool')}."
 
     async def _call(self, name: str, arguments: Arguments) -> Result:
         from mcp import MCPError
@@ -101,14 +121,10 @@ class _Server:
                 holder.cancel()
                 self._holder = None
             raise ToolError(f"The MCP server failed: {error}") from error
+        read = _read_result([_text_of(part) for part in result.content], result.structured_content)
         if result.is_error:
-            raise ToolError(_with_data(result.content, result.structured_content))
-        data, text = result.structured_content, _with_data(result.content, result.structured_content)
-        if not text:  # as servers send an empty list
-            return Result("(no result)", data_json="[]")
-        # Text that a server has only wrapped may itself be JSON.
-        is_text = data in (None, {}) or _unwrapped(data) == text
-        return Result(text, data_json=None if is_text else json.dumps(_unwrapped(data), ensure_ascii=False))
+            raise ToolError(read.text)
+        return read
 
     async def _client(self) -> Any:
         if self._holder is None or self._holder.done():
@@ -151,26 +167,38 @@ class _Server:
                     ready.set_exception(RunStopped(Reason.TOOL_UNAVAILABLE, message))
 
 
-def _with_data(content: list[Any], data: Any) -> str:
-    """The text, and then the structured data, unless the text is only the same data written out."""
-    texts = [_text_of(part) for part in content]
-    if data is None or data == {}:
-        return "\n".join(texts)
-    inner = _unwrapped(data)  # servers write a list as one text for each item
-    read = [_json_or_text(text) for text in texts]
-    is_repeated = any(same in (texts, read) for same in ([data], [inner], inner))
-    return "\n".join(texts if is_repeated and texts else [*texts, json.dumps(data, ensure_ascii=False)])
+def _read_result(texts: list[str], structured: Any) -> Result:
+    """Servers send one result as text and again as data. A model reads it once, and a program gets the data."""
+    if structured is None or structured == {}:
+        return as_result(texts) if "".join(texts) else Result("(no result)", data_json="[]")  # as an empty list is sent
+    data = _unwrapped(structured)
+    if data == "\n".join(texts):
+        return as_result(texts)
+    written, read = json.dumps(data, ensure_ascii=False), [_json_or_text(text) for text in texts]
+    values = list(structured.values()) if isinstance(structured, dict) else []
+    # Servers write a list as one text for each item.
+    wholes = [structured, data, *(values if len(values) == 1 else ())]
+    if texts and any(same in (texts, read) for whole in wholes for same in ([whole], whole)):
+        return Result("\n".join(texts), data_json=written)
+    added = [text for text, value in zip(texts, read, strict=True) if text not in values and value not in values]
+    return Result("\n".join([*added, json.dumps(structured, ensure_ascii=False)]), data_json=written)
 
 
 def _unwrapped(data: Any) -> Any:
-    """Servers wrap a value that is no object as {"result": value}."""
-    return data["result"] if isinstance(data, dict) and data.keys() == {"result"} else data
+    """Servers wrap a value that is no object as {"result": value}, and text as {"content": text}."""
+    if isinstance(data, dict) and data.keys() == {"result"}:
+        return data["result"]
+    is_text = isinstance(data, dict) and data.keys() == {"content"} and isinstance(data["content"], str)
+    return data["content"] if is_text else data
 
 
 def _result_schema(declared: Any) -> dict[str, Any] | None:
     schema = without_booleans(declared)
-    if schema.get("properties", {}).keys() == {"result"}:
-        return {"$defs": schema.get("$defs", {}), **schema["properties"]["result"]}
+    fields = schema.get("properties", {})
+    if fields.keys() == {"result"}:
+        return {"$defs": schema.get("$defs", {}), **fields["result"]}
+    if fields.keys() == {"content"} and fields["content"].get("type") == "string":
+        return None
     return schema or None
 
 

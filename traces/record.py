@@ -103,7 +103,6 @@ class ModelSpan(Span):
     response_id: str = ""
     continues: str = ""  # the id of the response whose history the server keeps
     is_kept_in_session: bool = False  # the server keeps the history, and the session's last call ends it
-    written_for_an_hour: int = 0  # tokens of the cache, which cost more than others
     inferred_from: History | None = None  # the whole conversation, in a log that has no record of each call
     is_inside_a_tool: bool = False  # it is a sub-agent's, so its time is part of that tool's
 

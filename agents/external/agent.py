@@ -43,7 +43,7 @@ class ExternalAgent:
 
     async def __call__(self, episode: Episode) -> object:
         async with self._pool.lease() as worker:
-            relay = Relay(episode, self.options.max_calls)
+            relay = Relay(episode, self.options)
             with self.proxy.serving(relay, worker.key):
                 if not worker.is_free:
                     await self._start(worker, relay)
@@ -55,6 +55,7 @@ class ExternalAgent:
         for address in self._models_among(report.addresses if report else ()):
             episode.note("unmetered", address)
         relay.end_reply()
+        await relay.check_not_refused()
         if relay.ending:
             raise relay.ending
         if report is None:

@@ -45,6 +45,11 @@ def _introduction(asked: str, instructions: str) -> dict[str, Any]:
 
 def _listed(tools: list[Tool]) -> list[dict[str, Any]]:
     return [
-        {"name": tool.name, "description": tool.description, "inputSchema": {"type": "object", **tool.parameters}}
-        for tool in tool_definitions(tools)
+        {
+            "name": offered.name,
+            "description": offered.description,
+            "inputSchema": {"type": "object", **offered.parameters},
+            "annotations": {"readOnlyHint": not tool.may_write, "idempotentHint": tool.idempotent},
+        }
+        for tool, offered in zip(tools, tool_definitions(tools), strict=True)
     ]

@@ -28,6 +28,8 @@ class ExternalOptions:
     idle: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 120.0  # seconds with no request, before it is stopped
     fresh: bool = False  # a new process for each episode
     remembers: bool = False  # it keeps a conversation by itself, so it is given only the latest message
+    drop: tuple[str, ...] = ()  # settings to take out of its requests
+    embeddings: str | None = None  # the model that gets those, if the run's server should not
 
 
 def is_external(label: str) -> bool:

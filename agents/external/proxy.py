@@ -12,6 +12,7 @@ from typing import Any
 from aiohttp import web
 
 from planfirst.agents.external.mcp import answer_mcp
+from planfirst.agents.external.options import ExternalOptions
 from planfirst.agents.external.relay import Refusal, Relay
 from planfirst.episode import Agent, Episode
 from planfirst.models.apis.catalogue import ApiName
@@ -55,12 +56,13 @@ class Proxy:
     async def run_in_process(self, agent: Agent, episode: Episode) -> object:
         """Run a user's agent, which may point a client of its own at `episode.base_url`."""
         key = new_key()
-        with self.serving(Relay(episode, in_process=True), key) as relay:
+        with self.serving(Relay(episode, ExternalOptions(max_calls=1000), in_process=True), key) as relay:
             episode.base_url, episode.api_key = f"{self.url}/v1", key
             try:
                 answer, failure = await agent(episode), None
             except Exception as error:
                 answer, failure = None, relay.last_refusal or error
+            await relay.check_not_refused()
         if ending := relay.ending or failure:
             raise ending
         return answer
@@ -72,6 +74,7 @@ class Proxy:
             app.router.add_post(f"/{{v1:(v1/)*}}{path}", partial(self._model_call, api))
         for path, api in _COUNTING_PATHS.items():
             app.router.add_post(f"/{{v1:(v1/)*}}{path}", partial(self._count_tokens, api))
+        app.router.add_post("/{v1:(v1/)*}embeddings", self._embed)
         app.router.add_route("*", "/{key}/mcp", self._mcp)
         app.router.add_route("*", "/{path:.*}", self._not_served)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05)
@@ -104,6 +107,11 @@ class Proxy:
             text=reply.body, content_type="text/event-stream" if reply.is_stream else "application/json"
         )
 
+    async def _embed(self, request: web.Request) -> web.Response:
+        relay, body = self._relay_of(request), await _json_of(request)
+        reply = await self._on_the_run(relay, partial(relay.embed, body))
+        return web.Response(text=reply.body, content_type="application/json")
+
     async def _count_tokens(self, api: ApiName, request: web.Request) -> web.Response:
         relay, body = self._relay_of(request), await _json_of(request)
         return web.json_response({"input_tokens": await self._on_the_run(relay, partial(relay.count, api, body))})
@@ -118,7 +126,7 @@ class Proxy:
     async def _not_served(self, request: web.Request) -> web.Response:
         relay = self._relay_of(request)
         message = (
-            f"planfirst's proxy serves Chat Completions, Responses and Messages, and not {request.path}. "
+            f"planfirst's proxy serves Chat Completions, Responses, Messages and embeddings, and not {request.path}. "
             "Give the client that needs it a base URL and a key of its own."
         )
         if request.method == "POST":  # a client may look for a list of models, and does as well without
@@ -167,6 +175,5 @@ async def _refusals_as_errors(
     try:
         return await handler(request)
     except Refusal as refusal:
-        error = {"type": "invalid_request_error", "code": refusal.code, "message": str(refusal)}
         headers = {"x-should-retry": "false"}
-        return web.json_response({"type": "error", "error": error}, status=refusal.status, headers=headers)
+        return web.json_response({"type": "error", "error": refusal.error}, status=refusal.status, headers=headers)

@@ -4,17 +4,20 @@ import asyncio
 import json
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, NoReturn, TypeVar
 
+from planfirst.agents.external.options import ExternalOptions
 from planfirst.agents.external.own_tools import OwnTools
+from planfirst.agents.external.remedies import Remedy, find_remedy
 from planfirst.agents.external.unseen_input import most_unseen_tokens
 from planfirst.clock import Clock
 from planfirst.episode import Episode
-from planfirst.errors import EpisodeEnded, ModelError, Reason, RunStopped
+from planfirst.errors import AgentRefused, EpisodeEnded, ModelError, Reason, RunStopped
 from planfirst.messages import Forwarded, ForwardedReply, Message, Request, Usage
 from planfirst.models.apis.catalogue import ApiName
 from planfirst.models.apis.parsed_request import ParsedRequest, parse_request
+from planfirst.models.providers import split_model
 from planfirst.trace import ModelCall, ToolCall
 
 T = TypeVar("T")
@@ -37,7 +40,16 @@ class Refusal(Exception):
     def __init__(self, message: str, *, status: int = 400, code: str | None = None) -> None:
         super().__init__(message)
         self.status = status
-        self.code = code
+        self.error = {"type": "invalid_request_error", "code": code, "message": message}
+
+    @classmethod
+    def passing_on(cls, ended: EpisodeEnded) -> "Refusal":
+        """The server's own error, since a framework may know how to mend it."""
+        refusal = cls(str(ended), code=_RECOVERABLE[ended.status])
+        if ended.response:
+            refusal.status = ended.response.status
+            refusal.error |= {name: value for name, value in json.loads(ended.response.error).items() if value}
+        return refusal
 
 
 @dataclass(eq=False)
@@ -48,13 +60,15 @@ class _Undelivered:
 
 
 class Relay:
-    def __init__(self, episode: Episode, max_calls: int = 1000, *, in_process: bool = False) -> None:
+    def __init__(self, episode: Episode, options: ExternalOptions, *, in_process: bool = False) -> None:
         self.episode = episode
         self.in_process = in_process
         self.ending: Exception | None = None  # the episode ends so, whatever the agent goes on to do
         self.last_refusal: EpisodeEnded | None = None  # it ends so, unless the agent recovers
         self.has_ended = asyncio.Event()
-        self._max_calls = max_calls
+        self._options, self._max_calls = options, options.max_calls
+        self._is_starting = not in_process  # it has not yet been asked anything
+        self._refused: tuple[ApiName, dict[str, Any], str, EpisodeEnded] | None = None  # for its settings, and for good
         self._model_calls = self._tool_calls = 0
         self._delivered = episode.clock  # a request waits for all that was delivered before it arrived
         self._own_tools = OwnTools(episode)
@@ -74,6 +88,18 @@ class Relay:
     def begin_reply(self) -> None:
         """In a conversation, the limits are for each reply."""
         self._model_calls = self._tool_calls = 0
+        self._is_starting = False
+
+    async def check_not_refused(self) -> None:
+        """An agent that the model's server will not serve has not failed its task, so the run stops."""
+        if self._refused is None or self.ending:
+            return
+        api, body, beta, refusal = self._refused
+        remedy = await find_remedy(
+            body, str(refusal), lambda changed: self._send(api, changed, beta, self._delivered.copy())
+        )
+        message = f"Your agent cannot work with this model as it is. {refusal}"
+        raise AgentRefused(message, **asdict(remedy or Remedy()))
 
     def end_reply(self) -> None:
         if self._is_owed_a_reply and any(call.client_has_left() for call in self._undelivered):
@@ -98,7 +124,7 @@ class Relay:
         except (EpisodeEnded, ModelError, RunStopped) as ending:
             if isinstance(ending, EpisodeEnded) and ending.status in _RECOVERABLE:
                 self.last_refusal = ending
-                raise Refusal(str(ending), code=_RECOVERABLE[ending.status]) from None
+                raise Refusal.passing_on(ending) from None
             self.ending = self.ending or ending
             self.has_ended.set()
             raise Refusal(f"The episode has ended. {ending}") from None
@@ -136,11 +162,16 @@ class Relay:
             raise EpisodeEnded("step_limit", f"No answer after {self._max_calls} model calls; see max_calls=.")
         arrived, clock = time.monotonic(), self._delivered.copy()
         await self._own_tools.pass_through(self._read(api, body), clock)
-        parsed = self._read(api, body)  # with any faults in it
-        forwarded = Forwarded(api, json.dumps(body), beta, most_unseen_tokens(body, self._usage_on_server))
-        request = Request(parsed.messages, tools=parsed.tools, may_grow=True, forwarded=forwarded)
+        body = {name: value for name, value in body.items() if name not in self._options.drop}
         self.last_refusal = None
-        call = await self.episode.send(request, "agent", clock=clock)
+        try:
+            call, parsed = await self._send(api, body, beta, clock)
+        except EpisodeEnded as ended:
+            if ended.reason is Reason.SETTING_REFUSED:
+                self._refused = api, body, beta, ended
+            raise
+        if self._refused and bool(self._refused[1].get("tools")) == bool(body.get("tools")):
+            self._refused = None  # but to go on with no tools is no recovery
         await self._deliver(call, call.reply.seconds, arrived, clock)
         self._own_tools.expect(call)
         if (reply := call.reply.forwarded) is None:  # the server gave an error, though the model had run
@@ -149,6 +180,25 @@ class Relay:
         if api == "responses":
             self._on_server[reply.id] = (*parsed.carried_over, call.reply.as_message())
             self._usage_on_server[reply.id] = call.reply.usage
+        return reply
+
+    async def _send(
+        self, api: ApiName, body: dict[str, Any], beta: str, clock: Clock
+    ) -> tuple[ModelCall, ParsedRequest]:
+        parsed = self._read(api, body)
+        forwarded = Forwarded(api, json.dumps(body), beta, most_unseen_tokens(body, self._usage_on_server))
+        request = Request(parsed.messages, tools=parsed.tools, may_grow=True, forwarded=forwarded)
+        return await self.episode.send(request, "agent", clock=clock), parsed
+
+    async def embed(self, body: dict[str, Any]) -> ForwardedReply:
+        """What it embeds as it starts, such as its documents, is paid for once and charged to no episode."""
+        if not (isinstance(body.get("model"), str) and body.get("input")):
+            raise Refusal("A request for embeddings needs a `model` and an `input`.")
+        model = self._options.embeddings or self.episode.model
+        if self._options.embeddings:
+            body = body | {"model": split_model(model)[1]}
+        reply = await self.episode.parts.models.embed(model, json.dumps(body), is_charged=not self._is_starting)
+        self.touch()
         return reply
 
     async def count(self, api: ApiName, body: dict[str, Any]) -> int:

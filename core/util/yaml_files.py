@@ -1,5 +1,6 @@
 """Read YAML with its values as typed: `no` is not False, and 1.50 is not 1.5."""
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -31,10 +32,18 @@ class _Loader(Composer, CParser, SafeConstructor, Resolver):
         Resolver.__init__(self)
 
 
-def yaml_document(text: str, path: Path) -> Any:
+class _TypedLoader(_Loader):
+    """With the numbers and truth values that JSON has, and no others."""
+
+
+for _name, _pattern in (("bool", "true|false"), ("int", r"-?(?:0|[1-9]\d*)"), ("float", r"-?\d+\.\d+(?:e[-+]\d+)?")):
+    _TypedLoader.add_implicit_resolver(f"tag:yaml.org,2002:{_name}", re.compile(f"(?i:{_pattern})$"), None)
+
+
+def yaml_document(text: str, path: Path, *, is_typed: bool = False) -> Any:
     """Several documents in one file are a list."""
     try:
-        loader = _Loader(text.replace("\xa0", " "))
+        loader = (_TypedLoader if is_typed else _Loader)(text.replace("\xa0", " "))
         documents = []
         while loader.check_node():
             node = loader.get_node()

@@ -42,7 +42,8 @@ class EpisodeFacts:
         self.task, self.pricing, self.is_paired = task, pricing, is_paired
         self.traced = traced
         self.usages = [item.call.reply.usage for item in traced]
-        self.costs = costs(traced, pricing)
+        self.embedding_cost = total_bill(usage.charged for usage in self.trace.embeddings)
+        self.costs = {name: total_bill([cost, self.embedding_cost]) for name, cost in costs(traced, pricing).items()}
         self.tool_calls = self.trace.tool_calls
         self.notes = [event.kind for event in self.trace.events if isinstance(event, Note)]
         self.latency = self.trace.latency
@@ -225,6 +226,12 @@ COLUMNS = (
         "int64",
         "A [simulated user's](conversations.md#have-a-model-play-the-user) tokens",
         lambda e: _count_tokens(e.trace.user_calls),
+    ),
+    Column(
+        "embedding_tokens",
+        "int64",
+        "Those that an external agent had embedded. They are in its costs, and not in its other tokens",
+        lambda e: sum(usage.input for usage in e.trace.embeddings),
     ),
     Column("user_cost_usd", "float64", "A simulated user's cost", lambda e: e.bill(e.trace.user_calls)),
     Column("reply_latency_s", "float64", "The mean wait for a reply", lambda e: round(sum(e.waits) / len(e.waits), 6)),

@@ -34,7 +34,7 @@ from planfirst.experiments.storage.manifest import Grid, RunManifest, StoredAgen
 from planfirst.experiments.storage.records import Arm, Cell
 from planfirst.experiments.storage.store import Store
 from planfirst.language.claims import claimed_actions, report_in
-from planfirst.models.prices import Price
+from planfirst.models.prices import Price, total_bill
 from planfirst.tasks.recording import RECORDED
 from planfirst.tasks.writes import has_unseen_writes, is_allowed, says_what_should_change, took_effect, writes_in
 from planfirst.trace import ToolCall
@@ -90,7 +90,7 @@ def read_results(
         rows.append([column.extract(facts) for column in COLUMNS])
         open_writes.append(_count_open_writes(facts, writers, is_own=cell.agent in own_agents))
         has_writes |= any(call.writes and not call.environment_state for call in facts.tool_calls)
-        parts.append(cost_parts(traced, pricing))
+        parts.append((cost_parts(traced, pricing), facts.embedding_cost))
         truncated += cell.agent in manifest.grid.agents and truncated_prompts(record.trace.model_calls)
         if record.trace.reason:
             endings[record.trace.reason] += 1
@@ -122,7 +122,7 @@ def read_results(
     }
     dtypes = {column.name: column.dtype for column in COLUMNS}
     episodes = pd.DataFrame(rows, columns=list(dtypes))
-    episodes["cost_expected_usd"] = [expected_cost(of_episode, caches) for of_episode in parts]
+    episodes["cost_expected_usd"] = [total_bill([expected_cost(own, caches), embedded]) for own, embedded in parts]
     episodes = with_needless_writes(episodes.astype(dtypes), open_writes)
     episodes = episodes.assign(tools=pd.Series(tool_outcomes, dtype=object))
     episodes = _in_grid_order(episodes, manifest.grid, list(tasks))

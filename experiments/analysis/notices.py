@@ -67,7 +67,7 @@ CAUTIONS = {
     "Let its client read OPENAI_BASE_URL or ANTHROPIC_BASE_URL|went through `episode.ask` or `episode.base_url`]. "
     + _NEVER,
     "unfaulted": "Faults are not measured for {subject}: [{is_external:if}it called no tool at PLANFIRST_MCP_URL, and "
-    "none of its own through native calls|no tool call went through `episode.call`], so none could fail. "
+    "no result of its own tools could be seen|no tool call went through `episode.call`], so none could fail. "
     f"The tables show it with working tools only. {_NEVER}",
     "state_never_reached": "{subject} is not scored, and is in no table. These tasks are scored " + _STATE,
     "state_not_reached": "Every agent's score leaves out {count:#task}, for the sake of {subject}. They depend "

@@ -10,7 +10,6 @@ from planfirst.traces.record import Conversation, ModelSpan, Step
 from planfirst.traces.tokens import Tokens
 
 INPUT_SOURCES = ("unrecorded", "tools", "instructions", "examples", "history", "results")
-_HOUR_OF_CACHE = 2  # Anthropic's price for such a write, beside that of other input
 
 Prices = Mapping[str, Price | None]  # by the name that the traces give a model
 
@@ -57,17 +56,10 @@ def with_given_price(prices: Prices, given: str | None) -> Prices:
 
 
 def usage_as_billed(call: ModelSpan, price: Price | None, *, is_a_what_if: bool) -> Usage | None:
-    """With a charge where the listed prices alone would miss it. A what-if drops the server's own."""
-    usage = call.usage
-    if usage is None or price is None:
-        return usage
-    if is_a_what_if:
-        return replace(usage, charged=None)
-    if usage.charged is None and call.written_for_an_hour:
-        rates, written = price.rates(usage.input), min(call.written_for_an_hour, usage.cache_written)
-        surcharge = written * (_HOUR_OF_CACHE * rates.input - rates.cache_write) / 1e6
-        return replace(usage, charged=price.bill(usage) + surcharge)
-    return usage
+    """A what-if drops the server's own charge, and what only its cache could do."""
+    if call.usage and price and is_a_what_if:
+        return replace(call.usage, charged=None, cache_written_for_an_hour=0)
+    return call.usage
 
 
 def add_up(conversations: Sequence[Conversation], steps: Sequence[Step], prices: Prices) -> Totals:

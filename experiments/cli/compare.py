@@ -5,7 +5,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from planfirst.errors import Reason, RunStopped
+from planfirst.errors import AgentRefused, Reason, RunStopped
 from planfirst.experiments.analysis.notices import CAUTIONS
 from planfirst.experiments.api import gather_settings, reported_run
 from planfirst.experiments.cli.diff import print_diff
@@ -54,7 +54,11 @@ def compare_command(file: Path | None, **given: Any) -> int:
         say(f"{stopped}\n{_how_to_continue(comparison)} --budget DOLLARS", stderr=True)
         return run.gate.exit_code
     if stopped and stopped.reason is Reason.SETTING_REFUSED:  # the same command would be refused again
-        fresh = " Choose a new --out for that." if run._results.spending.calls else ""
+        fresh = (
+            " Choose a new --out for that."
+            if run._results.spending.calls and not isinstance(stopped, AgentRefused)
+            else ""
+        )
         raise RunStopped(stopped.reason, f"{stopped}{fresh}")
     if stopped:
         flag = _FLAG_FOR.get(stopped.reason, "")

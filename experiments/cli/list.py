@@ -38,7 +38,10 @@ def list_command(topic: str | None) -> None:
             "Or FILE.py:function. Every agent but external also takes prompts=FILE.",
         ),
         "suites": (_rows({**SUITES, "FILE": own_file}), ""),
-        "tools": (_rows(BUILT_IN), "Or FILE.py. Every agent also has the LLM worker."),
+        "tools": (
+            _rows(BUILT_IN),
+            "Or FILE.py. Any takes reset= and state=, as FILE.py:function. Every agent also has the LLM worker.",
+        ),
         "faults": (
             _rows({name: kind.apply for name, kind in KINDS.items()}),
             f"KIND@RATE; {_options(FaultOptions)}",

@@ -108,8 +108,12 @@ def build_parser(*, explains_every_flag: bool) -> ArgumentParser:
     ask.add_argument("question", metavar="QUESTION")
     add_run_settings(ask, _FOR_ASK, _ask_helps())
 
-    check = command("check", "try a model with a few small calls, and say what to change if it does not work")
-    _add_settings(check, _FOR_CHECK)
+    check = command("check", "try a model, or a whole experiment on one task, and say what to change if it fails")
+    check.usage = "planfirst check [EXPERIMENT.toml] [options]"
+    check.epilog = "It also takes --tasks, --tools, --agents and the other flags that set up an agent."
+    check.add_argument("file", nargs="?", type=Path, metavar="EXPERIMENT.toml", help="try its tools and each agent")
+    of_experiments = [name for name in (*_FOR_ASK, "traces") if name not in (*_FOR_CHECK, "out", "faults")]
+    _add_settings(check, [*_FOR_CHECK, *of_experiments], dict.fromkeys(of_experiments, SUPPRESS))
 
     show = command("show", "print what each agent did on one task, side by side", on_run=True)
     show.add_argument("task_id", metavar="TASK_ID")

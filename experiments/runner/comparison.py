@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from planfirst.errors import InputError, RunStopped
+from planfirst.errors import AgentRefused, InputError, RunStopped
 from planfirst.experiments.analysis.notices import SILENT_TRUNCATION
 from planfirst.experiments.analysis.pilot import forecast_from_episodes
 from planfirst.experiments.analysis.sequential import FollowedPair, Race
@@ -18,6 +18,7 @@ from planfirst.experiments.analysis.tokens import truncated_prompts
 from planfirst.experiments.report.progress import showing_progress
 from planfirst.experiments.runner.first_failures import FirstFailures
 from planfirst.experiments.runner.grid import GridRunner, missing_cells, store_recorded_episodes
+from planfirst.experiments.runner.refusals import how_to_go_on
 from planfirst.experiments.runner.registration import register_run
 from planfirst.experiments.runner.resume import check_extendable, check_read_as_today, check_same_kind, find_run
 from planfirst.experiments.runner.reuse import EarlierRun, check_reusable
@@ -130,6 +131,8 @@ class Comparison:
                     session.earlier = EarlierRun(earlier, session.store)
                 gate = Gate(settings, base, session.store) if base else None
                 self._play_missing(session, tasks[: settings.pilot], earlier, gate)
+            except AgentRefused as refused:
+                return AgentRefused(f"{refused}{how_to_go_on(refused, self.experiment, self.out)}")
             except RunStopped as stopped:
                 return stopped
         return None

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from planfirst.conversation import Conversation
 from planfirst.episode import Episode, User
-from planfirst.errors import ModelError
+from planfirst.errors import AgentRefused, ModelError
 from planfirst.experiments.runner.journal import JournalledTools, RunBackend
 from planfirst.experiments.runner.session import Session
 from planfirst.experiments.setup.experiment import Experiment, question_of
@@ -79,9 +79,12 @@ class GridRunner:
             await asyncio.sleep(0)  # a replayed episode never yields, and Ctrl-C must get in
 
     async def _play(self, cell: Cell) -> Record:
-        return await play_episode(
-            self.experiment, self.tasks[cell.task_id], cell, self.session, self.hooks, self._shared
-        )
+        task = self.tasks[cell.task_id]
+        try:
+            return await play_episode(self.experiment, task, cell, self.session, self.hooks, self._shared)
+        except AgentRefused as refused:
+            refused.agent = cell.agent
+            raise
 
 
 async def play_episode(

@@ -22,6 +22,7 @@ from planfirst.spec import split_spec
 from planfirst.task_input import TaskKind
 from planfirst.tasks.catalogue import SUITES, is_own_environment
 from planfirst.tasks.scoring import Scoring
+from planfirst.tools.catalogue import helpers_in
 from planfirst.tools.corpus import Source
 from planfirst.tools.frameworks import code_behind
 from planfirst.toolspec import Tool
@@ -83,7 +84,7 @@ def agent_fingerprint(
 def tool_fingerprint(
     settings: ToolSettings, tools: Sequence[Tool], corpus: Source | None, code: UserCode
 ) -> Fingerprint:
-    specs = list(map(code_behind, settings.tools))
+    specs = [*map(code_behind, settings.tools), *(each for spec in settings.tools for each in helpers_in(spec))]
     fingerprint: Fingerprint = {
         Aspect.CORPUS: {"": corpus.fingerprint if corpus else None},
         Aspect.TOOLS: {"": [f"{tool.usage}: {tool.description} ({tool.effects}) {tool.version}" for tool in tools]},

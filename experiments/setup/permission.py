@@ -43,5 +43,6 @@ def _ways_to_go_on(writers: Sequence[Tool]) -> str:
             f"(--read-only {ALL} covers every undeclared tool)."
         )
     lines.append("  If its writes can be undone, put @planfirst.tool(reset=FUNCTION) above it.")
+    lines.append("  For a server's tools, add :reset=FILE.py:function to its --tools, or leave them out with :only=.")
     lines.append("  To let it write with nothing undone, add --allow-side-effects.")
     return "\n".join(lines)

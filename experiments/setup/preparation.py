@@ -185,6 +185,7 @@ def _load_models(
     settings: Settings, agents: Collection[AgentConfig], judges: Sequence[str], resumed: RunManifest | None
 ) -> dict[str, Model]:
     specs = [*settings.model, *(spec for agent in agents for spec in agent.other_models), *judges]
+    specs += [spec for agent in agents for spec in agent.embedding_models]
     specs += [settings.user_model] if settings.user_model else []
     models = read_models(specs, settings, resumed.apis if resumed else {})
     for agent in agents:

@@ -13,11 +13,12 @@ from planfirst.arguments import literal
 from planfirst.messages import Message
 from planfirst.models.apis.completion import Completion, as_tool_call
 from planfirst.models.apis.http_api import HttpApi
-from planfirst.models.apis.transport import SDK_OPTIONS, custom_header_names, http_options
+from planfirst.models.apis.transport import SDK_OPTIONS, custom_header_names
 from planfirst.models.apis.wire_request import WireRequest, is_unedited, state_for
 from planfirst.models.failures import Failure, classify
 from planfirst.models.model import Model
 from planfirst.models.providers import Address
+from planfirst.util.network import http_options
 from planfirst.util.text import digest
 
 Block = dict[str, Any]

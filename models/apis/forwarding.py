@@ -1,6 +1,7 @@
 """A request that an agent wrote for itself. It goes out as it came, but for the settings that belong to the run."""
 
 import json
+import re
 from typing import Any
 
 from planfirst.messages import Forwarded, ForwardedReply
@@ -52,7 +53,15 @@ def forwarded_options(request: Forwarded, model: Model, quirks: ServerQuirks) ->
         "disabled_thinking": model.turns_thinking_off,
     }
     ours = (name for name, is_held in held.items() if is_held and name not in quirks.left_out)
-    return (f"forwarded {request.api}: {' '.join(sorted(_settings_in(body)))}", *ours)
+    names = [*_settings_in(body), *(["tools"] if body.get("tools") else [])]
+    return (f"forwarded {request.api}: {' '.join(sorted(names))}", *ours)
+
+
+def own_setting_named(body: str, error: str) -> str | None:
+    """The first of a request's own settings that an error names in quotes, as servers do a parameter."""
+    names = _settings_in(json.loads(body)).keys() - {"model", "max_tokens"}
+    quoted = re.findall(r"""(?<=['"`])\w+(?=\\?['"`.])""", error.partition("HTTP")[2])
+    return next((name for name in quoted if name in names), None)
 
 
 def _set_cap(body: Body, api: str, quirks: ServerQuirks) -> None:

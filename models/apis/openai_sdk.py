@@ -8,10 +8,11 @@ import httpx2
 import openai
 
 from planfirst.models.apis.http_api import HttpApi
-from planfirst.models.apis.transport import SDK_OPTIONS, custom_header_names, http_options
+from planfirst.models.apis.transport import SDK_OPTIONS, custom_header_names
 from planfirst.models.failures import Failure, classify
 from planfirst.models.model import Model
 from planfirst.models.providers import Address
+from planfirst.util.network import http_options
 
 END_OF_STREAM = {"type": "[DONE]"}
 

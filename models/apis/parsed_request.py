@@ -35,11 +35,32 @@ class ToolResult:
             self.block["is_error"] = is_error
 
 
+@dataclass(frozen=True)
+class UserText:
+    """What the user's side said straight after a turn of the model's, where it stands in the request's body."""
+
+    after: str  # that turn
+    message: Block
+
+    @property
+    def text(self) -> str:
+        return content_text(self.message.get("content"))
+
+    def rewrite(self, text: str) -> None:
+        content = self.message["content"]
+        if isinstance(content, str):
+            self.message["content"] = text
+            return
+        first, *_ = texts = [part for part in content if "text" in part]
+        self.message["content"] = [first | {"text": text}, *(part for part in content if part not in texts)]
+
+
 @dataclass
 class ParsedRequest:
     question: str
     tools: tuple[ToolDefinition, ...]
     results: list[ToolResult] = field(default_factory=list)
+    user_texts: list[UserText] = field(default_factory=list)
     _instructions: list[Message] = field(default_factory=list)  # given beside the messages
     _turns: list[Message] = field(default_factory=list)
 
@@ -66,6 +87,12 @@ class ParsedRequest:
             self._turns.append(say("user", observation=text))
         else:
             self._turns.append(say("user", question=text))
+
+    def add_message(self, message: Block) -> None:
+        last = self._turns[-1] if self._turns else None
+        if message["role"] == "user" and last and last.speaker == "assistant" and not last.native_calls:
+            self.user_texts.append(UserText(last.text, message))
+        self.add_text(message["role"], message.get("content"))
 
     def add_calls(self, calls: Sequence[NativeCall]) -> None:
         if not (self._turns and self._turns[-1].speaker == "assistant"):
@@ -107,7 +134,7 @@ def _read_chat(body: Block, parsed: ParsedRequest) -> None:
         if message["role"] == "tool":
             parsed.add_result(message["tool_call_id"], message, "content")
             continue
-        parsed.add_text(message["role"], message.get("content"))
+        parsed.add_message(message)
         if calls := native_calls_in(message):
             parsed.add_calls(calls)
 
@@ -121,7 +148,7 @@ def _read_responses(body: Block, parsed: ParsedRequest) -> None:
         elif item.get("type") == "function_call_output":
             parsed.add_result(item["call_id"], item, "output")
         elif "role" in item:
-            parsed.add_text(item["role"], item.get("content"))
+            parsed.add_message(item)
 
 
 def _read_messages(body: Block, parsed: ParsedRequest) -> None:
@@ -132,7 +159,10 @@ def _read_messages(body: Block, parsed: ParsedRequest) -> None:
         for block in blocks:
             if block["type"] == "tool_result":
                 parsed.add_result(block["tool_use_id"], block, "content")
-        if texts := [block for block in blocks if block["type"] == "text"]:
+        texts = [block for block in blocks if block["type"] == "text"]
+        if texts and len(texts) == len(blocks):
+            parsed.add_message(turn)
+        elif texts:
             parsed.add_text(turn["role"], texts)
         if uses := [block for block in blocks if block["type"] == "tool_use"]:
             parsed.add_calls([_call(use["id"], use["name"], json.dumps(use["input"])) for use in uses])

@@ -1,11 +1,8 @@
 """What both SDKs need of the network, and what its errors mean."""
 
 import os
-import ssl
 from collections.abc import Iterator
-from ipaddress import ip_address
 from typing import Any
-from urllib.parse import urlsplit
 
 import aiohttp
 
@@ -13,14 +10,6 @@ from planfirst.errors import Reason
 from planfirst.models.failures import Failure
 
 SDK_OPTIONS: dict[str, Any] = {"max_retries": 0, "timeout": None}  # every attempt must pass the budget and the limits
-
-
-def http_options(base_url: str) -> dict[str, Any]:
-    """A redirect could take the key elsewhere, and a proxy cannot reach this machine's loopback."""
-    options: dict[str, Any] = {"follow_redirects": False, "trust_env": not _is_loopback(base_url)}
-    if _is_loopback(base_url) and urlsplit(base_url).scheme == "http":
-        options["verify"] = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # it is never used, so load no certificates
-    return options
 
 
 def custom_header_names(variable: str) -> list[str]:
@@ -44,11 +33,3 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
     while error is not None:
         yield error
         error = error.__cause__
-
-
-def _is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return host == "localhost" or ip_address(host).is_loopback
-    except ValueError:
-        return False

@@ -9,6 +9,7 @@ from planfirst.messages import Message, Part, Request, ToolDefinition
 from planfirst.models.caching import CacheMark
 from planfirst.models.model import Model, Sampling
 from planfirst.models.quirks import ServerQuirks
+from planfirst.schemas import as_one_object
 
 _MARKS = {"cache_control": {"type": "ephemeral"}, "prompt_cache_breakpoint": {"mode": "explicit"}}
 
@@ -89,7 +90,7 @@ def _cache_marks(request: Request, mark: CacheMark | None) -> dict[int, dict[str
 
 def _with_accepted_schema(tool: ToolDefinition) -> ToolDefinition:
     """OpenAI refuses parameters with no `properties`, and any array with no `items`."""
-    parameters = _with_items(tool.parameters)
+    parameters = _with_items(as_one_object(tool.parameters))
     parameters.setdefault("properties", {})
     return replace(tool, parameters=parameters)
 

@@ -49,7 +49,6 @@ def read(document: dict[str, Any], pool: Pool) -> Iterator[Span]:
     start, end = _read_times(document, response)
     kept_in = request.get("conversation") or ""
     frame["session"] = str(kept_in["id"] if isinstance(kept_in, dict) else kept_in) or frame["session"]
-    cache_writes = as_object(as_object(response.get("usage")).get("cache_creation"))
     yield ModelSpan(
         prompt=prompt,
         reply=pool.message(output[0]) if output else None,
@@ -57,7 +56,6 @@ def read(document: dict[str, Any], pool: Pool) -> Iterator[Span]:
         response_id=text_of(response, "id"),
         continues=text_of(request, "previous_response_id"),
         is_kept_in_session=bool(kept_in),
-        written_for_an_hour=int(cache_writes.get("ephemeral_1h_input_tokens") or 0),
         start=start,
         end=end,
         failed=bool(response.get("error") or document.get("error")),
