@@ -159,13 +159,15 @@ def listed_price(spec: str) -> Price | None:
         return None
     now = datetime.now(UTC)
     # Off-peak discounts are left out: a budget must hold at any hour, and agents be priced alike.
-    by_hour = {now.replace(hour=hour): _tiers(found.model.get_prices(now.replace(hour=hour))) for hour in range(24)}
+    by_hour = {
+        now.replace(hour=hour): _tiers(found.model.get_prices(now.replace(hour=hour)), spec) for hour in range(24)
+    }
     peak, tiers = max(by_hour.items(), key=lambda item: item[1][0].input if item[1] else 0)
     if not tiers:
         return None
     by_service_tier = _usual_service_tiers(tiers) if split_model(spec)[0].prices_by_tier else {}
     for tier in TIER_FACTORS:
-        listed = _tiers(found.model.get_prices(peak, {"service_tier": tier, "speed": tier}))
+        listed = _tiers(found.model.get_prices(peak, {"service_tier": tier, "speed": tier}), spec)
         if listed != tiers:
             by_service_tier[tier] = listed
     source = f"{found.provider.id}/{found.model.id}, genai-prices {version('genai-prices')}"
@@ -205,12 +207,12 @@ def _usual_service_tiers(tiers: Sequence[Rates]) -> dict[str, tuple[Rates, ...]]
     return {name: tuple(rates.times(factor) for rates in tiers) for name, factor in TIER_FACTORS.items()}
 
 
-def _tiers(prices: Any) -> tuple[Rates, ...]:
-    if prices.input_mtok is None or prices.output_mtok is None:
+def _tiers(prices: Any, name: str) -> tuple[Rates, ...]:
+    if prices.input_mtok is None or (prices.output_mtok is None and "embed" not in name):
         return ()
     listed = [
         prices.input_mtok,
-        prices.output_mtok,
+        prices.output_mtok or 0,
         prices.input_mtok if prices.cache_read_mtok is None else prices.cache_read_mtok,
         prices.cache_write_mtok or prices.input_mtok,
     ]

@@ -168,6 +168,26 @@ def atlas_reader(seed=0, size=120, **options):
     return script
 
 
+def as_luna(server, script):
+    """It refuses what OpenAI is reported to refuse for gpt-6-luna."""
+
+    def refusing(body):
+        place = next(place for place, each in enumerate(server.requests) if each is body)
+        sent, is_chat = server.sent[place], "chat" in server.paths[place]
+        reasons = (sent.get("reasoning_effort") or sent.get("reasoning", {}).get("effort")) != "none"
+        if is_chat and reasons and sent.get("tools"):
+            message = "Function tools with reasoning_effort are not supported for this model in /v1/chat/completions. "
+            return error(
+                400, f"{message}Use /v1/responses or set reasoning_effort to 'none'.", param="reasoning_effort"
+            )
+        for name in ("stop", "max_tokens", *(("temperature", "top_p") if reasons else ())):
+            if sent.get(name) is not None and "messages" not in server.paths[place]:
+                return error(400, f"Unsupported parameter: '{name}' is not supported with this model.", param=name)
+        return script(body)
+
+    return refusing
+
+
 class ScriptedServer:
     def __init__(self, script=None, port=0):
         self.script = script or (lambda body: "ok")
@@ -180,6 +200,7 @@ class ScriptedServer:
     def reset(self):
         self.requests, self.headers, self.times, self.ledger = [], [], [], []
         self.sent, self.paths = [], []  # `requests` are in Chat Completions' form, and these are as they came
+        self.embedded = []
         self.in_flight = self.most_in_flight = 0
 
     def close(self):
@@ -196,10 +217,16 @@ class ScriptedServer:
         app = web.Application(client_max_size=1 << 26)
         for path in ("/v1/chat/completions", *WIRE_FORMATS):
             app.router.add_post(path, self._handle)
+        app.router.add_post("/v1/embeddings", self._embed)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.01, access_log=None)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", port, backlog=1024).start()
         return self._runner.addresses[0][1]
+
+    async def _embed(self, request):
+        self.embedded.append(body := await request.json())
+        data = [{"object": "embedding", "index": n, "embedding": [0.5, 1.0]} for n in range(len(body["input"]))]
+        return web.json_response({"object": "list", "data": data, "usage": {"prompt_tokens": 50_000 * len(data)}})
 
     async def _handle(self, request):
         sent = await request.json()

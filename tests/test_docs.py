@@ -14,7 +14,7 @@ from planfirst.experiments.setup.experiment_file import read_experiment
 from planfirst.experiments.setup.settings import read_settings
 from planfirst.runtime.examples import read_examples
 from tests.conftest import ROOT
-from tests.scripted import last, role_of
+from tests.scripted import as_luna, last, role_of
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 MODEL = "openai/gpt-6-luna"
@@ -46,7 +46,7 @@ def workspace(server, monkeypatch):
     Path("tools.py").write_text(re.search(r"(?s)# tools.py\n(.*?)```", readme)[1])
     Path("tasks.csv").write_text(re.search(r"(?s)```csv\n(.*?)```", readme)[1])
     Path("my_agent.py").write_text(MY_AGENT)
-    server.script = script
+    server.script = as_luna(server, script)
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
 
     def scripted_settings(given):

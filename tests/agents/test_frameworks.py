@@ -1,8 +1,9 @@
-"""The four agents in examples/external, unchanged, each in its own framework."""
+"""The agents in examples/external, unchanged, each in its own framework."""
 
 import asyncio
 import json
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -13,9 +14,9 @@ import pytest
 
 import planfirst
 from tests.conftest import PLANFIRST, ROOT, notes, write_tasks
-from tests.scripted import Raw, calls, completion, text_of, tokens
+from tests.scripted import Raw, as_luna, by_role, calls, completion, text_of, tokens
 
-FRAMEWORKS = ["with_langgraph", "with_agents_sdk", "with_pydantic_ai", "with_anthropic"]
+FRAMEWORKS = ["with_langgraph", "with_agents_sdk", "with_pydantic_ai", "with_anthropic", "with_smolagents"]
 ITEMS = ["kettle", "lamp", "tent", "radio", "skillet", "hammock", "blender", "umbrella"]
 
 
@@ -35,7 +36,8 @@ class Clerk:
         texts = [text_of(message) for message in body["messages"]]
         start = max(n for n, m in enumerate(body["messages"]) if m["role"] == "user" and "order A" in texts[n])
         order = re.search(r"A\d+", texts[start])[0]
-        results = [text_of(message) for message in body["messages"][start:] if message["role"] == "tool"]
+        later = zip(body["messages"][start:], texts[start:], strict=True)
+        results = [text for message, text in later if message["role"] == "tool" or text.startswith("Observation:")]
         input, output = len(str(body["messages"])) // 3, int(order[1:]) + len(results)
         self.billed[order].update(input_tokens=input, output_tokens=output)
         usage = tokens(input, output, total_tokens=input + output)
@@ -43,8 +45,12 @@ class Clerk:
             call = [("get_order", {"order_id": order}), ("get_carrier", {"carrier_id": "K1"})][len(results)]
             reply = calls(call, usage=usage)
         else:
-            reply = completion(
-                next((f"It is a {item}." for item in ITEMS if item in results[0]), "Unknown."), usage=usage
+            answer = next((f"It is a {item}." for item in ITEMS if item in results[0]), "Unknown.")
+            ends_by_a_call = "final_answer" in str(body["tools"])
+            reply = (
+                calls(("final_answer", {"answer": answer}), usage=usage)
+                if ends_by_a_call
+                else completion(answer, usage=usage)
             )
         reply.body["choices"][0]["index"] = 0
         return Raw(reply.body | {"id": "c", "object": "chat.completion", "created": 1, "model": "scripted"})
@@ -76,6 +82,20 @@ def test_it_is_metered_budgeted_and_given_faults_like_ours(framework, compare, s
     assert set(struck["faults_seen"][agent]) == {0, 1, 2}
     assert re.search("replaced by the run's: [^;]*model", notes(run))
     assert "cannot be reused" not in notes(run)
+
+
+@pytest.mark.parametrize("framework", ["with_langgraph", "with_agents_sdk", "with_pydantic_ai", "with_smolagents"])
+def test_the_readmes_command_works_on_a_server_that_refuses_what_its_model_does(framework, cli, server):
+    command = re.search(r"(?m)^planfirst (compare .*external:.*)", (ROOT / "README.md").read_text())[1]
+    command = command.replace("my_agent", framework).replace("tasks.csv", "tasks.jsonl").replace("tools.py", "shop.py")
+    server.script = as_luna(server, by_role(planner="#E1 = LLM[x]", solver="x", worker="x", functions=Clerk()))
+    flags = ["--base-url", server.url, "--api", "responses", "--limit", 2, "--concurrency", 1, "--no-report"]
+    done, out = cli(*command.split(), *flags, "--out", "run"), "run"
+    if framework == "with_smolagents":  # it sends stop strings to the model that it names
+        done, out = cli(*shlex.split(re.search(r"planfirst (compare --reuse .*)", done.err)[1])), "run-new"
+    assert done.code == 0, done.err
+    rows = planfirst.load(out).episodes().query("agent != 'rewoo'")
+    assert list(rows.sort_values("fault")["score"]) == [0, 0, 1, 1]
 
 
 def test_a_killed_run_resumes_without_paying_twice(server):

@@ -324,6 +324,12 @@ def test_the_github_workflow_is_valid():
     assert done.returncode == 0, done.stdout
 
 
+def test_the_workflows_actions_are_past_node_20():
+    oldest = {"checkout": 5, "setup-python": 6, "cache": 5, "upload-artifact": 6}
+    used = re.findall(r"uses: actions/([\w-]+)\S*@v(\d+)", WORKFLOW.read_text())
+    assert used and all(int(version) >= oldest[name] for name, version in used)
+
+
 def test_the_workflows_commands_pass_only_what_is_shown_to_hold(server):
     def run_step(name):
         (step,) = (each for each in steps if each.get("name", "").startswith(name))

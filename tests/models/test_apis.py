@@ -167,7 +167,10 @@ def test_reasoning_still_goes_back_when_a_run_is_resumed_between_turns(compare, 
         ("local", {}, "chat"),
         ("openai/m", {"base_url": "http://127.0.0.1:1/v1"}, "chat"),
         ("openai/m:base_url=http://127.0.0.1:1/v1", {}, "chat"),
-        ("openai/m", {"extra_body": {"seed": 1}}, "chat"),
+        ("openai/m", {"extra_body": {"store": False}}, "responses"),
+        ("anthropic/m", {"extra_body": {"top_k": 1}}, "messages"),
+        ("openai/m", {"base_url": "https://eu.api.openai.com/v1"}, "responses"),
+        ("openai/m", {"base_url": "https://api.openai.com.example/v1"}, "chat"),
         ("openai/m", {"api": "chat"}, "chat"),
         ("openai/m:api=messages", {"api": "chat"}, "messages"),
     ],
@@ -175,6 +178,22 @@ def test_reasoning_still_goes_back_when_a_run_is_resumed_between_turns(compare, 
 def test_the_default_api(monkeypatch, spec, given, api):
     monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", "https://mine.example/")
     assert read_models([spec], read_settings(given))[spec].api == api
+
+
+def test_anthropics_own_variable_for_a_gateway_is_honoured(compare, server, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url.removesuffix("/v1"))
+    compare(model="anthropic/m", base_url=None, agents="direct")
+    assert server.paths == ["/v1/messages"]
+
+
+def test_a_write_to_the_cache_for_an_hour_costs_twice_the_input(compare):
+    usage = {"input_tokens": 1, "output_tokens": 1, "cache_creation_input_tokens": 20_000}
+    usage["cache_creation"] = {"ephemeral_1h_input_tokens": 10_000, "ephemeral_5m_input_tokens": 10_000}
+    reply = Raw(
+        {"type": "message", "content": [{"type": "text", "text": "x"}], "stop_reason": "end_turn", "usage": usage}
+    )
+    run = compare(in_turn(reply), api="messages", agents="direct", price="3,0,0.3,3.75")
+    assert run.episodes()["cost_usd"][0] == run._results.spending.dollars == pytest.approx(0.060 + 0.0375 + 3e-6)
 
 
 def test_a_stored_run_keeps_its_api(compare, server):
