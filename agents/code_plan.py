@@ -25,7 +25,9 @@ async def code_plan(episode: Episode, *, solver: bool | None = None) -> str:
         # Beside its script, a reply may show parts of it, or its output.
         script = max(scripts, key=lambda script: (names_a_write(script.code, episode.tools), len(script.code)))
         outcome, output = await _run(episode, script, call, is_read=has_solver)
-        writes += [made for made in outcome.calls if made.writes]
+        writes += [made for made in outcome.calls if made.writes or made in outcome.declined]
+        if outcome.declined:  # no repair is called for, and the user must be told, whatever the script printed
+            return await solve(episode, _as_evidence(script, output, outcome.error or "", writes), "python")
         needs_no_output = outcome.has_written and (has_solver or episode.in_environment)
         if not (error := outcome.error or ("" if output or needs_no_output else "It printed nothing.")):
             break
@@ -49,11 +51,12 @@ async def code_plan(episode: Episode, *, solver: bool | None = None) -> str:
 
 async def _run(episode: Episode, script: Script, call: ModelCall, *, is_read: bool) -> tuple[Outcome, str]:
     """Give its output too: whole, or as much as a model may read."""
-    async with Interpreter(Caller(episode, SCRIPT)) as python:
-        if refusal := why_not_to_run(script, call, episode.tools, writes=python.may_write(script.code)):
-            return Outcome(error=refusal), ""
-        outcome = await python.run(script.code)
-        return outcome, python.as_read(outcome.output) if is_read else outcome.output
+    python = Interpreter(Caller(episode, SCRIPT))
+    if refusal := why_not_to_run(script, call, episode.tools, writes=python.may_write(script.code)):
+        return Outcome(error=refusal), ""
+    episode.announce_plan(script.code)
+    outcome = await python.run(script.code)
+    return outcome, python.as_read(outcome.output) if is_read else outcome.output
 
 
 def _as_evidence(script: Script, output: str, error: str, writes: Sequence[ToolCall]) -> list[Evidence]:

@@ -10,6 +10,5 @@ from planfirst.trace import SCRIPT
 
 async def codeact(episode: Episode, *, final_guess: bool = True, keep_last: Count | None = None) -> str:
     """A loop whose actions are Python scripts, which keep their variables (Wang et al., 2024)."""
-    async with Interpreter(Caller(episode, SCRIPT)) as python:
-        style = CodeStyle(episode, python)
-        return await interleave(episode, style, final_guess=final_guess, guards=Guards(keep_last=keep_last))
+    style = CodeStyle(episode, Interpreter(Caller(episode, SCRIPT)))
+    return await interleave(episode, style, final_guess=final_guess, guards=Guards(keep_last=keep_last))

@@ -27,6 +27,8 @@ MEASURES = {
     "ray": measures.ray,
     "proxy": serving.proxy,
     "service": serving.service,
+    "crowd": serving.crowd,
+    "first-text": serving.first_text,
     "audit": audits.figures,
     "replay": replays.figures,
     "linear": linear.figures,

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from planfirst.context import Context
     from planfirst.episode import Episode
     from planfirst.errors import InputError, NothingWritten
     from planfirst.experiments.analysis.conclusion import Conclusion
@@ -15,14 +16,17 @@ if TYPE_CHECKING:
     from planfirst.experiments.audit.api import Audit, audit
     from planfirst.experiments.diff import Diff
     from planfirst.experiments.run import Run
-    from planfirst.runtime.agent import Agent, AgentResult
+    from planfirst.runtime.agent import Agent
+    from planfirst.runtime.results import AgentEvent, AgentResult
     from planfirst.tools.functions import tool
 
 __all__ = [
     "Agent",
+    "AgentEvent",
     "AgentResult",
     "Audit",
     "Conclusion",
+    "Context",
     "Diff",
     "Episode",
     "InputError",
@@ -38,9 +42,11 @@ __all__ = [
 
 _MODULES = {
     "Agent": "runtime.agent",
-    "AgentResult": "runtime.agent",
+    "AgentEvent": "runtime.results",
+    "AgentResult": "runtime.results",
     "Audit": "experiments.audit.api",
     "Conclusion": "experiments.analysis.conclusion",
+    "Context": "context",
     "Diff": "experiments.diff",
     "Episode": "episode",
     "InputError": "errors",

@@ -47,6 +47,7 @@ class Thread:
 class Conversation:
     entries: tuple[Entry, ...] = ()
     threads: Mapping[str, Thread] = field(default_factory=dict)  # by role
+    id: str = field(default="", compare=False)  # in a service's spans
 
     @classmethod
     def of(cls, messages: Sequence[Message]) -> "Conversation":

@@ -3,8 +3,10 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any, Self
 
+from planfirst.approval import Approvals
 from planfirst.chat_format import as_message, tool_definition, tool_definitions
 from planfirst.clock import Clock, task_clock
 from planfirst.conversation import Conversation
@@ -58,6 +60,8 @@ class Episode:
         hooks: Hooks | None = None,
         user: User | None = None,
         conversation: Conversation | None = None,
+        approvals: Approvals | None = None,
+        now: datetime | None = None,
     ) -> None:
         self.question = task.question
         self.instructions = task.instructions
@@ -73,10 +77,10 @@ class Episode:
         self.in_conversation = user is not None
         self.conversation = conversation or Conversation()  # up to the present message
         self.model = model
+        self.now = now  # for its scripts, if they must do the same when they are played again
         recorder = Recorder(timeout, hooks)
-        self.parts = Parts(
-            recorder, ModelCaller(backend, recorder), ToolCaller(toolbox, recorder), toolbox, Clock(), user, oracle
-        )
+        tools = ToolCaller(toolbox, recorder, approvals or Approvals())
+        self.parts = Parts(recorder, ModelCaller(backend, recorder), tools, toolbox, Clock(), user, oracle)
         self._task = task
         self._check: Callable[[], None] | None = None
         self._trial = Trial(task.max_steps)
@@ -195,6 +199,9 @@ class Episode:
 
     def note(self, kind: NoteKind, text: str, step: str = "") -> None:
         self.parts.recorder.add(make_note(self.parts.recorder.next_id(), kind, text, step))
+
+    def announce_plan(self, plan: str) -> None:
+        self.parts.recorder.hooks.on_plan(plan)
 
     async def ask_oracle(self, answer: str) -> bool:
         """Whether an answer is right. Only an agent that is labelled `oracle` may ask."""

@@ -20,6 +20,7 @@ Status = Literal[
     "timeout",
     "over_budget",  # only for a shipped agent's request
     "cancelled",  # likewise
+    "needs_approval",  # likewise
     "script_error",
     "agent_error",
     "model_error",

@@ -21,6 +21,7 @@ Finish = Literal["stop", "length", "refused", "stop_in_reasoning", "malformed"]
 _ONLY_LABELS = ("metadata", "prompt_cache_key", "safety_identifier", "user")
 
 LineListener = Callable[[str, float], None]  # takes a whole line of a streamed reply, and the seconds it took
+TextListener = Callable[[str, bool], None]  # takes all of its text so far, and whether reasoning came before that
 
 
 @dataclass(frozen=True)
@@ -150,6 +151,7 @@ class Request:
     stream: bool = False
     may_grow: bool = False  # a later call may repeat this prompt and add to it, so it is worth caching whole
     forwarded: Forwarded | None = None  # what is really sent. The other fields then serve only to count and show it
+    on_text: TextListener | None = None
 
     @cached_property
     def tools_json(self) -> str:

@@ -19,7 +19,14 @@ TimedLineListener = Callable[[str, Clock], None]  # takes a line of a streamed r
 class ModelBackend(Protocol):
     """The run's side of a model call: the cache, the budget and the rate limits."""
 
-    async def complete(self, model: str, request: Request, occurrence: int, on_line: LineListener | None) -> Reply:
+    async def complete(
+        self,
+        model: str,
+        request: Request,
+        occurrence: int,
+        on_line: LineListener | None,
+        start: CallStart | None = None,
+    ) -> Reply:
         """`occurrence` counts the identical requests made before, which keeps samples apart in the cache."""
 
     def part_tokens(self, model: str, request: Request) -> tuple[int, ...]: ...
@@ -84,7 +91,7 @@ class ModelCaller:
 
     async def _complete(self, call: _PendingCall, on_line: LineListener | None) -> ModelCall:
         try:
-            reply = await self._backend.complete(call.model, call.request, call.occurrence, on_line)
+            reply = await self._backend.complete(call.model, call.request, call.occurrence, on_line, call.started)
         except (ModelError, RunStopped) as error:
             self._recorder.failure = error
             raise

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from planfirst.approval import Paused
 from planfirst.clock import following
 from planfirst.conversation import Goodbye
 from planfirst.episode import Agent, Episode
@@ -17,7 +18,7 @@ async def play(episode: Episode, agent: Agent) -> Trace:
         await episode.restart()
         try:
             ending = _ending_with(await agent(episode))
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit, Paused) as error:
             ending = error
         except asyncio.CancelledError as error:
             if (task := asyncio.current_task()) and task.cancelling():
@@ -27,6 +28,9 @@ async def play(episode: Episode, agent: Agent) -> Trace:
             parts.tools.close()
         await parts.models.record_abandoned()
         await parts.toolbox.time_limit.wait_for_writes()
+    if pending := parts.tools.approvals.pending:  # even if the agent hid the pause
+        names = ", ".join(dict.fromkeys(call.tool for call in pending))
+        ending = EpisodeEnded("needs_approval", f"It waits for approval to call {names}.")
     return parts.recorder.trace(ending, oracle=parts.oracle is not None)
 
 

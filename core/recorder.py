@@ -7,6 +7,7 @@ from planfirst.clock import Clock
 from planfirst.errors import EpisodeEnded, ModelError, RunStopped, with_location
 from planfirst.hooks import CallStart, Hooks, current_call
 from planfirst.messages import Usage
+from planfirst.toolspec import Arguments
 from planfirst.trace import Event, ModelCall, ToolCall, Trace
 from planfirst.util.text import scrub
 
@@ -20,20 +21,22 @@ class Recorder:
         self.failure: ModelError | RunStopped | None = None
         self._timed_out: EpisodeEnded | None = None
         self._timeout = timeout
-        self._hooks = hooks or Hooks()
+        self.hooks = hooks or Hooks()
         self._ids = count()
 
     def next_id(self) -> int:
         return next(self._ids)
 
-    def start(self, kind: Literal["model", "tool"], name: str, input: str = "") -> CallStart:
-        start = CallStart(kind, name, input, current_call.get())
-        self._hooks.on_start(start)
+    def start(
+        self, kind: Literal["model", "tool"], name: str, input: str = "", arguments: Arguments | None = None
+    ) -> CallStart:
+        start = CallStart(kind, name, input, arguments, current_call.get())
+        self.hooks.on_start(start)
         return start
 
     def add(self, event: Event, start: CallStart | None = None) -> None:
         self.events.append(event)
-        self._hooks.on_event(event, start)
+        self.hooks.on_event(event, start)
 
     def add_call(self, call: ModelCall | ToolCall, clock: Clock, start: CallStart | None = None) -> None:
         """Record a call, and move the caller's clock to its end."""

@@ -23,6 +23,7 @@ _DOUBTFUL_WORDS = {"key", "keys", "tokens", "secrets", "signature", "sig"}
 _KINDS_OF_KEY = {"api", "secret", "private", "access"}
 _ABOUT_A_SECRET = {"file", "path", "dir", "name", "id", "env", "sock", "type", "method", "provider", "endpoint", "user"}
 _HARMLESS_KINDS = {"public", "cache", "partition", "sort", "primary", "idempotency", "eos", "bos", "pad", "stop"}
+_LONGEST_ORDINARY_NUMBER = 10  # digits
 _ORDINARY = re.compile(r".{0,7}|[A-Za-z]{,12}|[a-z_]{,12}|[\d.]+", re.S)
 _IDENTIFIER = re.compile(r"(?=.*[_.:/ -])[A-Za-z_.:/ -]{,19}|[A-Za-z]{,12}")  # such as order_id, after --key
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=-]{16,}|[\w+/=-]{20,}|[A-Za-z\d]{16,}")
@@ -51,9 +52,9 @@ def redact(text: str) -> str:
     return text
 
 
-def keep_secret(value: str, lead: str = "") -> None:
-    """`lead` is the text that names it, and stands just before it."""
-    if not _ORDINARY.fullmatch(value):
+def keep_secret(value: str, lead: str = "", *, is_a_key: bool = False) -> None:
+    """`lead` is the text that names it, and stands just before it. A key may be all digits."""
+    if not _ORDINARY.fullmatch(value) or (is_a_key and len(value) > _LONGEST_ORDINARY_NUMBER):
         _replace(value, REDACTED)
     elif lead and value:
         _replace(lead + value, lead + REDACTED)

@@ -2,10 +2,12 @@
 
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from planfirst.approval import Approvals
 from planfirst.arguments import literal
 from planfirst.clock import Clock, following
 from planfirst.errors import BadToolInput, EpisodeEnded
@@ -18,6 +20,8 @@ from planfirst.toolspec import Arguments, PageState, Result, Tool, words_of
 from planfirst.trace import ToolCall, make_note
 from planfirst.util.text import scrub
 from planfirst.util.variables import setting
+
+Call = tuple[str, str | Mapping[str, Any]]  # a tool's name, and its input
 
 _PROSE_NAMES = {"reason", "note", "notes", "comment", "memo", "message", "body", "subject", "description", "summary"}
 
@@ -35,7 +39,8 @@ class _PendingCall:
 
 
 class ToolCaller:
-    def __init__(self, toolbox: Toolbox, recorder: Recorder) -> None:
+    def __init__(self, toolbox: Toolbox, recorder: Recorder, approvals: Approvals) -> None:
+        self.approvals = approvals
         self.standing_writes: list[ToolCall] = []  # made for the user's present message, and not undone
         self._toolbox = toolbox
         self._recorder = recorder
@@ -64,17 +69,31 @@ class ToolCaller:
         except BadToolInput as error:
             return self._record(pending, failed(error))
         use = Use(tool, arguments, page, episode)
-        pending.arguments = _with_defaults(use)
-        if earlier := self._made_earlier(use.tool, pending.arguments):
+        pending.arguments = _with_defaults(tool, arguments)
+        if earlier := _take_earlier(self._earlier_writes, tool, pending.arguments):
             text = f"{earlier.tool}[{earlier.input}] was called before, and is not called again: {earlier.text}"
             self._recorder.add(make_note(self._recorder.next_id(), "not_repeated", text))
             return replace(earlier, stands_from_before=True)
+        decision = tool.needs_approval and self.approvals.take(tool.name, pending.arguments, self._recorder)
+        if decision and not decision.is_approved:
+            return self._record(pending, Observed(Result(decision.refusal), failure="declined", outcome="not_made"))
         call = await self._make(pending, use)
         for _ in range(self._toolbox.retries):
             if not _may_retry(use.tool, call):
                 break
             call = await self._make(replace(pending, is_retry=True), use)
         return call
+
+    def needing_approval(self, calls: Sequence[Call]) -> list[tuple[str, Arguments]]:
+        """Those of these calls that would need it, if they were made now."""
+        found, earlier = [], list(self._earlier_writes)
+        for name, given in calls:
+            with suppress(BadToolInput):
+                tool, arguments = self._toolbox.read(name, given)
+                arguments = _with_defaults(tool, arguments)
+                if tool.needs_approval and not _take_earlier(earlier, tool, arguments):
+                    found.append((tool.name, arguments))
+        return found
 
     async def record_own_call(
         self, made: NativeCall, text: str, seconds: float, clock: Clock, *, failed: bool
@@ -117,15 +136,6 @@ class ToolCaller:
         for pending in list(self._begun):
             self._record_cut_short(pending)
 
-    def _made_earlier(self, tool: Tool, arguments: Arguments) -> ToolCall | None:
-        if tool.idempotent:
-            return None
-        for call in self._earlier_writes:
-            if call.tool == tool.name and _without_prose(call.arguments or {}) == _without_prose(arguments):
-                self._earlier_writes.remove(call)
-                return call
-        return None
-
     async def _make(self, pending: _PendingCall, use: Use) -> ToolCall:
         def on_begin() -> None:
             if not use.tool.may_write:
@@ -134,7 +144,7 @@ class ToolCaller:
                 raise EpisodeEnded("agent_error", f"{use.tool.name} was called after the episode had ended.")
             self._begun[pending] = time.perf_counter()
 
-        pending.start = self._recorder.start("tool", pending.name, pending.input)
+        pending.start = self._recorder.start("tool", pending.name, pending.input, pending.arguments)
         try:
             # The LLM worker calls the model on the same clock, and as a part of this call.
             with following(pending.clock), setting(current_call, pending.start):
@@ -188,6 +198,17 @@ class ToolCaller:
         return call
 
 
+def _take_earlier(writes: list[ToolCall], tool: Tool, arguments: Arguments) -> ToolCall | None:
+    """Remove from the list the write that this call would repeat."""
+    if tool.idempotent:
+        return None
+    for call in writes:
+        if call.tool == tool.name and _without_prose(call.arguments or {}) == _without_prose(arguments):
+            writes.remove(call)
+            return call
+    return None
+
+
 def _may_retry(tool: Tool, call: ToolCall) -> bool:
     if call.failure in (None, "bad_call", "unrecorded") or (call.environment_state and call.environment_state.over):
         return False
@@ -207,8 +228,9 @@ def names_prose(parameter: str) -> bool:
     return not _PROSE_NAMES.isdisjoint(words_of(parameter)[-1:])
 
 
-def _with_defaults(use: Use) -> Arguments:
-    """The arguments as the trace keeps them."""
-    given = use.tool.defaults | use.arguments
-    arguments: Arguments = json.loads(scrub(json.dumps(given, ensure_ascii=False, default=str)))
-    return arguments
+def _with_defaults(tool: Tool, arguments: Arguments) -> Arguments:
+    """The arguments as the trace keeps them, with those that were given first."""
+    kept: Arguments = json.loads(
+        scrub(json.dumps(arguments | tool.defaults | arguments, ensure_ascii=False, default=str))
+    )
+    return kept

@@ -73,7 +73,7 @@ class Tool:
     native_description: str | None = None  # for native calls: its own words, as a framework sends them
     is_listed_read_only: bool = False  # by --read-only
     idempotent: bool = False  # to make a call twice does no more than to make it once
-    needs_approval: bool = False  # its framework would ask a person before each call
+    needs_approval: bool = False  # of a person, for each call
     instructions: str = ""  # its server's, on how to use its tools
     check: Callable[[], Awaitable[str]] | None = None  # tries its connection, with no write, and says what it found
 

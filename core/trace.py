@@ -12,8 +12,9 @@ from planfirst.toolspec import EnvironmentState
 from planfirst.util.values import data_of
 
 # Whose failure a tool call was: the agent's (`bad_call`), the tool's own (`real`), or ours (`injected`).
-# In a replay, it is nobody's if no recording holds its result (`unrecorded`).
-Failure = Literal["bad_call", "real", "injected", "unrecorded"]
+# In a replay, it is nobody's if no recording holds its result (`unrecorded`). In a service, a person may have
+# `declined` it.
+Failure = Literal["bad_call", "real", "injected", "unrecorded", "declined"]
 
 # What became of a write. One that `failed` raised an error, and may have written first.
 WriteOutcome = Literal["done", "failed", "not_made", "unknown"]
@@ -22,6 +23,7 @@ SCRIPT = "script"
 
 # These are stored and exported, so one may be added but never renamed.
 NoteKind = Literal[
+    "approval",  # a shipped agent would have paused here, for these calls
     "asked_again",  # a stop string cut the reasoning short
     "broken_plan",
     "custom",  # written by a user's own agent

@@ -1,25 +1,24 @@
 """Run a plan. Each step starts the moment its own inputs are ready."""
 
 import asyncio
-from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal
 
 import networkx as nx
 
 from planfirst.clock import Clock, following
 from planfirst.episode import Episode
-from planfirst.executors.steps import Done, run_step
+from planfirst.executors.steps import Done, foresee_step, run_step
 from planfirst.planners.plan import Plan
 from planfirst.solvers.evidence import Evidence
+from planfirst.tool_caller import Call
 from planfirst.toolspec import PageState
 from planfirst.util.text import NO_EVIDENCE
 
 # What a step does when one that it needs has failed: nothing; run on "No evidence found."; or run on the error's text.
 # A write always does nothing.
 OnFailure = Literal["skip", "continue", "pass_error"]
-
-MOST_INTERPRETERS = 16  # at once. Each is a process
 
 
 async def execute(
@@ -37,7 +36,7 @@ class Execution:
     on_failure: OnFailure = "skip"
     _running: dict[str, asyncio.Task[Done]] = field(default_factory=dict)
     _clocks: dict[str, Clock] = field(default_factory=dict)
-    _interpreters: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MOST_INTERPRETERS))
+    _done: dict[str, Done] = field(default_factory=dict)
 
     def start_if_ready(self, label: str, written: Clock) -> None:
         """Schedule a step whose inputs have been scheduled. `written` is when the planner gave it."""
@@ -46,6 +45,7 @@ class Execution:
             self._running[label] = asyncio.create_task(self._run(label))
 
     async def finish(self) -> list[Evidence]:
+        self.episode.announce_plan("\n".join(map(str, self.plan.steps.values())))
         for label in nx.topological_sort(self.plan.graph):
             self.start_if_ready(label, self.episode.clock)
         await self.settle()
@@ -80,6 +80,17 @@ class Execution:
         if self.on_failure == "continue":
             results |= {source: replace(results[source], text=NO_EVIDENCE, data=NO_EVIDENCE) for source in failed}
         page = inputs[self.plan.page_source[label]].page if label in self.plan.page_source else PageState()
-        async with self._interpreters if step.expression else nullcontext():
-            with following(clock):
-                return await run_step(self.episode, step, results, page)
+        with following(clock):
+            self._done[label] = await run_step(self.episode, step, results, page, partial(self._writes_after, label))
+        return self._done[label]
+
+    async def _writes_after(self, label: str) -> list[Call]:
+        """Those whose inputs have arrived. Only a write looks ahead, since every step above it has ended."""
+        if not self.plan.steps[label].writes(self.episode.find_tool):
+            return []
+        results = {source: done.result for source, done in self._done.items() if done.ok}
+        later, calls = nx.descendants(self.plan.graph, label), []
+        for step in self.plan.steps.values():
+            if step.label in later and step.writes(self.episode.find_tool) and results.keys() >= set(step.references):
+                calls += await foresee_step(self.episode, step, results)
+        return calls

@@ -6,9 +6,10 @@ from typing import Protocol
 
 from planfirst.episode import Episode
 from planfirst.errors import EpisodeEnded
-from planfirst.executors.calls import Call, Caller
+from planfirst.executors.calls import Caller
 from planfirst.executors.guards import NO_GUARDS, Guards
 from planfirst.messages import Message
+from planfirst.tool_caller import Call
 
 FORMAT_REPAIRS = 2  # in a row
 

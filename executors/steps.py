@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from planfirst.episode import Episode
-from planfirst.executors.calls import Caller
+from planfirst.executors.calls import Caller, Foresight
 from planfirst.executors.python.interpreter import Interpreter, value_as_text
 from planfirst.planners.expressions import Expression
 from planfirst.planners.plan import Step
 from planfirst.references import MissingField, Results, StepResult, resolve
+from planfirst.tool_caller import Call
 from planfirst.toolspec import PageState
 from planfirst.trace import ToolCall
 
@@ -31,8 +33,8 @@ class Done:
         return cls(StepResult(text, text, lacks_data=True), ok=False, calls=calls, mistake=mistake)
 
 
-async def run_step(episode: Episode, step: Step, results: Results, page: PageState) -> Done:
-    caller = Caller(episode, step.label, page)
+async def run_step(episode: Episode, step: Step, results: Results, page: PageState, later_steps: Foresight) -> Done:
+    caller = Caller(episode, step.label, page, later_steps)
     try:
         if step.expression:
             return await _evaluate(caller, step.expression, results)
@@ -43,6 +45,17 @@ async def run_step(episode: Episode, step: Step, results: Results, page: PageSta
         return Done.failed(f"Error: {error}", mistake=str(error) if had_data else "")
 
 
+async def foresee_step(episode: Episode, step: Step, results: Results) -> list[Call]:
+    """The calls that it would begin with. None is made."""
+    try:
+        if step.expression is None:
+            return [(step.tool, resolve(step.input, results))]
+        code, variables = step.expression.code(results), _variables(step.expression, results)
+    except MissingField:
+        return []
+    return await Interpreter(Caller(episode)).foresee(code, variables)
+
+
 async def _call(caller: Caller, step: Step, results: Results) -> Done:
     tool = caller.episode.find_tool(step.tool)
     limit = caller.episode.observation_limit if tool and tool.needs == "episode" else None
@@ -51,14 +64,17 @@ async def _call(caller: Caller, step: Step, results: Results) -> Done:
     return Done(StepResult(call.text, call.data, lacks_data), call.ok, caller.page, [call])
 
 
-async def _evaluate(caller: Caller, expression: Expression, results: Results) -> Done:
+def _variables(expression: Expression, results: Results) -> dict[str, Any]:
     for label in expression.variables:
         if results[label].lacks_data:
             raise MissingField(f"#{label} should be data, but is text: {results[label].text}")
-    variables = {label: results[label].as_value for label in expression.variables}
-    already_read = sum(len(results[label].text) for label in expression.labels)
-    async with Interpreter(caller, already_read) as python:
-        outcome = await python.run(expression.code(results), variables)
+    return {label: results[label].as_value for label in expression.variables}
+
+
+async def _evaluate(caller: Caller, expression: Expression, results: Results) -> Done:
+    variables = _variables(expression, results)
+    python = Interpreter(caller, already_read=sum(len(results[label].text) for label in expression.labels))
+    outcome = await python.run(expression.code(results), variables)
     if outcome.error:
         if all(call.ok for call in outcome.calls):  # or the trace has the cause already
             caller.episode.note("step_failed", f"#{caller.step}: {outcome.error}")

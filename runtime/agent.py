@@ -4,43 +4,33 @@ import asyncio
 import logging
 import os
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack
-from dataclasses import dataclass, field
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from planfirst.conversation import Conversation
-from planfirst.errors import InputError, Status
+from planfirst.errors import InputError
 from planfirst.models.model import serving_models
-from planfirst.models.prices import billed, total_bill
 from planfirst.runtime.config import AgentSpec
 from planfirst.runtime.history import read_history
-from planfirst.runtime.serving import Service
+from planfirst.runtime.pausing import Approve, State
+from planfirst.runtime.results import AgentEvent, AgentResult
+from planfirst.runtime.serving import Job, Service
 from planfirst.runtime.settings import AgentSettings
 from planfirst.runtime.shipment import Shipment, ship_file, ship_spec
 from planfirst.trace import Trace
 from planfirst.util.background import BackgroundLoop
+from planfirst.util.text import scrub
 from planfirst.util.threads import start_thread, users_loop
 from planfirst.util.variables import setting
 
 History = Conversation | Sequence[Mapping[str, Any]]
 
 _log = logging.getLogger("planfirst")
-
-
-@dataclass(frozen=True)
-class AgentResult:
-    text: str  # empty if it gave no answer
-    status: Status
-    detail: str  # why the status is not `answered`
-    input_tokens: int
-    output_tokens: int
-    cost_usd: float | None  # None if a model has no known price
-    trace: Trace = field(repr=False)
-    history: Conversation = field(repr=False)  # to give with the user's next message
 
 
 class Agent:
@@ -73,42 +63,83 @@ class Agent:
         question: str,
         *,
         history: History | None = None,
+        context: Any = None,
         timeout: float | None = None,  # noqa: ASYNC109
         budget: float | None = None,
     ) -> AgentResult:
         """Answer one question. A failure is not raised, but given as the status.
 
         In a conversation, `history` is that of the last result, or chat messages, or [] for the first message.
+        `context` goes to each tool that takes a `planfirst.Context`, and never to the model.
         To cancel this stops its calls, and the `CancelledError` has the result so far as its `result`.
         """
-        cancelled: Future[None] = Future()
-        with setting(users_loop, asyncio.get_running_loop()):
-            answering = asyncio.wrap_future(self._submit(question, history, timeout, budget, cancelled))
-        try:
-            return await asyncio.shield(answering)
-        except asyncio.CancelledError as error:
-            cancelled.set_result(None)
-            vars(error)["result"] = await asyncio.shield(answering)
-            raise
+        return await self._await(self._job(self._begin(question, history), context, timeout, budget))
 
     def run_sync(
         self,
         question: str,
         *,
         history: History | None = None,
+        context: Any = None,
         timeout: float | None = None,
         budget: float | None = None,
     ) -> AgentResult:
         """`run`, for code that is not async."""
-        cancelled: Future[None] = Future()
-        with setting(users_loop, None):
-            answering = self._submit(question, history, timeout, budget, cancelled)
-        try:
-            return answering.result()
-        except KeyboardInterrupt as interrupt:
-            cancelled.set_result(None)
-            vars(interrupt)["result"] = answering.result()
-            raise
+        return self._wait(self._job(self._begin(question, history), context, timeout, budget))
+
+    def stream(
+        self,
+        question: str,
+        *,
+        history: History | None = None,
+        context: Any = None,
+        timeout: float | None = None,
+        budget: float | None = None,
+    ) -> AsyncGenerator[AgentEvent]:
+        """`run`, as events. The last has the result. To close this early cancels the request."""
+        return self._stream(self._job(self._begin(question, history), context, timeout, budget))
+
+    async def resume(
+        self,
+        state: str,
+        *,
+        approve: Approve,
+        reason: str = "",
+        context: Any = None,
+        timeout: float | None = None,  # noqa: ASYNC109
+        budget: float | None = None,
+    ) -> AgentResult:
+        """Go on with a request whose status was `needs_approval`. Resume a state only once.
+
+        `approve` is True, False, or the ids of some `pending` calls. The model is told the `reason` for the rest.
+        """
+        return await self._await(self._job(self._decide(state, approve, reason), context, timeout, budget))
+
+    def resume_sync(
+        self,
+        state: str,
+        *,
+        approve: Approve,
+        reason: str = "",
+        context: Any = None,
+        timeout: float | None = None,
+        budget: float | None = None,
+    ) -> AgentResult:
+        """`resume`, for code that is not async."""
+        return self._wait(self._job(self._decide(state, approve, reason), context, timeout, budget))
+
+    def resume_stream(
+        self,
+        state: str,
+        *,
+        approve: Approve,
+        reason: str = "",
+        context: Any = None,
+        timeout: float | None = None,
+        budget: float | None = None,
+    ) -> AsyncGenerator[AgentEvent]:
+        """`resume`, as events."""
+        return self._stream(self._job(self._decide(state, approve, reason), context, timeout, budget))
 
     def close(self) -> None:
         """Let its writes finish, then end its connections and servers. Garbage collection does this too."""
@@ -125,6 +156,7 @@ class Agent:
             loop = stack.enter_context(BackgroundLoop())  # of its own, so that the host's is left alone
             shipment = load(loop)
             self._models = shipment.models
+            self._architecture = shipment.agent.config.architecture_name or "your own"
             self._first_history = Conversation() if shipment.agent.definition.holds_conversations else None
             service = Service(shipment, stack.enter_context(serving_models(shipment.models)))
             stack.callback(lambda: loop.run(service.close()))
@@ -141,50 +173,75 @@ class Agent:
                 )
         return limits.timeout, limits.budget
 
-    def _submit(
-        self,
-        question: str,
-        history: History | None,
-        timeout: float | None,
-        budget: float | None,
-        cancelled: Future[None],
-    ) -> Future[AgentResult]:
+    def _begin(self, question: str, history: History | None) -> State:
         if not (isinstance(question, str) and question.strip()):
             raise InputError("The question must be text, and not empty.")
-        if not self._close.alive:
-            raise InputError("This agent has been closed. Make a new one.")
-        if os.getpid() != self._process:
-            raise InputError("This agent was made before the process forked. Make it in each worker process.")
-        timeout, budget = self._limits(timeout, budget)
         earlier = self._first_history if history is None else history
         if not (earlier is None or isinstance(earlier, Conversation)):
             earlier, rules = read_history(earlier)
             question = "\n\n".join([*rules, question])
-        answering = self._answer(question, earlier, timeout or self._timeout, budget or self._budget, cancelled)
-        return self._loop.submit(answering)
+        return State(architecture=self._architecture, question=scrub(question), earlier=earlier)
 
-    async def _answer(
-        self,
-        question: str,
-        earlier: Conversation | None,
-        seconds: float | None,
-        budget: float | None,
-        cancelled: Future[None],
-    ) -> AgentResult:
-        trace, history = await self._service.answer(question, earlier, seconds, budget, cancelled)
-        if trace.status == "cancelled":
-            _log_writes(trace)
-        calls, models = trace.model_calls, self._models
-        return AgentResult(
-            trace.answer or "",
-            trace.status,
-            trace.detail,
-            sum(call.reply.usage.input for call in calls),
-            sum(call.reply.usage.output for call in calls),
-            total_bill(billed(call.reply.usage, models[call.model].price) for call in calls),
-            trace,
-            history,
-        )
+    def _decide(self, text: str, approve: Approve, reason: str) -> State:
+        state = State.read(text)
+        if state.architecture != self._architecture:
+            raise InputError(f"This request was paused by {state.architecture}. Resume it with that agent.")
+        state.decide(approve, reason)
+        return state
+
+    def _job(self, state: State, context: Any, timeout: float | None, budget: float | None) -> Job:
+        timeout, budget = self._limits(timeout, budget)
+        return Job(state, context, timeout or self._timeout, budget or self._budget)
+
+    def _submit(self, job: Job, callers_loop: asyncio.AbstractEventLoop | None) -> Future[AgentResult]:
+        if not self._close.alive:
+            raise InputError("This agent has been closed. Make a new one.")
+        if os.getpid() != self._process:
+            raise InputError("This agent was made before the process forked. Make it in each worker process.")
+        with setting(users_loop, callers_loop):
+            return self._loop.submit(self._answer(job))
+
+    async def _answer(self, job: Job) -> AgentResult:
+        result = await self._service.answer(job)
+        if job.cancelled.done() or result.status == "cancelled":
+            _log_writes(result.trace)
+        return result
+
+    def _wait(self, job: Job) -> AgentResult:
+        answering = self._submit(job, None)
+        try:
+            return answering.result()
+        except KeyboardInterrupt as interrupt:
+            job.cancelled.set_result(None)
+            vars(interrupt)["result"] = answering.result()
+            raise
+
+    async def _await(self, job: Job) -> AgentResult:
+        answering = asyncio.wrap_future(self._submit(job, asyncio.get_running_loop()))
+        try:
+            return await asyncio.shield(answering)
+        except asyncio.CancelledError as error:
+            job.cancelled.set_result(None)
+            vars(error)["result"] = await asyncio.shield(answering)
+            raise
+
+    async def _stream(self, job: Job) -> AsyncGenerator[AgentEvent]:
+        loop, events = asyncio.get_running_loop(), asyncio.Queue[AgentEvent | None]()
+
+        def pass_on(event: AgentEvent) -> None:
+            with suppress(RuntimeError):  # the caller's loop has closed
+                loop.call_soon_threadsafe(events.put_nowait, event)
+
+        answering = asyncio.wrap_future(self._submit(replace(job, on_stream=pass_on), loop))
+        answering.add_done_callback(lambda _: events.put_nowait(None))
+        try:
+            while event := await events.get():
+                yield event
+        except (asyncio.CancelledError, GeneratorExit) as error:
+            job.cancelled.set_result(None)
+            vars(error)["result"] = await asyncio.shield(answering)
+            raise
+        yield AgentEvent("result", result=answering.result())
 
 
 def _log_writes(trace: Trace) -> None:

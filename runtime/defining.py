@@ -32,6 +32,7 @@ def settings_of(config: AgentConfig, settings: AgentSettings) -> AgentSettings:
     if file := config.file:
         changes = dict.fromkeys(PromptSettings.model_fields) | dict(file.limits)
         changes |= {"answers": file.answers, "distractor_tools": file.tools.distractor_tools}
+        changes["approve"] = list(dict.fromkeys([*file.tools.approve, *settings.approve]))
     changes |= {name: value for name, value in config.own_settings.items() if name != WORDING}
     return settings.model_copy(update=changes)
 

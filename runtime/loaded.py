@@ -72,11 +72,14 @@ class LoadedAgent:
         watch: Wrapper | None = None,
         replay: Wrapper | None = None,
         access: Access | None = None,
+        approve: Sequence[str] = (),
     ) -> Toolbox:
         texts, limits = self.definition.tool_texts, self.definition.limits
         if replay:
             texts = with_own_parameters(texts, world_tools)
         tools = [*describe_tools(world_tools, texts), *self.tools]
+        if listed := {name.casefold() for name in (*self.definition.tools.approve, *approve)}:
+            tools = [replace(tool, needs_approval=True) if tool.name.casefold() in listed else tool for tool in tools]
         bounds = (limits.tool_timeout, limits.observation_limit, limits.tool_retries)
         return Toolbox(tools, backend, fault, *bounds, pins_whole, watch, replay, access)
 
@@ -91,6 +94,7 @@ def load_agent(
 ) -> LoadedAgent:
     definition = define(config, settings, defaults, kind)
     offered = offer_tools(tools, definition.tools.distractor_tools, definition.tool_texts, settings.tool_rates())
+    check_tool_names(definition.tools.approve, [*world_tools, *offered], "--approve")
     if examples_file := settings_of(config, settings).examples:
         used = (step.tool for example in definition.examples for step in example.steps)
         check_tool_names(used, [*world_tools, *tools], examples_file)

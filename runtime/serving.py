@@ -1,30 +1,48 @@
 """Answer requests outside any run. Each is an episode with a budget of its own, and nothing outlives it."""
 
 import asyncio
-from collections.abc import Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from planfirst.approval import Approvals
+from planfirst.context import tool_context
 from planfirst.conversation import Conversation
 from planfirst.episode import Episode
-from planfirst.errors import EpisodeEnded, Reason, RunStopped
-from planfirst.messages import Reply, Request
+from planfirst.errors import EpisodeEnded, InputError, Reason, RunStopped
+from planfirst.messages import Reply
 from planfirst.models.ledger import NoLedger
 from planfirst.models.limits import Budget
+from planfirst.models.prices import billed, total_bill
 from planfirst.models.providers import Address
 from planfirst.models.quirks import ServerQuirks
 from planfirst.playing import play
-from planfirst.runtime.backend import TaskBackend
+from planfirst.runtime.pausing import CHANGED, Journal, State
+from planfirst.runtime.results import AgentEvent, AgentResult, Write
 from planfirst.runtime.runtime import Connections, Runtime
 from planfirst.runtime.shipment import Shipment
+from planfirst.runtime.spans import Spans
+from planfirst.runtime.watching import Watcher
 from planfirst.tool_use import Observed
 from planfirst.tool_wrappers import LONGEST_OVERRUN
 from planfirst.toolbox import Toolbox
 from planfirst.trace import Trace
-from planfirst.util.text import scrub
+from planfirst.util.variables import setting
 
 NO_REPLY = "(no reply)"
+
+
+@dataclass(frozen=True)
+class Job:
+    """A request, from its question or from a pause, up to its answer or its next pause."""
+
+    state: State
+    context: Any
+    seconds: float | None
+    budget: float | None  # for the whole request
+    cancelled: Future[None] = field(default_factory=Future)
+    on_stream: Callable[[AgentEvent], None] | None = None
 
 
 class Service:
@@ -37,68 +55,94 @@ class Service:
         self._connections.open(addresses)
         self._requests: set[asyncio.Task[Trace]] = set()
         self._overruns: set[Future[Any]] = set()  # writes that have outlasted their requests
+        self._hides_reasoning: dict[str, bool] = {}
 
-    async def answer(
-        self,
-        question: str,
-        earlier: Conversation | None,
-        seconds: float | None,
-        budget: float | None,
-        cancelled: Future[None],
-    ) -> tuple[Trace, Conversation]:
-        """Give the conversation too, with this exchange in it. However the request ends, both hold its writes."""
-        agent, runtime = self._agent, Runtime(self._connections, Budget(budget), _Memory())
-        messages = iter([scrub(question)])
+    async def answer(self, job: Job) -> AgentResult:
+        """However the request ends, its result holds its writes."""
+        state = job.state
+        runtime = Runtime(self._connections, Budget(job.budget, state.spent_usd), _Memory())
+        spans = Spans(self._agent.config, state.id, _conversation_id(state))
+        watcher = Watcher(self._agent, runtime, Journal(state), spans, self._hides_reasoning, job.on_stream)
+        episode = self._episode(state, watcher)
+        with spans.during_request(), setting(tool_context, job.context):
+            try:
+                trace = await self._play(self._respond(episode), job)
+            except EpisodeEnded as ended:
+                events = tuple(sorted(episode.events, key=lambda event: event.id))
+                trace = Trace(ended.status, None, events, ended.detail)
+            finally:
+                await runtime.close(wait_for_replies=False)
+            if watcher.journal.is_replaying and trace.status not in ("timeout", "cancelled"):
+                raise InputError(CHANGED)
+            spans.end_request(episode, state.earlier, trace)
+        watcher.answer.finish(trace.answer or "")
+        new = replace(trace, events=tuple(sorted(watcher.new_events, key=lambda event: event.id)))
+        return self._result(state, episode, new, _history(state, episode, trace))
+
+    def _episode(self, state: State, watcher: Watcher) -> Episode:
+        agent, messages = self._agent, iter([state.question])
 
         async def user(_: Conversation) -> str | None:
             return next(messages, None)
 
-        toolbox = agent.toolbox(runtime)
-        episode = Episode(
-            agent.task_input(scrub(question)),
+        # A call that was declined stays so, even if its tool has lost its mark since.
+        decided = [decision.tool for decision in state.decisions]
+        return Episode(
+            agent.task_input(state.question),
             agent.definition.server.model[0],
-            _Uncounted(runtime, "request", 0),
-            toolbox,
+            watcher,
+            agent.toolbox(watcher, approve=decided),
             agent.prompts,
-            user=None if earlier is None else user,
-            conversation=earlier,
+            hooks=watcher,
+            user=None if state.earlier is None else user,
+            conversation=state.earlier,
+            approvals=Approvals(state.decisions, can_pause=True),
+            now=state.asked_at,
         )
 
-        async def respond() -> Trace:
-            try:
-                return await play(episode, agent.config.agent)
-            finally:
-                self._keep_overruns(toolbox)
-
+    async def _respond(self, episode: Episode) -> Trace:
         try:
-            trace = await self._play(respond(), seconds, budget, cancelled)
-        except EpisodeEnded as ended:
-            trace = Trace(ended.status, None, tuple(sorted(episode.events, key=lambda event: event.id)), ended.detail)
+            return await play(episode, self._agent.config.agent)
         finally:
-            await runtime.close(wait_for_replies=False)
-        if earlier is not None and trace.answer is not None:
-            return trace, episode.conversation
-        reply = trace.answer or _in_place_of_a_reply(trace)
-        return trace, (earlier or Conversation()).after(episode.question, trace.tool_calls, reply)
+            self._keep_overruns(episode.parts.toolbox)
 
-    async def _play(
-        self, episode: Coroutine[Any, Any, Trace], seconds: float | None, budget: float | None, cancelled: Future[None]
-    ) -> Trace:
+    def _result(self, state: State, episode: Episode, trace: Trace, history: Conversation) -> AgentResult:
+        calls, models = trace.model_calls, self._connections.models
+        cost = total_bill(billed(call.reply.usage, models[call.model].price) for call in calls)
+        state.spent_usd += cost or 0
+        state.writes += [Write.of(call) for call in trace.tool_calls if call.writes]
+        if trace.status == "needs_approval":
+            state.pending = episode.parts.tools.approvals.pending
+        return AgentResult(
+            trace.answer or "",
+            trace.status,
+            trace.detail,
+            sum(call.reply.usage.input for call in calls),
+            sum(call.reply.usage.output for call in calls),
+            cost,
+            trace,
+            history,
+            state.writes,
+            state.pending,
+            state.model_dump_json() if state.pending else "",
+        )
+
+    async def _play(self, episode: Coroutine[Any, Any, Trace], job: Job) -> Trace:
         """Raises `EpisodeEnded` if it is stopped from outside."""
         playing, loop = asyncio.create_task(episode), asyncio.get_running_loop()
         self._requests.add(playing)
         playing.add_done_callback(self._requests.discard)
-        cancelled.add_done_callback(lambda _: loop.call_soon_threadsafe(playing.cancel))
+        job.cancelled.add_done_callback(lambda _: loop.call_soon_threadsafe(playing.cancel))
         try:
-            async with asyncio.timeout(seconds):
+            async with asyncio.timeout(job.seconds):
                 return await playing
         except TimeoutError:
-            raise EpisodeEnded("timeout", f"There was no answer within {seconds:g} s.") from None
+            raise EpisodeEnded("timeout", f"There was no answer within {job.seconds:g} s.") from None
         except asyncio.CancelledError:
             raise EpisodeEnded("cancelled", "The request was cancelled, or the agent was closed.") from None
         except RunStopped as stopped:
             if stopped.reason is Reason.BUDGET:
-                detail = f"One more call could pass this request's budget of ${budget:g}."
+                detail = f"One more call could pass this request's budget of ${job.budget:g}."
                 raise EpisodeEnded("over_budget", detail) from None
             is_ours = stopped.reason in (Reason.USER_CODE, Reason.TOOL_UNAVAILABLE)
             raise EpisodeEnded("agent_error" if is_ours else "model_error", str(stopped)) from None
@@ -119,16 +163,24 @@ class Service:
         await self._connections.close()
 
 
-def _in_place_of_a_reply(trace: Trace) -> str:
+def _conversation_id(state: State) -> str:
+    return (state.earlier and state.earlier.id) or state.id
+
+
+def _history(state: State, episode: Episode, trace: Trace) -> Conversation:
+    """The conversation, with this exchange in it."""
+    history = episode.conversation
+    if state.earlier is None or trace.answer is None:
+        reply = trace.answer or _in_place_of_a_reply(trace, episode.parts.tools.approvals)
+        history = (state.earlier or Conversation()).after(state.question, trace.tool_calls, reply)
+    return replace(history, id=_conversation_id(state))
+
+
+def _in_place_of_a_reply(trace: Trace, approvals: Approvals) -> str:
     """It names the writes, since a history that is kept as chat messages holds no tool's result."""
     writes = [f"{call.tool}[{call.input}] gave: {call.text}" for call in trace.tool_calls if call.may_have_written]
-    return "\n".join([NO_REPLY, *writes])
-
-
-class _Uncounted(TaskBackend):
-    def part_tokens(self, model: str, request: Request) -> tuple[int, ...]:
-        """Only a report needs our own counts, and a service should not wait for a tokenizer."""
-        return ()
+    waiting = [f"A call to {call.tool} waited for approval, and was not made." for call in approvals.pending]
+    return "\n".join([NO_REPLY, *writes, *waiting])
 
 
 @dataclass

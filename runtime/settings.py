@@ -146,6 +146,9 @@ class ToolSettings(Group):
     read_only: Annotated[list[str], BeforeValidator(split_at_commas)] = flag(
         [], "NAME,...", OWN, "undeclared tools that only read, or `all` for every one"
     )
+    approve: Annotated[list[str], BeforeValidator(split_at_commas)] = flag(
+        [], "NAME,...", OWN, "tools that need a person's approval when shipped; a run counts the pauses"
+    )
     distractor_tools: int = flag(0, "N", OWN, "add this many useless tools", ge=0, le=200, marks=[VARIES])
 
 

@@ -1,7 +1,6 @@
 """Load one agent to answer real requests. It is defined as in an experiment, so that it sends the same requests."""
 
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 
 from planfirst.agents.external.options import is_external
 from planfirst.agents.external.proxy import Proxy
-from planfirst.errors import InputError, NothingWritten
+from planfirst.errors import InputError
 from planfirst.models.apis.catalogue import ApiName
 from planfirst.models.model import Model
 from planfirst.models.providers import read_environment
@@ -24,7 +23,7 @@ from planfirst.runtime.shapes import infer_shapes, results_in
 from planfirst.runtime.tools import added_tools, load_tools
 from planfirst.tools.corpus import Source
 from planfirst.tools.documents import documents
-from planfirst.toolspec import Arguments, Result, Tool
+from planfirst.toolspec import Tool
 from planfirst.util.background import BackgroundLoop
 from planfirst.util.user_code import UserCode
 
@@ -116,7 +115,8 @@ def ship(
     if own.answers == "short":
         chosen = replace(chosen, prompts=exact_answer_prompts() | chosen.prompts)
     defaults = fill_defaults(chosen, tools, own.distractor_tools)
-    agent = load_agent(config, settings, defaults, list(map(_for_service, tools)))
+    # A reset is for experiments: here it would wipe real data before each request.
+    agent = load_agent(config, settings, defaults, [replace(tool, reset=None) for tool in tools])
     if defaults.shapes is None:
         agent = agent.with_shapes(infer_shapes(tools, results_in(agent.definition.examples)))
     # Its budget is for each request, and is checked with that.
@@ -137,15 +137,3 @@ def remember(
     learnt = {"quirks": quirks, "holds_conversations": holds_conversations}
     definition = shipment.agent.definition.model_copy(update=learnt)
     return replace(shipment, agent=replace(shipment.agent, definition=definition))
-
-
-def _for_service(tool: Tool) -> Tool:
-    """A reset is for experiments: here it would wipe real data before each request."""
-    if not tool.needs_approval:
-        return replace(tool, reset=None)
-    warnings.warn(f"{tool.name} needs approval, and an Agent has nobody to ask, so it will never run.", stacklevel=1)
-
-    async def refuse(arguments: Arguments) -> Result:
-        raise NothingWritten(f"{tool.name} needs a person's approval, which cannot be given here. It was not run.")
-
-    return replace(tool, reset=None, run=refuse)

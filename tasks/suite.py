@@ -45,6 +45,7 @@ class Task:
     assertions: tuple[Assertion, ...] = ()  # the answer must pass them all
     dialogue: Dialogue | None = None  # with this, `question` is only what reports call the task
     recording: Recording | None = None  # of the turn that it replays
+    tool_context: Any = None  # JSON values for its tools; no agent sees it
 
     @property
     def conversation(self) -> str:
@@ -89,9 +90,11 @@ class Task:
 
     @property
     def asked(self) -> str:
-        """A hash of all that an agent may be told, which is the same wherever the task stands in its file."""
+        """A hash of all that an agent and its tools are told. It is the same wherever the task stands in its file."""
         recorded = [asdict(self.recording)] if self.recording else []
-        return digest(self.question, self.dialogue and (self.dialogue.turns, self.dialogue.scenario), *recorded)
+        context = [] if self.tool_context is None else [self.tool_context]
+        dialogue = self.dialogue and (self.dialogue.turns, self.dialogue.scenario)
+        return digest(self.question, dialogue, *recorded, *context)
 
     @property
     def content(self) -> str:

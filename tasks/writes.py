@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -47,7 +48,25 @@ class WatchState:
         changed = before != after
         named = tuple(move for move in moves if move.before != move.after)
         paths = tuple(islice(_differences(before, after), _MOST_PATHS))
+        if not (observed.failure or named or says_it_failed(observed.result.text)):
+            self._warn_of_mistakes(use.tool, before, after, paths)
         return replace(observed, change=StateChange(named, paths, changed if changed or is_in_view else None))
+
+    def _warn_of_mistakes(self, tool: Tool, before: Any, after: Any, paths: Sequence[Path]) -> None:
+        """A write has moved nothing that is expected. These two signs point to the set-up, and not to the agent."""
+        if tool.check and tool.read_state and before == after and not holds(after, self.expected):
+            warnings.warn(
+                f"{tool.name} succeeded, and the state did not change. If it should have, make state= and reset= reach "
+                "the server's own data: they run in planfirst's process, and not in the server's.",
+                stacklevel=1,
+            )
+        removed = next((path for path in paths if path and _at(after, path) is None), None)
+        if removed and _at(after, removed[:-1]) == _at(self.expected, removed[:-1]):
+            warnings.warn(
+                f"An expected state leaves out {'.'.join(removed)}, which {tool.name} removed. What it leaves out is "
+                f'not compared. If that should be removed, write "{removed[-1]}": null.',
+                stacklevel=1,
+            )
 
 
 def writes_in(trace: Trace) -> list[ToolCall]:

@@ -2,15 +2,18 @@
 
 import inspect
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import Any, get_origin
 
 from pydantic import ValidationError
+from pydantic.fields import FieldInfo
 
-from planfirst.tools.signatures import InvalidArguments, NoContext, bad_input, no_context
+from planfirst.context import context_for, field_of_context, tool_context
+from planfirst.errors import Reason, RunStopped
+from planfirst.tools.signatures import FrameworkContext, InvalidArguments, bad_input
 from planfirst.toolspec import Arguments
 
 _CALL_ID = "planfirst"
@@ -21,6 +24,26 @@ class Adapted:
     schema: dict[str, Any]
     call: Callable[[Arguments], Any]  # plain or async
     code: Any  # the user's function or class behind it
+
+
+@dataclass(frozen=True)
+class _NoContext:
+    """A tool that never reads it works as usual."""
+
+    _tool: str
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return context_for(self._tool)
+
+    def __getitem__(self, name: str) -> Any:
+        return context_for(self._tool)
+
+
+def _context_or_stand_in(tool: str) -> Any:
+    context = tool_context.get()
+    return _NoContext(tool) if context is None else context
 
 
 def is_tool_object(value: object) -> bool:
@@ -57,36 +80,68 @@ def _langchain(tool: Any) -> Adapted:
         schema = tool.tool_call_schema
         schema = schema if isinstance(schema, dict) else schema.model_json_schema()
     inputs = tool.args_schema
-    injected = getattr(inputs, "model_fields", {}).keys() - schema.get("properties", {}).keys()
+    fields = getattr(inputs, "model_fields", {})
+    injected = {name: field for name, field in fields.items() if name not in schema.get("properties", {})}
 
-    def prepared(arguments: Arguments) -> Any:
+    def prepared(arguments: Arguments) -> tuple[Any, dict[str, Any]]:
+        """Its input, and its config."""
+        context = tool_context.get()
+        config = {"configurable": dict(context)} if isinstance(context, Mapping) else {}
+        if not injected:
+            return arguments, config
+        given = {name: value for name, value in arguments.items() if name not in injected}
+        given |= _injected_values(tool.name, injected, config)
         # Only a whole tool call brings an id to inject, but its result comes back already made into text.
-        return {"type": "tool_call", "name": tool.name, "id": _CALL_ID, "args": arguments} if injected else arguments
+        return {"type": "tool_call", "name": tool.name, "id": _CALL_ID, "args": given}, config
 
     def result(value: Any) -> Any:
         return value.content if type(value).__name__ == "ToolMessage" else value
 
     def blamed(error: ValidationError) -> Exception:
         is_about_arguments = error.title == getattr(inputs, "__name__", None)
-        if is_about_arguments and (lacking := [e["loc"][0] for e in error.errors() if {*e["loc"][:1]} & injected]):
-            return no_context(tool.name, str(lacking[0]))
+        if is_about_arguments and (wrong := [e for e in error.errors() if injected.keys() & e["loc"][:1]]):
+            return RunStopped(Reason.USER_CODE, f"{tool.name} cannot take its context: {wrong[0]['msg']}.")
         return bad_input(error) if is_about_arguments else error
 
     def call(arguments: Arguments) -> Any:
         try:
-            return result(tool.invoke(prepared(arguments)))
+            return result(tool.invoke(*prepared(arguments)))
         except ValidationError as error:
             raise blamed(error) from None
 
     async def call_async(arguments: Arguments) -> Any:
         try:
-            return result(await tool.ainvoke(prepared(arguments)))
+            return result(await tool.ainvoke(*prepared(arguments)))
         except ValidationError as error:
             raise blamed(error) from None
 
     function, coroutine = getattr(tool, "func", None), getattr(tool, "coroutine", None)
     is_async = function is None and "_arun" in vars(type(tool))
     return Adapted(schema, call_async if is_async else call, function or coroutine or type(tool))
+
+
+def _injected_values(tool: str, fields: Mapping[str, FieldInfo], config: dict[str, Any]) -> dict[str, Any]:
+    """A `ToolRuntime` holds the context, and any other injected argument is its field of that name."""
+    values = {}
+    for name, field in fields.items():
+        kind: Any = get_origin(field.annotation) or field.annotation
+        marks = [getattr(mark, "__name__", type(mark).__name__) for mark in field.metadata]
+        if getattr(kind, "__name__", "") == "ToolRuntime":
+            values[name] = kind(
+                state={},
+                context=_context_or_stand_in(tool),
+                config=config,
+                stream_writer=_ignore,
+                tool_call_id=_CALL_ID,
+                store=None,
+            )
+        elif "InjectedToolCallId" not in marks and (field.is_required() or name in config.get("configurable", ())):
+            values[name] = field_of_context(tool, name)
+    return values
+
+
+def _ignore(chunk: object) -> None:
+    pass
 
 
 def _agents_sdk(tool: Any) -> Adapted:
@@ -98,7 +153,7 @@ def _agents_sdk(tool: Any) -> Adapted:
     async def call(arguments: Arguments) -> Any:
         text = json.dumps(arguments)
         try:
-            return await invoke(context(NoContext(tool.name), tool_arguments=text), text)
+            return await invoke(context(_context_or_stand_in(tool.name), tool_arguments=text), text)
         except Exception as error:
             if type(error).__name__ == "ModelBehaviorError":
                 raise InvalidArguments(str(error).rstrip(".")) from None
@@ -121,7 +176,7 @@ def _pydantic_ai(tool: Any) -> Adapted:
             checked = tool.function_schema.validator.validate_python(arguments)
         except ValidationError as error:
             raise bad_input(error) from None
-        value = await tool.function_schema.call(checked, NoContext(tool.name))
+        value = await tool.function_schema.call(checked, FrameworkContext(tool.name))
         return value.return_value if type(value).__name__ == "ToolReturn" else value
 
     return Adapted(tool.function_schema.json_schema, call, tool.function)

@@ -13,7 +13,7 @@ from typing import Any, TypeVar, overload
 from planfirst.errors import BadToolInput, InputError
 from planfirst.secrecy import keep_secret_variables
 from planfirst.tools.frameworks import adapt, code_behind, is_tool_object, needs_approval
-from planfirst.tools.signatures import InvalidArguments, Signature, innermost, result_schema
+from planfirst.tools.signatures import InvalidArguments, Signature, context_parameters, innermost, result_schema
 from planfirst.toolspec import Arguments, Effects, Result, Tool, as_tool_name, without_booleans
 from planfirst.util.threads import awaitable, run_user_code
 from planfirst.util.values import as_text
@@ -28,6 +28,7 @@ class Declared:
     rpm: int | None = None
     state: Callable[[], object] | None = None
     idempotent: bool = False
+    needs_approval: bool = False
 
 
 @overload
@@ -38,6 +39,7 @@ def tool(
     read_only: bool = ...,
     stateful: bool = ...,
     idempotent: bool = ...,
+    needs_approval: bool = ...,
     reset: Callable[[], object] | None = ...,
     rpm: int | None = ...,
     state: Callable[[], object] | None = ...,
@@ -49,6 +51,7 @@ def tool(
     read_only: bool = False,
     stateful: bool = False,
     idempotent: bool = False,
+    needs_approval: bool = False,
     reset: Callable[[], object] | None = None,
     rpm: int | None = None,
     state: Callable[[], object] | None = None,
@@ -58,6 +61,7 @@ def tool(
     `read_only`: its results are pinned for the run, so that all agents see the same world.
     `stateful`: it writes; its calls keep their order, and `reset` undoes them between episodes.
     `idempotent`: it writes, but a second call with the same arguments changes nothing more, so it may be retried.
+    `needs_approval`: a shipped agent pauses before each call. It is taken to write, unless it is `read_only`.
     `rpm`: the most calls to make in a minute.
     `state`: a function that gives what the tool writes to. It is read and stored at the end of each episode.
     """
@@ -67,10 +71,11 @@ def tool(
         raise InputError("state= takes a function, and needs a reset= too, so that each episode starts alike.")
     if rpm is not None and rpm < 1:
         raise InputError(f"rpm={rpm} allows no call. Give 1 or more.")
-    effects: Effects = "read_only" if read_only else "stateful" if stateful or reset or idempotent else "unknown"
+    writes = stateful or reset or idempotent or needs_approval
+    effects: Effects = "read_only" if read_only else "stateful" if writes else "unknown"
 
     def declare(function: Function) -> Function:
-        vars(function)["_planfirst"] = Declared(effects, reset, rpm, state, idempotent)
+        vars(function)["_planfirst"] = Declared(effects, reset, rpm, state, idempotent, needs_approval)
         return function
 
     return declare if function is None else declare(function)
@@ -83,14 +88,20 @@ def python_tool(given: Any, name: str | None = None) -> Tool:
     adapted, name, behaviour = adapt(given), as_tool_name(given.name), declared(given)
     if getattr(given, "is_enabled", True) is False:
         raise InputError(f"The tool {name} is disabled. Enable it, or leave it out.")
-    if behaviour.effects == "unknown" and needs_approval(given):
-        behaviour = replace(behaviour, effects="stateful")
+    if inspect.isroutine(adapted.code) and context_parameters(adapted.code):
+        raise InputError(
+            f"{name} is another framework's tool, which would let the model write its planfirst.Context. "
+            "Give the plain function, or use that framework's own run context."
+        )
+    if needs_approval(given):
+        effects: Effects = "read_only" if behaviour.effects == "read_only" else "stateful"
+        behaviour = replace(behaviour, effects=effects, needs_approval=True)
 
     async def call(arguments: Arguments) -> Any:
         return await run_user_code(partial(adapted.call, arguments), name, _as_result)
 
     tool = _tool(name, given.description, without_booleans(adapted.schema), call, behaviour)
-    return replace(tool, returns=result_schema(adapted.code), needs_approval=needs_approval(given))
+    return replace(tool, returns=result_schema(adapted.code))
 
 
 def function_tool(function: Callable[..., Any], name: str | None = None) -> Tool:
@@ -174,6 +185,7 @@ def _tool(
         rpm=behaviour.rpm,
         built_in=False,
         idempotent=behaviour.idempotent,
+        needs_approval=behaviour.needs_approval,
     )
     return described
 

@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import tempfile
+from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -12,11 +13,12 @@ from urllib.parse import parse_qsl, urlsplit
 from planfirst.errors import InputError, Reason, RunStopped, ToolError, unknown
 from planfirst.schemas import as_one_object
 from planfirst.secrecy import keep_secret
-from planfirst.tools.served import as_result, check_arguments
+from planfirst.tools.served import Headers, as_result, check_arguments
 from planfirst.toolspec import Arguments, Effects, Result, Tool, as_tool_name, without_booleans
 from planfirst.util.background import BackgroundLoop
 from planfirst.util.extras import require_extra
 from planfirst.util.machine import split_command
+from planfirst.util.network import is_loopback
 from planfirst.util.tether import Tether
 from planfirst.util.text import plural
 from planfirst.util.unfinished import run_on
@@ -31,16 +33,28 @@ def mcp(
     url: str | None = None,
     only: tuple[str, ...] = (),
     env: tuple[str, ...] = (),
+    header: tuple[str, ...] = (),
+    header_env: tuple[str, ...] = (),
     token_env: str | None = None,
+    context_header: tuple[str, ...] = (),
 ) -> list[Tool]:
     """An MCP server's tools. env= names variables to pass to a command; token_env= the one with a URL's token."""
     require_extra("mcp", "--tools mcp")
     if (command is None) == (url is None):
         raise InputError('Write --tools "mcp:command=python server.py", or --tools mcp:url=URL.')
+    if command and (header or context_header):
+        raise InputError("Only an MCP server with a url= can be sent headers. Give a command variables, with env=.")
     for name in filter(None, (*env, token_env)):
         if name not in os.environ:
             raise InputError(f"The MCP server is to be given {name}, which is not set. Set it.")
-    server = _Server(command, url, {name: os.environ[name] for name in env}, token_env and os.environ[token_env])
+    for _, secret in parse_qsl(urlsplit(url or "").query):
+        keep_secret(secret)
+    logging.getLogger("mcp").addHandler(logging.NullHandler())
+    headers = Headers.read(header, header_env, token_env, context_header)
+    has_credentials = any(name.casefold() == "authorization" for name in headers.names)
+    if url and has_credentials and not (url.startswith("https:") or is_loopback(url)):
+        raise InputError(f"A token would reach {url} unencrypted. Give its https address.")
+    server = _Server(command, url, {name: os.environ[name] for name in env}, headers)
     try:
         listed = {tool.name: tool for tool in loop.run(server.list_tools())}
     except RunStopped as error:
@@ -56,15 +70,12 @@ def mcp(
 class _Server:
     """A call during which the server dies fails like any tool's. The next call starts it again."""
 
-    def __init__(self, command: str | None, url: str | None, env: dict[str, str], token: str | None) -> None:
-        self._command, self._url, self._env, self._token = command, url, env, token
+    def __init__(self, command: str | None, url: str | None, env: dict[str, str], headers: Headers) -> None:
+        self._command, self._url, self._env, self._headers = command, url, env, headers
         self._instructions = ""
         self._holder: asyncio.Task[None] | None = None
         self._ready: asyncio.Future[Any]
         self._unanswered = 0  # calls that it may still be working on
-        for secret in (token, *(value for _, value in parse_qsl(urlsplit(url or "").query))):
-            keep_secret(secret or "")
-        logging.getLogger("mcp").addHandler(logging.NullHandler())
 
     async def list_tools(self) -> list[Any]:
         client, tools, cursor = await self._client(), [], None
@@ -78,6 +89,8 @@ class _Server:
     def as_tool(self, listed: Any) -> Tool:
         async def run(arguments: Arguments) -> Result:
             check_arguments(tool, arguments)
+            if self._headers.from_context:
+                return await self._call_alone(listed.name, arguments, self._headers.for_call(tool.name))
             await self._client()  # outside the call, so that one that times out while the server starts is not made
             return await run_on(asyncio.get_running_loop(), self._call(listed.name, arguments))
 
@@ -105,6 +118,28 @@ class _Server:
     async def _check(self) -> str:
         return f"The MCP server {self._command or self._url} lists {plural(len(await self.list_tools()), 'tool')}."
 
+    async def _call_alone(self, name: str, arguments: Arguments, headers: dict[str, str]) -> Result:
+        """On a connection of its own, since a server may keep what it learns of a user in the session."""
+        server = _Server(None, self._url, {}, Headers(headers))
+
+        async def call() -> Result:
+            try:
+                return await server._call(name, arguments)
+            finally:
+                server._disconnect()
+
+        try:
+            await server._client()
+        except asyncio.CancelledError:
+            server._disconnect()
+            raise
+        return await run_on(asyncio.get_running_loop(), call())
+
+    def _disconnect(self) -> None:
+        if self._holder:
+            self._holder.cancel()
+        self._holder = None
+
     async def _call(self, name: str, arguments: Arguments) -> Result:
         from mcp import MCPError
         from mcp.types import CONNECTION_CLOSED
@@ -117,9 +152,8 @@ class _Server:
         except Exception as error:
             self._unanswered -= 1
             lost = not isinstance(error, MCPError) or error.code == CONNECTION_CLOSED or "session" in str(error).lower()
-            if lost and holder and holder is self._holder:
-                holder.cancel()
-                self._holder = None
+            if lost and holder is self._holder:
+                self._disconnect()
             raise ToolError(f"The MCP server failed: {error}") from error
         read = _read_result([_text_of(part) for part in result.content], result.structured_content)
         if result.is_error:
@@ -135,13 +169,12 @@ class _Server:
     async def _hold(self, ready: "asyncio.Future[Any]") -> None:
         """The SDK wants a connection opened and closed in one task, so this one keeps it until cancelled."""
         import mcp as sdk
-        from mcp.client.oauth import BearerAuth
         from mcp.client.stdio import stdio_client
 
         with tempfile.TemporaryFile("w+", errors="replace") as log, ExitStack() as held:
             try:
                 if self._url:
-                    client = sdk.Client(self._url, auth=BearerAuth(self._token) if self._token else None)
+                    client = sdk.Client(self._url, auth=_auth(self._url, self._headers.fixed))
                 else:
                     tether = held.enter_context(closing(Tether(split_command(self._command or ""))))
                     program, *arguments = tether.command
@@ -165,6 +198,22 @@ class _Server:
                         f"Cannot reach the MCP server {self._command or self._url} ({said}). Check that it starts."
                     )
                     ready.set_exception(RunStopped(Reason.TOOL_UNAVAILABLE, message))
+
+
+def _auth(url: str, headers: Mapping[str, str]) -> Any:
+    """The SDK takes headers in no other way."""
+    import httpx2
+
+    if not headers:
+        return None
+    own = httpx2.URL(url)
+
+    def add_headers(request: httpx2.Request) -> httpx2.Request:
+        if (request.url.scheme, request.url.netloc) == (own.scheme, own.netloc):
+            request.headers.update(headers)
+        return request
+
+    return httpx2.FunctionAuth(add_headers)
 
 
 def _read_result(texts: list[str], structured: Any) -> Result:

@@ -1,6 +1,7 @@
 """A function's parameters and result as JSON Schemas, and a model's arguments as a call to it."""
 
 import inspect
+import re
 import sys
 import typing
 import warnings
@@ -10,7 +11,7 @@ from copy import deepcopy
 from functools import partial
 from inspect import Parameter
 from types import SimpleNamespace, UnionType
-from typing import Annotated, Any, NoReturn, NotRequired, Required, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, NotRequired, Required, Union, get_args, get_origin, get_type_hints
 
 import typing_extensions
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, create_model
@@ -18,11 +19,14 @@ from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
 from planfirst.arguments import literal
+from planfirst.context import context_for, is_context, tool_context
 from planfirst.errors import BadToolInput, Reason, RunStopped
 from planfirst.toolspec import Arguments, without_booleans
 
-_CONTEXT_TYPES = ("RunContext", "RunContextWrapper", "ToolContext")  # what agent frameworks give a tool
+_CONTEXT_TYPES = ("RunContext", "RunContextWrapper", "ToolContext", "ToolRuntime")  # what agent frameworks give a tool
+_FRAMEWORKS = ("agents", "pydantic_ai", "langchain", "langgraph")
 _CATCH_ALL_NAMES = ("args", "kwargs", "kw", "kwds")
+_NAMES_CONTEXT = re.compile(r"\bContext\b")
 _DEEPEST_HINT = 4
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
@@ -31,24 +35,22 @@ class InvalidArguments(BadToolInput):
     """The call was never made. The agent is also shown how to write one."""
 
 
-class NoContext:
-    """Stands in for the context of an agent framework's run. A tool that never reads it works as usual."""
+class FrameworkContext:
+    """Stands in for an agent framework's run context, and holds the request's under the names that they use."""
 
     def __init__(self, tool: str) -> None:
         self._tool = tool
 
-    def __getattr__(self, name: str) -> NoReturn:
+    def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        raise no_context(self._tool, name)
-
-
-def no_context(tool: str, name: str) -> RunStopped:
-    return RunStopped(
-        Reason.USER_CODE,
-        f"{tool} reads `{name}` from its framework's run context, and planfirst has none to give it. "
-        "Wrap it in a function or a functools.partial that supplies one.",
-    )
+        if name in ("context", "deps"):
+            return context_for(self._tool)
+        raise RunStopped(
+            Reason.USER_CODE,
+            f"{self._tool} reads `{name}` from its framework's run context, and planfirst has none to give it. "
+            "Put that in the request's own context, or wrap the tool in a function that supplies it.",
+        )
 
 
 class Signature:
@@ -58,6 +60,7 @@ class Signature:
         self._name = name
         self._parameters = _open_parameters(function)
         self._hints = {p.name: _hint(p, innermost(function)) for p in self._parameters}
+        self._contexts = context_parameters(function)
         shown = [p for p in self._parameters if self._is_shown(p)]
         # Aliases, since a parameter may be named like an attribute of a pydantic model.
         self._fields = {p.name: f"field{index}" for index, p in enumerate(shown) if p.kind is not p.VAR_KEYWORD}
@@ -94,14 +97,13 @@ class Signature:
                 named[p.name] = values[p.name]
         return [*positional, *rest], named
 
-    def _is_context(self, p: Parameter) -> bool:
-        written = p.annotation if isinstance(p.annotation, str) else getattr(p.annotation, "__name__", "")
+    def _is_a_frameworks_context(self, p: Parameter) -> bool:
         hint = self._hints[p.name]
-        is_a_frameworks = hint is Any or getattr(hint, "__module__", "").partition(".")[0] in ("agents", "pydantic_ai")
-        return is_a_frameworks and written.partition("[")[0].rpartition(".")[2] in _CONTEXT_TYPES
+        is_a_frameworks = hint is Any or getattr(hint, "__module__", "").partition(".")[0] in _FRAMEWORKS
+        return is_a_frameworks and _written_type(p) in _CONTEXT_TYPES
 
     def _is_shown(self, p: Parameter) -> bool:
-        if self._is_context(p):
+        if p.name in self._contexts or self._is_a_frameworks_context(p):
             return False
         if p.kind in _VARIADIC:  # it may be there only to swallow what a framework passes
             says_nothing = self._hints[p.name] is Any and p.name.strip("_") in ("", *_CATCH_ALL_NAMES)
@@ -117,8 +119,11 @@ class Signature:
         return hint, Field(alias=p.name) if p.default is p.empty else Field(p.default, alias=p.name)
 
     def _value(self, p: Parameter, checked: BaseModel, given: Mapping[str, Any]) -> Any:
-        if self._is_context(p):
-            return NoContext(self._name)
+        if p.name in self._contexts:
+            is_optional = p.default is not p.empty
+            return p.default if is_optional and tool_context.get() is None else context_for(self._name)
+        if self._is_a_frameworks_context(p):
+            return FrameworkContext(self._name)
         if p.name not in self._fields:
             return () if p.kind is p.VAR_POSITIONAL else p.default
         if p.name not in given and p.default is not p.empty and not isinstance(p.default, FieldInfo):
@@ -148,6 +153,21 @@ def result_schema(function: Any) -> dict[str, Any] | None:
             return without_booleans(schema) or None
     except Exception:
         return None
+
+
+def context_parameters(function: Callable[..., Any]) -> list[str]:
+    """Those of the type `planfirst.Context`, even where its name is imported only for the type checker."""
+    hints = {p.name: (p, _hint(p, innermost(function))) for p in _open_parameters(function)}
+    return [
+        name
+        for name, (p, hint) in hints.items()
+        if is_context(hint) or (hint is Any and isinstance(p.annotation, str) and _NAMES_CONTEXT.search(p.annotation))
+    ]
+
+
+def _written_type(p: Parameter) -> str:
+    written = p.annotation if isinstance(p.annotation, str) else getattr(p.annotation, "__name__", "")
+    return written.partition("[")[0].rpartition(".")[2]
 
 
 def bad_input(error: ValidationError) -> InvalidArguments:

@@ -8,7 +8,19 @@ from itertools import islice, pairwise
 from networkx.utils import UnionFind
 
 from planfirst.traces.messages import Pool
-from planfirst.traces.record import Call, Conversation, History, Message, ModelSpan, Step, ToolCall, ToolSpan, Turn
+from planfirst.traces.record import (
+    Call,
+    Conversation,
+    History,
+    Message,
+    ModelSpan,
+    RequestSpan,
+    Step,
+    ToolCall,
+    ToolSpan,
+    Turn,
+    what_was_asked,
+)
 from planfirst.traces.spans import Calls
 
 _MOST_CANDIDATES = 64  # calls with the very same messages, among which a next call's own is sought
@@ -41,8 +53,18 @@ def join_conversations(calls: Calls, pool: Pool) -> list[Conversation]:
 
 def news_of(step: Step) -> list[Message]:
     """The messages that follow the last reply in its prompt."""
+    return _news_in(step.call.prompt.history)
+
+
+def asked_in(turn: Turn) -> list[str]:
+    """What the user said to begin it."""
+    news = _news_in(what_was_asked(turn).history)
+    return [message.text for message in news if message.role == "user" and message.text]
+
+
+def _news_in(whole: History | None) -> list[Message]:
     news = []
-    for history in step.call.prompt.history.backwards() if step.call.prompt.history else ():
+    for history in whole.backwards() if whole else ():
         if history.last.role == "assistant":
             break
         news.append(history.last)
@@ -55,6 +77,9 @@ def tool_waits(turn: Turn) -> list[float]:
         return [0.0] * len(turn)
     gaps = ((step.call.end, following.call.start) for step, following in pairwise(turn))
     waits = [max(0.0, start - end) if start and end else 0.0 for end, start in gaps]
+    if turn[0].call.request:  # a pause for approval is no tool's time, and a script's output may be the answer
+        in_tools = [sum(call.seconds or 0 for call in step.tool_calls) for step in turn]
+        return [*map(min, waits, in_tools), in_tools[-1]]
     return [*waits, 0.0]
 
 
@@ -159,10 +184,10 @@ def _in_order(steps: Iterable[Step]) -> list[Step]:
 def _split_turns(steps: Sequence[Step]) -> list[Turn]:
     """A turn goes on until a user speaks. Where no messages were recorded, a trace is taken for one turn."""
     turns: list[Turn] = []
-    open_turns: dict[Hashable, Turn] = {}  # by the last step, or by the trace
+    open_turns: dict[Hashable, Turn] = {}  # by the last step, the request or the trace
     for step in steps:
-        if step.call.prompt.history is None:
-            turn = open_turns.setdefault(step.call.trace or step, [])
+        if step.call.request or step.call.prompt.history is None:
+            turn = open_turns.setdefault(step.call.request or step.call.trace or step, [])
         else:
             turn = open_turns.pop(step.previous, []) if _follows_tool_calls(step) else []
             open_turns[step] = turn
@@ -182,6 +207,7 @@ def _follows_tool_calls(step: Step) -> bool:
 def _pair_tool_calls(steps: Sequence[Step], spans: Sequence[ToolSpan]) -> list[ToolCall]:
     """Fill in each step's tool calls, and give those that no step asked for."""
     next_steps = {step.previous: step for step in steps if step.previous}
+    spans = _pair_by_time(steps, spans)
     unpaired = dict.fromkeys(spans)
     by_id, by_name = defaultdict[str, deque[ToolSpan]](deque), defaultdict[str, deque[ToolSpan]](deque)
     for span in spans:
@@ -198,11 +224,30 @@ def _pair_tool_calls(steps: Sequence[Step], spans: Sequence[ToolSpan]) -> list[T
         return None
 
     for step in steps:
-        asked = _calls_asked_for(step, next_steps.get(step))
+        asked = () if step.call.request else _calls_asked_for(step, next_steps.get(step))
         results = results_of(asked, news_of(next_steps[step])) if asked and step in next_steps else {}
         for place, call in enumerate(asked):
             step.tool_calls.append(_tool_call(call, results.get(place), take_span(call)))
     return [_tool_call(Call("", span.name, span.arguments), None, span) for span in unpaired]
+
+
+def _pair_by_time(steps: Sequence[Step], spans: Sequence[ToolSpan]) -> list[ToolSpan]:
+    """A shipped agent may call tools in a plan or a script. Each call goes to the model call before it.
+
+    Gives the spans that are left.
+    """
+    by_request: dict[RequestSpan, list[Step]] = defaultdict(list)
+    for step in steps:
+        if step.call.request:
+            by_request[step.call.request].append(step)
+    left = []
+    for span in spans:
+        own = by_request[span.request] if span.request else []
+        if earlier := [step for step in own if (step.call.start or 0) <= (span.start or 0)]:
+            earlier[-1].tool_calls.append(_tool_call(Call(span.call_id, span.name, span.arguments), None, span))
+        else:
+            left.append(span)
+    return left
 
 
 def _calls_asked_for(step: Step, following: Step | None) -> tuple[Call, ...]:

@@ -95,6 +95,16 @@ class Span:
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
+class RequestSpan(Span):
+    """A request to a shipped agent of ours: what its user saw, whatever its architecture sent to the model."""
+
+    request_id: str  # one that paused has a span for each part
+    plans: bool
+    prompt: Prompt
+    reply: Message | None
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
 class ModelSpan(Span):
     model: str = ""
     prompt: Prompt
@@ -105,6 +115,12 @@ class ModelSpan(Span):
     is_kept_in_session: bool = False  # the server keeps the history, and the session's last call ends it
     inferred_from: History | None = None  # the whole conversation, in a log that has no record of each call
     is_inside_a_tool: bool = False  # it is a sub-agent's, so its time is part of that tool's
+    request: RequestSpan | None = None  # that it served
+
+    @property
+    def offered_tools(self) -> Toolset | None:
+        """A planner is told of them in words."""
+        return (self.request or self).prompt.tools
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
@@ -112,6 +128,7 @@ class ToolSpan(Span):
     call_id: str = ""
     arguments: str = ""
     result: str | None = None
+    request: RequestSpan | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -133,6 +150,11 @@ class Step:
 
 
 Turn = list[Step]  # what one agent did about one message
+
+
+def what_was_asked(turn: Turn) -> Prompt:
+    call = turn[0].call
+    return call.request.prompt if call.request else call.prompt
 
 
 @dataclass(slots=True)

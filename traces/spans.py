@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 
 from planfirst.messages import Usage
-from planfirst.traces.record import History, ModelSpan, Prompt, Span, ToolSpan
+from planfirst.traces.record import History, ModelSpan, Prompt, RequestSpan, Span, ToolSpan
 
 Key = tuple[str, str]  # a trace's id and a span's
 
@@ -31,6 +31,7 @@ def distinct_calls(spans: Sequence[Span]) -> Calls:
             by_id[span.trace, span.id] = _fill_in(richer, other)
     merged = [*by_id.values(), *without_id]
     outer = _nearest_calls_above(by_id)
+    _find_requests(by_id)
 
     models = [span for span in merged if isinstance(span, ModelSpan)]
     for span in models:
@@ -57,6 +58,16 @@ def _fill_in(span: Span, other: Span) -> Span:
         if span.usage and other.usage and span.usage.cached is None and other.usage.cached is not None:
             span.usage = other.usage
     return span
+
+
+def _find_requests(by_id: dict[Key, Span]) -> None:
+    """Give each call of a shipped agent its request. Of one that paused, the last part has the reply."""
+    parts = sorted((span for span in by_id.values() if isinstance(span, RequestSpan)), key=lambda span: span.start or 0)
+    last_parts = {part.request_id: part for part in parts}
+    for span in by_id.values() if parts else ():
+        parent = by_id.get((span.trace, span.parent))
+        if isinstance(parent, RequestSpan) and isinstance(span, ModelSpan | ToolSpan):
+            span.request, span.session = last_parts[parent.request_id], parent.session
 
 
 def _nearest_calls_above(by_id: dict[Key, Span]) -> dict[Span, Span]:

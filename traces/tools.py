@@ -16,11 +16,11 @@ def recorded_tools(conversations: Sequence[Conversation]) -> tuple[dict[str, Too
     """By their recorded names; and the names of those that had no definition, so that theirs is inferred."""
     definitions: dict[str, ToolDefinition] = {}
     steps = [step for conversation in conversations for step in conversation.steps]
-    for toolset in dict.fromkeys(step.call.prompt.tools for step in steps):
+    for toolset in dict.fromkeys(step.call.offered_tools for step in steps):
         definitions |= {each.name: each for each in toolset.definitions} if toolset else {}
     undefined: dict[str, list[Arguments]] = defaultdict(list)
     for step in steps:
-        for call in step.tool_calls if step.call.prompt.tools is None else ():
+        for call in step.tool_calls if step.call.offered_tools is None else ():
             if call.name not in definitions and isinstance(arguments := data_of(call.arguments), dict):
                 undefined[call.name].append(arguments)
     definitions |= {name: ToolDefinition(name, "", _schema_of(calls)) for name, calls in undefined.items()}

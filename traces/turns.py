@@ -13,9 +13,9 @@ from planfirst.tasks.suite import Task
 from planfirst.tasks.writes import says_it_failed
 from planfirst.toolspec import Tool
 from planfirst.traces import record
-from planfirst.traces.conversations import news_of, results_of, tool_waits, up_to_last_reply
+from planfirst.traces.conversations import asked_in, results_of, tool_waits, up_to_last_reply
 from planfirst.traces.failures import failure_of
-from planfirst.traces.record import Conversation, History, Step, Turn
+from planfirst.traces.record import Conversation, History, Step, Turn, what_was_asked
 from planfirst.traces.tokens import Tokens
 from planfirst.util.text import digest, scrub
 from planfirst.util.values import data_of
@@ -55,7 +55,7 @@ def read_turns(
             if obstacle := _why_not_replayable(turn, calls[place]):
                 left_out[obstacle] += 1
                 continue
-            prompt, question, reply = turn[0].call.prompt, _question_of(turn), _reply_of(turn)
+            prompt, question, reply = what_was_asked(turn), _question_of(turn), _reply_of(turn)
             history = _as_messages(up_to_last_reply(prompt.history))[examples.length if examples else 0 :]
             instructions = scrub(prompt.instructions.text) if prompt.instructions else ""
             if own_run:
@@ -80,7 +80,7 @@ def _why_not_replayable(turn: Turn, calls: Sequence[RecordedCall]) -> str:
         return "a sub-agent's"
     if not _question_of(turn):
         return "no message of the user's was recorded"
-    if len(turn) > 1 and not calls:
+    if len(turn) > 1 and not (calls or turn[0].call.request):
         return "its tools were called in text"
     if _reply_of(turn) is None and not any(call.writes for call in calls):
         return "it ends before any reply or write"
@@ -88,11 +88,11 @@ def _why_not_replayable(turn: Turn, calls: Sequence[RecordedCall]) -> str:
 
 
 def _question_of(turn: Turn) -> str:
-    return scrub("\n\n".join(message.text for message in news_of(turn[0]) if message.role == "user" and message.text))
+    return scrub("\n\n".join(asked_in(turn)))
 
 
 def _reply_of(turn: Turn) -> str | None:
-    reply = turn[-1].call.reply
+    reply = (turn[-1].call.request or turn[-1].call).reply
     return scrub(reply.text) if reply and reply.text and not reply.calls else None
 
 

@@ -13,7 +13,7 @@ NO_EVIDENCE = "No evidence found."
 # Chinese, Japanese and Korean: scripts in which a space does not mark the end of a word's stem.
 CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
 
-_QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’", "「": "」", "`": "`"}
+QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’", "「": "」", "`": "`"}
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _as_json = json.JSONEncoder(sort_keys=True, default=str).encode
 
@@ -36,7 +36,7 @@ def fold(text: str) -> str:
 def unquote(text: str) -> str:
     """Drop quotes that surround the whole text, but not those of `"a" or "b"`."""
     text = text.strip()
-    closing = _QUOTES.get(text[:1])
+    closing = QUOTES.get(text[:1])
     if closing is None or len(text) < 2 or text[-1] != closing:
         return text
     inner = text[1:-1]

@@ -4,19 +4,22 @@ import builtins
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, Self, cast, get_args
+from typing import Any, cast, get_args
 
 import pydantic_monty as monty
 
 from planfirst.arguments import from_python
 from planfirst.errors import TooLarge
-from planfirst.executors.calls import Call, Caller
-from planfirst.executors.python.process import MontyProcess, Waiting
+from planfirst.executors.calls import Caller
+from planfirst.executors.python.process import Finished, Session, Waiting
 from planfirst.executors.python.refusals import Refused
 from planfirst.executors.python.rewriting import Rewriter
+from planfirst.tool_caller import Call
 from planfirst.toolspec import Tool
 from planfirst.trace import ToolCall
 from planfirst.util.text import clipped, scrub, unquote
@@ -28,8 +31,9 @@ MOST_CALLS = 200
 MOST_AT_ONCE = 32
 MOST_PRINTED = 100_000  # characters
 
-_MOST_SUSPENSIONS = 50_000  # in a session. Each call is two, and each use of an undefined name is one
+_MOST_SUSPENSIONS = 50_000  # between two waits. Each use of an undefined name is one
 _NOT_FOR_TOOLS = ("NotImplementedError", "MemoryError", "RecursionError", "SystemExit")  # they speak of the interpreter
+_NOT_YET_KNOWN = ...  # a write's result in a rehearsal. Code can keep or print it, and fails if it looks inside
 _CLASS_NAME = re.compile(r"^\w+: ")
 
 
@@ -40,6 +44,7 @@ class Outcome:
     error: str | None = None
     calls: list[ToolCall] = field(default_factory=list)
     has_lost_variables: bool = False
+    after_refusal: list[Call] = field(default_factory=list)  # the known calls after the last that was declined
 
     def add_printed(self, stream: str, text: str) -> None:
         """One character more than is allowed, to show that there was more."""
@@ -49,6 +54,10 @@ class Outcome:
     @property
     def has_written(self) -> bool:
         return any(call.may_have_written for call in self.calls)
+
+    @property
+    def declined(self) -> list[ToolCall]:
+        return [call for call in self.calls if call.failure == "declined"]
 
     @property
     def output(self) -> str:
@@ -64,6 +73,9 @@ class _OverLimit(Exception):
     """The code cannot catch this."""
 
 
+_STOPS = (monty.MontyError, _OverLimit, TooLarge, ValueError, RecursionError)
+
+
 class Interpreter:
     """Variables last from one `run` to the next, unless a run passes a limit."""
 
@@ -73,13 +85,13 @@ class Interpreter:
         self._rewriter = Rewriter(self._episode.tools)
         self.may_write = self._rewriter.may_write
         self._readable = already_read  # characters that a loop would have read, had it made the same calls
-        self._session: MontyProcess | None = None
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *error: object) -> None:
-        await self._close()
+        limits: monty.ResourceLimits = {
+            "max_feed_duration_secs": MOST_SECONDS,
+            "max_memory": MOST_MEMORY,
+            "max_suspensions": _MOST_SUSPENSIONS,
+        }
+        tools = [f"{tool.python_name} = _pf_tool({tool.name!r})" for tool in self._episode.tools]
+        self._session = Session(limits, "\n".join([_prelude(), *tools]), self._episode.now)
 
     def as_read(self, text: str) -> str:
         """Code works on whole results, but a model reads no more of them than it would in a loop."""
@@ -93,42 +105,53 @@ class Interpreter:
             code = self._rewriter.rewrite(code)
         except Refused as refusal:
             return Outcome(error=f"None of the code was run: {refusal}")
-        outcome, session = Outcome(), self._session or await self._open()
+        outcome = Outcome()
         try:
-            outcome.value = await self._drive(session, code, dict(variables or {}), outcome)
+            outcome.value = await self._drive(code, dict(variables or {}), outcome)
         except (monty.MontySyntaxError, monty.MontyRuntimeError) as error:
             if not isinstance(error.exception(), SystemExit):  # by which code may end early
                 outcome.error, outcome.has_lost_variables = _explain(error, outcome)
-        except (monty.MontyError, _OverLimit, TooLarge, ValueError, RecursionError) as error:
+        except _STOPS as error:
             outcome.error, outcome.has_lost_variables = f"The code was stopped: {error}", True
+        if outcome.error:  # a refusal may have stopped it short of calls that were approved
+            outcome.calls += await self._caller.call_approved(outcome.after_refusal)
         if outcome.has_lost_variables:
-            await self._close()
+            self._session.forget_variables()
         if len(outcome.printed) > MOST_PRINTED and not outcome.error:
             outcome.error = f"The code may print at most {MOST_PRINTED:,} characters."
         outcome.printed = scrub(outcome.printed)
         outcome.error = outcome.error and self.as_read(scrub(outcome.error))
         return outcome
 
-    async def _open(self) -> MontyProcess:
-        limits: monty.ResourceLimits = {
-            "max_feed_duration_secs": MOST_SECONDS,
-            "max_memory": MOST_MEMORY,
-            "max_suspensions": _MOST_SUSPENSIONS,
-        }
-        tools = [f"{tool.python_name} = _pf_tool({tool.name!r})" for tool in self._episode.tools]
-        self._session = MontyProcess()
-        await self._session.open(limits, "\n".join([_prelude(), *tools]))
-        return self._session
+    async def foresee(self, code: str, variables: Mapping[str, Any]) -> list[Call]:
+        """The calls that this code would begin with. None is made."""
+        with suppress(Refused, *_STOPS):
+            state = await copy(self._session).start(self._rewriter.rewrite(code), dict(variables), _print_nothing)
+            return await self._rehearse(state, {}, [])
+        return []
 
-    async def _close(self) -> None:
-        session, self._session = self._session, None
-        if session:
-            await session.close()
+    async def _rehearse(self, state: Waiting | Finished, asked: Mapping[int, Call], made: list[int]) -> list[Call]:
+        """The calls that would follow those `made`, as far as no read and no write's result decides them."""
+        session, calls, known = copy(self._session), dict(asked), list[Call]()
+        with suppress(*_STOPS):
+            while isinstance(state, Waiting) and len(known) < MOST_CALLS:
+                calls |= {id: self._as_call(*given) for id, given in state.calls.items() if id not in calls}
+                for id in sorted(calls.keys() - made):
+                    if str(_NOT_YET_KNOWN) in str(calls[id]):
+                        return known
+                    known.append(calls[id])
+                tools = [self._episode.find_tool(name) for name, _ in calls.values()]
+                if not (tools and all(tool and tool.may_write for tool in tools)):
+                    break
+                stand_in: monty.ExternalSettledResult = {"return_value": _NOT_YET_KNOWN}
+                state = await session.resume(state, dict.fromkeys(calls, stand_in), _print_nothing)
+                calls, made = {}, []
+        return known
 
-    async def _drive(self, session: MontyProcess, code: str, variables: dict[str, Any], outcome: Outcome) -> Any:
+    async def _drive(self, code: str, variables: dict[str, Any], outcome: Outcome) -> Any:
         """Calls are made only when the code can go no further. So their order and timing are the same on a replay."""
         asked: dict[int, Call] = {}
-        state = await session.start(code, variables, outcome.add_printed)
+        state = await self._session.start(code, variables, outcome.add_printed)
         while isinstance(state, Waiting):
             asked |= {id: self._as_call(*arguments) for id, arguments in state.calls.items()}
             ids = sorted(asked)[:MOST_AT_ONCE]
@@ -136,10 +159,13 @@ class Interpreter:
                 raise _OverLimit("it waits for something that will never happen.")
             if len(outcome.calls) + len(asked) > MOST_CALLS:
                 raise _OverLimit(f"it may make at most {MOST_CALLS} tool calls.")
-            calls = await self._caller.call_all([asked.pop(id) for id in ids])
+            rest = partial(self._rehearse, state, dict(asked), ids)
+            calls = await self._caller.call_all([asked.pop(id) for id in ids], rest)
             outcome.calls += calls
+            outcome.after_refusal = await rest() if any(call.failure == "declined" for call in calls) else []
             self._readable += sum(len(call.text) + len(", ") for call in calls)
-            state = await session.resume({id: self._result(call) for id, call in zip(ids, calls, strict=True)})
+            results = {id: self._result(call) for id, call in zip(ids, calls, strict=True)}
+            state = await self._session.resume(state, results, outcome.add_printed)
         return state.value
 
     def _as_call(self, args: list[Any], named: dict[str, Any]) -> Call:
@@ -168,6 +194,10 @@ class Interpreter:
         if tool and tool.needs == "episode" and not isinstance(call.data, str):  # the worker's words are text
             return {"return_value": call.text}
         return {"return_value": call.data}
+
+
+def _print_nothing(stream: str, text: str) -> None:
+    pass
 
 
 @cache

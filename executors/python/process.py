@@ -1,26 +1,37 @@
-"""A session of the sandboxed interpreter, pydantic-monty, which runs in a process of its own.
+"""A session of the sandboxed interpreter, pydantic-monty.
+
+Code has a process only while it computes. While it waits for a tool or a model, it is a dump. So few processes serve
+any number of requests, and a script can be tried out from where it stands.
 
 It is driven from a thread, through the blocking API. The async one calls into Python from native threads that cannot be
 stopped, and they abort a program that is ending.
 """
 
+import asyncio
 import json
 import os
 import signal
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import pydantic_monty as monty
 
 from planfirst.errors import TooLarge
 from planfirst.util.text import scrub
-from planfirst.util.threads import OwnThread
+from planfirst.util.threads import start_thread
 from planfirst.util.values import LARGEST_VALUE, as_plain
 
+MOST_PROCESSES = 8
+
 _HOST = "_pf_host"
+_free_processes = threading.BoundedSemaphore(MOST_PROCESSES)
+
+Printer = Callable[[str, str], None]  # takes the name of a stream, and text
 
 
 @dataclass(frozen=True)
@@ -28,6 +39,7 @@ class Waiting:
     """The code can go no further without the results of its calls."""
 
     calls: dict[int, tuple[list[Any], dict[str, Any]]]  # the new ones' arguments, by id
+    dump: bytes
 
 
 @dataclass(frozen=True)
@@ -35,62 +47,89 @@ class Finished:
     value: Any  # of its last line, as JSON values
 
 
-class MontyProcess:
-    def __init__(self) -> None:
-        self._thread = OwnThread()
-        self._held = ExitStack()
-        self._pid: int | None = None
-        self._is_working = False
+@dataclass
+class _Job:
+    pid: int | None = None  # while it has a process
+    is_cancelled: bool = False
 
-    async def open(self, limits: monty.ResourceLimits, prelude: str) -> None:
-        def start_process() -> None:
-            pool = self._held.enter_context(monty.Monty(min_processes=0, max_processes=1))
-            checkout = pool.checkout(limits=limits, os_policy={"sleep": "zero", "random_start": {"seed": 0}})
-            self._session = self._held.enter_context(checkout)
-            self._session.feed_run(prelude)
-            self._pid = self._session.worker_pid
-
-        await self._thread.run(start_process)
-
-    async def start(
-        self, code: str, variables: dict[str, Any], on_print: Callable[[str, str], None]
-    ) -> Waiting | Finished:
-        return await self._advance(lambda: self._session.feed_start(code, inputs=variables, print_callback=on_print))
-
-    async def resume(self, results: dict[int, monty.ExternalSettledResult]) -> Waiting | Finished:
-        return await self._advance(lambda: self._waiting.resume(results))
-
-    async def close(self) -> None:
-        if self._is_working and self._pid:  # its caller was cancelled, and should not wait for a long computation
+    def cancel(self) -> None:
+        """Its caller should not wait for a long computation, and nor should those next in line."""
+        self.is_cancelled = True
+        if pid := self.pid:
             with suppress(ProcessLookupError):
-                os.kill(self._pid, signal.SIGTERM)
+                os.kill(pid, signal.SIGTERM)
+
+
+@dataclass
+class Session:
+    limits: monty.ResourceLimits
+    prelude: str
+    now: datetime | None  # at which the code's clock stands still
+    _variables: bytes = b""  # as the last piece of code left them
+
+    async def start(self, code: str, variables: dict[str, Any], on_print: Printer) -> Waiting | Finished:
+        def step(session: monty.MontySession) -> monty.SyncSnapshot:
+            if self._variables:
+                session.load_session(self._variables)
+            else:
+                session.feed_run(self.prelude)
+            return session.feed_start(code, inputs=variables, print_callback=on_print)
+
+        return await self._advance(step)
+
+    async def resume(
+        self, waiting: Waiting, results: dict[int, monty.ExternalSettledResult], on_print: Printer
+    ) -> Waiting | Finished:
+        def step(session: monty.MontySession) -> monty.SyncSnapshot:
+            snapshot = session.load_snapshot(waiting.dump, print_callback=on_print)
+            assert isinstance(snapshot, monty.FutureSnapshot)
+            return snapshot.resume(results)
+
+        return await self._advance(step)
+
+    def forget_variables(self) -> None:
+        self._variables = b""
+
+    async def _advance(self, step: Callable[[monty.MontySession], monty.SyncSnapshot]) -> Waiting | Finished:
+        job = _Job()
         try:
-            await self._thread.run(self._held.close)
-        finally:
-            self._thread.close(lambda: None)
+            return await asyncio.wrap_future(start_thread(lambda: self._in_a_process(step, job)))
+        except asyncio.CancelledError:
+            job.cancel()
+            raise
 
-    async def _advance(self, step: Callable[[], monty.SyncSnapshot]) -> Waiting | Finished:
-        def work() -> Waiting | Finished:
-            self._is_working = True
+    def _in_a_process(self, step: Callable[[monty.MontySession], monty.SyncSnapshot], job: _Job) -> Waiting | Finished:
+        policy: monty.OSPolicy = {"sleep": "zero", "random_start": {"seed": 0}, "datetime": self.now or "system"}
+        with (
+            _free_processes,
+            monty.Monty(min_processes=0, max_processes=1) as pool,
+            pool.checkout(limits=self.limits, os_policy=policy) as session,
+        ):
+            job.pid = session.worker_pid
             try:
-                return self._run_until_blocked(step())
+                state = Finished(None) if job.is_cancelled else _run_until_blocked(step(session))
+            except (monty.MontySyntaxError, monty.MontyRuntimeError):
+                with suppress(monty.MontyError):  # past a limit, they are lost anyway
+                    self._variables = session.dump()
+                raise
             finally:
-                self._is_working = False
+                job.pid = None
+            if isinstance(state, Finished):
+                self._variables = session.dump()
+            return state
 
-        return await self._thread.run(work)
 
-    def _run_until_blocked(self, state: monty.SyncSnapshot) -> Waiting | Finished:
-        calls: dict[int, Any] = {}
-        while not isinstance(state, monty.MontyComplete):
-            if isinstance(state, monty.FutureSnapshot):
-                self._waiting = state
-                return Waiting(calls)
-            if isinstance(state, monty.FunctionSnapshot) and state.function_name == _HOST:
-                calls[state.call_id] = tuple(_as_json_values([state.args, state.kwargs]))
-                state = state.resume({"future": ...})
-            else:  # an undefined name, a file or the like: with nothing to offer, this raises in the code
-                state = state.resume_auto()
-        return Finished(_as_json_values(state.output))
+def _run_until_blocked(state: monty.SyncSnapshot) -> Waiting | Finished:
+    calls: dict[int, Any] = {}
+    while not isinstance(state, monty.MontyComplete):
+        if isinstance(state, monty.FutureSnapshot):
+            return Waiting(calls, state.dump())
+        if isinstance(state, monty.FunctionSnapshot) and state.function_name == _HOST:
+            calls[state.call_id] = tuple(_as_json_values([state.args, state.kwargs]))
+            state = state.resume({"future": ...})
+        else:  # an undefined name, a file or the like: with nothing to offer, this raises in the code
+            state = state.resume_auto()
+    return Finished(_as_json_values(state.output))
 
 
 def _as_json_values(value: Any) -> Any:

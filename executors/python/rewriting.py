@@ -50,6 +50,7 @@ class Rewriter:
         if names.may_write:
             _expose_gaps(tree, names)
         _Fields().visit(tree)
+        _declare_shadowed_builtins(tree)
         return ast.unparse(ast.fix_missing_locations(tree))
 
 
@@ -117,6 +118,13 @@ class _Fields(ast.NodeTransformer):
                 node.func = ast.Attribute(node.func, method, ast.Load())
                 return node
         return self.generic_visit(node)
+
+
+def _declare_shadowed_builtins(script: ast.Module) -> None:
+    """In `[f(id) for id in ids]` the interpreter would pass the built-in `id`, unless a global has that name."""
+    stored = {node.id for node in ast.walk(script) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    for name in sorted(stored.intersection(dir(builtins))):
+        script.body[:0] = ast.parse(f"try: {name} = {name}\nexcept NameError: pass").body
 
 
 def _expose_gaps(script: ast.Module, names: Names) -> None:

@@ -67,6 +67,7 @@ class CodeStyle:
         if outcome.error:
             self.episode.note("script_failed", outcome.error)
             lines.append(outcome.error)
+        lines += [call.text for call in outcome.declined if call.text not in "".join(lines)]  # it may have been caught
         if outcome.error and outcome.has_written:  # the model will most likely send the same script, mended
             lines.append(self.episode.with_standing_writes(""))
             self.episode.begin_attempt()

@@ -220,6 +220,12 @@ COLUMNS = (
         "Its costs are then null, and its tokens only those that were seen",
         lambda e: True,  # until the loader has seen all of the agent's episodes
     ),
+    Column(
+        "approvals",
+        "int64",
+        "The times that it would have [paused for approval](shipping.md#ask-before-a-write)",
+        lambda e: e.notes.count("approval"),
+    ),
     Column("turns", "int64", "The user's messages, 1 for a question", lambda e: e.turns),
     Column(
         "user_tokens",

@@ -80,5 +80,5 @@ def examine(traces: Traces, price: str | None, other_price: Price | None) -> Fin
         faults=imitating_faults(tools),
         dependencies=summarise_dependencies(turns),
         savings=savings,
-        advice=advise(savings, totals.turns, has_content=traffic.has_content),
+        advice=advise(savings, traffic),
     )

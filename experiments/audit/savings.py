@@ -13,7 +13,7 @@ from planfirst.models.caching import cache_rules
 from planfirst.models.prices import Price
 
 Change = Literal["parallel", "plan", "script", "cache", "tools", "results", "model"]
-Action = Literal["try", "measure", "keep", "record_content", "record_more"]
+Action = Literal["try", "measure", "keep", "record_content", "record_more", "compare"]
 
 SWITCHES: tuple[Change, ...] = ("plan", "script")
 WORTH_A_SWITCH = 0.25  # of the cost. Less would not repay a rewrite
@@ -90,6 +90,8 @@ def forecast_savings(
 
 def _forecasts(traffic: Traffic, unused: Collection[str]) -> Iterator[tuple[Change, Callable[[Tally], None]]]:
     """Two for each change, one for each end of its range."""
+    if traffic.is_planned:
+        return
     shapes = shape_sizes(traffic)
     if traffic.has_content or any(len(turn) > 1 for turn, _ in traffic.turns):
         for assumed in (AT_WORST, AT_BEST):
@@ -108,16 +110,18 @@ def _forecasts(traffic: Traffic, unused: Collection[str]) -> Iterator[tuple[Chan
         yield "results", partial(adjustments.hide_old_results, kept=kept)
 
 
-def advise(savings: Sequence[Saving], turns: int, *, has_content: bool) -> Advice:
+def advise(savings: Sequence[Saving], traffic: Traffic) -> Advice:
     """By the low end of each range. A switch must save more than any change that keeps the loop."""
+    if traffic.is_planned:
+        return Advice("compare" if traffic.has_content else "record_content", "plan", None)
     switches = [saving for saving in savings if saving.change in SWITCHES]
-    if not (has_content and switches):
+    if not (traffic.has_content and switches):
         return Advice("record_content", "plan", max((saving.share.high for saving in switches), default=None))
     surest = max(switches, key=lambda saving: saving.share.low)
     highest = max(switches, key=lambda saving: saving.share.high)
     ceiling = highest.share.high
     fix = max((each for each in savings if each not in switches), key=lambda each: each.share.low, default=None)
-    if turns < FEWEST_TURNS:
+    if len(traffic.turns) < FEWEST_TURNS:
         return Advice("record_more", highest.change, ceiling)
     if surest.share.low >= max(WORTH_A_SWITCH, fix.share.low if fix else 0):
         return Advice("try", surest.change, ceiling)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import networkx as nx
 
-from planfirst.traces.conversations import news_of
+from planfirst.traces.conversations import asked_in
 from planfirst.traces.dependencies import KINDS, Kind, dependency_graph
 from planfirst.traces.record import ToolCall, Turn
 from planfirst.util.text import clipped, scrub
@@ -110,7 +110,7 @@ def _shape(levels: Levels, count: int, turn: Turn, nodes: list[Node]) -> Shape:
         )
         for node in nodes[:_MOST_CALLS_SHOWN]
     ]
-    asked = [message.text for message in news_of(turn[0]) if message.role == "user"]
+    asked = asked_in(turn)
     return Shape(levels, count, _excerpt(asked[-1]) if asked else "", example)
 
 

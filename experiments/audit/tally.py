@@ -44,6 +44,11 @@ class Traffic:
             possible[step.call.model] += round(self.reusable[step])
         return {model: min(1.0, read[model] / max(1, possible[model])) for model in self.prices}
 
+    @property
+    def is_planned(self) -> bool:
+        """Whether a shipped agent that plans first made it. Our forecasts start from a loop."""
+        return any(step.call.request and step.call.request.plans for step in self.tokens)
+
     def own_hit_rates(self) -> dict[Step, float]:
         """For each call. Hits fall unevenly, so its model's rate stands in only where it had nothing to reuse."""
         of_model = self.hit_rates()

@@ -215,8 +215,10 @@ def savings_table(found: Findings, *, with_assumptions: bool) -> Table:
 
 def advice(found: Findings) -> str:
     chosen = found.advice
+    if chosen.action == "compare":
+        return "This agent plans first already, so no switch is forecast. Replay its traffic to compare others with it."
     if chosen.ceiling is None:
-        return "Record the messages, and audit again: these traces do not show which calls belong together."
+        return "Record the messages, and audit again: from these traces, no change can be forecast."
     saving = next(saving for saving in found.savings if saving.change == chosen.change)
     change = f"{found.price_as}" if chosen.change == "model" else CHANGES[chosen.change]
     of = f"of the {_measure(found)}"

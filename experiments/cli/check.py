@@ -16,6 +16,7 @@ from planfirst.experiments.runner.comparison import comparing
 from planfirst.experiments.runner.trying import try_experiment
 from planfirst.experiments.setup.forecast import FirstRequest
 from planfirst.experiments.setup.settings import Settings
+from planfirst.faults.spec import read_fault
 from planfirst.messages import Request
 from planfirst.models.apis.server import Server
 from planfirst.models.check import Finding, ModelCheck
@@ -38,6 +39,8 @@ _STYLES = {"ok": "green", "warning": "yellow", "failed": "red"}
 
 
 def check_command(file: Path | None, **given: Any) -> int:
+    for label in gather_settings(given, file).faults:  # they are not tried, but a misspelt one is named
+        read_fault(label)
     settings = gather_settings({**given, **_ONCE}, file)
     if not (file or given.keys() & _OF_AN_EXPERIMENT):
         return 0 if _check_models(settings) else 1

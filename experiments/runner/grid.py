@@ -3,11 +3,13 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from typing import TypeVar
 
+from planfirst.context import ToolsInContext
 from planfirst.conversation import Conversation
 from planfirst.episode import Episode, User
 from planfirst.errors import AgentRefused, ModelError
@@ -31,6 +33,7 @@ from planfirst.tasks.states import StateReader, state_reader
 from planfirst.tasks.suite import NO_WORLD, Task, World
 from planfirst.tasks.users import SimulatedUser, saying_once, scripted
 from planfirst.tasks.writes import WatchState
+from planfirst.tool_wrappers import ToolBackend
 from planfirst.toolbox import Toolbox
 from planfirst.trace import Trace
 from planfirst.util.gathering import gather_or_cancel
@@ -166,8 +169,9 @@ def _toolbox(
 ) -> Toolbox:
     agent, settings = experiment.agents[cell.agent], experiment.settings
     limits = {each.definition.limits.observation_limit for each in experiment.agents.values()}
+    backend: ToolBackend = JournalledTools(run, cell) if any(tool.writes_for_good for tool in agent.tools) else run
     return agent.toolbox(
-        JournalledTools(run, cell) if any(tool.writes_for_good for tool in agent.tools) else run,
+        backend if task.tool_context is None else ToolsInContext(backend, deepcopy(task.tool_context)),
         world.tools,
         experiment.faults[cell.fault].for_episode(settings.seed, task.id, cell.repeat),
         pins_whole=limits != {settings.observation_limit} or "observation_limit" in read_axes(settings.vary),

@@ -1,5 +1,6 @@
 """Try an experiment's tools, and each of its agents on one task."""
 
+import re
 import shlex
 from collections.abc import Callable
 from functools import partial
@@ -12,10 +13,12 @@ from planfirst.experiments.runner.session import Session
 from planfirst.experiments.setup.experiment import Experiment
 from planfirst.experiments.storage.records import Record
 from planfirst.models.check import Finding, Outcome
+from planfirst.shared_state import reset_tools
 from planfirst.util.text import clipped, plural
 
 # With any other status, the set-up is at fault, and not the model's skill.
 _ITS_OWN_FAILURES = ("step_limit", "format_error", "script_error")
+_IS_NOT_LET_IN = re.compile(r"^Error: HTTP 40[13]\b")
 
 
 def try_experiment(experiment: Experiment, session: Session, report: Callable[[Finding], None]) -> None:
@@ -35,6 +38,7 @@ def try_experiment(experiment: Experiment, session: Session, report: Callable[[F
                 await runner.run([cell])
             except RunStopped as stopped:
                 report(Finding(subject, "failed", f"{stopped}{_remedy(stopped, experiment)}"))
+        await reset_tools(experiment.tools)
 
     def judge(subject: str, record: Record) -> None:
         report(Finding(subject, *_judge(record, experiment)))
@@ -58,6 +62,7 @@ def _judge(record: Record, experiment: Experiment) -> tuple[Outcome, str]:
     if experiment.agents[record.cell.agent].config.external and (trace.notes("unmetered") or not trace.model_calls):
         return "failed", "Its model calls did not all come to the proxy. Let its client read OPENAI_BASE_URL."
     if failure := next((call for call in trace.tool_calls if call.failure == "real"), None):
-        return "warning", f"It answered, but {failure.tool} failed: {clipped(failure.text, 200)}"
+        outcome = "failed" if _IS_NOT_LET_IN.search(failure.text) else "warning"
+        return outcome, f"It answered, but {failure.tool} failed: {clipped(failure.text, 200)}"
     scored = "got no score" if score is None else f"scored {score:g}"
     return "ok", f"It answered task {record.cell.task_id} with {calls}, and {scored}."

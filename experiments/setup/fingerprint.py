@@ -41,6 +41,8 @@ def fingerprint_of(experiment: Experiment) -> Fingerprint:
     }
     if experiment.recordings:
         fingerprint[Aspect.SETTING]["read_only"] = sorted(t.name for t in suite.world_tools if not t.may_write)
+    if settings.approve:
+        fingerprint[Aspect.SETTING]["approve"] = sorted(settings.approve)
     if settings.user_model:
         fingerprint[Aspect.SETTING] |= {"user_model": settings.user_model, "max_turns": settings.max_turns}
     of_the_run = {

@@ -13,6 +13,7 @@ from planfirst.episode import Episode
 from planfirst.errors import Reason, RunStopped
 from planfirst.experiments.setup.experiment import Experiment, question_of
 from planfirst.experiments.storage.records import Cell
+from planfirst.hooks import CallStart
 from planfirst.messages import LineListener, Reply, Request
 from planfirst.models.prices import Price
 from planfirst.playing import play
@@ -35,7 +36,14 @@ class FirstRequest:
 
     request = Request(())
 
-    async def complete(self, model: str, request: Request, occurrence: int, on_line: LineListener | None) -> Reply:
+    async def complete(
+        self,
+        model: str,
+        request: Request,
+        occurrence: int,
+        on_line: LineListener | None,
+        start: CallStart | None = None,
+    ) -> Reply:
         self.request = request
         raise RunStopped(Reason.CLOSED)
 

@@ -153,7 +153,7 @@ class Recordings:
     async def _world(self, task: Task) -> AsyncIterator[World]:
         turn = self._turns[task.id]
         offered: dict[str, Tool] = {}
-        for toolset in dict.fromkeys(step.call.prompt.tools for step in turn.steps):
+        for toolset in dict.fromkeys(step.call.offered_tools for step in turn.steps):
             if toolset is None:
                 offered |= {name: self._tools[name] for name in self.undefined_tools if name}
             for definition in toolset.definitions if toolset else ():

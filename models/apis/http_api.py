@@ -14,7 +14,7 @@ from planfirst.errors import Reason
 from planfirst.messages import Finish, LineListener, Reply, Request, Usage
 from planfirst.models.apis.completion import Completion, read_native_call
 from planfirst.models.apis.forwarding import ReplyRecorder, forwarded_body
-from planfirst.models.apis.lines import LineTimer
+from planfirst.models.apis.lines import LineTimer, TextReporter
 from planfirst.models.apis.transport import connection_failure
 from planfirst.models.apis.wire_request import WireRequest, wire_request
 from planfirst.models.failures import Failure, classify
@@ -60,6 +60,7 @@ class HttpApi(ABC):
     async def send(self, request: Request, quirks: ServerQuirks, on_line: LineListener | None) -> Reply:
         wire = wire_request(request, self._model, self.address.name, quirks)
         completion, lines = self.new_completion(wire), LineTimer(on_line)
+        reporters = (lines, TextReporter(request.on_text))
         if request.forwarded:
             body = forwarded_body(request.forwarded, self._model, self.address.name, quirks)
             recorder = ReplyRecorder(request.forwarded, body)
@@ -68,7 +69,7 @@ class HttpApi(ABC):
         try:
             async with asyncio.timeout(self._model.request_timeout):
                 response = await self.post(body, _headers_of(request))
-                await self._read_into(completion, response, lines, recorder, streamed=bool(body.get("stream")))
+                await self._read_into(completion, response, reporters, recorder, streamed=bool(body.get("stream")))
             if completion.is_empty or str(completion.finish_reason).lower() in _BROKEN_OFF:
                 message = "The server's reply holds no whole completion."
                 raise Failure(Reason.SERVER_ERROR, message, possibly_billed=True, is_not_an_api=completion.is_empty)
@@ -89,7 +90,7 @@ class HttpApi(ABC):
         self,
         completion: Completion,
         response: httpx2.Response,
-        lines: LineTimer,
+        reporters: tuple[LineTimer, TextReporter],
         recorder: ReplyRecorder | None,
         *,
         streamed: bool,
@@ -105,7 +106,8 @@ class HttpApi(ABC):
                 if recorder:  # first, since reading an event may change it
                     recorder.add_event(_as_object(event))
                 completion.add(_as_object(event))
-                lines.report_new(completion)
+                for reporter in reporters:
+                    reporter.report_new(completion)
         if not completion.finish_reason:
             raise ValueError("the stream broke off")
 

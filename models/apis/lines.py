@@ -1,6 +1,6 @@
-"""Pass on a streamed reply line by line."""
+"""Pass on a streamed reply line by line, or as its text grows."""
 
-from planfirst.messages import LineListener
+from planfirst.messages import LineListener, TextListener
 from planfirst.models.apis.completion import Completion
 from planfirst.util.stopwatch import Stopwatch
 
@@ -39,3 +39,16 @@ class LineTimer:
     def times_in(self, text: str) -> tuple[float, ...]:
         # Reasoning with no opening tag looks like text until it closes. Its lines are not the reply's.
         return tuple(self._seconds) if text.startswith("\n".join(self._lines)) else ()
+
+
+class TextReporter:
+    def __init__(self, on_text: TextListener | None) -> None:
+        self._on_text = on_text
+        self._reported = 0
+
+    def report_new(self, completion: Completion) -> None:
+        # Each look reads the whole reply again, so a long one is looked at less often.
+        if self._on_text and completion.size > self._reported * 1.001:
+            self._reported = completion.size
+            text, reasoning = completion.split()
+            self._on_text(text, bool(reasoning) or completion.has_unmarked_reasoning)

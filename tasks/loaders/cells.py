@@ -59,16 +59,27 @@ def _rubric(cell: Any) -> str:
 
 
 def read_expected_state(cell: Any) -> Any:
+    return _read_json(cell, "expected state", '{"orders": {"O1000": "refunded"}}')
+
+
+def read_tool_context(cell: Any) -> Any:
+    """Anything but an object or a list stays text, since an id such as 007 is no number."""
+    if is_nested(cell) or cell_text(cell).startswith(("{", "[")):
+        return _read_json(cell, "tool context", '{"user_id": "ada"}')
+    return read_text(cell, "tool context") or None
+
+
+def _read_json(cell: Any, role: str, example: str) -> Any:
     if is_nested(cell):
         return as_json_values(cell)
-    if not (text := read_text(cell, "expected state")):
+    if not (text := read_text(cell, role)):
         return None
-    state = literal(text)
-    if isinstance(state, str):
-        state = literal(straight_quotes(text))
-    if isinstance(state, str) and text.startswith(("{", "[")):
-        raise ValueError('the expected state is not valid JSON. Write it like {"orders": {"O1000": "refunded"}}.')
-    return state
+    value = literal(text)
+    if isinstance(value, str):
+        value = literal(straight_quotes(text))
+    if isinstance(value, str) and text.startswith(("{", "[")):
+        raise ValueError(f"the {role} is not valid JSON. Write it like {example}.")
+    return value
 
 
 def parsed(cell: Any) -> Any:

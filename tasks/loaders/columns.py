@@ -45,11 +45,12 @@ USUAL_NAMES = {
     "turns": ("turns|user turns|user messages",),
     "user": ("user scenario|simulated user", "user"),
     "scored_on": ("scored on",),
+    "tool_context": ("tool context",),
 }
 _INPUT_ROLES = ("question", "choices", "history", "turns", "user")
 _ASKING_ROLES = ("question", "turns", "user")  # a task needs one of these
 _OF_SOME_TASKS = ("choices", "history", "turns", "user")
-_TAKE_AN_OBJECT = ("must_call", "must_not_call", "may_call", "expected_state", "choices", "history")
+_TAKE_AN_OBJECT = ("must_call", "must_not_call", "may_call", "expected_state", "choices", "history", "tool_context")
 _MAY_HOLD_JSON = ("inputs", "outputs", "referenceoutputs", "metadata")
 # What other tools put round the fields of a task, as in `inputs.question` or `output_answer`.
 _ROUND_INPUTS = re.compile(r"(?:inputs?|item|vars|question)\.|inputs?[_ ]", re.I)
@@ -122,7 +123,7 @@ class Columns:
             )
         top_level = [name for name in others if "." not in name]
         # To guess could score against a model's old output; to go on would pay for a run with no scores.
-        is_scored = roles.keys() - {"id", "scored_on", "may_call", *_INPUT_ROLES} or ASSERTIONS in names
+        is_scored = roles.keys() - {"id", "scored_on", "may_call", "tool_context", *_INPUT_ROLES} or ASSERTIONS in names
         if not is_scored and "answer" not in self.chosen and (like := _resembling("answer", top_level)):
             raise InputError(
                 f"{self.source} has no answer column. If it is {like!r}, write {self.naming('answer', like)}. "

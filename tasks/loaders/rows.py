@@ -8,7 +8,15 @@ from typing import Any
 
 from planfirst.chats import ASSISTANT, SYSTEM, USER, with_earlier_turns
 from planfirst.errors import InputError
-from planfirst.tasks.loaders.cells import is_blank, is_nested, parsed, read_expected_state, read_text, scoring_fields
+from planfirst.tasks.loaders.cells import (
+    is_blank,
+    is_nested,
+    parsed,
+    read_expected_state,
+    read_text,
+    read_tool_context,
+    scoring_fields,
+)
 from planfirst.tasks.loaders.chats import before_question, read_chat, read_history
 from planfirst.tasks.loaders.choices import Choices, read_choices
 from planfirst.tasks.loaders.columns import Columns, lettered_columns, plain_name
@@ -119,6 +127,7 @@ def _row(place: str, fields: dict[str, Any], roles: Mapping[str, str], columns: 
         expected_state=state,
         assertions=assertions,
         dialogue=dialogue,
+        tool_context=read_tool_context(by_role.get("tool_context")),
     )
     unused = tuple(name for name, cell in fields.items() if name not in used and not is_blank(cell))
     filled = {name: role for name, role in used.items() if not is_blank(fields[name])}

@@ -185,16 +185,6 @@ def test_a_write_that_an_agent_stops_waiting_for_is_in_the_trace(play):
     assert [(call.tool, call.outcome) for call in trace.tool_calls] == [("refund", "unknown")]
 
 
-def test_a_tool_that_needs_approval_never_runs_in_a_shipped_agent(ship, refund, refunds):
-    import pydantic_ai
-
-    tool = pydantic_ai.Tool(refund, requires_approval=True)
-    with pytest.warns(UserWarning, match="refund needs approval"):
-        agent = ship("react", in_turn(REFUND, DONE), tools=[tool])
-    (call,) = agent.run_sync("Refund O17.").trace.tool_calls
-    assert (refunds, call.outcome, "approval" in call.text) == ([], "not_made", True)
-
-
 @pytest.mark.parametrize("is_sync", [False, True])
 def test_plain_and_async_tools_see_their_own_requests_context_variables(ship, is_sync):
     user = ContextVar("user", default=None)

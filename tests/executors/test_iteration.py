@@ -16,6 +16,9 @@ from tests.scripted import ScriptedServer
 CARDS = "cards = ['a', 'b', 'c', 'd']\n"
 
 SAME = [
+    "[charge(id) for id in cards]",
+    "{type: charge(type) for _, type in enumerate(cards) if type != 'b'}",
+    "[charge(input + str(max)) for input in cards for max in (len(input), min(2, 3))]",
     "any(map(charge, cards))",
     "all(map(charge, ['b', 'a', 'c']))",
     "any(charge(card) for card in cards)",
@@ -158,8 +161,7 @@ def run():
     bank, server = Bank(), ScriptedServer()
 
     async def run_the_question(episode):
-        async with Interpreter(Caller(episode)) as python:
-            return (await python.run(episode.question)).error or ""
+        return (await Interpreter(Caller(episode)).run(episode.question)).error or ""
 
     def run(code):
         bank.writes = []

@@ -226,8 +226,8 @@ def confined(compare, monkeypatch):
             return number
 
         async def agent(episode):
-            async with Interpreter(Caller(episode)) as python:
-                outcomes.extend([await python.run(script, variables) for script in scripts])
+            python = Interpreter(Caller(episode))
+            outcomes.extend([await python.run(script, variables) for script in scripts])
             return "x"
 
         (trace,) = traces(compare(agents=[agent], tools=[find], read_only=None))

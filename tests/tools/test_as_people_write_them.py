@@ -133,7 +133,8 @@ def test_a_tool_that_needs_approval_needs_consent_and_one_that_needs_a_context_s
     with pytest.raises(planfirst.InputError, match="--allow-side-effects"):
         compare(tools=[pydantic_ai.Tool(refund, requires_approval=True)])
     assert (
-        "refund reads `user`" in compare(in_turn("Action: refund[]"), agents="react", tools=[lc.tool(refund)]).stopped
+        "refund needs a context"
+        in compare(in_turn("Action: refund[]"), agents="react", tools=[lc.tool(refund)]).stopped
     )
 
 
@@ -214,7 +215,7 @@ def test_the_tools_of_langchain_the_agents_sdk_and_pydantic_ai(server):
         assert (call.text[: len(text)], call.failure) == (text, failure), call
     assert "Divides." in server.requests[0]["messages"][0]["content"]
     second = subprocess.run([*command, "--repeats", "2"], capture_output=True, text=True)
-    assert (second.returncode, "pai_function reads `deps`" in second.stderr) == (1, True), second.stderr
+    assert (second.returncode, "pai_function needs a context" in second.stderr) == (1, True), second.stderr
 
 
 def test_a_frameworks_tool_may_be_given_in_python_and_a_change_to_it_is_seen(compare):

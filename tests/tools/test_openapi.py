@@ -78,7 +78,11 @@ paths:
       tags: [notes]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Note'}}}}
       responses: {204: {description: Saved.}}
-    delete: {operationId: deleteNote, tags: [admin], responses: {204: {description: Gone.}}}
+    delete:
+      operationId: deleteNote
+      tags: [admin]
+      parameters: [{name: replies, in: query, schema: {type: array, items: {type: string}}}]
+      responses: {204: {description: Gone.}}
 components:
   parameters:
     Id: {name: id, in: path, required: true, schema: {type: string}}
@@ -216,17 +220,16 @@ def test_only_a_redirect_to_the_same_call_on_the_same_server_is_followed(api, ca
     assert ([each.ok for each in made], other.seen) == ([False, True, False], [])
 
 
-def test_a_header_comes_from_the_environment_and_is_neither_stored_nor_offered(api, compare, monkeypatch, server):
-    monkeypatch.setenv("NOTES", "hunter2-opensesame")
+@pytest.mark.parametrize("key", ["hunter2-opensesame", "480915273645091"])
+def test_a_header_comes_from_the_environment_and_is_neither_stored_nor_offered(key, api, compare, monkeypatch, server):
+    monkeypatch.setenv("NOTES", key)
     notebook = api(lambda request: (200, {"text": request.headers["X-Key"]}, {"Set-Cookie": "who=1"}))
     spec = notes(notebook, ":only=getnote:header=X-Key:header_env=NOTES")
     run = compare(
         by_role(planner='#E1 = getNote(id="1")\n#E2 = getNote(id=#E1.text)', solver=last), agents="rewoo", tools=spec
     )
-    assert [(each.headers["X-Key"], each.headers["Cookie"]) for each in notebook.seen] == [
-        ("hunter2-opensesame", None)
-    ] * 2
-    assert b"hunter2" not in Path(run.folder, "run.sqlite").read_bytes()
+    assert [(each.headers["X-Key"], each.headers["Cookie"]) for each in notebook.seen] == [(key, None)] * 2
+    assert key[:7].encode() not in Path(run.folder, "run.sqlite").read_bytes()
     assert "X-Key" not in str(server.requests) and run._results.manifest.settings["tools"] == [spec]
 
 
@@ -283,3 +286,41 @@ def test_check_finds_a_server_that_is_down_and_a_run_stops_unscored(api, cli, se
         assert (done.code, "failed tools: Cannot reach" in done.words) == (code, bool(code)), done.out + done.err
     assert cli("compare", "evals/e.toml", *flags, "--out", "run").code == 1
     assert planfirst.load("run").episodes().query("fault == 'none'").empty
+
+
+def test_a_write_whose_filter_is_empty_is_not_sent_with_none(api, call):
+    server = api()
+    (made,) = call(notes(server), ("deleteNote", {"id": "1", "replies": []}))
+    assert (made.failure, server.seen) == ("bad_call", [])
+
+
+@pytest.mark.parametrize(
+    ("state", "said"),
+    [
+        ("{'1': 'a', '2': 'b'}", "run in planfirst's process"),
+        ("{'1': 'a'} if Path('gone').exists() else {'1': 'a', '2': 'b'}", 'write "2": null'),
+    ],
+)
+def test_a_state_that_cannot_show_a_right_write_is_pointed_out(state, said, api, compare):
+    Path("hooks.py").write_text(f"from pathlib import Path\ndef reset(): pass\ndef state(): return {state}")
+    spec = notes(api(lambda request: (200, Path("gone").touch() or {})), ":reset=hooks.py:reset:state=hooks.py:state")
+    expected = {"1": "a"} if "null" in said else {"2": None}
+    with pytest.warns(UserWarning, match=said):
+        compare(
+            by_role(planner='#E1 = deleteNote(id="2")', solver="Done."),
+            agents="rewoo",
+            tools=spec,
+            tasks=[{"question": "Delete 2.", "expected state": expected}],
+            read_only=None,
+        )
+
+
+def test_check_fails_on_a_refused_key_and_on_a_misspelt_fault(api, cli, server):
+    server.script = by_role(planner='#E1 = getNote(id="1")', solver="x")
+    spec = notes(api(lambda request: (401, "Who?")), ":only=getNote")
+    Path("e.toml").write_text(
+        f'tools = "{spec}"\nagents = "rewoo"\nmodel = "m"\nbase_url = "{server.url}"\nlimit = 1\n'
+    )
+    assert "failed rewoo: It answered, but getNote failed" in cli("check", "e.toml").words
+    Path("e.toml").write_text(Path("e.toml").read_text() + 'faults = "eror@0.3"')
+    assert "Did you mean 'error'" in cli("check", "e.toml").err

@@ -56,6 +56,10 @@ class Requests:
         for name, parameter in self._parameters.items():
             if (value := arguments.get(name)) is None:
                 continue
+            if parameter.place == "query" and value in ([], {}) and request.method not in ("GET", "HEAD"):
+                raise BadToolInput(
+                    f"{name} is empty, so nothing was sent: the server would take it for no filter at all."
+                )
             if parameter.place == "query":
                 request.query += _as_query(parameter, value)
             elif parameter.place == "path":

@@ -31,8 +31,8 @@ class Server:
         self._options = http_options(url)
         self._options.setdefault("verify", httpx2.create_ssl_context())  # once, since it is slow to make
 
-    async def send(self, request: Request) -> Result:
-        headers = {"Accept": "application/json, */*;q=0.5", **request.headers, **self._headers}
+    async def send(self, request: Request, own_headers: Mapping[str, str]) -> Result:
+        headers = {"Accept": "application/json, */*;q=0.5", **request.headers, **own_headers}
         response, content = await self._exchange(
             request.method, self._url + request.path, params=request.query or None, headers=headers, **request.body
         )
@@ -52,7 +52,7 @@ class Server:
 
     async def check(self) -> str:
         response, _ = await self._exchange("HEAD", f"{self._url}/", headers=dict(self._headers), timeout=_SECONDS)
-        return f"{self._url} answers, with HTTP {response.status_code} for its root."
+        return f"{self._url} answers, with HTTP {response.status_code} for its root. That tries no operation."
 
     async def fetch_description(self, address: str) -> str:
         """The run's headers go with it only to this server."""

@@ -3,12 +3,11 @@
 import asyncio
 import re
 from collections import Counter
-from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from planfirst.errors import InputError, RunStopped, ToolError, unknown
-from planfirst.tools.served import check_arguments, read_headers
+from planfirst.tools.served import Headers, check_arguments
 from planfirst.toolspec import Arguments, Result, Tool, as_tool_name
 from planfirst.util.background import BackgroundLoop
 from planfirst.util.extras import require_extra
@@ -33,14 +32,15 @@ def openapi(
     header: tuple[str, ...] = (),
     header_env: tuple[str, ...] = (),
     token_env: str | None = None,
+    context_header: tuple[str, ...] = (),
 ) -> list[Tool]:
     """A REST API's operations. spec= is its OpenAPI file or address; only= picks operations by name or tag."""
     require_extra("openapi", "--tools openapi")
     from planfirst.tools.openapi.description import Description
     from planfirst.tools.openapi.server import Server
 
-    headers = read_headers(header, header_env, token_env)
-    server = Server(url, headers)
+    headers = Headers.read(header, header_env, token_env, context_header)
+    server = Server(url, headers.fixed)
     if spec.startswith(("http://", "https://")):
         try:
             text = loop.run(server.fetch_description(spec))
@@ -87,14 +87,14 @@ def _choose(entries: dict[str, "Entry"], only: tuple[str, ...], spec: str) -> di
     return chosen
 
 
-def _as_tool(name: str, operation: "Operation", server: "Server", own_headers: Collection[str]) -> Tool:
+def _as_tool(name: str, operation: "Operation", server: "Server", headers: Headers) -> Tool:
     from planfirst.tools.openapi.requests import Requests
 
-    requests = Requests(operation, own_headers)
+    requests = Requests(operation, headers.names)
 
     async def run(arguments: Arguments) -> Result:
         check_arguments(tool, arguments)
-        return await run_on(asyncio.get_running_loop(), server.send(requests.make(arguments)))
+        return await run_on(asyncio.get_running_loop(), server.send(requests.make(arguments), headers.for_call(name)))
 
     tool = Tool(
         name,

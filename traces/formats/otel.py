@@ -5,7 +5,7 @@ from typing import Any
 
 from planfirst.traces.fields import as_json, as_object, decoded, first_of, read_counts, read_time, text_of
 from planfirst.traces.messages import Pool, read_messages
-from planfirst.traces.record import ModelSpan, Span, ToolSpan
+from planfirst.traces.record import ModelSpan, RequestSpan, Span, ToolSpan
 
 NAME = "OpenTelemetry"
 
@@ -77,6 +77,8 @@ def _read_span(span: dict[str, Any], pool: Pool) -> Span:
     kind = text_of(attributes, *_KINDS).lower()
     if kind in ("tool", "execute_tool") or "ai.toolCall.name" in attributes:
         return _read_tool_span(attributes, frame)
+    if "planfirst.request.id" in attributes:
+        return _read_request_span(attributes, frame, pool)
     if kind.startswith("embedding"):
         return Span(kind="embedding", **frame)
     usage = read_counts(*(first_of(attributes, *names) for names in (_INPUT, _OUTPUT, _CACHED, _CACHE_WRITTEN)))
@@ -97,6 +99,18 @@ def _read_span(span: dict[str, Any], pool: Pool) -> Span:
         reply=pool.reply(reply or _other_reply(attributes)),
         usage=usage,
         response_id=text_of(attributes, "gen_ai.response.id"),
+        **frame,
+    )
+
+
+def _read_request_span(attributes: Attributes, frame: dict[str, Any], pool: Pool) -> RequestSpan:
+    messages, tools = read_messages(attributes.get("gen_ai.input.messages")), attributes.get("gen_ai.tool.definitions")
+    return RequestSpan(
+        kind="other",
+        request_id=text_of(attributes, "planfirst.request.id"),
+        plans=str(attributes.get("planfirst.plans")).lower() == "true",
+        prompt=pool.prompt(messages, tools, attributes.get("gen_ai.system_instructions")),
+        reply=pool.reply(attributes.get("gen_ai.output.messages")),
         **frame,
     )
 
