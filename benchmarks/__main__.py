@@ -5,7 +5,7 @@ uv run --extra ray python -m benchmarks [NAME...]
 
 import sys
 
-from benchmarks import audits, calibration, decisions, linear, measures, page, replays, scoring, serving
+from benchmarks import audits, calibration, decisions, linear, measures, page, replays, scoring, serving, tuning
 
 MEASURES = {
     "cpu": measures.cpu_a_call,
@@ -27,6 +27,7 @@ MEASURES = {
     "ray": measures.ray,
     "proxy": serving.proxy,
     "service": serving.service,
+    "tuning": tuning.tuning,
     "crowd": serving.crowd,
     "first-text": serving.first_text,
     "audit": audits.figures,

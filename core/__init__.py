@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from planfirst.experiments.audit.api import Audit, audit
     from planfirst.experiments.diff import Diff
     from planfirst.experiments.run import Run
+    from planfirst.experiments.tuning.api import Tuning, tune
     from planfirst.runtime.agent import Agent
     from planfirst.runtime.results import AgentEvent, AgentResult
     from planfirst.tools.functions import tool
@@ -33,11 +34,13 @@ __all__ = [
     "NothingWritten",
     "Notice",
     "Run",
+    "Tuning",
     "audit",
     "compare",
     "diff",
     "load",
     "tool",
+    "tune",
 ]
 
 _MODULES = {
@@ -53,11 +56,13 @@ _MODULES = {
     "NothingWritten": "errors",
     "Notice": "experiments.analysis.notices",
     "Run": "experiments.run",
+    "Tuning": "experiments.tuning.api",
     "audit": "experiments.audit.api",
     "compare": "experiments.api",
     "diff": "experiments.api",
     "load": "experiments.api",
     "tool": "tools.functions",
+    "tune": "experiments.tuning.api",
 }
 
 

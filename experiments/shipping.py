@@ -1,5 +1,6 @@
 """An agent as a stored run measured it: to ship at once, or to export as a definition."""
 
+import json
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -26,7 +27,8 @@ from planfirst.models.quirks import ServerQuirks
 from planfirst.runtime.config import AgentConfig, AgentSpec, read_agent
 from planfirst.runtime.defaults import fill_defaults
 from planfirst.runtime.defining import define
-from planfirst.runtime.definition_file import with_paths_changed, write_definition
+from planfirst.runtime.definition import AgentDefinition
+from planfirst.runtime.definition_file import with_paths_changed
 from planfirst.runtime.paths import unambiguous
 from planfirst.runtime.settings import HAS_SECRETS, AgentSettings, TrafficSettings
 from planfirst.runtime.shipment import Shipment, check_shippable, corpus_of, overridden, read_keywords, remember, ship
@@ -74,8 +76,10 @@ def ship_from_run(folder: Path, agent: AgentSpec, given: Mapping[str, Any], loop
     return remember(shipment, given, measured.quirks, holds_conversations=manifest.holds_conversations)
 
 
-def export_definition(folder: Path, agent: str, model: str | None, pages_file: Path) -> tuple[str, Source | None]:
-    """Give the file's text, and any documents of a suite's, which it expects to find beside it, in `pages_file`.
+def measured_definition(
+    folder: Path, agent: str, model: str | None, pages_file: Path
+) -> tuple[AgentDefinition, Source | None]:
+    """Give what its file holds, and any documents of a suite's, which it expects to find beside it, in `pages_file`.
 
     No tool is loaded, and no key is needed.
     """
@@ -111,8 +115,11 @@ def export_definition(folder: Path, agent: str, model: str | None, pages_file: P
     }
     if definition.examples_are_optional and all(map(is_capable, (*settings.model, *config.other_models))):
         changes |= {"examples": (), "examples_are_optional": False}
-    definition = with_paths_changed(definition.model_copy(update=changes), partial(unambiguous, pages_file))
-    return write_definition(definition), corpus
+    return with_paths_changed(definition.model_copy(update=changes), partial(unambiguous, pages_file)), corpus
+
+
+def pages_as_lines(corpus: Source) -> str:
+    return "".join(json.dumps({"title": page.title, "sentences": page.sentences}) + "\n" for page in corpus.pages())
 
 
 def _read_measured(folder: Path, agent: AgentSpec, model: str | None, code: UserCode) -> _Measured:

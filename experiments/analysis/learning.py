@@ -2,18 +2,19 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from planfirst.errors import InputError
+from planfirst.experiments.analysis.own_work import OwnWork
 from planfirst.experiments.analysis.support import evidence, supporting_calls
-from planfirst.experiments.storage.manifest import RunManifest
 from planfirst.experiments.storage.records import Record
 from planfirst.experiments.storage.store import Store
 from planfirst.faults.spec import read_fault
 from planfirst.language.matching import contains
 from planfirst.references import REFERENCE, MissingField
+from planfirst.runtime.definition import ToolText
 from planfirst.task_input import WORKER, Example, ExampleStep
 from planfirst.tasks.suite import Task
 from planfirst.trace import ToolCall
@@ -23,55 +24,66 @@ from planfirst.util.values import data_of
 _SHORTEST_VALUE = 2  # characters. A shorter one turns up by chance
 
 
-def learn_examples(store: Store, count: int) -> list[Example]:
-    """The shortest solution of each task that needed tools. Those that call different tools are chosen first."""
+def learn_from_run(store: Store, count: int) -> list[Example]:
+    """If the run has `direct`, a task that it got right needed no tool, and is passed over."""
     manifest = store.manifest()
     if manifest.scored_by_world:
         raise InputError("Examples are learnt from questions, and this run's tasks are environments or code.")
-    if not any(_is_direct(label, manifest) for label in manifest.grid.agents):
-        raise InputError(
-            "This run has no `direct`, which shows where tools were needed. Resume it with --agents direct."
-        )
+
+    def needed_tools(records: Sequence[Record]) -> bool:
+        from_memory = (record for record in records if manifest.architecture_of(record.cell.agent) == "direct")
+        return all(record.grade.final.value != 1 for record in from_memory)
+
+    played = ((task, list(store.records(task.id))) for task in store.tasks())
+    solved = ((task, records) for task, records in played if needed_tools(records))
+    return learn_examples(solved, manifest.defaults.tools, manifest.answers, count)
+
+
+def learn_examples(
+    played: Iterable[tuple[Task, Sequence[Record]]], tools: Mapping[str, ToolText], answers: str, count: int
+) -> list[Example]:
+    """The shortest solution of each task. Those that call different tools are chosen first."""
     by_tools: dict[tuple[str, ...], list[Example]] = {}
-    for task in store.tasks():
-        if not task.dialogue and (example := _shortest_example(task, list(store.records(task.id)), manifest)):
+    for task, records in played:
+        examples = filter(
+            None, (_example(task, each, tools, answers) for each in records if _is_worth_imitating(task, each))
+        )
+        if example := min(examples, key=_length_of, default=None):
             by_tools.setdefault(tuple(step.tool for step in example.steps), []).append(example)
     ranked = [(place, example) for examples in by_tools.values() for place, example in enumerate(examples)]
     return [example for _, example in sorted(ranked, key=lambda pair: pair[0])[:count]]
 
 
-def _is_direct(label: str, manifest: RunManifest) -> bool:
-    return manifest.architecture_of(label) == "direct"
+def _is_worth_imitating(task: Task, record: Record) -> bool:
+    """What one user's context showed must not reach every other user."""
+    score, trace = record.grade.final, record.trace
+    is_right = score.value == 1 and not score.borderline and trace.status == "answered" and not trace.oracle
+    return is_right and read_fault(record.cell.fault).is_baseline and not task.dialogue and task.tool_context is None
 
 
-def _shortest_example(task: Task, records: Sequence[Record], manifest: RunManifest) -> Example | None:
-    records = [record for record in records if read_fault(record.cell.fault).is_baseline]
-    from_memory = [record.grade.final.value for record in records if _is_direct(record.cell.agent, manifest)]
-    if not from_memory or any(score is None or score == 1 for score in from_memory):
-        return None
-    right = [
-        record
-        for record in records
-        if record.grade.final.value == 1 and record.trace.status == "answered" and not record.grade.final.borderline
-    ]
-    examples = filter(None, (_example(task, record, manifest) for record in right if not record.trace.oracle))
-    return min(examples, key=lambda example: (len(example.steps), len(example.answer)), default=None)
+def _length_of(example: Example) -> tuple[int, bool, int]:
+    return len(example.steps), not (example.plan or example.script), len(example.answer)
 
 
-def _example(task: Task, record: Record, manifest: RunManifest) -> Example | None:
+def _example(task: Task, record: Record, tools: Mapping[str, ToolText], answers: str) -> Example | None:
     calls = _useful_calls(task, record)
     if not calls or any(call.is_own or REFERENCE.search(call.input) for call in calls):
         return None
-    steps: list[ExampleStep] = []
+    work, steps = OwnWork(record.trace, tools), list[ExampleStep]()
     for call in calls:
-        _add_step(steps, call, task.question, manifest.defaults.tools[call.tool].description)
-    answer = task.answers[0] if task.answers and manifest.answers == "short" else str(record.trace.answer)
-    example = Example(task.question, tuple(steps), answer, learnt=True)
+        _add_step(steps, call, task.question, work.thought_before(call) or _purpose_of(call, tools))
+    answer = task.answers[0] if task.answers and answers == "short" else str(record.trace.answer)
+    example = Example(task.question, tuple(steps), answer, plan=work.plan(), script=work.script(), learnt=True)
     with suppress(MissingField):  # an agent is shown a result cut short, and the field may be beyond the cut
         for step in steps:
             example.resolve(step.input)
         return example
     return None
+
+
+def _purpose_of(call: ToolCall, tools: Mapping[str, ToolText]) -> str:
+    purpose = re.split(r"(?<=[.!?])\s", tools[call.tool].description)[0].rstrip(".")
+    return f"Use {call.tool}: {purpose[:1].lower()}{purpose[1:]}."
 
 
 def _useful_calls(task: Task, record: Record) -> list[ToolCall]:
@@ -102,12 +114,11 @@ def _words(text: str) -> set[str]:
     return set(re.findall(r"\w+(?:-\w+)*", fold(text)))
 
 
-def _add_step(steps: list[ExampleStep], call: ToolCall, question: str, description: str) -> None:
+def _add_step(steps: list[ExampleStep], call: ToolCall, question: str, thought: str) -> None:
     arguments = {name: _with_references(value, name, steps, question) for name, value in (call.arguments or {}).items()}
     values = list(arguments.values())
     input = values[0] if len(values) == 1 and isinstance(values[0], str) else json.dumps(arguments, ensure_ascii=False)
-    purpose = re.split(r"(?<=[.!?])\s", description)[0].rstrip(".")
-    steps.append(ExampleStep(f"Use {call.tool}: {purpose[:1].lower()}{purpose[1:]}.", call.tool, input, call.text))
+    steps.append(ExampleStep(thought, call.tool, input, call.text))
 
 
 def _with_references(value: Any, name: str, steps: list[ExampleStep], question: str) -> Any:

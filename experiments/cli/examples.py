@@ -9,7 +9,7 @@ from typing import Any
 import tomli_w
 
 from planfirst.errors import InputError
-from planfirst.experiments.analysis.learning import learn_examples
+from planfirst.experiments.analysis.learning import learn_from_run
 from planfirst.experiments.cli.terminal import say
 from planfirst.experiments.storage.database import reading
 from planfirst.util.activity import working
@@ -22,10 +22,10 @@ def examples_command(folder: Path, output: Path, count: int) -> None:
     if count < 1:
         raise InputError(f"--count cannot be {count}. Give 1 or more.")
     with working("Reading the run"), reading(folder) as store:
-        examples = learn_examples(store, count)
+        examples = learn_from_run(store, count)
     if not examples:
         raise InputError(
-            "In this run no agent used tools to get a task right that `direct` got wrong, with no fault. "
+            "In this run no agent used tools to get a task right, with no fault, that `direct` did not. "
             "Run more tasks, or a stronger model."
         )
     document = {"examples": [asdict(example, dict_factory=_without_defaults) for example in examples]}

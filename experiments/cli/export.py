@@ -1,6 +1,5 @@
 """`planfirst export`."""
 
-import json
 import shlex
 import sys
 from pathlib import Path
@@ -14,9 +13,9 @@ from planfirst.experiments.report.markup import latex_table, markdown_table
 from planfirst.experiments.report.paper import differences_table, summary_table
 from planfirst.experiments.run import Run
 from planfirst.experiments.runner.labels import holds_marks
-from planfirst.experiments.shipping import export_definition
+from planfirst.experiments.shipping import measured_definition, pages_as_lines
 from planfirst.experiments.storage.database import FILE_NAME
-from planfirst.runtime.definition_file import SUFFIX
+from planfirst.runtime.definition_file import SUFFIX, write_definition
 from planfirst.util.activity import working
 
 _BY_SUFFIX = {**{format: format for format in EXPORT_FORMATS}, "md": "markdown", "tex": "latex"}
@@ -81,13 +80,12 @@ def export_command(
 def _export_agent(folder: Path, agent: str, model: str | None, output: Path | None) -> None:
     pages_file = (output or Path("agent")).with_suffix(".pages.jsonl")
     with working("Exporting"):
-        definition, corpus = export_definition(folder, agent, model, pages_file)
-        data = definition.encode()
+        definition, corpus = measured_definition(folder, agent, model, pages_file)
+        data = write_definition(definition).encode()
     if output and output.exists() and output.read_bytes() != data:  # a person may have edited it
         raise InputError(f"{output} exists, and differs. Give -o another name, or delete it first.")
     if corpus:
-        rows = (json.dumps({"title": page.title, "sentences": page.sentences}) + "\n" for page in corpus.pages())
-        _write("".join(rows).encode(), pages_file)
+        _write(pages_as_lines(corpus).encode(), pages_file)
     _write(data, output)
 
 

@@ -9,6 +9,7 @@ from typing import Any, NoReturn, cast
 
 from planfirst.errors import InputError
 from planfirst.experiments.setup.settings import GridSettings, Settings, VerdictSettings
+from planfirst.experiments.tuning.settings import NOT_FOR_TUNING, TuningSettings
 from planfirst.runtime.settings import COMMON, HAS_SECRETS, HEADINGS, SamplingSettings, ServerSettings
 from planfirst.spec import flag_name
 
@@ -102,6 +103,15 @@ def build_parser(*, explains_every_flag: bool) -> ArgumentParser:
         help="a file of these settings; a flag overrides the file",
     )
     add_run_settings(compare, Settings.model_fields)
+
+    tune = command("tune", "search for better prompts, examples and options, and test them on sealed tasks")
+    tune.usage = "planfirst tune [EXPERIMENT.toml] --budget DOLLARS --out DIR [options]"
+    tune.add_argument("file", nargs="?", type=Path, metavar="EXPERIMENT.toml", help="as for `compare`")
+    for name, field in TuningSettings.model_fields.items():
+        metavar = cast(dict[str, str], field.json_schema_extra)["metavar"]
+        tune.add_argument(flag_name(name), default=SUPPRESS, metavar=metavar, help=field.description)
+    helps = {"out": "the folder for the search and its last comparison; give the same command again to resume"}
+    add_run_settings(tune, [name for name in Settings.model_fields if name not in NOT_FOR_TUNING], helps)
 
     ask = command("ask", "ask one question, and print its traces as they happen")
     ask.usage = "planfirst ask QUESTION [options]"

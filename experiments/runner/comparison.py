@@ -47,13 +47,17 @@ from planfirst.util.text import printable, scrub
 
 
 @contextmanager
-def comparing(settings: Settings, ask: AskPermission | None = None) -> Iterator["Comparison"]:
+def comparing(
+    settings: Settings, ask: AskPermission | None = None, other_models: Sequence[str] = ()
+) -> Iterator["Comparison"]:
     with BackgroundLoop() as loop, collecting_rarely(), diverting_prints():
-        yield Comparison(settings, loop, ask)
+        yield Comparison(settings, loop, ask, other_models)
 
 
 class Comparison:
-    def __init__(self, settings: Settings, loop: BackgroundLoop, ask: AskPermission | None) -> None:
+    def __init__(
+        self, settings: Settings, loop: BackgroundLoop, ask: AskPermission | None, other_models: Sequence[str]
+    ) -> None:
         self.out = Path(settings.out).expanduser() if settings.out else None  # as the user would type it
         self._working_folder = Path.cwd()  # the user's code may change it
         self._loop = loop
@@ -68,7 +72,9 @@ class Comparison:
             settings, tasks_of_base = read_base(settings)
         with working("Loading the tasks, tools and agents", may_prompt=True):
             resumed = stored.manifest if stored and stored.has_work else None
-            self.experiment = prepare(settings, loop, resumed, ask=ask, tasks_of_base=tasks_of_base)
+            self.experiment = prepare(
+                settings, loop, resumed, ask=ask, tasks_of_base=tasks_of_base, other_models=other_models
+            )
         if line := opening_line(self.experiment):
             print(printable(scrub(line)), file=sys.stderr)
         warn_of_long_golds(self.experiment.suite.tasks, self.experiment.scoring)

@@ -1,9 +1,12 @@
 """An open run: a `Runtime` whose calls are kept in the run's store."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
+from concurrent import futures
+from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from planfirst.experiments.runner.journal import Journal
 from planfirst.experiments.runner.reuse import EarlierRun
@@ -42,6 +45,25 @@ class Session(Runtime):
         models = {spec: model for spec, model in self.models.items() if model.address or serve_embedded}
         with serving_models(models) as addresses:
             return self._loop.run(self._run_connected(work, addresses))
+
+    @contextmanager
+    def connected(self) -> Iterator[Callable[[Coroutine[Any, Any, Any]], Any]]:
+        """`run`, for work that is not async. It gives a function that runs each async part of it."""
+        has_connected, has_ended = Future[None](), Future[None]()
+
+        async def wait() -> None:
+            has_connected.set_result(None)
+            await asyncio.shield(asyncio.wrap_future(has_ended))
+
+        with serving_models(self.models) as addresses:
+            connection = self._loop.submit(self._run_connected(wait, addresses))
+            if connection in futures.wait([connection, has_connected], return_when=futures.FIRST_COMPLETED).done:
+                connection.result()
+            try:
+                yield self._loop.run
+            finally:
+                has_ended.set_result(None)
+                futures.wait([connection])
 
     async def reply(
         self, model: str, key: ReplyKey, request: Request, on_line: LineListener | None, machine: str = ""

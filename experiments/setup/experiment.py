@@ -60,7 +60,8 @@ class Experiment:
 
     def draw(self, drawn_before: Sequence[Task] = ()) -> list[Task]:
         """Put the tasks in a seeded order, so that any prefix is a fair sample. Those drawn before come first."""
-        tasks = list(self.suite.tasks)
+        only = set(self.settings.only_tasks)
+        tasks = [task for task in self.suite.tasks if task.id in only or not only]
         if not self.suite.shuffled:
             tasks.sort(key=lambda task: digest(self.settings.seed, task.conversation))
         places = {task.id: place for place, task in enumerate(drawn_before)}

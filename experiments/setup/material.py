@@ -82,8 +82,9 @@ def without_learnt_tasks(suite: Suite, agents: Iterable[AgentConfig], settings: 
     tasks = [task for task in suite.tasks if fold(task.question) not in learnt]
     if not tasks:
         raise InputError("The examples were learnt from all of these tasks, so none is left. Add some.")
-    if left_out := [task for task in suite.tasks if fold(task.question) in learnt]:
-        count = plural(len(left_out), "task")
+    left_out = [task for task in suite.tasks if fold(task.question) in learnt]
+    if asked_for := [task for task in left_out if task.id in settings.only_tasks or not settings.only_tasks]:
+        count = plural(len(asked_for), "task")
         warnings.warn(f"Left out, since the examples were learnt from them: {count}.", stacklevel=1)
     return replace(suite, tasks=tasks), left_out
 

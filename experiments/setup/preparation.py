@@ -54,6 +54,7 @@ def prepare(
     models: dict[str, Model] | None = None,
     ask: AskPermission | None = None,
     tasks_of_base: Sequence[Task] = (),
+    other_models: Sequence[str] = (),
 ) -> Experiment:
     """`resumed` is the manifest of a run that holds work. A cluster's worker is given `models`, as it has no keys."""
     read_environment()  # so that a key that a tool prints is redacted, whichever model is run
@@ -94,7 +95,7 @@ def prepare(
     if resumed and "observation_limit" not in settings.model_fields_set:
         settings = settings.model_copy(update={"observation_limit": resumed.settings["observation_limit"]})
     for_calls = without_prices_of(recordings.prices(settings.model), settings) if recordings else settings
-    models = models or _load_models(for_calls, agents.values(), scoring.judge_models, resumed)
+    models = models or _load_models(for_calls, agents.values(), [*scoring.judge_models, *other_models], resumed)
     agents = {label: _with_varied_models(config, models) for label, config in agents.items()}
     for external in filter(None, (config.external for config in agents.values())):
         external.model_addresses = [model.address for model in models.values() if model.address]
@@ -144,6 +145,8 @@ def prepare(
 
 def _check(experiment: Experiment, loop: BackgroundLoop) -> None:
     settings, suite, configs = experiment.settings, experiment.suite, experiment.configs
+    if missing := set(settings.only_tasks) - {task.id for task in suite.tasks}:
+        raise InputError(f"There is no task {min(missing)!r}, which --only-tasks names. Check its id, and --limit.")
     check_tools(experiment.tools, suite)
     # An external agent has tools that we cannot know of, and a rule or a fault may name them.
     if not any(config.external for config in configs):
@@ -182,9 +185,9 @@ def _with_user_model(settings: Settings, suite: Suite, resumed: RunManifest | No
 
 
 def _load_models(
-    settings: Settings, agents: Collection[AgentConfig], judges: Sequence[str], resumed: RunManifest | None
+    settings: Settings, agents: Collection[AgentConfig], others: Sequence[str], resumed: RunManifest | None
 ) -> dict[str, Model]:
-    specs = [*settings.model, *(spec for agent in agents for spec in agent.other_models), *judges]
+    specs = [*settings.model, *(spec for agent in agents for spec in agent.other_models), *others]
     specs += [spec for agent in agents for spec in agent.embedding_models]
     specs += [settings.user_model] if settings.user_model else []
     models = read_models(specs, settings, resumed.apis if resumed else {})

@@ -25,11 +25,11 @@ from planfirst.runtime.settings import (
 )
 
 
-def _as_paths(value: Any) -> list[Any]:
+def _as_texts(value: Any) -> list[Any]:
     return [as_text(each) for each in (value if isinstance(value, list | tuple) else [value])]
 
 
-Paths = Annotated[list[str], BeforeValidator(_as_paths)]
+Texts = Annotated[list[str], BeforeValidator(_as_texts)]
 
 
 class SubjectSettings(Group):
@@ -42,7 +42,7 @@ class SubjectSettings(Group):
         "your file of questions and answers, or a suite that `planfirst list suites` names",
         marks=[HAS_PATHS],
     )
-    traces: Paths = flag(
+    traces: Texts = flag(
         [], "PATH", COMMON, "replay your agent's recorded turns, in place of --tasks; may be repeated", marks=[IS_PATH]
     )
     agents: NamesOrFunctions = flag(
@@ -89,6 +89,7 @@ class GridSettings(Group):
     limit: int | None = flag(
         None, "N", COMMON, "use a random sample of only N tasks, or N recorded conversations", ge=1
     )
+    only_tasks: Texts = flag([], "ID", GRID, "run only the task with this id; may be repeated")
     pilot: int | None = flag(None, "N", COMMON, "run only N tasks, and forecast the cost of the rest from them", ge=2)
     sweep: str | None = flag(None, "KIND", GRID, "run this fault at rates from 0 to 1, in tenths")
     repeats: int = flag(

@@ -53,5 +53,4 @@ def test_a_name_that_was_read_off_a_page_gets_a_worker_step(compare, cli):
 def test_no_file_is_overwritten_and_a_run_with_nothing_to_learn_says_why(run, cli, compare):
     Path("mine.toml").write_text("# mine")
     assert (cli("examples", run.folder, "-o", "mine.toml").code, Path("mine.toml").read_text()) == (2, "# mine")
-    assert "no `direct`" in cli("examples", compare(agents="cot").folder, "-o", "a.toml").err
     assert "no agent used tools" in cli("examples", compare(agents="direct").folder, "-o", "a.toml").err

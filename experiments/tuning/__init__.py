@@ -1,0 +1,1 @@
+"""`planfirst tune`: search for better definitions on open tasks, and prove them on sealed ones."""

@@ -1,0 +1,148 @@
+"""`planfirst.tune`, and the `Tuning` that it gives."""
+
+import os
+import shutil
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from planfirst.errors import InputError, Reason, RunStopped
+from planfirst.experiments.analysis.evidence import SMALLEST_GAP_OF_INTEREST
+from planfirst.experiments.api import reported_run
+from planfirst.experiments.run import Run
+from planfirst.experiments.runner.comparison import comparing
+from planfirst.experiments.runner.resume import find_run, given_prices
+from planfirst.experiments.setup.experiment_file import read_experiment
+from planfirst.experiments.setup.permission import AskPermission
+from planfirst.experiments.setup.settings import Settings, read_settings
+from planfirst.experiments.storage.database import reading
+from planfirst.experiments.storage.records import Arm
+from planfirst.experiments.tuning.finalists import Finalist, Finalists
+from planfirst.experiments.tuning.proof import Proof, prove
+from planfirst.experiments.tuning.searching import find_finalists
+from planfirst.experiments.tuning.settings import TuningSettings, check_for_tuning, split_keywords
+from planfirst.experiments.tuning.wording import word_choice
+from planfirst.runtime.definition_file import SUFFIX
+from planfirst.util.activity import narrating
+from planfirst.util.signals import signals_as_interrupts
+
+SEARCH, AGENTS = "search", "agents"  # folders inside --out
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What became of one architecture."""
+
+    finalist: Finalist
+    proof: Proof | None  # None if the untuned agent won its search
+    file: Path  # the chosen definition
+    text: str  # all of this, in words
+
+    @property
+    def is_tuned(self) -> bool:
+        return bool(self.proof and self.proof.is_chosen)
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Get one from `planfirst.tune`."""
+
+    run: Run  # the comparison on the sealed tasks
+    choices: dict[str, Choice] = field(repr=False)  # by agent
+
+    def __str__(self) -> str:
+        return "\n\n".join(choice.text for choice in self.choices.values())
+
+
+def tune(experiment: str | os.PathLike[str] | None = None, /, **settings: Any) -> Tuning:
+    """Search for a better definition of each agent, and compare it with the untuned one on tasks that were sealed.
+
+    It takes the keywords of `compare`, with `episodes` and `tuner`. If it stops early, it raises `RuntimeError`, and
+    the same call resumes it.
+    """
+    with signals_as_interrupts(then_terminate=True), narrating():
+        try:
+            return run_tuning(settings, Path(experiment) if experiment else None)
+        except RunStopped as stopped:
+            raise RuntimeError(f"Tuning stopped early. {stopped} The same call resumes it.") from None
+
+
+def run_tuning(given: Mapping[str, Any], file: Path | None, ask: AskPermission | None = None) -> Tuning:
+    tuning, given = split_keywords({**(read_experiment(file) if file else {}), **given})
+    settings = read_settings(given)
+    check_for_tuning(settings, tuning)
+    if not settings.out:
+        raise InputError("Give --out DIR, the folder for the search and its result.")
+    out = Path(settings.out).expanduser()
+    found = Finalists.find(out / SEARCH)
+    if found is None:
+        if find_run(out):
+            raise InputError(f"{out} holds a run already. Choose a new --out.")
+        found = _search(settings, tuning, out / SEARCH, ask)
+    else:
+        warnings.warn("This search has ended, so only its last comparison is resumed.", stacklevel=1)
+    run = _compare_on_sealed(given, found, out, ask)
+    return Tuning(run, _choose(run, found, out, settings))
+
+
+def _search(settings: Settings, tuning: TuningSettings, folder: Path, ask: AskPermission | None) -> Finalists:
+    tuners = [tuning.tuner] if tuning.tuner else []
+    with comparing(settings.model_copy(update={"out": str(folder)}), ask, tuners) as comparison:
+        found = find_finalists(comparison, tuning)
+    found.write(folder)
+    return found
+
+
+def _compare_on_sealed(given: Mapping[str, Any], found: Finalists, out: Path, ask: AskPermission | None) -> Run:
+    """It is an ordinary run, with none of the search's replies."""
+    settings = read_settings(given)
+    with reading(out / SEARCH) as store:
+        manifest, spending = store.manifest(), store.spending()
+    tuned = [finalist for finalist in found.finalists if finalist.changes]
+    models = list(dict.fromkeys([found.first_model, *(finalist.model for finalist in tuned)]))
+    changes: dict[str, Any] = {
+        "agents": [*settings.agents, *(f"{out / SEARCH / each.label}{SUFFIX}:name={each.label}" for each in tuned)],
+        "model": models,
+        "price": given_prices(manifest, manifest.prices) or settings.price,
+        "only_tasks": found.sealed_tasks,
+        **{name: manifest.settings[name] for name in ("read_only", "allow_side_effects")},  # as they were answered
+        "tools": settings.tools,  # or a finalist's file would bring its own
+    }
+    if settings.budget:
+        changes["budget"] = max(settings.budget - (spending.dollars or 0) - (spending.possibly_billed or 0), 1e-9)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "There is a --price for")  # the tuner, or a model that no finalist has
+        with comparing(read_settings({**given, **changes}), ask) as comparison:
+            if stopped := comparison.play():
+                raise stopped
+            run = reported_run(comparison, None)
+    if run._results.has_model_errors:
+        raise RunStopped(Reason.SERVER_ERROR, "Some episodes ended as model_error.")
+    return run
+
+
+def _choose(run: Run, found: Finalists, out: Path, settings: Settings) -> dict[str, Choice]:
+    tuned = [finalist for finalist in found.finalists if finalist.changes]
+    pairs = [(Arm(each.agent, found.first_model), Arm(each.label, each.model)) for each in tuned]
+    margin = SMALLEST_GAP_OF_INTEREST if settings.margin is None else settings.margin / 100
+    proofs = dict(zip((each.agent for each in tuned), prove(run._results.episodes, pairs, margin), strict=True))
+    (out / AGENTS).mkdir(exist_ok=True)
+    choices = {}
+    for finalist in found.finalists:
+        proof, file = proofs.get(finalist.agent), out / AGENTS / f"{finalist.name}{SUFFIX}"
+        chosen = finalist.label if proof and proof.is_chosen else finalist.name
+        _copy_once(out / SEARCH / f"{chosen}{SUFFIX}", file)
+        choices[finalist.agent] = Choice(finalist, proof, file, word_choice(finalist, proof, found, file))
+    _copy_once(out / SEARCH / "pages.jsonl", out / AGENTS / "pages.jsonl")
+    return choices
+
+
+def _copy_once(source: Path, target: Path) -> None:
+    if not source.exists():
+        return
+    if not target.exists():
+        shutil.copyfile(source, target)
+    elif target.read_bytes() != source.read_bytes():  # a person may have edited it
+        warnings.warn(f"{target} is left as it is. The chosen definition is {source}.", stacklevel=1)

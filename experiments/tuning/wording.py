@@ -1,0 +1,51 @@
+"""What tuning did for one architecture, in words."""
+
+import math
+from pathlib import Path
+from textwrap import indent
+
+from planfirst.experiments.report.figures import dollars, percent, times
+from planfirst.experiments.tuning.finalists import Finalist, Finalists
+from planfirst.experiments.tuning.proof import Outcome, Proof
+from planfirst.util.text import plural
+
+_VERDICTS: dict[Outcome, str] = {
+    "better": "Use the tuned one: it is shown to be more accurate.",
+    "cheaper": "Use the tuned one: it is shown to be as accurate, and cheaper.",
+    "more_harm": "Keep the untuned one: its finalist does more harm.",
+    "not_shown": "Keep the untuned one: its finalist is not shown to be better, or as good and cheaper.",
+}
+
+
+def word_choice(finalist: Finalist, proof: Proof | None, found: Finalists, file: Path) -> str:
+    spent = plural(round(finalist.spent), "episode") if found.counts_episodes else dollars(finalist.spent)
+    search = f"The search tried {plural(finalist.candidates, 'candidate')} on open tasks, for {spent}."
+    if proof is None:
+        return f"{finalist.agent}: Keep the untuned one: no candidate did better.\n{search}\nIts definition: {file}"
+    gap = proof.gap
+    scores = (
+        f"On {plural(len(found.sealed_tasks), 'sealed task')}, the finalist scored {percent(proof.tuned_score)} "
+        f"and the untuned agent {percent(proof.untuned_score)}: {_signed(gap.value)} points "
+        f"(95% interval {_signed(gap.low)} to {_signed(gap.high)})"
+    )
+    if not math.isnan(proof.cost_ratio.value):
+        scores += f", at {times(proof.cost_ratio.value)} the {'cost' if proof.is_in_dollars else 'tokens'}"
+    changes = (f"- {indent(change, '    ').lstrip()}" for change in finalist.changes)
+    lines = [f"{finalist.agent}: {_VERDICTS[proof.outcome]}", f"{scores}.", "The finalist has:", *changes]
+    return "\n".join([*lines, f"{search} {_payback(finalist, proof, found)}".strip(), f"Its definition: {file}"])
+
+
+def _payback(finalist: Finalist, proof: Proof, found: Finalists) -> str:
+    if not proof.is_chosen or math.isnan(proof.cost_ratio.value):
+        return ""
+    if proof.cost_ratio.high < 1:
+        # An episode of the search is taken to cost what a request to the untuned agent does.
+        requests = finalist.spent / (1 - proof.cost_ratio.value if found.counts_episodes else proof.saving)
+        return f"It pays for itself after about {plural(math.ceil(requests), 'request')}."
+    return (
+        f"No saving is shown, so it pays only in accuracy: about {round(1000 * proof.gap.value)} more right in 1,000."
+    )
+
+
+def _signed(gap: float) -> str:
+    return f"{round(100 * gap):+}".replace("-", "−")
