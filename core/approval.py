@@ -24,10 +24,14 @@ class Decision:
     reason: str = ""  # for declining
 
     @property
+    def key(self) -> str:
+        return _key(self.tool, self.arguments)
+
+    @property
     def refusal(self) -> str:
         """What the model is told."""
         reason = f" The reason: {self.reason}" if self.reason else ""
-        return f"The call to {self.tool} needed a person's approval, and was declined. It was not made.{reason}"
+        return f"Not allowed: this call to {self.tool} was declined by a person, so it was not made.{reason}"
 
 
 class Paused(BaseException):
@@ -41,29 +45,25 @@ class Approvals:
     pending: list[PendingCall] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._unused = [decision for decision in self.decisions if decision.is_approved]
+        self.unused = list(self.decisions)
+        self._declined = {decision.key: decision for decision in self.decisions if not decision.is_approved}
 
     def undecided(self, calls: Sequence[tuple[str, Arguments]]) -> list[tuple[str, Arguments]]:
         """A call that has been declined is not asked about again."""
-        approved = [_key(each.tool, each.arguments) for each in self._unused]
-        declined = {_key(each.tool, each.arguments) for each in self.decisions if not each.is_approved}
-        left = []
+        unused, left = [decision.key for decision in self.unused], []
         for call in calls:
-            if _key(*call) in approved:
-                approved.remove(_key(*call))
-            elif _key(*call) not in declined:
+            if _key(*call) in unused:
+                unused.remove(_key(*call))
+            elif _key(*call) not in self._declined:
                 left.append(call)
         return left
-
-    def is_approved(self, tool: str, arguments: Arguments) -> bool:
-        return any(_key(each.tool, each.arguments) == _key(tool, arguments) for each in self._unused)
 
     def ask(self, calls: Sequence[tuple[str, Arguments]], recorder: Recorder) -> None:
         """Raises `Paused`, unless all are decided."""
         if not (calls := self.undecided(calls)):
             return
         if not self.can_pause:
-            self._unused += [Decision(tool, arguments, is_approved=True) for tool, arguments in calls]
+            self.unused += [Decision(tool, arguments, is_approved=True) for tool, arguments in calls]
             listed = "\n".join(_key(*call) for call in calls)
             recorder.add(make_note(recorder.next_id(), "approval", listed))
             return
@@ -74,13 +74,13 @@ class Approvals:
         raise Paused
 
     def take(self, tool: str, arguments: Arguments, recorder: Recorder) -> Decision:
-        """The decision on a call that is about to be made. An approval is used up."""
+        """The decision on a call that is about to be made. Those on equal calls are used up in their order."""
         self.ask([(tool, arguments)], recorder)
         key = _key(tool, arguments)
-        for place, each in enumerate(self._unused):
-            if _key(each.tool, each.arguments) == key:
-                return self._unused.pop(place)
-        return next(each for each in self.decisions if _key(each.tool, each.arguments) == key and not each.is_approved)
+        for place, decision in enumerate(self.unused):
+            if decision.key == key:
+                return self.unused.pop(place)
+        return self._declined[key]
 
 
 def _key(tool: str, arguments: Arguments) -> str:

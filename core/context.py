@@ -3,9 +3,9 @@
 from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar, get_args, get_origin
+from typing import Annotated, Any, NoReturn, TypeVar, get_args, get_origin
 
-from planfirst.errors import Reason, RunStopped
+from planfirst.errors import InputError, Reason, RunStopped
 from planfirst.tool_use import Observed
 from planfirst.tool_wrappers import ToolBackend
 from planfirst.toolspec import Arguments, Tool
@@ -13,7 +13,14 @@ from planfirst.util.variables import setting
 
 T = TypeVar("T")
 
-_MARK = "planfirst.Context"
+
+class _Mark:
+    def __get_pydantic_json_schema__(self, *_: object) -> NoReturn:
+        """Wherever it would be shown to a model, as in a field of an argument, the model could set it."""
+        raise InputError("Here the model could write a planfirst.Context. Make it a plain function's own parameter.")
+
+
+_MARK = _Mark()
 
 Context = Annotated[T, _MARK]  # a parameter of this type gets the value itself, so `Context[User]` is a `User`
 
@@ -34,10 +41,14 @@ def context_for(tool: str) -> Any:
     return context
 
 
+def find_in_context(name: str) -> Any:
+    context = tool_context.get()
+    return context.get(name) if isinstance(context, Mapping) else getattr(context, name, None)
+
+
 def field_of_context(tool: str, name: str) -> Any:
-    context = context_for(tool)
-    value = context.get(name) if isinstance(context, Mapping) else getattr(context, name, None)
-    if value is None:
+    context_for(tool)
+    if (value := find_in_context(name)) is None:
         raise RunStopped(Reason.USER_CODE, f"{tool} needs `{name}` from its context, which has none. Add it.")
     return value
 

@@ -18,8 +18,10 @@ async def play(episode: Episode, agent: Agent) -> Trace:
         await episode.restart()
         try:
             ending = _ending_with(await agent(episode))
-        except (Exception, SystemExit, Paused) as error:
+        except (Exception, SystemExit, Paused, BaseExceptionGroup) as error:
             ending = error
+            if parts.tools.approvals.pending:  # the state must hold what its other branches have begun
+                await parts.tools.wait_for_calls()
         except asyncio.CancelledError as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise

@@ -1,5 +1,6 @@
 """One episode's tool calls. A write is made once, and is on the record from the moment that it begins."""
 
+import asyncio
 import json
 import time
 from collections.abc import Mapping, Sequence
@@ -27,7 +28,7 @@ _PROSE_NAMES = {"reason", "note", "notes", "comment", "memo", "message", "body",
 
 
 @dataclass(eq=False)
-class _PendingCall:
+class _OpenCall:
     name: str
     tool: Tool | None
     input: str
@@ -45,7 +46,8 @@ class ToolCaller:
         self._toolbox = toolbox
         self._recorder = recorder
         self._earlier_writes: list[ToolCall] = []  # those of them that this attempt has not yet asked for again
-        self._begun: dict[_PendingCall, float] = {}  # the writes under way, with the time at which each began
+        self._begun: dict[_OpenCall, float] = {}  # the writes under way, with the time at which each began
+        self._under_way: set[asyncio.Future[None]] = set()
         self._is_closed = False
 
     def begin_message(self) -> None:
@@ -63,7 +65,7 @@ class ToolCaller:
     ) -> ToolCall:
         tool = self._toolbox.find(name)
         input = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False, default=str)
-        pending = _PendingCall(tool.name if tool else name, tool, scrub(input), step, clock)
+        pending = _OpenCall(tool.name if tool else name, tool, scrub(input), step, clock)
         try:
             tool, arguments = self._toolbox.read(name, given)
         except BadToolInput as error:
@@ -130,13 +132,17 @@ class ToolCaller:
                 break
         return call
 
+    async def wait_for_calls(self) -> None:
+        while self._under_way:
+            await asyncio.wait(self._under_way)
+
     def close(self) -> None:
         """Record the writes that are still under way, and let no other begin."""
         self._is_closed = True
         for pending in list(self._begun):
             self._record_cut_short(pending)
 
-    async def _make(self, pending: _PendingCall, use: Use) -> ToolCall:
+    async def _make(self, pending: _OpenCall, use: Use) -> ToolCall:
         def on_begin() -> None:
             if not use.tool.may_write:
                 return
@@ -145,6 +151,7 @@ class ToolCaller:
             self._begun[pending] = time.perf_counter()
 
         pending.start = self._recorder.start("tool", pending.name, pending.input, pending.arguments)
+        self._under_way.add(has_ended := asyncio.get_running_loop().create_future())
         try:
             # The LLM worker calls the model on the same clock, and as a part of this call.
             with following(pending.clock), setting(current_call, pending.start):
@@ -153,20 +160,23 @@ class ToolCaller:
             if pending in self._begun:
                 self._record_cut_short(pending)
             raise
+        finally:
+            self._under_way.discard(has_ended)
+            has_ended.set_result(None)
         self._begun.pop(pending, None)
         return self._record(pending, observed)
 
-    def _record(self, pending: _PendingCall, observed: Observed) -> ToolCall:
+    def _record(self, pending: _OpenCall, observed: Observed) -> ToolCall:
         call = self._finished(pending, observed)
         self._recorder.add_call(call if call.step else replace(call, data_json=None), pending.clock, pending.start)
         return call
 
-    def _record_cut_short(self, pending: _PendingCall) -> None:
+    def _record_cut_short(self, pending: _OpenCall) -> None:
         observed = Observed.cut_short(f"{pending.name} had begun when the work was stopped.")
         seconds = time.perf_counter() - self._begun.pop(pending)
         self._recorder.add(self._finished(pending, replace(observed, seconds=seconds)), pending.start)
 
-    def _finished(self, pending: _PendingCall, observed: Observed) -> ToolCall:
+    def _finished(self, pending: _OpenCall, observed: Observed) -> ToolCall:
         tool = pending.tool
         writes = bool(tool and tool.may_write)
         call = ToolCall(

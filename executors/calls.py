@@ -38,12 +38,13 @@ class Caller:
         self.page = next((page for page in reversed(pages) if page.sentences is not None), self.page)
         return results
 
-    async def call_approved(self, calls: Sequence[Call]) -> list[ToolCall]:
-        """Make only those that a person has approved."""
+    async def call_decided(self, calls: Sequence[Call]) -> list[ToolCall]:
+        """Up to the first that no person has decided on, since those after it may rely on it."""
         tools, made = self.episode.parts.tools, []
         for call in calls:
-            if any(tools.approvals.is_approved(*asked) for asked in tools.needing_approval([call])):
-                made.append(await self._call(call, self.page))
+            if not (asked := tools.needing_approval([call])) or tools.approvals.undecided(asked):
+                break
+            made.append(await self._call(call, self.page))
         return made
 
     async def _ask_approval(self, calls: Sequence[Call], rest_of_step: Foresight, *, writes: bool) -> None:

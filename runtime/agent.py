@@ -191,6 +191,9 @@ class Agent:
 
     def _job(self, state: State, context: Any, timeout: float | None, budget: float | None) -> Job:
         timeout, budget = self._limits(timeout, budget)
+        if state.had_context and context is None:
+            raise InputError("This request had a context, which its state does not hold. Give context= again.")
+        state.had_context = context is not None
         return Job(state, context, timeout or self._timeout, budget or self._budget)
 
     def _submit(self, job: Job, callers_loop: asyncio.AbstractEventLoop | None) -> Future[AgentResult]:

@@ -25,7 +25,7 @@ from planfirst.util.text import scrub
 T = TypeVar("T")
 
 VERSION = 1  # users keep states, so every later release must read this one
-CATCH_UP_SECONDS = 10.0  # that a new call waits for the other branches of a plan to be played again
+CATCH_UP_SECONDS = 60.0  # that a new call may wait for parallel branches to be played again
 
 CHANGED = (
     "This agent does not do what it did before the pause, so its tools, options or code have changed. Nothing was run. "
@@ -38,7 +38,7 @@ Approve = bool | str | Collection[str | PendingCall]
 class State(BaseModel):
     """It holds neither the request's context nor any key."""
 
-    model_config = ConfigDict(defer_build=True)
+    model_config = ConfigDict(defer_build=True, ser_json_inf_nan="constants")
 
     version: int = VERSION
     id: str = Field(default_factory=lambda: uuid4().hex)
@@ -46,6 +46,7 @@ class State(BaseModel):
     architecture: str
     question: str
     earlier: Conversation | None
+    had_context: bool = False
     spent_usd: float = 0.0
     calls: int = 0  # that have ended, of models and tools, but for those inside another
     replies: dict[str, Reply] = {}
@@ -108,11 +109,11 @@ class Journal:
         self._counts[name] += 1
         return f"{name} #{self._counts[name]}"
 
-    async def reply(self, key: str, fetch: Callable[[], Awaitable[Reply]]) -> Reply:
-        return await self._once(self._state.replies, key, fetch)
+    async def reply(self, key: str, fetch: Callable[[], Awaitable[Reply]], *, may_be_early: bool) -> Reply:
+        return await self._once(self._state.replies, key, fetch, may_be_early)
 
-    async def result(self, key: str, fetch: Callable[[], Awaitable[Observed]]) -> Observed:
-        return await self._once(self._state.results, key, fetch)
+    async def result(self, key: str, fetch: Callable[[], Awaitable[Observed]], *, may_be_early: bool) -> Observed:
+        return await self._once(self._state.results, key, fetch, may_be_early)
 
     def count_call(self) -> None:
         if self.is_replaying:
@@ -125,10 +126,11 @@ class Journal:
         if self._calls_left <= 0 and not self._unplayed:
             self._caught_up.set()
 
-    async def _once(self, kept: dict[str, T], key: str, fetch: Callable[[], Awaitable[T]]) -> T:
+    async def _once(self, kept: dict[str, T], key: str, fetch: Callable[[], Awaitable[T]], may_be_early: bool) -> T:
+        """A call `may_be_early` if it can run beside others. Any other new one shows that the agent has changed."""
         if key not in kept:
             try:
-                async with asyncio.timeout(CATCH_UP_SECONDS):
+                async with asyncio.timeout(CATCH_UP_SECONDS if may_be_early else 0):
                     await self._caught_up.wait()
             except TimeoutError:
                 raise RunStopped(Reason.USER_CODE, CHANGED) from None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from planfirst.approval import PendingCall
+from planfirst.approval import Decision, PendingCall
 from planfirst.conversation import Conversation
 from planfirst.errors import Status
 from planfirst.toolspec import Arguments
@@ -22,6 +22,11 @@ class Write:
     @classmethod
     def of(cls, call: ToolCall) -> "Write":
         return cls(call.tool, call.arguments or {}, outcome_of(call), call.text)
+
+    @classmethod
+    def never_reached(cls, decision: Decision) -> "Write":
+        outcome: Outcome = "not_made" if decision.is_approved else "declined"
+        return cls(decision.tool, decision.arguments, outcome, "The agent ended before it came to this call.")
 
 
 def outcome_of(call: ToolCall) -> Outcome:

@@ -77,7 +77,9 @@ class Service:
             spans.end_request(episode, state.earlier, trace)
         watcher.answer.finish(trace.answer or "")
         new = replace(trace, events=tuple(sorted(watcher.new_events, key=lambda event: event.id)))
-        return self._result(state, episode, new, _history(state, episode, trace))
+        return self._result(
+            state, episode, new, _history(state, episode, trace), is_cut_short=watcher.journal.is_replaying
+        )
 
     def _episode(self, state: State, watcher: Watcher) -> Episode:
         agent, messages = self._agent, iter([state.question])
@@ -106,13 +108,18 @@ class Service:
         finally:
             self._keep_overruns(episode.parts.toolbox)
 
-    def _result(self, state: State, episode: Episode, trace: Trace, history: Conversation) -> AgentResult:
+    def _result(
+        self, state: State, episode: Episode, trace: Trace, history: Conversation, *, is_cut_short: bool
+    ) -> AgentResult:
         calls, models = trace.model_calls, self._connections.models
         cost = total_bill(billed(call.reply.usage, models[call.model].price) for call in calls)
+        approvals = episode.parts.tools.approvals
         state.spent_usd += cost or 0
         state.writes += [Write.of(call) for call in trace.tool_calls if call.writes]
         if trace.status == "needs_approval":
-            state.pending = episode.parts.tools.approvals.pending
+            state.pending = approvals.pending
+        elif not is_cut_short:  # in its replay, where decisions that were used long ago seem unused
+            state.writes += [Write.never_reached(decision) for decision in approvals.unused]
         return AgentResult(
             trace.answer or "",
             trace.status,

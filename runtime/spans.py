@@ -30,12 +30,12 @@ class Spans:
     """One request's. An error is named by its type alone, since its message may quote the user."""
 
     def __init__(self, config: AgentConfig, request_id: str, conversation_id: str) -> None:
-        attributes: dict[str, str | bool] = {
+        attributes = {
             "gen_ai.operation.name": "invoke_agent",
             "gen_ai.agent.name": config.label,
             "gen_ai.conversation.id": conversation_id,
             "planfirst.request.id": request_id,  # the same before and after a pause
-            "planfirst.plans": config.architecture.plans and config.architecture_name != "codeact",  # which is a loop
+            "planfirst.architecture": config.architecture_name or "own",
         }
         self._request = _tracer.start_span(f"invoke_agent {config.label}", attributes=attributes)
         is_asked_for = os.environ.get(CAPTURE_CONTENT, "").lower() in ("true", "span_only", "span_and_event")
@@ -102,7 +102,9 @@ class Spans:
 
     def end_tool_call(self, start: CallStart, call: ToolCall) -> None:
         span = self._open.pop(start)
-        if call.failure:
+        if call.failure == "declined":  # which is no failure of the tool's
+            span.set_attribute("planfirst.declined", True)
+        elif call.failure:
             _mark_failed(span, call.exception or ("tool_error" if call.failure == "real" else call.failure))
         if self._has_content:
             span.set_attribute("gen_ai.tool.call.result", call.text)
@@ -128,6 +130,7 @@ class Spans:
                 {"role": "assistant", "parts": _text_parts(trace.answer), "finish_reason": "stop"}
             ]
         _add_content(self._request, content)
+        self._request.set_attribute("planfirst.reads", " ".join(tool.name for tool in tools if not tool.may_write))
 
     def _start(self, start: CallStart, name: str, kind: SpanKind, attributes: Mapping[str, str]) -> Span:
         parent = self._open.get(start.parent, self._request) if start.parent else self._request

@@ -55,7 +55,7 @@ class Watcher(Hooks):
                 start.name if self.agent.config.is_built_in else request.key
             )
         is_replaying = self.journal.is_replaying
-        reply = await self.journal.reply(self._reply_keys[start], fetch)
+        reply = await self.journal.reply(self._reply_keys[start], fetch, may_be_early=not self.agent.config.is_built_in)
         if is_replaying and on_line:
             pass_stored_lines(reply, on_line)
         return reply
@@ -74,7 +74,9 @@ class Watcher(Hooks):
         if tool.needs == "page":  # it only moves on through a page that the journal has
             return await fetch()
         key = self.journal.next_key(f"{tool.name} {json.dumps(arguments, sort_keys=True, default=str)}")
-        return await self.journal.result(key, fetch)
+        return await self.journal.result(
+            key, fetch, may_be_early=not (tool.may_write and self.agent.config.is_built_in)
+        )
 
     def on_plan(self, plan: str) -> None:
         if plan and self.new_events:

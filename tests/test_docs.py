@@ -51,7 +51,8 @@ def workspace(server, monkeypatch):
 
     def scripted_settings(given):
         few_tasks = {"limit": min(int(given["limit"]), 12)} if given.get("limit") else {}
-        return read_settings({"model": MODEL, **given, **few_tasks, "report": False})
+        # The provider's own host is spoken to in this API.
+        return read_settings({"model": MODEL, "api": "responses", **given, **few_tasks, "report": False})
 
     for module in (api, ask):
         monkeypatch.setattr(module, "read_settings", scripted_settings)

@@ -11,7 +11,7 @@ from typing import Any, get_origin
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
-from planfirst.context import context_for, field_of_context, tool_context
+from planfirst.context import context_for, field_of_context, find_in_context, tool_context
 from planfirst.errors import Reason, RunStopped
 from planfirst.tools.signatures import FrameworkContext, InvalidArguments, bad_input
 from planfirst.toolspec import Arguments
@@ -52,6 +52,15 @@ def is_tool_object(value: object) -> bool:
 
 def needs_approval(tool: Any) -> bool:
     return bool(getattr(tool, "needs_approval", False) or getattr(tool, "requires_approval", False))
+
+
+def guard_of(tool: Any) -> str | None:
+    """The name of any check by which its framework keeps it from some users or some calls."""
+    if callable(getattr(tool, "is_enabled", None)):
+        return "is_enabled"
+    return next(
+        (name for name in ("prepare", "args_validator", "tool_input_guardrails") if getattr(tool, name, None)), None
+    )
 
 
 def adapt(tool: Any) -> Adapted:
@@ -135,7 +144,7 @@ def _injected_values(tool: str, fields: Mapping[str, FieldInfo], config: dict[st
                 tool_call_id=_CALL_ID,
                 store=None,
             )
-        elif "InjectedToolCallId" not in marks and (field.is_required() or name in config.get("configurable", ())):
+        elif "InjectedToolCallId" not in marks and (field.is_required() or find_in_context(name) is not None):
             values[name] = field_of_context(tool, name)
     return values
 

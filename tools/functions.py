@@ -12,8 +12,8 @@ from typing import Any, TypeVar, overload
 
 from planfirst.errors import BadToolInput, InputError
 from planfirst.secrecy import keep_secret_variables
-from planfirst.tools.frameworks import adapt, code_behind, is_tool_object, needs_approval
-from planfirst.tools.signatures import InvalidArguments, Signature, context_parameters, innermost, result_schema
+from planfirst.tools.frameworks import adapt, code_behind, guard_of, is_tool_object, needs_approval
+from planfirst.tools.signatures import InvalidArguments, Signature, innermost, result_schema
 from planfirst.toolspec import Arguments, Effects, Result, Tool, as_tool_name, without_booleans
 from planfirst.util.threads import awaitable, run_user_code
 from planfirst.util.values import as_text
@@ -88,10 +88,10 @@ def python_tool(given: Any, name: str | None = None) -> Tool:
     adapted, name, behaviour = adapt(given), as_tool_name(given.name), declared(given)
     if getattr(given, "is_enabled", True) is False:
         raise InputError(f"The tool {name} is disabled. Enable it, or leave it out.")
-    if inspect.isroutine(adapted.code) and context_parameters(adapted.code):
+    if guard := guard_of(given):
         raise InputError(
-            f"{name} is another framework's tool, which would let the model write its planfirst.Context. "
-            "Give the plain function, or use that framework's own run context."
+            f"{name} has {guard}=, which only its own framework can apply. Make that check inside the tool, which "
+            "gets the request's context."
         )
     if needs_approval(given):
         effects: Effects = "read_only" if behaviour.effects == "read_only" else "stateful"

@@ -60,7 +60,7 @@ class Signature:
         self._name = name
         self._parameters = _open_parameters(function)
         self._hints = {p.name: _hint(p, innermost(function)) for p in self._parameters}
-        self._contexts = context_parameters(function)
+        self._contexts = _context_parameters(function)
         shown = [p for p in self._parameters if self._is_shown(p)]
         # Aliases, since a parameter may be named like an attribute of a pydantic model.
         self._fields = {p.name: f"field{index}" for index, p in enumerate(shown) if p.kind is not p.VAR_KEYWORD}
@@ -155,7 +155,7 @@ def result_schema(function: Any) -> dict[str, Any] | None:
         return None
 
 
-def context_parameters(function: Callable[..., Any]) -> list[str]:
+def _context_parameters(function: Callable[..., Any]) -> list[str]:
     """Those of the type `planfirst.Context`, even where its name is imported only for the type checker."""
     hints = {p.name: (p, _hint(p, innermost(function))) for p in _open_parameters(function)}
     return [

@@ -99,7 +99,8 @@ class RequestSpan(Span):
     """A request to a shipped agent of ours: what its user saw, whatever its architecture sent to the model."""
 
     request_id: str  # one that paused has a span for each part
-    plans: bool
+    architecture: str
+    reads: tuple[str, ...]  # the tools that do not write
     prompt: Prompt
     reply: Message | None
 

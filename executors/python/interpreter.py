@@ -31,6 +31,7 @@ MOST_CALLS = 200
 MOST_AT_ONCE = 32
 MOST_PRINTED = 100_000  # characters
 
+_DUMP_OVERHEAD = 4  # to dump its values takes so many times their memory
 _MOST_SUSPENSIONS = 50_000  # between two waits. Each use of an undefined name is one
 _NOT_FOR_TOOLS = ("NotImplementedError", "MemoryError", "RecursionError", "SystemExit")  # they speak of the interpreter
 _NOT_YET_KNOWN = ...  # a write's result in a rehearsal. Code can keep or print it, and fails if it looks inside
@@ -87,7 +88,7 @@ class Interpreter:
         self._readable = already_read  # characters that a loop would have read, had it made the same calls
         limits: monty.ResourceLimits = {
             "max_feed_duration_secs": MOST_SECONDS,
-            "max_memory": MOST_MEMORY,
+            "max_memory": _DUMP_OVERHEAD * MOST_MEMORY,
             "max_suspensions": _MOST_SUSPENSIONS,
         }
         tools = [f"{tool.python_name} = _pf_tool({tool.name!r})" for tool in self._episode.tools]
@@ -113,8 +114,8 @@ class Interpreter:
                 outcome.error, outcome.has_lost_variables = _explain(error, outcome)
         except _STOPS as error:
             outcome.error, outcome.has_lost_variables = f"The code was stopped: {error}", True
-        if outcome.error:  # a refusal may have stopped it short of calls that were approved
-            outcome.calls += await self._caller.call_approved(outcome.after_refusal)
+        if outcome.error and self._rewriter.is_foreseeable:  # a refusal has stopped it short of them
+            outcome.calls += await self._caller.call_decided(outcome.after_refusal)
         if outcome.has_lost_variables:
             self._session.forget_variables()
         if len(outcome.printed) > MOST_PRINTED and not outcome.error:
@@ -141,7 +142,8 @@ class Interpreter:
                         return known
                     known.append(calls[id])
                 tools = [self._episode.find_tool(name) for name, _ in calls.values()]
-                if not (tools and all(tool and tool.may_write for tool in tools)):
+                only_writes = bool(tools) and all(tool and tool.may_write for tool in tools)
+                if not (only_writes and self._rewriter.is_foreseeable):
                     break
                 stand_in: monty.ExternalSettledResult = {"return_value": _NOT_YET_KNOWN}
                 state = await session.resume(state, dict.fromkeys(calls, stand_in), _print_nothing)

@@ -11,25 +11,25 @@ import asyncio
 import json
 import os
 import signal
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 import pydantic_monty as monty
 
 from planfirst.errors import TooLarge
+from planfirst.util.output import OUR_THREAD
 from planfirst.util.text import scrub
-from planfirst.util.threads import start_thread
 from planfirst.util.values import LARGEST_VALUE, as_plain
 
 MOST_PROCESSES = 8
 
 _HOST = "_pf_host"
-_free_processes = threading.BoundedSemaphore(MOST_PROCESSES)
 
 Printer = Callable[[str, str], None]  # takes the name of a stream, and text
 
@@ -93,7 +93,7 @@ class Session:
     async def _advance(self, step: Callable[[monty.MontySession], monty.SyncSnapshot]) -> Waiting | Finished:
         job = _Job()
         try:
-            return await asyncio.wrap_future(start_thread(lambda: self._in_a_process(step, job)))
+            return await asyncio.wrap_future(_threads(os.getpid()).submit(self._in_a_process, step, job))
         except asyncio.CancelledError:
             job.cancel()
             raise
@@ -101,7 +101,6 @@ class Session:
     def _in_a_process(self, step: Callable[[monty.MontySession], monty.SyncSnapshot], job: _Job) -> Waiting | Finished:
         policy: monty.OSPolicy = {"sleep": "zero", "random_start": {"seed": 0}, "datetime": self.now or "system"}
         with (
-            _free_processes,
             monty.Monty(min_processes=0, max_processes=1) as pool,
             pool.checkout(limits=self.limits, os_policy=policy) as session,
         ):
@@ -109,7 +108,7 @@ class Session:
             try:
                 state = Finished(None) if job.is_cancelled else _run_until_blocked(step(session))
             except (monty.MontySyntaxError, monty.MontyRuntimeError):
-                with suppress(monty.MontyError):  # past a limit, they are lost anyway
+                with suppress(monty.MontyError, RuntimeError):  # past a limit, they are lost anyway
                     self._variables = session.dump()
                 raise
             finally:
@@ -117,6 +116,12 @@ class Session:
             if isinstance(state, Finished):
                 self._variables = session.dump()
             return state
+
+
+@cache
+def _threads(process: int) -> ThreadPoolExecutor:
+    """One for each of our own processes, since a forked child has none of its parent's threads."""
+    return ThreadPoolExecutor(MOST_PROCESSES, OUR_THREAD)
 
 
 def _run_until_blocked(state: monty.SyncSnapshot) -> Waiting | Finished:

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Sequence
 from copy import copy, deepcopy
 
+from planfirst.executors.python.foresight import branches_on
 from planfirst.executors.python.gaps import FillGaps
 from planfirst.executors.python.iteration import Iteration, MapsAsGenerators
 from planfirst.executors.python.names import Names
@@ -18,6 +19,7 @@ from planfirst.util.syntax import LONGEST_CODE, call_to, name_node, names_in
 class Rewriter:
     def __init__(self, tools: Sequence[Tool]) -> None:
         self.names = Names(tools)
+        self.is_foreseeable = True  # no script so far has chosen its way by a write's result
         self._tools = tools
         self._fill_gaps = FillGaps()
 
@@ -43,8 +45,10 @@ class Rewriter:
         _ToolCalls(self._tools, self.names, tree).visit(tree)
         self._fill_gaps.visit(tree)
         names = self.names
+        earlier_functions = names.calling - names.tools
         names.learn(deepcopy(tree))
         refuse_unsure_writes(tree, names)
+        self.is_foreseeable &= not branches_on(tree, names.writes | earlier_functions)
         MapsAsGenerators(names).visit(tree)
         Iteration(names, tree).visit(tree)
         if names.may_write:

@@ -91,9 +91,11 @@ def marks_to_show_within(tallies: Sequence[Tally], margin: float, alpha: float =
 
 
 def find_rerun(results: Results, arms: Sequence[Arm]) -> Arm | None:
-    """A native loop on the recorded model is the recorded agent once more."""
-    loops = (arm for arm in arms if results.manifest.architecture_of(arm.agent) == "tool-calling")
-    return next((arm for arm in loops if results.recorded and arm.model == results.recorded.model), None)
+    """Its architecture on its model is the recorded agent once more."""
+    if (recorded := results.manifest.recorded) is None:
+        return None
+    alike = (arm for arm in arms if results.manifest.architecture_of(arm.agent) == recorded.architecture)
+    return next((arm for arm in alike if arm.model == recorded.model), None)
 
 
 def place_on_sheet(results: Results, arm: Arm, conversation: str) -> str:

@@ -12,6 +12,8 @@ from planfirst.traces.conversations import tool_waits
 from planfirst.traces.record import Step, Turn
 from planfirst.traces.tokens import Tokens
 
+_PLAN_FIRST = ("rewoo", "rewoo-react", "llmcompiler", "code-plan")
+
 
 @dataclass(frozen=True)
 class Traffic:
@@ -47,7 +49,7 @@ class Traffic:
     @property
     def is_planned(self) -> bool:
         """Whether a shipped agent that plans first made it. Our forecasts start from a loop."""
-        return any(step.call.request and step.call.request.plans for step in self.tokens)
+        return any(step.call.request and step.call.request.architecture in _PLAN_FIRST for step in self.tokens)
 
     def own_hit_rates(self) -> dict[Step, float]:
         """For each call. Hits fall unevenly, so its model's rate stands in only where it had nothing to reuse."""

@@ -76,7 +76,10 @@ class Recordings:
         self._traces = traces = read_traces(settings.traces)
         found, self.undefined_tools = recorded_tools(traces.conversations)
         own = {tool.name.casefold(): tool for tool in own_tools}
-        known_reads = [name for run in traces.runs for name in run.read_only if name in found]
+        steps = (step for conversation in traces.conversations for step in conversation.steps)
+        self._requests = {step.call.request for step in steps if step.call.request}
+        declared = [*(run.read_only for run in traces.runs), *(request.reads for request in self._requests)]
+        known_reads = sorted({name for names in declared for name in names if name in found})
         marked = mark_read_only(list(found.values()), [*settings.read_only, *known_reads])
         self._tools = {
             name: _with_own_tool(tool, own.get(tool.name.casefold())) for name, tool in zip(found, marked, strict=True)
@@ -131,6 +134,7 @@ class Recordings:
             has_times=all(step.call.seconds is not None for step in self._steps),
             unrecorded_input=unseen / max(1, sum(self._tokens[step].usage.input for step in self._steps)),
             conversations=len(self._conversations),
+            architecture=min((request.architecture for request in self._requests), default="tool-calling"),
         )
 
     def prices(self, models: Collection[str]) -> dict[str, Price | None]:

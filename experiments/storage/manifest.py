@@ -133,6 +133,7 @@ class RecordedAgent:
     has_times: bool
     unrecorded_input: float  # the share that its traces do not show, and that no other agent is therefore sent
     conversations: int  # in all of its traces
+    architecture: str = "tool-calling"  # unless its traces say otherwise
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -41,7 +41,8 @@ class SessionPlayer:
     tasks: Sequence[Task]  # the open ones, and no others
     tuner: str
     counts_episodes: bool  # against the budget, and not dollars
-    on_charge: Callable[[float], None]
+    on_progress: Callable[[], None] = lambda: None
+    charged: float = 0.0
     _paid_for: set[str] = field(default_factory=set)
     _played: set[Cell] = field(default_factory=set)  # so far. The store may hold more, of a search that was stopped
     _times_asked: Counter[str] = field(default_factory=Counter)
@@ -50,6 +51,10 @@ class SessionPlayer:
         self._models = models = self.experiment.models
         self.has_prices = all(model.price and not model.price.is_free for model in models.values())
         self._stored = {cell for cell, status in self.session.store.statuses().items() if status != "model_error"}
+
+    @property
+    def episodes_stored(self) -> int:
+        return len(self._stored)
 
     def scout(self, agents: Sequence[str], tasks: Sequence[Task]) -> None:
         """The untuned agents go first, as in any run, so that planners are told the shapes of results."""
@@ -100,6 +105,7 @@ class SessionPlayer:
     def _runner(self, experiment: Experiment) -> GridRunner:
         def on_episode(record: Record) -> None:
             self._stored.add(record.cell)
+            self.on_progress()
 
         return GridRunner(experiment, self.session, {task.id: task for task in self.tasks}, on_episode)
 
@@ -144,7 +150,8 @@ class SessionPlayer:
 
     def _charge(self, dollars: float, episodes: int) -> float:
         charge = episodes if self.counts_episodes else dollars
-        self.on_charge(charge)
+        self.charged += charge
+        self.on_progress()
         return charge
 
 

@@ -40,18 +40,14 @@ def find_finalists(comparison: Comparison, tuning: TuningSettings) -> Finalists:
 
     with comparison.session() as session, working("Searching") as step, session.connected() as run:
         register_run(experiment, session.store)
-        spent, subject = 0.0, "Trying the untuned agents"
+        subject = "Trying the untuned agents"
 
-        def show(charge: float) -> None:
-            nonlocal spent
-            spent += charge
-            amounts = (
-                f"{spent:.0f} of {total:.0f} episodes" if tuning.episodes else f"{dollars(spent)} of {dollars(total)}"
-            )
-            step.text = f"{subject}: {amounts}"
+        def show_progress() -> None:
+            spent = "" if tuning.episodes else f", and about {dollars(player.charged)} of {dollars(total)}"
+            step.text = f"{subject}: {plural(player.episodes_stored, 'episode')} so far{spent}"
 
         tuner = tuning.tuner or settings.model[0]
-        player = SessionPlayer(experiment, session, run, split.open, tuner, bool(tuning.episodes), show)
+        player = SessionPlayer(experiment, session, run, split.open, tuner, bool(tuning.episodes), show_progress)
         accounts = _open_accounts(player, agents, split, total)
         learnt = {agent: player.learn(agent) for agent in agents}
         found = {}

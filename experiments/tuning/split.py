@@ -38,10 +38,7 @@ def split_tasks(tasks: Sequence[Task], seed: int) -> Split:
     if any(_column(task, ["split"]) for task in tasks):
         sealed, unused = _as_the_column_says(groups)
     else:
-        sealed, unused = set[str](), set[str]()
-        for group in sorted(groups, key=lambda group: (-len(group), digest(seed, group[0].asked))):
-            (sealed if len(sealed) <= len(unused) else unused).update(task.id for task in group)
-        unused = set()
+        sealed, unused = _half_of(groups, seed), set()
     split = Split([t for t in tasks if t.id not in sealed | unused], [t for t in tasks if t.id in sealed])
     if len(split.sealed) < FEWEST_TASKS or len(split.open) < FEWEST_OPEN:
         raise InputError(
@@ -49,6 +46,14 @@ def split_tasks(tasks: Sequence[Task], seed: int) -> Split:
             f"and {len(split.sealed)}. Tasks that are nearly the same stay on one side. Add some, or raise --limit."
         )
     return split
+
+
+def _half_of(groups: Sequence[Sequence[Task]], seed: int) -> set[str]:
+    """The largest groups are placed first, each on the side that has fewer tasks."""
+    sides = set[str](), set[str]()
+    for group in sorted(groups, key=lambda group: (-len(group), digest(seed, group[0].asked))):
+        min(sides, key=len).update(task.id for task in group)
+    return sides[0]
 
 
 def _as_the_column_says(groups: Sequence[Sequence[Task]]) -> tuple[set[str], set[str]]:

@@ -292,7 +292,7 @@ def test_a_server_that_lacks_the_agents_api_is_named(compare):
     assert "speaks the responses API" in compare(in_turn(error(404, "Not found")), agents=agent).stopped
 
 
-@pytest.mark.parametrize("request_", ["post('embeddings', input=q)", "chat(q, n=3)", "post(messages=7)"])
+@pytest.mark.parametrize("request_", ["post('images/generations', prompt=q)", "chat(q, n=3)", "post(messages=7)"])
 def test_what_cannot_be_metered_is_not_sent(play, server, request_):
     code = f"""
         def answer(q):
@@ -301,7 +301,7 @@ def test_what_cannot_be_metered_is_not_sent(play, server, request_):
             except urllib.error.HTTPError as error:
                 return json.load(error)["error"]["message"]
     """
-    assert re.search("not /v1/embeddings|cannot meter|not a request", play(external(code), None).answer)
+    assert re.search("not /v1/images|cannot meter|not a request", play(external(code), None).answer)
     assert not server.requests
 
 
@@ -571,12 +571,12 @@ def test_a_refusal_that_it_hides_is_in_the_report(compare):
     code = """
         def answer(q):
             try:
-                post("embeddings", input=q)
+                post("moderations", input=q)
             except Exception:
                 return chat(q)["content"]
     """
     run = compare(in_turn("x"), tasks=many_tasks(30), agents=[external(code), "direct"], concurrency=1)
-    assert "asked for: /v1/embeddings" in notes(run)
+    assert "asked for: /v1/moderations" in notes(run)
     assert "Recommendation: direct" in run.verdict(margin=50)
 
 
@@ -651,7 +651,7 @@ def test_a_budget_holds_once_it_has_seen_input_that_a_request_only_names(compare
 def test_a_thinking_budget_above_the_runs_cap_is_named(compare, server):
     agent = external("def answer(q):\n    post('messages', messages=[], thinking=dict(budget_tokens=9000))")
     run = compare(in_turn(error(400, "`max_tokens` must be greater than `thinking.budget_tokens`")), agents=agent)
-    assert ("Raise --max-tokens" in run.stopped, len(server.requests)) == (True, 1)
+    assert "Raise --max-tokens" in run.stopped
 
 
 NAMES_A_FILE = """

@@ -218,5 +218,6 @@ def test_compare_works_inside_a_running_event_loop(compare):
 
 
 def test_the_public_names():
-    assert [getattr(planfirst, name).__name__ for name in planfirst.__all__] == planfirst.__all__
+    named = [name for name in planfirst.__all__ if name != "Context"]  # which is an alias of a type
+    assert [getattr(planfirst, name).__name__ for name in named] == named
     assert Path(planfirst.__file__).with_name("py.typed").exists()

@@ -78,6 +78,7 @@ def test_what_is_imported_is_what_is_declared():
     optional = {Requirement(text).name for extra in project["optional-dependencies"].values() for text in extra}
     # pydantic-monty holds no files, and brings the package that does.
     distributions = metadata.packages_distributions() | {"pydantic_monty": ["pydantic-monty"]}
+    distributions["opentelemetry"] = ["opentelemetry-api"]  # many share that name
     imported = {
         canonicalize_name(distributions.get(package, [package])[0])
         for package in set(imported_packages()) - {"planfirst", *sys.stdlib_module_names}

@@ -54,3 +54,19 @@ def test_no_file_is_overwritten_and_a_run_with_nothing_to_learn_says_why(run, cl
     Path("mine.toml").write_text("# mine")
     assert (cli("examples", run.folder, "-o", "mine.toml").code, Path("mine.toml").read_text()) == (2, "# mine")
     assert "no agent used tools" in cli("examples", compare(agents="direct").folder, "-o", "a.toml").err
+
+
+@pytest.mark.parametrize("agent", ["rewoo", "code-plan"])
+def test_with_no_direct_it_keeps_the_agents_own_thoughts_and_loops(agent, compare, cli, shop):
+    loop = "sum(get_order(id).total for id in {}.order_ids)"
+    script = f"ada = customer('Ada')\nprint({loop.format('ada')})"
+    plan = f"Plan: Find her orders.\n#E1 = customer('Ada')\nPlan: Add them up.\n#E2 = {loop.format('#E1')}"
+    model = by_role(planner=plan, solver="32.5", script=f"```python\n{script}\n```")
+    run = compare(model, agents=agent, tasks=write_tasks(("What has Ada spent?", "32.5")), tools=shop.tools)
+    assert cli("examples", run.folder, "-o", "learnt.toml").code == 0
+    (example,) = read_examples(Path("learnt.toml"))
+    if agent == "code-plan":
+        assert example.script.strip() == script
+    else:
+        assert [step.code for step in example.plan] == ["customer('Ada')", loop.format("#E1")]
+        assert (example.plan[1].result, example.steps[0].thought) == ("32.5", "Find her orders.")

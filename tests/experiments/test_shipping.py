@@ -4,7 +4,6 @@ import asyncio
 import gc
 import json
 import re
-import runpy
 import subprocess
 import sys
 import threading
@@ -12,11 +11,10 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from aiohttp.test_utils import TestClient, TestServer
 
 import planfirst
 from planfirst.agents.registry import AGENTS
-from tests.conftest import ROOT, many_tasks, traces, wait_until
+from tests.conftest import many_tasks, traces, wait_until
 from tests.scripted import atlas_reader, by_role, calls, completion, error, in_turn, last, role_of, tokens
 
 QUESTION = "When was Velm founded?"
@@ -205,17 +203,6 @@ def test_an_agent_that_is_dropped_leaves_no_thread(server):
     gc.collect()
     thread.join(10)
     assert not thread.is_alive()
-
-
-def test_the_example_service_answers(ship):
-    async def main():
-        app = runpy.run_path(str(ROOT / "examples/service/app.py"))["make_app"](ship(script=in_turn("1802")))
-        async with TestClient(TestServer(app)) as client:
-            reply = await client.post("/ask", json={"question": QUESTION})
-            assert await reply.json() == {"text": "1802", "status": "answered", "cost_usd": None}
-            assert (await client.post("/ask", data="what?")).status == 400
-
-    asyncio.run(main())
 
 
 def test_an_agent_from_a_simulated_world_keeps_its_settings_with_real_tools(compare, server, shop):

@@ -49,7 +49,7 @@ def _reply(body):
 
 
 def _is_a_result(text):
-    return text.startswith(("Observation", "Output", "[{", "Order ", "The call to"))
+    return text.startswith(("Observation", "Output", "[{", "Order ", "Not allowed"))
 
 
 def _answer(seen):

@@ -1,11 +1,12 @@
+import asyncio
 import json
+import time
 from datetime import date
 from pathlib import Path
 
 import pytest
 
 import planfirst
-from planfirst.runtime import pausing
 from tests.conftest import ROOT, write_tasks
 from tests.runtime.clerk import CANCEL, LIST, SIX, clerk
 from tests.scripted import by_role, in_turn, last
@@ -76,6 +77,17 @@ def test_a_request_that_pauses_sends_what_an_experiment_sends_and_the_experiment
         ("code-plan", "first = refund('O1')\nprint(refund(f'{first}!'))", [["O1"], ["Refunded O1.!"]]),
         ("code-plan", "print(refund('O2' if 'Ref' in refund('O1') else 'O3'))", [["O1"], ["O2"]]),
         ("code-plan", "for id in ('O1', 'O2'):\n    print(refund(get_order(id).id))", [["O1"], ["O2"]]),
+        (
+            "code-plan",
+            "r = [refund('O1')]\nprint(refund('O2') if r[0] == 'Refunded O1.' else refund('O9'))",
+            [["O1"], ["O2"]],
+        ),
+        (
+            "code-plan",
+            "try:\n    refund('O1').upper()\nexcept Exception:\n    refund('O9')\nprint(refund('O2'))",
+            [["O1"], ["O2"]],
+        ),
+        ("code-plan", "for id in ('O1', 'O2', 'O3'):\n    if id != 'O2':\n        print(refund(id))", [["O1", "O3"]]),
         ("codeact", "print([refund(id) for id in ('O1', 'O2')])", [["O1", "O2"]]),
     ],
 )
@@ -182,8 +194,7 @@ def test_a_state_outlives_new_instructions_and_keeps_the_conversation(clerk_of, 
     assert (len(server.requests), store.cancelled()) == (1, ["A1", "A2"])
 
 
-def test_an_agent_that_would_take_another_path_runs_nothing(ship, shop, server, monkeypatch):
-    monkeypatch.setattr(pausing, "CATCH_UP_SECONDS", 0.05)
+def test_an_agent_that_would_take_another_path_runs_nothing(ship, shop, server):
     script = in_turn("Action: add_note[x]", 'Action: refund[{"id": "O1"}]')
     paused = ship("react", script, tools=shop.tools, approve="refund").run_sync("Go.")
     with pytest.raises(planfirst.InputError, match="Nothing was run"):
@@ -234,3 +245,52 @@ def test_the_names_go_from_a_run_to_its_agent_and_its_file_and_a_misspelt_one_is
         assert asked(from_run.run_sync("Q?")) == asked(from_file.run_sync("Q?")) == [("send", "hi")]
     with pytest.raises(planfirst.InputError, match="Did you mean 'send'"):
         ship("rewoo", tools="tools.py", approve="sent")
+
+
+def test_an_approved_call_is_not_made_without_the_write_that_comes_before_it(scripted, shop):
+    agent = scripted("code-plan", "for id in ('O1', 'O2'):\n    add_note(id)\n    refund(id)")
+    result = agent.resume_sync(agent.run_sync("Go.").state, approve=["call_2"])
+    assert (shop.writes, [write.outcome for write in result.writes]) == (["O1"], ["done", "declined", "not_made"])
+
+
+def test_decisions_on_equal_calls_keep_their_order(scripted, shop):
+    agent = scripted("rewoo", "#E1 = refund('O1')\n#E2 = refund('O2')\n#E3 = refund('O1')")
+    agent.resume_sync(agent.run_sync("Go.").state, approve=["call_2", "call_3"])
+    assert shop.writes == ["O2", "O1"]
+
+
+def test_a_request_that_had_a_context_is_not_resumed_without_one(clerk_of):
+    agent = clerk_of("rewoo")
+    with pytest.raises(planfirst.InputError, match="Give context= again"):
+        agent.resume_sync(agent.run_sync(CANCEL, context="ada").state, approve=True)
+
+
+def test_an_argument_that_json_cannot_hold_is_approved_like_any_other(scripted, shop):
+    agent = scripted("code-plan", "print(refund('O1', float('inf')))")
+    assert agent.resume_sync(agent.run_sync("Go.").state, approve=True).status == "answered"
+
+
+def test_an_agent_of_ones_own_may_pause_while_another_call_is_under_way_or_in_a_task_group(ship, shop):
+    def slow():
+        time.sleep(0.2)
+        shop.writes.append("slow")
+
+    async def both(episode):
+        return (await asyncio.gather(episode.call("slow"), episode.call("refund", {"id": "O1"})))[1]
+
+    async def grouped(episode):
+        async with asyncio.TaskGroup() as group:
+            refund = group.create_task(episode.call("refund", {"id": "O2"}))
+        return refund.result()
+
+    for own in (both, grouped):
+        agent = ship(own, tools=[slow, *shop.tools], approve="refund")
+        assert agent.resume_sync(agent.run_sync("Go.").state, approve=True).text.startswith("Refunded")
+    assert shop.writes == ["slow", "O1", "O2"]
+
+
+@pytest.mark.parametrize(("megabytes", "ending"), [(50, ("answered", "50")), (150, ("script_error", ""))])
+def test_a_script_keeps_large_values_across_a_call_or_is_told_of_its_limit(megabytes, ending, scripted):
+    script = f"big = [str(n % 10) * 1_000_000 for n in range({megabytes})]\nget_order('O1')\nprint(len(big))"
+    result = scripted("code-plan", script).run_sync("Go.")
+    assert (result.status, result.text) == ending

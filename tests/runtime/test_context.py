@@ -113,15 +113,44 @@ def test_a_tool_of_the_agents_sdk_gets_it_too_and_keeps_its_mark():
     assert subprocess.run([sys.executable, "-c", SDK_SERVICE], capture_output=True, text=True).stdout == "Ada\n"
 
 
-def test_a_frameworks_tool_that_would_show_our_context_to_the_model_is_refused(ship):
-    from langchain_core.tools import tool
+def test_a_context_that_a_model_could_set_and_a_guard_that_would_be_ignored_are_refused(ship):
+    import pydantic_ai
+    from langchain_core import tools as lc
 
-    @tool
-    def whose(user: planfirst.Context):
+    def whose(user: planfirst.Context[str]):
         """Whose."""
 
-    with pytest.raises(planfirst.InputError, match="would let the model write"):
-        ship(tools=[whose])
+    class Whose(lc.BaseTool):
+        name: str = "whose"
+        description: str = "Whose."
+
+        def _run(self, user: planfirst.Context[str]): ...
+
+    @dataclass
+    class Query:
+        user: planfirst.Context[str]
+
+    def nested(query: Query): ...
+
+    for make in (lambda: lc.tool(whose), Whose, lambda: pydantic_ai.Tool(whose), lambda: nested):
+        with pytest.raises(planfirst.InputError, match="the model could write"):
+            ship(tools=[make()])
+    with pytest.raises(planfirst.InputError, match="has prepare="):
+        ship(tools=[pydantic_ai.Tool(lambda: 1, name="one", prepare=lambda context, definition: None)])
+
+
+def test_an_injected_argument_with_a_default_is_filled_from_an_object_too(ship):
+    from langchain_core import tools as lc
+
+    @lc.tool
+    def whose(name: Annotated[str, lc.InjectedToolArg] = "guest"):
+        """Whose."""
+        return name
+
+    assert [ship(ask_whose, tools=[whose]).run_sync("{}", context=each).text for each in (User("Ada"), None)] == [
+        "Ada",
+        "guest",
+    ]
 
 
 WHOSE_SERVER = """

@@ -121,3 +121,10 @@ def test_a_native_call_keeps_its_id_and_a_failure_gives_its_type_alone(tracer, s
     }
     assert found == {(None, None), *failures}
     assert not any("private" in span.to_json() for span in tracer.finished())
+
+
+def test_a_refusal_is_no_failure_of_the_tools(tracer, ship, store, monkeypatch):
+    monkeypatch.setenv(spans.CAPTURE_CONTENT, "true")
+    agent = ship("rewoo", clerk, tools=store.tools, answers="full")
+    agent.resume_sync(agent.run_sync(CANCEL, context="ada").state, approve=["call_1"], context="ada")
+    assert planfirst.audit("spans.jsonl").findings.faults == []

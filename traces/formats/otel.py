@@ -108,7 +108,8 @@ def _read_request_span(attributes: Attributes, frame: dict[str, Any], pool: Pool
     return RequestSpan(
         kind="other",
         request_id=text_of(attributes, "planfirst.request.id"),
-        plans=str(attributes.get("planfirst.plans")).lower() == "true",
+        architecture=text_of(attributes, "planfirst.architecture"),
+        reads=tuple(text_of(attributes, "planfirst.reads").split()),
         prompt=pool.prompt(messages, tools, attributes.get("gen_ai.system_instructions")),
         reply=pool.reply(attributes.get("gen_ai.output.messages")),
         **frame,
