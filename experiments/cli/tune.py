@@ -24,6 +24,7 @@ def tune_command(file: Path | None, **given: Any) -> None:
         verdict, _, rest = choice.text.partition("\n")
         say(verdict, "bold")
         say(f"{rest}\n")
+    say("Which architecture to ship is another question. The same sealed run says:")
     run = tuning.run
     page = run.folder / PAGE_NAME
     print_results(run._results, run.folder, page if page.exists() else None, details=bool(given.get("details")))

@@ -60,14 +60,13 @@ class Experiment:
 
     def draw(self, drawn_before: Sequence[Task] = ()) -> list[Task]:
         """Put the tasks in a seeded order, so that any prefix is a fair sample. Those drawn before come first."""
-        only = set(self.settings.only_tasks)
-        tasks = [task for task in self.suite.tasks if task.id in only or not only]
+        tasks, skipped = list(self.suite.tasks), set(self.settings.skip_tasks)
         if not self.suite.shuffled:
             tasks.sort(key=lambda task: digest(self.settings.seed, task.conversation))
         places = {task.id: place for place, task in enumerate(drawn_before)}
         tasks.sort(key=lambda task: places.get(task.id, len(places)))
         drawn = set(list(dict.fromkeys(task.conversation for task in tasks))[: self.settings.limit])
-        return [task for task in tasks if task.conversation in drawn]
+        return [task for task in tasks if task.conversation in drawn and task.id not in skipped]
 
 
 def question_of(task: Task, opening: str = "") -> str:

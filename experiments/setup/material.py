@@ -79,12 +79,13 @@ def without_learnt_tasks(suite: Suite, agents: Iterable[AgentConfig], settings: 
     learnt = {fold(example.question) for example in examples if example.learnt}
     if not learnt:
         return suite, []
-    tasks = [task for task in suite.tasks if fold(task.question) not in learnt]
+    # One that is skipped anyway keeps its place in the draw.
+    tasks = [task for task in suite.tasks if fold(task.question) not in learnt or task.id in settings.skip_tasks]
     if not tasks:
         raise InputError("The examples were learnt from all of these tasks, so none is left. Add some.")
     left_out = [task for task in suite.tasks if fold(task.question) in learnt]
-    if asked_for := [task for task in left_out if task.id in settings.only_tasks or not settings.only_tasks]:
-        count = plural(len(asked_for), "task")
+    if len(tasks) < len(suite.tasks):
+        count = plural(len(suite.tasks) - len(tasks), "task")
         warnings.warn(f"Left out, since the examples were learnt from them: {count}.", stacklevel=1)
     return replace(suite, tasks=tasks), left_out
 

@@ -145,8 +145,10 @@ def prepare(
 
 def _check(experiment: Experiment, loop: BackgroundLoop) -> None:
     settings, suite, configs = experiment.settings, experiment.suite, experiment.configs
-    if missing := set(settings.only_tasks) - {task.id for task in suite.tasks}:
-        raise InputError(f"There is no task {min(missing)!r}, which --only-tasks names. Check its id, and --limit.")
+    if missing := set(settings.skip_tasks) - {task.id for task in suite.tasks}:
+        raise InputError(f"There is no task {min(missing)!r}, which --skip-tasks names. Check its id, and --limit.")
+    if settings.skip_tasks and not experiment.draw():
+        raise InputError("--skip-tasks leaves no task. Name fewer, or raise --limit.")
     check_tools(experiment.tools, suite)
     # An external agent has tools that we cannot know of, and a rule or a fault may name them.
     if not any(config.external for config in configs):

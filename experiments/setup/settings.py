@@ -89,7 +89,9 @@ class GridSettings(Group):
     limit: int | None = flag(
         None, "N", COMMON, "use a random sample of only N tasks, or N recorded conversations", ge=1
     )
-    only_tasks: Texts = flag([], "ID", GRID, "run only the task with this id; may be repeated")
+    skip_tasks: Texts = flag(
+        [], "ID", GRID, "leave out the task with this id, after --limit has drawn; may be repeated"
+    )
     pilot: int | None = flag(None, "N", COMMON, "run only N tasks, and forecast the cost of the rest from them", ge=2)
     sweep: str | None = flag(None, "KIND", GRID, "run this fault at rates from 0 to 1, in tenths")
     repeats: int = flag(

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from planfirst.errors import InputError, Reason, RunStopped
-from planfirst.experiments.analysis.evidence import SMALLEST_GAP_OF_INTEREST
 from planfirst.experiments.api import reported_run
 from planfirst.experiments.run import Run
 from planfirst.experiments.runner.comparison import comparing
@@ -17,7 +16,7 @@ from planfirst.experiments.runner.resume import find_run, given_prices
 from planfirst.experiments.setup.experiment_file import read_experiment
 from planfirst.experiments.setup.permission import AskPermission
 from planfirst.experiments.setup.settings import Settings, read_settings
-from planfirst.experiments.storage.database import reading
+from planfirst.experiments.storage.database import reading, writing
 from planfirst.experiments.storage.records import Arm
 from planfirst.experiments.tuning.finalists import Finalist, Finalists
 from planfirst.experiments.tuning.proof import Proof, prove
@@ -70,7 +69,8 @@ def tune(experiment: str | os.PathLike[str] | None = None, /, **settings: Any) -
 
 
 def run_tuning(given: Mapping[str, Any], file: Path | None, ask: AskPermission | None = None) -> Tuning:
-    tuning, given = split_keywords({**(read_experiment(file) if file else {}), **given})
+    tuning, given = split_keywords(given)
+    given = {**(read_experiment(file) if file else {}), **given}
     settings = read_settings(given)
     check_for_tuning(settings, tuning)
     if not settings.out:
@@ -84,7 +84,7 @@ def run_tuning(given: Mapping[str, Any], file: Path | None, ask: AskPermission |
     else:
         warnings.warn("This search has ended, so only its last comparison is resumed.", stacklevel=1)
     run = _compare_on_sealed(given, found, out, ask)
-    return Tuning(run, _choose(run, found, out, settings))
+    return Tuning(run, _choose(run, found, out))
 
 
 def _search(settings: Settings, tuning: TuningSettings, folder: Path, ask: AskPermission | None) -> Finalists:
@@ -92,6 +92,8 @@ def _search(settings: Settings, tuning: TuningSettings, folder: Path, ask: AskPe
     with comparing(settings.model_copy(update={"out": str(folder)}), ask, tuners) as comparison:
         found = find_finalists(comparison, tuning)
     found.write(folder)
+    with writing(folder) as store:  # their scores flatter the winners, and no report should show them
+        store.forget(store.statuses())
     return found
 
 
@@ -106,16 +108,21 @@ def _compare_on_sealed(given: Mapping[str, Any], found: Finalists, out: Path, as
         "agents": [*settings.agents, *(f"{out / SEARCH / each.label}{SUFFIX}:name={each.label}" for each in tuned)],
         "model": models,
         "price": given_prices(manifest, manifest.prices) or settings.price,
-        "only_tasks": found.sealed_tasks,
+        "skip_tasks": found.skipped_tasks,
         **{name: manifest.settings[name] for name in ("read_only", "allow_side_effects")},  # as they were answered
-        "tools": settings.tools,  # or a finalist's file would bring its own
+        "tools": settings.tools or manifest.settings["tools"],  # or a finalist's file would bring its own
     }
     if settings.budget:
         changes["budget"] = max(settings.budget - (spending.dollars or 0) - (spending.possibly_billed or 0), 1e-9)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "There is a --price for")  # the tuner, or a model that no finalist has
         with comparing(read_settings({**given, **changes}), ask) as comparison:
-            if stopped := comparison.play():
+            stopped = comparison.play()
+            if stopped and stopped.reason is Reason.BUDGET:
+                raise RunStopped(
+                    stopped.reason, "What the search left of --budget cannot finish the last comparison. Raise it."
+                )
+            if stopped:
                 raise stopped
             run = reported_run(comparison, None)
     if run._results.has_model_errors:
@@ -123,11 +130,13 @@ def _compare_on_sealed(given: Mapping[str, Any], found: Finalists, out: Path, as
     return run
 
 
-def _choose(run: Run, found: Finalists, out: Path, settings: Settings) -> dict[str, Choice]:
+def _choose(run: Run, found: Finalists, out: Path) -> dict[str, Choice]:
     tuned = [finalist for finalist in found.finalists if finalist.changes]
     pairs = [(Arm(each.agent, found.first_model), Arm(each.label, each.model)) for each in tuned]
-    margin = SMALLEST_GAP_OF_INTEREST if settings.margin is None else settings.margin / 100
-    proofs = dict(zip((each.agent for each in tuned), prove(run._results.episodes, pairs, margin), strict=True))
+    groups = {id: group[0] for group in found.sealed_groups for id in group}
+    episodes = run._results.episodes
+    episodes = episodes.assign(task_id=episodes["task_id"].map(groups)).dropna(subset="task_id")
+    proofs = dict(zip((each.agent for each in tuned), prove(episodes, pairs, found.margin), strict=True))
     (out / AGENTS).mkdir(exist_ok=True)
     choices = {}
     for finalist in found.finalists:

@@ -28,11 +28,16 @@ class Finalists(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
     version: int = VERSION
-    open_tasks: list[str]
-    sealed_tasks: list[str]
+    skipped_tasks: list[str]  # all but the sealed ones
+    sealed_groups: list[list[str]]  # of tasks that are alike
+    margin: float  # it is fixed before any sealed score is known
     counts_episodes: bool
     first_model: str
     finalists: list[Finalist]
+
+    @property
+    def sealed_tasks(self) -> list[str]:
+        return [id for group in self.sealed_groups for id in group]
 
     @classmethod
     def find(cls, folder: Path) -> "Finalists | None":

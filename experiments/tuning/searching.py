@@ -1,11 +1,14 @@
 """The search for all architectures: seal the tasks, share out the budget, and write each finalist's file."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, count
 from pathlib import Path
+from statistics import fmean
 
 from planfirst.errors import InputError, Reason, RunStopped
+from planfirst.experiments.analysis.evidence import SMALLEST_GAP_OF_INTEREST
 from planfirst.experiments.report.figures import dollars
 from planfirst.experiments.runner.comparison import Comparison
 from planfirst.experiments.runner.registration import register_run
@@ -18,7 +21,10 @@ from planfirst.experiments.tuning.player import SessionPlayer
 from planfirst.experiments.tuning.search import FEWEST_SAMPLES, FOR_THE_UNTUNED, search
 from planfirst.experiments.tuning.settings import TuningSettings
 from planfirst.experiments.tuning.split import Split, split_tasks
+from planfirst.messages import Usage
+from planfirst.models.prices import billed
 from planfirst.runtime.definition_file import SUFFIX, write_definition
+from planfirst.tasks.suite import Task
 from planfirst.util.activity import working
 from planfirst.util.text import plural
 
@@ -35,10 +41,13 @@ def find_finalists(comparison: Comparison, tuning: TuningSettings) -> Finalists:
         raise InputError("Only built-in architectures can be tuned. Add one to --agents, such as rewoo.")
     split = _split(experiment)
     total = _check_budget(experiment, tuning, split, agents)
-    only_open = settings.model_copy(update={"only_tasks": [task.id for task in split.open]})
+    skipped_at_the_end = _all_but(split.sealed, experiment)
+    only_open = settings.model_copy(update={"skip_tasks": _all_but(split.open, experiment)})
     experiment = replace(experiment, settings=only_open)
 
     with comparison.session() as session, working("Searching") as step, session.connected() as run:
+        if session.store.has_work() and {task.id for task in session.store.tasks()} != {task.id for task in split.open}:
+            raise InputError("This search began with other open tasks. Put them back, or choose a new --out.")
         register_run(experiment, session.store)
         subject = "Trying the untuned agents"
 
@@ -57,7 +66,7 @@ def find_finalists(comparison: Comparison, tuning: TuningSettings) -> Finalists:
             found[agent] = search(account, split.open, changes, settings.seed)
 
     finalists = []
-    for agent, name in zip(agents, _file_names(agents), strict=True):
+    for agent, name in zip(agents, _file_names(agents, experiment.agents), strict=True):
         candidate, account = found[agent], accounts[agent]
         finalist = Finalist(
             agent=agent,
@@ -70,8 +79,9 @@ def find_finalists(comparison: Comparison, tuning: TuningSettings) -> Finalists:
         _write_files(comparison.folder, player.experiment, candidate, finalist)
         finalists.append(finalist)
     return Finalists(
-        open_tasks=[task.id for task in split.open],
-        sealed_tasks=[task.id for task in split.sealed],
+        skipped_tasks=skipped_at_the_end,
+        sealed_groups=split.sealed_groups,
+        margin=SMALLEST_GAP_OF_INTEREST if settings.margin is None else settings.margin / 100,
         counts_episodes=bool(tuning.episodes),
         first_model=settings.model[0],
         finalists=finalists,
@@ -83,6 +93,11 @@ def _split(experiment: Experiment) -> Split:
     if not tasks:
         raise InputError("These tasks have no answers to tune on. Add an `answer` column, or other conditions.")
     return split_tasks(tasks, experiment.settings.seed)
+
+
+def _all_but(kept: Sequence[Task], experiment: Experiment) -> list[str]:
+    ids = {task.id for task in kept}
+    return [*experiment.settings.skip_tasks, *(task.id for task in experiment.draw() if task.id not in ids)]
 
 
 def _check_budget(experiment: Experiment, tuning: TuningSettings, split: Split, agents: Sequence[str]) -> float:
@@ -114,8 +129,9 @@ def _open_accounts(player: SessionPlayer, agents: Sequence[str], split: Split, t
         account.play([account.untuned], samples[:FEWEST_SAMPLES])
     prices = [account.price_of(account.untuned) for account in accounts.values()]
     markup = 1 if player.counts_episodes else FINALIST_MARKUP
+    dearer = 1 if player.counts_episodes else _mean_price_beside_first(experiment)
     of_others = (len(experiment.agents) - len(agents)) * markup * max(prices)
-    kept_back = _sealed_trials(experiment, split) * ((1 + markup) * sum(prices) + of_others)
+    kept_back = dearer * _sealed_trials(experiment, split) * ((1 + markup) * sum(prices) + of_others)
     if total < (needed := kept_back + FEWEST_TRIALS * max(prices) * len(agents)):
         message = f"The last comparison and the smallest search may take {dollars(needed)}. Raise --budget."
         raise RunStopped(Reason.BUDGET, message)
@@ -125,9 +141,22 @@ def _open_accounts(player: SessionPlayer, agents: Sequence[str], split: Split, t
     return accounts
 
 
-def _file_names(agents: Sequence[str]) -> list[str]:
-    names = [re.sub(r"[^\w-]+", "-", Path(agent).name.removesuffix(SUFFIX)).strip("-") for agent in agents]
-    return [name if names.count(name) == 1 else f"{name}-{place}" for place, name in enumerate(names, 1)]
+def _mean_price_beside_first(experiment: Experiment) -> float:
+    """Of the models, any of which the last comparison may need."""
+    usual = Usage(input=1000, output=100)
+    prices = [billed(usual, experiment.models[spec].price) or 0 for spec in experiment.settings.model]
+    return fmean(prices) / prices[0]
+
+
+def _file_names(agents: Sequence[str], labels: Collection[str]) -> Iterator[str]:
+    """Each, with its finalist's, is unlike every other file's, and that is unlike every label in the run."""
+    taken: set[str] = set()
+    for agent in agents:
+        stem = re.sub(r"[^\w-]+", "-", Path(agent).name.removesuffix(SUFFIX)).strip("-")
+        names = chain([stem], (f"{stem}-{number}" for number in count(2)))
+        name = next(name for name in names if name not in taken and f"{name}-tuned" not in (*taken, *labels))
+        taken |= {name, f"{name}-tuned"}
+        yield name
 
 
 def _write_files(folder: Path, experiment: Experiment, candidate: Candidate, finalist: Finalist) -> None:

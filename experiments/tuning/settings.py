@@ -10,7 +10,7 @@ from planfirst.spec import flag_name
 
 # They would choose tasks, agents or replies in ways of their own.
 NOT_FOR_TUNING = (
-    *("traces", "vary", "pilot", "until_decided", "race", "dry_run", "reuse", "ray", "only_tasks"),
+    *("traces", "vary", "pilot", "until_decided", "race", "dry_run", "reuse", "ray"),
     *("gate", "max_drop", "max_cost_rise", "max_latency_rise"),
 )
 

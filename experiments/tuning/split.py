@@ -30,6 +30,7 @@ _MOST_SHARING = 200  # tasks. A word that more have finds no likes
 class Split(NamedTuple):
     open: list[Task]
     sealed: list[Task]
+    sealed_groups: list[list[str]]  # the ids of those that are alike, and so count as one
 
 
 def split_tasks(tasks: Sequence[Task], seed: int) -> Split:
@@ -39,11 +40,14 @@ def split_tasks(tasks: Sequence[Task], seed: int) -> Split:
         sealed, unused = _as_the_column_says(groups)
     else:
         sealed, unused = _half_of(groups, seed), set()
-    split = Split([t for t in tasks if t.id not in sealed | unused], [t for t in tasks if t.id in sealed])
-    if len(split.sealed) < FEWEST_TASKS or len(split.open) < FEWEST_OPEN:
+    sealed_groups = [ids for group in groups if (ids := [task.id for task in group if task.id in sealed])]
+    split = Split(
+        [t for t in tasks if t.id not in sealed | unused], [t for t in tasks if t.id in sealed], sealed_groups
+    )
+    if len(sealed_groups) < FEWEST_TASKS or len(split.open) < FEWEST_OPEN:
         raise InputError(
             f"Tuning needs at least {FEWEST_OPEN} open tasks and {FEWEST_TASKS} sealed ones, and has {len(split.open)} "
-            f"and {len(split.sealed)}. Tasks that are nearly the same stay on one side. Add some, or raise --limit."
+            f"and {len(sealed_groups)}. Sealed tasks that are alike count as one. Add some, or raise --limit."
         )
     return split
 

@@ -14,7 +14,7 @@ import planfirst
 from benchmarks.tuning import SEARCHES, claims_a_gain
 from planfirst.experiments.tuning.split import split_tasks
 from planfirst.tasks.suite import Task
-from tests.conftest import PLANFIRST, wait_until, write_tasks
+from tests.conftest import PLANFIRST, traces, wait_until, write_tasks
 from tests.scripted import last, role_of, text_of
 
 TOOLS = '''
@@ -88,10 +88,11 @@ def test_a_rule_is_found_without_any_sealed_task_and_within_the_budget(given, se
     assert done.words.count("Use the tuned one: it is shown to be more accurate.") == 2 and RULE in done.words
 
     found = finalists()
-    sealed = {f"item{100 + int(id[1:])}" for id in found["sealed_tasks"]}
+    sealed_ids = {id for group in found["sealed_groups"] for id in group}
+    sealed = {f"item{100 + int(id[1:])}" for id in sealed_ids}
     assert (len(sealed), sealed & set(re.findall(r"item\d+", " ".join(before_the_end)))) == (24, set())
     rows = planfirst.load("tuned").episodes()
-    assert (set(rows["task_id"]), len(rows)) == (set(found["sealed_tasks"]), 4 * 24)
+    assert (set(rows["task_id"]), len(rows)) == (sealed_ids, 4 * 24)
     assert (server.billed("prompt_tokens") + server.billed("completion_tokens")) / 1000 <= 220
     first, second = (each["spent"] for each in found["finalists"])
     assert abs(first - second) <= 0.1 * max(first, second)
@@ -100,6 +101,9 @@ def test_a_rule_is_found_without_any_sealed_task_and_within_the_budget(given, se
         assert agent.run_sync("What is the cost of item500?").text == "500"
     server.reset()
     assert (cli("compare", "--out", "tuned").code, server.requests) == (0, [])
+    write_tasks(*((f"What is the cost of item{n}?", str(n)) for n in range(101, 151)))
+    assert set(planfirst.compare(out="tuned").episodes()["task_id"]) == {*sealed_ids, "q49", "q50"}
+    assert "Unexpected" not in cli("report", "tuned/search").err
 
 
 def test_examples_are_learnt_with_the_agents_own_thoughts(given, server):
@@ -155,8 +159,25 @@ def test_a_killed_search_resumes_and_pays_for_nothing_twice(given, server, cli):
     with subprocess.Popen([PLANFIRST, "tune", *flags]) as process:
         wait_until(lambda: any("<advice>" in str(body) for body in server.requests[-20:]))
         process.send_signal(signal.SIGKILL)
+    assert "began with other open tasks" in cli("tune", *flags, "--limit", 40).err
     assert cli("tune", *flags).code == 0
     assert finalists() == found and whole <= len(server.requests) <= whole + 1  # the one that was in flight
+
+
+def test_an_agents_file_brings_its_tools_and_keeps_apart_from_a_finalist_of_its_name(given, server, cli):
+    server.script = model(with_the_rule)
+    planfirst.compare(**given | {"agents": "rewoo", "out": "first"}, limit=1, report=False)
+    cli("export", "first", "--agent", "rewoo", "-o", "rewoo-tuned.toml")
+    given |= {"agents": "rewoo-tuned.toml:name=rewoo-tuned,rewoo", "tools": None}
+    tuning = planfirst.tune(**given, episodes=260, report=False)
+    assert {call.ok for trace in traces(tuning.run) for call in trace.tool_calls} == {True}
+    assert [choice.file.name for choice in tuning.choices.values()] == ["rewoo-tuned.toml", "rewoo-2.toml"]
+
+
+def test_enough_is_kept_back_for_a_dearer_model(given, server):
+    server.script = model(lambda body, item: body["model"] == "big")
+    given |= {"agents": "rewoo", "model": "small,big", "price": ["small=1,1", "big=30,30"]}
+    assert planfirst.tune(**given, budget=3, report=False).choices["rewoo"].finalist.model == "big"
 
 
 def test_a_built_in_suite_is_tuned_with_its_own_pages_and_step_limits(server):
