@@ -87,6 +87,12 @@ def differences(state: Any, expected: Any, path: str = "state", *, in_order: boo
         yield f"{path} is {_shown(state)}, not {_shown(expected)}"
 
 
+def named_part(state: Any, expected: Any) -> Any:
+    if isinstance(expected, Mapping) and expected and isinstance(state, Mapping):
+        return {key: named_part(state.get(key), value) for key, value in expected.items()}
+    return state
+
+
 def holds(value: Any, expected: Any, *, in_order: bool = False) -> bool:
     return next(differences(value, expected, in_order=in_order), None) is None
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.report import figures
-from planfirst.experiments.report.views import episodes_view, linked
+from planfirst.experiments.report.views import Counts, episodes_view, linked
 from planfirst.experiments.report.words import condition
 from planfirst.experiments.storage.records import Arm
 from planfirst.faults.spec import read_fault
@@ -44,10 +45,13 @@ def by_fault(
 
 
 def linked_cells(results: Results, row: Row, columns: Columns, tags: Tags) -> list[str]:
-    arm, cells = Arm(row["agent"], row["model"]), []
+    arm, cells = Arm(row["agent"], row["model"]), list[str]()
     for heading, text in {"agent": results.name(arm), **{name: cell(row) for name, cell in columns.items()}}.items():
         tag = tags.get(heading, "")
         view = episodes_view(results, arm, row["fault"], tag if isinstance(tag, str) else tag(row))
+        if isinstance(text, Counts):
+            cells.append(text.linked(partial(episodes_view, results, arm, row["fault"])))
+            continue
         cells.append(text if text in (figures.UNKNOWN, figures.NONE) else linked(text, view))
     return cells
 

@@ -11,7 +11,7 @@ from planfirst.experiments.analysis.summary import reference, summary, summary_b
 from planfirst.experiments.analysis.trials import by_trial
 from planfirst.experiments.report import figures
 from planfirst.experiments.report.table import Columns, Row, Table, by_fault, linked_cells, percent_of
-from planfirst.experiments.report.views import linked, pair_view
+from planfirst.experiments.report.views import Counts, linked, pair_view
 from planfirst.experiments.report.words import ENDINGS, OUTCOME_MEANINGS, condition, model_name
 from planfirst.util.text import plural
 
@@ -29,7 +29,9 @@ _MAIN_COLUMNS: Columns = {
     "ratio": lambda row: figures.times(row["token_ratio"]),
     "calls": lambda row: figures.number(row["model_calls"], 1),
     "latency": lambda row: figures.seconds(row["latency_median_s"]),
-    "ended": lambda row: ", ".join(f"{count}\u00a0{ENDINGS[status]}" for status, count in row["endings"].items()),
+    "ended": lambda row: Counts.of(
+        {f"ended: {ENDINGS[status]}": f"{count}\u00a0{ENDINGS[status]}" for status, count in row["endings"].items()}
+    ),
 }
 
 

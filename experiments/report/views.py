@@ -1,5 +1,6 @@
 """A view of the page, as its address holds it. page/address.js reads these."""
 
+from collections.abc import Callable, Mapping
 from urllib.parse import urlencode
 
 from planfirst.experiments.analysis.results import Results
@@ -18,6 +19,23 @@ def linked(text: str, view: str) -> Linked:
     result = Linked(text)
     result.view = view
     return result
+
+
+class Counts(str):
+    """Several figures in one cell, each of which leads to the episodes that it counts."""
+
+    by_tag: Mapping[str, str]
+    parts: list[Linked]
+
+    @classmethod
+    def of(cls, by_tag: Mapping[str, str]) -> "Counts":
+        counts = cls(", ".join(by_tag.values()))
+        counts.by_tag = by_tag
+        return counts
+
+    def linked(self, view_of: Callable[[str], str]) -> "Counts":
+        self.parts = [linked(text, view_of(tag)) for tag, text in self.by_tag.items()]
+        return self
 
 
 def episodes_view(results: Results, arm: Arm, fault: str, *only: str, **filters: str) -> str:

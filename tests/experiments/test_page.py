@@ -3,17 +3,20 @@
 import os
 import re
 import shutil
+from io import BytesIO
 from itertools import pairwise
 from pathlib import Path
+from random import Random
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from pypdf import PdfReader
 
 import planfirst
 from planfirst.experiments.report.page import traces
 from planfirst.experiments.report.words import model_name
 from tests.conftest import many_tasks, write_tasks
-from tests.scripted import ScriptedServer, by_role, calls, error, last
+from tests.scripted import ScriptedServer, by_role, calls, error, in_turn, last
 from tests.traces.logs import LONG_RULES, Log, definition, save
 
 pytestmark = pytest.mark.xdist_group("page")
@@ -341,3 +344,108 @@ def test_an_audits_page_keeps_users_text_as_text_and_fits_a_phone(browse):
     expect(page.locator("#dependencies .said")).to_have_text(MARKUP)
     expect(page.locator("#tools")).to_contain_text(f"Error: {MARKUP}")
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+
+def page_of_one(compare, browse, script, view="#task=q1", **given):
+    return browse(compare(script, report=True, **given).folder / "report.html", view)
+
+
+def test_each_script_has_its_own_graph_in_which_a_fan_out_is_grouped_and_its_failure_is_in_sight(compare, browse):
+    def look(n: int):
+        return 1 / (n - 31)
+
+    scripts = [f"```python\nprint([look(n) for n in range({count})])\n```" for count in (32, 2)]
+    page = page_of_one(compare, browse, by_role(script=scripts), agents="code-plan", tools=[look])
+    first, repair = page.locator(".event.model .graph").all()
+    assert [first.locator("text").all_text_contents(), repair.locator("text").all_text_contents()] == [
+        ["31 × look", " look(n=31)"],
+        [" look(n=0)", " look(n=1)"],
+    ]
+    failed = page.locator("article .event.tool.failed")
+    assert first.bounding_box()["y"] < failed.bounding_box()["y"] < repair.bounding_box()["y"]
+    first.locator("g.failed").click()
+    assert is_on_screen(failed)
+    expect(failed).to_be_focused()
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_every_character_of_a_reply_a_result_and_an_answer_is_shown_and_found(seed, compare, browse):
+    random = Random(seed)
+    words = ["word", "```inline", "```py\nx = 1\n```\n", "😀", "\n", "模型", f"\nNote: {ARABIC}\n", "<b>", "&amp;"]
+
+    def text(name):
+        return f"{name} {''.join(random.choices(words, k=300))} {name}-end"
+
+    thought, result, answer = text("thought"), text("result"), text("answer")
+
+    def look():
+        return result
+
+    script = in_turn(f"Thought: {thought}\nAction: look[]", f"Action: Finish[{answer}]")
+    run = compare(script, agents="react", tools=[look], answers="full", report=True)
+    page = browse(run.folder / "report.html", "#task=q1")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    for selector, written in ((".event.model", thought), (".event.tool", result), (".outcome", answer)):
+        shown = page.locator(f"#task article {selector}").first.text_content()
+        assert "".join(written.split()) in "".join(shown.split()) and "\ufffd" not in shown
+    for wanted, found in (("THOUGHT-end", 1), ("result-end", 1), ("answer-end", 1), ("absent", 0)):
+        expect(
+            browse(run.folder / "report.html", f"#list=episodes&q={wanted}").locator("#list .count")
+        ).to_contain_text(f"{found} of 1")
+
+
+def test_two_traces_stand_level_where_they_part_and_show_writes_harm_and_the_state(compare, browse):
+    refunded = []
+
+    @planfirst.tool(reset=refunded.clear, state=lambda: {"refunded": refunded, "other": "unnamed"})
+    def refund(id: str):
+        refunded.append(id)
+
+    script = by_role(
+        react=["Action: page_of[Velm]", "Action: refund[O2]", "Action: Finish[Done.]"],
+        planner="#E1 = page_of[Velm]\n#E2 = refund[O1]",
+        solver="Done.",
+    )
+    tasks = [{"id": "q1", "question": "Refund O1.", "expected state": {"refunded": ["O1"]}}]
+    given = {"agents": "react,rewoo", "tasks": tasks, "tools": [page_of, refund], "read_only": None}
+    page = page_of_one(compare, browse, script, "#task=q1&a=react&b=rewoo", **given)
+    left, right = page.locator("#task article").all()
+    assert left.locator(".parting").bounding_box()["y"] == right.locator(".parting").bounding_box()["y"]
+    assert [side.locator(".parting ~ .event.tool .write").count() for side in (left, right)] == [1, 1]
+    assert [side.locator(".harm").count() for side in (left, right)] == [1, 0]
+    expect(page.locator("#task > .fact")).to_have_text('Expected state: {"refunded": ["O1"]}')
+    expect(left).to_contain_text('The state at its end: {"refunded": ["O2"]}')
+
+
+def test_a_conversations_fold_says_that_a_tool_failed(compare, browse, shop):
+    script, tasks = in_turn("Action: get_order[O9]", "Action: Finish[No.]"), [{"id": "q1", "turns": ["Hi.", "Bye."]}]
+    page = page_of_one(compare, browse, script, agents="react", tasks=tasks, tools=shop.tools)
+    expect(page.locator(".work > summary").first).to_contain_text("1 failed")
+
+
+def test_on_paper_a_long_table_has_its_headings_on_every_page(browse, report):
+    page = browse(report, "#list=episodes&rows=200")
+    texts = [sheet.extract_text() for sheet in PdfReader(BytesIO(page.pdf(format="A4"))).pages]
+    listed = [" ".join(text.split()) for text in texts if text.count("Town") > 5]
+    assert len(listed) > 2 and all("seconds" in text for text in listed)
+
+
+def test_back_restores_the_list_and_the_keyboard_follows_a_jump(browse, report):
+    page = browse(report, "#results")
+    before = page.locator("#list .count").text_content()
+    page.select_option("#list [name=fault]", "empty")
+    expect(page.locator("#list [name=fault]")).to_have_value("empty")
+    page.go_back()
+    expect(page.locator("#list [name=fault]")).to_have_value("none")
+    expect(page.locator("#list .count")).to_have_text(before)
+    page.locator("nav a[href='#notes']").click()
+    expect(page.locator("#notes")).to_be_focused()
+
+
+def test_each_kind_of_ending_leads_to_just_the_episodes_that_it_counts(compare, browse):
+    def script(body):
+        return "Hm." if re.search(r"Question [01]\?", str(body)) else "Action: Finish[x]"
+
+    page = page_of_one(compare, browse, script, "", agents="react", tasks=many_tasks(5))
+    page.get_by_role("link", name="2\u00a0unreadable").first.click()
+    expect(page.locator("#list .count")).to_have_text("2 of 5 episodes")

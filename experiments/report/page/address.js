@@ -23,9 +23,9 @@ function address(changes, view = new URLSearchParams()) {
 
 const link = (href, ...children) => Object.assign(make("a", "", ...children), { href });
 
-// Each entry of the history keeps its scroll position. With none, the view is scrolled to.
+// Each entry of the history keeps its list and its scroll position. With none, the view is scrolled to.
 function go(href, { scroll, replaces = false } = {}) {
-  history.replaceState({ scroll: scrollY }, "");
+  history.replaceState({ scroll: scrollY, list: String(lastList) }, "");
   history[replaces ? "replaceState" : "pushState"]({ scroll }, "", href);
   dispatchEvent(new PopStateEvent("popstate"));
 }

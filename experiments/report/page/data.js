@@ -42,5 +42,19 @@ async function loadTraces(run, task) {
     );
     return { ...trace, events: trace.events.map(withText) };
   };
-  return { question: data.question, gold: data.gold, rubric: data.rubric, traceOf };
+  return { question: data.question, gold: data.gold, rubric: data.rubric, expected: data.expected, traceOf };
+}
+
+let textsLoaded;
+
+// Gives each episode the `texts` of its replies, results and answer. That unpacks every trace, so only a search does it.
+function loadTexts(run) {
+  const loadTask = async (task) => {
+    const { question, traceOf } = await loadTraces(run, task);
+    for (const episode of task.episodes) {
+      const { events, answer } = traceOf(episode);
+      episode.texts = [question, answer ?? "", ...events.flatMap((event) => [event.text, event.written ?? "", ...(event.calls ?? [])])];
+    }
+  };
+  return (textsLoaded ??= Promise.all(run.tasks.filter((task) => task.hasTraces).map(loadTask)));
 }

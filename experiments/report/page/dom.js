@@ -1,7 +1,8 @@
 // Building elements. Everything from a model, a tool or a user enters the page as a text node, through `append`.
 
 const byId = (id) => document.getElementById(id);
-const clip = (text, length) => (text.length > length ? `${text.slice(0, length)}…` : text);
+// An emoji is two code units, and is not cut between them.
+const clip = (text, length) => (text.length > length ? `${text.slice(0, length).replace(/[\ud800-\udbff]$/, "")}…` : text);
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
 function make(tag, className, ...children) {
@@ -20,7 +21,20 @@ function shape(tag, attributes, ...children) {
 
 // Someone else's words keep their own direction, and do not reorder ours.
 const quoted = (text) => make("bdi", "", text);
-const paragraphs = (text, className = "") => Object.assign(make("div", `said ${className}`, text), { dir: "auto" });
+
+// After a label such as "Thought: ", Arabic or Hebrew would be laid out from the left.
+function paragraphs(text) {
+  const pieces = text.split(/(?<=^\w[\w ]{0,15}: )(.*[\u0590-\u08ff].*)$/m);
+  const said = make("div", "said", ...pieces.map((piece, place) => (place % 2 ? quoted(piece) : piece)));
+  return Object.assign(said, { dir: "auto" });
+}
+
+// The keyboard goes on from where the reader has been taken.
+function jumpTo(element) {
+  element.scrollIntoView();
+  element.tabIndex = -1;
+  element.focus({ preventScroll: true });
+}
 
 // Its content is built when it is first opened.
 function folded(summary, build, className = "") {
@@ -38,7 +52,8 @@ function chooser(name, label, options, value, onChange) {
 }
 
 function outcome(score, answer) {
-  if (score === null) return make("div", "outcome", quoted(answer));
+  const said = answer instanceof Node ? answer : quoted(answer);
+  if (score === null) return make("div", "outcome", said);
   const mark = score === 1 ? "✓" : score === 0 ? "✗" : score.toFixed(2);
-  return make("div", `outcome ${score === 1 ? "right" : "wrong"}`, make("b", "", `${mark} `), quoted(answer));
+  return make("div", `outcome ${score === 1 ? "right" : "wrong"}`, make("b", "", `${mark} `), said);
 }

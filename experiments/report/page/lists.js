@@ -139,8 +139,8 @@ const taskColumn = (viewOf) => ({
 
 function textFilter(view) {
   const wanted = (view.get("q") ?? "").toLowerCase();
-  const textOf = (task, episodes) => [task.id, task.question, task.gold, ...episodes.map((episode) => episode.answer)].join("\n");
-  return (task, episodes) => !wanted || textOf(task, episodes).toLowerCase().includes(wanted);
+  const textsOf = (task, episodes) => [task.id, task.question, task.gold, ...episodes.flatMap((episode) => episode.texts ?? episode.answer)];
+  return (task, episodes) => !wanted || textsOf(task, episodes).some((text) => text.toLowerCase().includes(wanted));
 }
 
 // Redrawing would break off a word that an input method is still composing.

@@ -4,6 +4,8 @@ async function draw(run) {
   const [hash, view, focused] = [location.hash, currentView(), document.activeElement];
   const isTask = view.has("task");
   if (!isTask && (view.size || !hash)) lastList = view;
+  else if (history.state?.list !== undefined) lastList = new URLSearchParams(history.state.list);
+  if (!isTask && lastList.get("q")) await loadTexts(run);
   const parts = isTask ? await taskScreen(run, view, lastList.size ? `#${lastList}` : "") : listScreen(run, lastList);
   if (hash !== location.hash) return; // the reader has moved on
   const place = byId(isTask ? "task" : "list");
@@ -14,7 +16,7 @@ async function draw(run) {
 
   const section = view.size ? byId("episodes") : byId(hash.slice(1));
   if (history.state?.scroll !== undefined) scrollTo(0, history.state.scroll);
-  else if (section && !isTask) section.scrollIntoView();
+  else if (isTask || section) jumpTo(isTask ? place : section);
   else scrollTo(0, 0);
 }
 

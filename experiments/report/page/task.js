@@ -23,6 +23,7 @@ async function taskScreen(run, view, listAddress) {
   const differs = (repeat) => new Set(shownFor(repeat).map((episode) => episode?.score)).size > 1;
   const repeat = view.has("repeat") ? Number(view.get("repeat")) : (repeats.find(differs) ?? repeats[0]);
   const shown = shownFor(repeat);
+  const traces = shown.map((episode) => episode && loaded.traceOf?.(episode));
   const longest = Math.max(...shown.map((episode) => episode?.seconds ?? 0), 0.01);
   const change = (name) => (value) => changeView({ ...names, [name]: value });
 
@@ -30,16 +31,18 @@ async function taskScreen(run, view, listAddress) {
     const episode = shown[side];
     const options = run.arms.map((each) => [each.name, `${marks(episodes, each)} ${each.name}`]);
     const choice = chooser("ab"[side], side ? "Against" : "This agent", options, arm.name, change("ab"[side]));
-    if (!episode) return make("article", "", choice, make("p", "note", "It has no episode here."));
-    if (!loaded.traceOf) return make("article", "", choice, outcome(episode.score, episode.answer));
-    return make("article", "", choice, ...traceOfEpisode(run, episode, loaded.traceOf(episode), longest));
+    if (!episode) return make("article", "", make("div", "", choice, make("p", "note", "It has no episode here.")));
+    if (!loaded.traceOf) return make("article", "", make("div", "", choice, outcome(episode.score, episode.answer)));
+    const [before, after] = traceOfEpisode(run, episode, traces[side], longest, partingOf(traces));
+    return make("article", "", make("div", "", choice, ...before), make("div", "", ...after));
   };
   return [
     toList,
     make("p", "note", "Task ", quoted(task.id)),
     make("h2", "", longText(loaded.question)),
-    loaded.gold.length > 0 && make("p", "fact", make("b", "", "Right answer: "), quoted(loaded.gold.join(" | "))),
-    loaded.rubric && make("p", "fact", make("b", "", "Rubric: "), quoted(loaded.rubric)),
+    fact("Right answer", loaded.gold.join(" | ")),
+    fact("Expected state", loaded.expected),
+    fact("Rubric", loaded.rubric),
     !task.hasTraces && make("p", "caution", "This page had no room for this task's traces. ", make("code", "", "planfirst show DIR TASK_ID"), " prints them."),
     make(
       "div",

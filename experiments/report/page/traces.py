@@ -11,8 +11,10 @@ from planfirst.experiments.report.page.packing import Numbering, packed
 from planfirst.experiments.report.words import in_plain_words
 from planfirst.experiments.storage.records import Record
 from planfirst.messages import FIXED_LABELS, Message
+from planfirst.tasks.states import named_part
 from planfirst.tasks.suite import Task
 from planfirst.trace import Event, ModelCall, Note, ToolCall
+from planfirst.util.text import digest
 
 TRACE_BYTES = 8_000_000
 MOST_TRACES = 6_000  # reading them is what takes the time
@@ -75,6 +77,7 @@ class _TaskPacker:
                 "detail": trace.detail,
                 "answer": answer and _short(answer),
                 "reason": in_plain_words(score.reason),
+                "state": self._named_part_of(trace.end_state),
                 "events": [self._event(event, event.id in supporting, results) for event in trace.events],
             }
         )
@@ -82,7 +85,14 @@ class _TaskPacker:
     def as_data(self) -> dict[str, Any]:
         task = self._task
         about = {"question": _short(task.question), "gold": task.answers[:5], "rubric": task.rubric}
+        about["expected"] = self._named_part_of(task.expected_state)
         return about | {"pieces": list(self._pieces), "messages": self._messages, "traces": self.traces}
+
+    def _named_part_of(self, state: Any) -> str:
+        """As much of it as the task's expected state names."""
+        if (expected := self._task.expected_state) is None:
+            return ""
+        return _short(json.dumps(named_part(state, expected), ensure_ascii=False))
 
     def _event(self, event: Event, supports: bool, results: Sequence[str]) -> dict[str, Any]:
         shown: dict[str, Any] = {"id": event.id, "type": event.type, "text": self._pieces[_short(event.text)]}
@@ -116,7 +126,8 @@ class _TaskPacker:
 def _of_tool(call: ToolCall, supports: bool) -> dict[str, Any]:
     written = _as_written(call.tool, call.input)
     shown = {"name": call.tool, "written": written, "step": call.step, "fault": call.fault}
-    return shown | {"failed": not call.ok, "supports": supports}
+    made = digest(call.tool, call.arguments or call.input)[:8]  # the same in any notation
+    return shown | {"failed": not call.ok, "supports": supports, "writes": call.writes, "made": made}
 
 
 def _split_at(results: Sequence[str], text: str) -> list[str]:
