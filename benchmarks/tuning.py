@@ -46,9 +46,9 @@ class _Player:
     def play(self, wanted: Sequence[tuple[Candidate, Sample]]) -> list[Trial]:
         return [self._trial(candidate) for candidate, _ in wanted]
 
-    def ask_tuner(self, prompt: str) -> tuple[str, float]:
+    def ask_tuner(self, rules: str, failures: Sequence[str]) -> tuple[str, float]:
         """It sees the rule only in a failure that the rule would have prevented, and then only 7 times in 10."""
-        sees_it = "in cents" in prompt and self.random.random() < 0.7
+        sees_it = "in cents" in " ".join([rules, *failures]) and self.random.random() < 0.7
         return f"<advice>{'Amounts are in cents.' if sees_it else f'Take care ({self.random.random()}).'}</advice>", 1
 
     def _trial(self, candidate: Candidate) -> Trial:

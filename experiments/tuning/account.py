@@ -40,7 +40,7 @@ class Trial:
 class Player(Protocol):
     def play(self, wanted: Sequence[tuple[Candidate, Sample]]) -> list[Trial]: ...
 
-    def ask_tuner(self, prompt: str) -> tuple[str, float]:
+    def ask_tuner(self, rules: str, failures: Sequence[str]) -> tuple[str, float]:
         """Gives the reply, and its charge."""
 
 
@@ -95,8 +95,8 @@ class Account:
             done = end
         return list(samples[:done])
 
-    def ask_tuner(self, prompt: str) -> str:
-        reply, charge = self.player.ask_tuner(prompt)
+    def ask_tuner(self, rules: str, failures: Sequence[str]) -> str:
+        reply, charge = self.player.ask_tuner(rules, failures)
         self.spent += charge
         return reply
 

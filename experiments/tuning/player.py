@@ -72,7 +72,8 @@ class SessionPlayer:
         records = ([self.session.store.record(cell) for cell in each] for each in cells)
         return [self._trial(sample.task, each) for (_, sample), each in zip(wanted, records, strict=True)]
 
-    def ask_tuner(self, prompt: str) -> tuple[str, float]:
+    def ask_tuner(self, rules: str, failures: Sequence[str]) -> tuple[str, float]:
+        prompt = self.experiment.prompts.render("tuner.request", rules=rules, failures=failures)
         request = Request((say("user", question=prompt),))
         self._times_asked[request.key] += 1
         asking = TaskBackend(self.session, "tuner", 0).complete(

@@ -10,7 +10,6 @@ from gepa.core.adapter import EvaluationBatch
 
 from planfirst.experiments.tuning.account import Account, Sample, Trial
 from planfirst.experiments.tuning.candidates import Candidate, rules_change
-from planfirst.prompts import Prompts
 from planfirst.tasks.suite import Task
 
 BATCH = 3  # tasks that the tuner reads at a time
@@ -85,9 +84,8 @@ class _Adapter:
         components_to_update: list[str],
     ) -> dict[str, str]:
         failures = list(dict.fromkeys(case["feedback"] for case in reflective_dataset[_RULES]))
-        prompt = Prompts().render("tuner.request", rules=candidate[_RULES], failures=failures)
         try:
-            advice = _BETWEEN_TAGS.match(self.account.ask_tuner(prompt))
+            advice = _BETWEEN_TAGS.match(self.account.ask_tuner(candidate[_RULES], failures))
         except Exception as error:
             self.error = error
             raise
