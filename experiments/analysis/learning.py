@@ -101,12 +101,18 @@ def _useful_calls(task: Task, record: Record) -> list[ToolCall]:
         if call.id not in useful:
             continue
         useful |= {other.id for other in calls if other.tool == call.tool and other.after == call.after and other.after}
-        needed = _words(" ".join(map(str, (call.arguments or {}).values()))) - _words(task.question)
+        needed = _not_in_question(call, task)
+        if not needed:  # the question names several things, and nobody could know beforehand which to look up
+            useful |= {other.id for other in calls if other.tool == call.tool and not _not_in_question(other, task)}
         for earlier in calls:
             if earlier.id < call.id and (found := needed & _words(earlier.text)):
                 useful.add(earlier.id)
                 needed -= found
     return [call for call in calls if call.id in useful]
+
+
+def _not_in_question(call: ToolCall, task: Task) -> set[str]:
+    return _words(" ".join(map(str, (call.arguments or {}).values()))) - _words(task.question)
 
 
 def _words(text: str) -> set[str]:

@@ -39,7 +39,11 @@ def settling_command(results: Results, decision: Decision, folder: Path) -> str:
             words = ["show", run, results.episodes.loc[results.episodes["status"] == "refused", "task_id"].iloc[0]]
         case _ if decision.action == "run_more_tasks":
             needed = decision.data.get("needed", max(FEWEST_TASKS, 2 * len(results.tasks)))
-            limit = ["--limit", str(needed)] if has_more_tasks(results) or manifest.settings["limit"] else []
+            limit = (
+                ["--limit", str(needed + _count_skipped(results))]
+                if has_more_tasks(results) or manifest.settings["limit"]
+                else []
+            )
             words = [
                 "compare",
                 "--out",
@@ -58,8 +62,13 @@ def has_more_tasks(results: Results) -> bool:
     if manifest.recorded:
         return len(set(results.conversation_of.values())) < manifest.recorded.conversations
     if limit := manifest.settings["limit"]:
-        return bool(len(results.tasks) >= limit)
+        return bool(len(results.tasks) + _count_skipped(results) >= limit)
     return split_spec(manifest.tasks_spec or "")[0] in _GENERATED
+
+
+def _count_skipped(results: Results) -> int:
+    """--limit counts them too."""
+    return len(results.manifest.settings.get("skip_tasks") or ())
 
 
 def _budget_for(results: Results, episodes: int) -> list[str]:

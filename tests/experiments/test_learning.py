@@ -70,3 +70,10 @@ def test_with_no_direct_it_keeps_the_agents_own_thoughts_and_loops(agent, compar
     else:
         assert [step.code for step in example.plan] == ["customer('Ada')", loop.format("#E1")]
         assert (example.plan[1].result, example.steps[0].thought) == ("32.5", "Find her orders.")
+
+
+def test_the_look_up_that_did_not_match_is_kept_where_the_question_names_both(compare, cli, shop):
+    script = in_turn("Action: get_order[O1]", "Thought: Not O1.\nAction: get_order[O2]", "Action: Finish[5.5]")
+    tasks = write_tasks(("One of O1 and O2 is pending. What is its total?", "5.5"))
+    cli("examples", compare(script, agents="react", tasks=tasks, tools=shop.tools).folder, "-o", "learnt.toml")
+    assert [step.input for step in read_examples(Path("learnt.toml"))[0].steps] == ["O1", "O2"]

@@ -184,6 +184,7 @@ def test_a_built_in_suite_is_tuned_with_its_own_pages_and_step_limits(server):
     server.script = lambda body: "<advice>Look.</advice>" if "<advice>" in last(body) else "Action: Finish[x]"
     given = {"tasks": "atlas:kinds=chain", "limit": 20, "agents": "react", "faults": "none", "report": False}
     choice = planfirst.tune(**given, model="scripted", base_url=server.url, episodes=60, out="tuned").choices["react"]
+    assert planfirst.compare(out="tuned", limit=23).episodes()["task_id"].nunique() == 13
     with planfirst.Agent.from_file(choice.file) as agent:
         assert agent.run_sync("Who?").text == "x"
     assert "max_steps" not in tomllib.loads(choice.file.read_text())["limits"]
