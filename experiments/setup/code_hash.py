@@ -4,6 +4,7 @@ import ast
 import hashlib
 import inspect
 import os
+import threading
 from collections.abc import Iterable
 from pathlib import Path
 from textwrap import dedent
@@ -17,6 +18,8 @@ from planfirst.util.user_code import UserCode
 
 _SCRIPTS = (".js", ".mjs", ".cjs", ".ts", ".mts", ".rb", ".sh", ".php", ".go", ".java", ".jar")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+_parsing = threading.Lock()
 
 
 def code_hash(spec: Any, code: UserCode) -> str:
@@ -34,14 +37,14 @@ def source_hash(definition: Any) -> str:
 def source_of(definition: Any) -> ast.Module:
     """Empty if a function, class or module has no source, as when it was typed at a prompt."""
     try:
-        return ast.parse(dedent(inspect.getsource(definition)))
+        return _parse(dedent(inspect.getsource(definition)))
     except (OSError, TypeError, SyntaxError):
         return ast.Module([], [])
 
 
 def module_hash(file: Path) -> str:
     try:
-        return _hash_of(ast.parse(file.read_bytes()).body)
+        return _hash_of(_parse(file.read_bytes()).body)
     except (OSError, SyntaxError, ValueError):  # it is imported only later, if at all
         return digest("unreadable")
 
@@ -79,3 +82,9 @@ def _reachable(statements: list[ast.stmt], name: str) -> list[ast.stmt]:
         if used <= names:
             return kept
         names |= used
+
+
+def _parse(source: str | bytes) -> ast.Module:
+    """In Python 3.11, two threads that parse at once can fail with a SystemError."""
+    with _parsing:
+        return ast.parse(source)
