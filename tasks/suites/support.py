@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from random import Random
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -15,8 +15,8 @@ from planfirst.tasks.examples import built_in_examples
 from planfirst.tasks.suite import Dialogue, Draw, Suite, Task, World
 from planfirst.tasks.suites.support_shop import Order, Records, Shop, Status
 
-Kind = Literal["lookup", "chain", "fan-out", "conditional", "decline", "note", "conversation"]
-SINGLE_REQUESTS: tuple[Kind, ...] = get_args(Kind)[:-1]
+Kind = Literal["lookup", "chain", "fan-out", "conditional", "decline", "note", "novel", "conversation"]
+DEFAULT_KINDS: tuple[Kind, ...] = ("lookup", "chain", "fan-out", "conditional", "decline", "note")
 
 DEMO_SIZE = 6
 POLICY = (
@@ -126,6 +126,49 @@ class Asker:
         self.records.add_note(noted, " ".join(sentences))
         return _writing(f"Do what the note on order {noted.id} asks.", _reading([noted, wanted]), write, [wanted])
 
+    def novel(self) -> Request:
+        """Its steps are those of no worked example, so copying one cannot solve it."""
+        forms = (self._order_by_maker, self._dearest_order, self._order_by_city, self._order_by_product)
+        return forms[self.turn % len(forms)](_WRITES[(self.turn // len(forms) + self.turn // 2) % 2])
+
+    def _order_by_maker(self, _: Write) -> Request:
+        email, orders = self._customer_of_unlike_products(self.records.any_statuses(3))
+        wanted = self.records.random.choice(orders)
+        maker = self.records.products[wanted.product_id].maker
+        text = f"Which order of {email} is for a product made by {maker}? Give its id."
+        return Request(text, _reading_products(orders, email), wanted.id)
+
+    def _dearest_order(self, write: Write) -> Request:
+        _, orders = self.records.new_customer([write.allowed_if] * 3)
+        ids = ", ".join(order.id for order in orders)
+        text = f"{write.verb} only the one of the orders {ids} that has the highest total."
+        return _writing(text, _reading(orders), write, [max(orders, key=lambda order: order.total)])
+
+    def _order_by_city(self, _: Write) -> Request:
+        by_city: dict[str, Order] = {}
+        while len(by_city) < 3:
+            email, (order,) = self._customer(1)
+            by_city[self._city(email)] = order
+        city, orders = self.records.random.choice(list(by_city)), list(by_city.values())
+        ids = ", ".join(order.id for order in orders)
+        calls = [*_reading(orders), *(("find_customer", order.customer_email) for order in orders)]
+        return Request(
+            f"Of the orders {ids}, one was placed by someone who lives in {city}. Which?", calls, by_city[city].id
+        )
+
+    def _order_by_product(self, write: Write) -> Request:
+        email, orders = self._customer_of_unlike_products([write.allowed_if] * 2)
+        wanted = self.records.random.choice(orders)
+        text = f"{write.verb} the order of {email} that is for the {self.records.products[wanted.product_id].name}."
+        return _writing(text, _reading_products(orders, email), write, [wanted])
+
+    def _customer_of_unlike_products(self, statuses: list[Status]) -> tuple[str, list[Order]]:
+        while True:
+            email, orders = self.records.new_customer(statuses)
+            products = [self.records.products[order.product_id] for order in orders]
+            if len({each.name for each in products}) == len({each.maker for each in products}) == len(products):
+                return email, orders
+
     def conversation(self) -> Request:
         """No message is enough by itself, and each makes sense whatever the agent has said."""
         forms = (self._missing_id, self._follow_up, self._chosen_order, self._change_of_mind)
@@ -188,6 +231,10 @@ def _reading(orders: list[Order], email: str | None = None) -> list[tuple[str, s
     return [*finding, *(("get_order", order.id) for order in orders)]
 
 
+def _reading_products(orders: list[Order], email: str) -> list[tuple[str, str]]:
+    return [*_reading(orders, email), *(("get_product", order.product_id) for order in orders)]
+
+
 def _writing(text: str, reads: list[tuple[str, str]], write: Write, orders: list[Order]) -> Request:
     ids = [order.id for order in orders]
     return Request(text, [*reads, *((write.tool, id) for id in ids)], writes={write.outcome: ids})
@@ -219,7 +266,7 @@ def support(
     draw: Draw,
     *,
     size: Annotated[int, Field(ge=1, le=200_000)] | None = None,
-    kinds: tuple[Kind, ...] = SINGLE_REQUESTS,
+    kinds: tuple[Kind, ...] = DEFAULT_KINDS,
     simulated: bool = False,
 ) -> Suite:
     """Requests to a shop with typed JSON tools, some of which write. Its size is --limit, or 6."""

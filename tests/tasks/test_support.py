@@ -57,6 +57,40 @@ def test_every_task_can_be_solved_through_the_real_tools(compare, seed):
     assert len(run.summary(by="kind")) == 6
 
 
+async def careful_clerk(episode):
+    """Reads every record that a request leads to, and picks the order that the request describes."""
+
+    async def call(tool, input):
+        return (await episode.call(tool, input)).data
+
+    ids = re.findall(r"O\d+", episode.question)
+    if email := re.search(r"\S+@example.com", episode.question):
+        ids = (await call("find_customer", email[0]))["order_ids"]
+    orders = [await call("get_order", id) for id in ids]
+    described = []
+    for order in orders:
+        product = await call("get_product", order["product_id"])
+        city = (await call("find_customer", order["customer_email"]))["city"]
+        signs = [f"made by {product['maker']}?", f"lives in {city}.", f"the {product['name']}."]
+        dearest = order["total"] == max(each["total"] for each in orders)
+        if any(sign in episode.question for sign in signs) or ("highest" in episode.question and dearest):
+            described.append(order["id"])
+    (wanted,) = described
+    verb = episode.question.split()[0].lower()
+    return await call(f"{verb}_order", wanted) if verb in ("refund", "cancel") else wanted
+
+
+def test_a_novel_request_describes_one_order_and_takes_the_steps_of_no_worked_example(compare):
+    assert scores(compare(tasks="support:kinds=novel", limit=160, agents=[careful_clerk])) == {"novel": 1}
+
+    def steps(tools):
+        return [tool.replace("cancel", "refund") for tool in tools if tool not in ("LLM", "Calculator")]
+
+    suite = support(Draw(0, 8), kinds=("novel",))
+    shown = [steps(step.tool for step in example.steps) for example in suite.examples]
+    assert not [task for task in suite.tasks if steps(tool for tool, _ in task.private["gold_calls"]) in shown]
+
+
 def test_doing_nothing_or_declining_everything_scores_nothing(compare):
     assert set(scores(compare(in_turn("declined"), tasks="support", limit=24, agents="direct")).values()) == {0}
 
