@@ -1,6 +1,5 @@
 """Read a tool call as a model writes it: `Tool[input]`."""
 
-import ast
 import json
 import re
 import sys
@@ -11,6 +10,7 @@ from typing import Any
 from planfirst.errors import BadToolInput
 from planfirst.near_misses import as_meant
 from planfirst.toolspec import Arguments, Tool
+from planfirst.util.syntax import parse_literal
 from planfirst.util.text import unquote
 
 TOOL_NAME = r"[^\W\d][\w.-]{0,127}"
@@ -45,7 +45,7 @@ def literal(text: str, longest: int = _LONGEST_LITERAL) -> Any:
     """Read text as JSON or as a Python literal. Anything else stays text."""
     if len(text) > longest:
         return text
-    for read in (json.loads, ast.literal_eval):
+    for read in (json.loads, parse_literal):
         try:
             with warnings.catch_warnings(action="ignore"):
                 return json.loads(json.dumps(read(text.strip())))

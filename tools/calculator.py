@@ -12,6 +12,7 @@ from typing import Any
 from planfirst.errors import BadToolInput
 from planfirst.task_input import Example, ExampleStep
 from planfirst.toolspec import Arguments, Result, Tool, text_schema
+from planfirst.util.syntax import parse_expression
 
 LONGEST_EXPRESSION = 2000
 LARGEST_DIGITS = 300
@@ -58,7 +59,7 @@ def calculate(expression: str) -> str:
         text = re.sub(r"(?<=\d),(?=\d{3}(?!\d))", "", text)
     try:
         with warnings.catch_warnings(action="ignore"):
-            value = _value(ast.parse(text, mode="eval").body)
+            value = _value(parse_expression(text))
     except ZeroDivisionError:
         raise BadToolInput("Division by zero.") from None
     except OverflowError:

@@ -7,7 +7,7 @@ import warnings
 from typing import Protocol
 
 from planfirst.task_input import Stub
-from planfirst.util.syntax import names_in
+from planfirst.util.syntax import names_in, parse_module
 from planfirst.util.text import code_inside
 
 _OPENS_CODE = re.compile(r"(?:async )?def |class \w|import \w|from \S+ import |@\w")
@@ -125,7 +125,7 @@ def compiles(source: str) -> bool:
     """Compiling runs none of it."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            return len(source) < 200_000 and bool(compile(ast.parse(source), "main.py", "exec"))
+            return len(source) < 200_000 and bool(compile(parse_module(source), "main.py", "exec"))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return False
 
@@ -136,7 +136,7 @@ def _statements(block: str) -> list[ast.stmt]:
     first = next((place for place, piece in enumerate(pieces) if _OPENS_CODE.match(piece)), 0)
     tries = ("".join(pieces[start:end]) for start in (0, first) for end in range(len(pieces), first, -1))
     with warnings.catch_warnings(action="ignore"):
-        return ast.parse(next(filter(compiles, tries), "")).body
+        return parse_module(next(filter(compiles, tries), "")).body
 
 
 def _defined(statement: ast.stmt) -> list[str]:

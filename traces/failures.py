@@ -1,6 +1,5 @@
 """Tell from its result whether a tool failed. Frameworks give most errors to the model as ordinary text."""
 
-import ast
 import re
 from contextlib import suppress
 from typing import Literal
@@ -8,6 +7,7 @@ from warnings import catch_warnings
 
 from planfirst.traces.fields import first_of
 from planfirst.traces.record import ToolCall
+from planfirst.util.syntax import parse_literal
 from planfirst.util.values import data_of
 
 # The first three are the faults that imitate them. A bad call is the model's mistake, and not the tool's failure.
@@ -48,7 +48,7 @@ def _is_an_error_object(result: str) -> bool:
     data = data_of(result)
     if isinstance(data, str) and result.startswith("{") and len(result) <= _LONGEST_REPR:
         with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError), catch_warnings(action="ignore"):
-            data = ast.literal_eval(result)  # many frameworks send `str(result)`
+            data = parse_literal(result)  # many frameworks send `str(result)`
     if not isinstance(data, dict):
         return False
     if data.get("error") or data.get("isError") or data.get("is_error") or data.get("status") == "error":

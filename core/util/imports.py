@@ -9,6 +9,8 @@ from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
+from planfirst.util.syntax import parse_module
+
 
 def is_own_file(file: str | None, module: str) -> bool:
     """Whether a module is the user's own, as opposed to Python's, ours or an installed package's."""
@@ -38,7 +40,7 @@ def own_modules(names: Iterable[str], folders: list[str] | None = None) -> dict[
             found[name] = file
             package = name if file.stem == "__init__" else name.rpartition(".")[0]
             with suppress(OSError, SyntaxError, ValueError):  # importing it will say what is wrong
-                waiting += _imported_names(ast.parse(file.read_bytes()).body, package)
+                waiting += _imported_names(parse_module(file.read_bytes()).body, package)
     return found
 
 

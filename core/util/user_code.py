@@ -15,6 +15,7 @@ from typing import Any, cast
 from planfirst.errors import InputError, unknown
 from planfirst.util.imports import own_imports
 from planfirst.util.output import diverting_prints
+from planfirst.util.syntax import parse_module
 from planfirst.util.text import digest
 
 # Python's table of modules belongs to the whole process, so our record of what we put in it does too.
@@ -68,7 +69,7 @@ class UserCode:
         return self._trees[self.path(typed)].body
 
     def _load(self, path: Path) -> ModuleType:
-        tree = self._trees[path] = ast.parse(path.read_bytes(), str(path))
+        tree = self._trees[path] = parse_module(path.read_bytes(), str(path))
         if module := self._imported_by_another_file(path):
             return module
         _add_to_import_path(path.parent)

@@ -2,7 +2,7 @@
 
 import ast
 
-from planfirst.util.syntax import name_node
+from planfirst.util.syntax import name_node, parse_expression, parse_module
 
 _OF_THE_DATETIME_CLASS = {"strptime", "fromisoformat", "fromtimestamp", "combine", "now", "today"}
 _OPERATORS = {
@@ -40,12 +40,14 @@ class FillGaps(ast.NodeTransformer):
     def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.AST | list[ast.stmt]:
         if node.module != "operator" or not all(alias.name in _OPERATORS for alias in node.names):
             return node
-        return ast.parse("\n".join(f"{each.asname or each.name} = {_OPERATORS[each.name]}" for each in node.names)).body
+        return parse_module(
+            "\n".join(f"{each.asname or each.name} = {_OPERATORS[each.name]}" for each in node.names)
+        ).body
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         match node:
             case ast.Attribute(ast.Name("operator"), name, ast.Load()) if self._has_operator and name in _OPERATORS:
-                return ast.parse(_OPERATORS[name], mode="eval").body
+                return parse_expression(_OPERATORS[name])
             case ast.Attribute(ast.Name("datetime"), name) if name in _OF_THE_DATETIME_CLASS:
                 node.value = name_node("_pf_datetime")  # whichever of the module and the class was meant
         return self.generic_visit(node)
@@ -54,9 +56,9 @@ class FillGaps(ast.NodeTransformer):
         self.generic_visit(node)
         match node:
             case ast.keyword(_, ast.Attribute(ast.Name("str"), method)):  # a method is no value in the interpreter
-                node.value = ast.parse(f"lambda text: text.{method}()", mode="eval").body
+                node.value = parse_expression(f"lambda text: text.{method}()")
             case ast.keyword("key", ast.Attribute(attr="get" | "count" | "index") as method):
-                node.value = ast.parse(f"lambda _pf_key: {ast.unparse(method)}(_pf_key)", mode="eval").body
+                node.value = parse_expression(f"lambda _pf_key: {ast.unparse(method)}(_pf_key)")
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.AST:

@@ -13,7 +13,7 @@ from planfirst.executors.python.names import Names
 from planfirst.executors.python.refusals import Refused, refuse_stand_ins, refuse_unsure_writes
 from planfirst.planners.scripts import names_a_write
 from planfirst.toolspec import Tool, tool_in_python
-from planfirst.util.syntax import LONGEST_CODE, call_to, name_node, names_in
+from planfirst.util.syntax import LONGEST_CODE, call_to, name_node, names_in, parse_module
 
 
 class Rewriter:
@@ -29,7 +29,7 @@ class Rewriter:
             raise Refused(f"it may have at most {LONGEST_CODE:,} characters.")
         try:
             with warnings.catch_warnings(action="ignore"):
-                tree = ast.parse(code, "the script")
+                tree = parse_module(code, "the script")
             return self._rewrite(tree)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             if self.may_write(code):
@@ -128,7 +128,7 @@ def _declare_shadowed_builtins(script: ast.Module) -> None:
     """In `[f(id) for id in ids]` the interpreter would pass the built-in `id`, unless a global has that name."""
     stored = {node.id for node in ast.walk(script) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
     for name in sorted(stored.intersection(dir(builtins))):
-        script.body[:0] = ast.parse(f"try: {name} = {name}\nexcept NameError: pass").body
+        script.body[:0] = parse_module(f"try: {name} = {name}\nexcept NameError: pass").body
 
 
 def _expose_gaps(script: ast.Module, names: Names) -> None:

@@ -30,7 +30,7 @@ class Session(Runtime):
 
     def __init__(self, store: Store, settings: Settings, models: Mapping[str, Model], loop: BackgroundLoop) -> None:
         spending = store.spending()
-        budget = Budget(settings.budget, (spending.dollars or 0) + (spending.possibly_billed or 0))
+        budget = Budget(settings.budget, spending.against_budget)
         super().__init__(Connections(models, settings, store, settings.concurrency), budget, store)
         self.store = store
         self.earlier: EarlierRun | None = None  # of --reuse

@@ -4,7 +4,6 @@ import ast
 import hashlib
 import inspect
 import os
-import threading
 from collections.abc import Iterable
 from pathlib import Path
 from textwrap import dedent
@@ -13,13 +12,12 @@ from typing import Any
 from planfirst.agents.external.workers import Job
 from planfirst.spec import split_spec
 from planfirst.util.imports import own_modules
+from planfirst.util.syntax import parse_module
 from planfirst.util.text import digest
 from planfirst.util.user_code import UserCode
 
 _SCRIPTS = (".js", ".mjs", ".cjs", ".ts", ".mts", ".rb", ".sh", ".php", ".go", ".java", ".jar")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-
-_parsing = threading.Lock()
 
 
 def code_hash(spec: Any, code: UserCode) -> str:
@@ -37,14 +35,14 @@ def source_hash(definition: Any) -> str:
 def source_of(definition: Any) -> ast.Module:
     """Empty if a function, class or module has no source, as when it was typed at a prompt."""
     try:
-        return _parse(dedent(inspect.getsource(definition)))
+        return parse_module(dedent(inspect.getsource(definition)))
     except (OSError, TypeError, SyntaxError):
         return ast.Module([], [])
 
 
 def module_hash(file: Path) -> str:
     try:
-        return _hash_of(_parse(file.read_bytes()).body)
+        return _hash_of(parse_module(file.read_bytes()).body)
     except (OSError, SyntaxError, ValueError):  # it is imported only later, if at all
         return digest("unreadable")
 
@@ -82,9 +80,3 @@ def _reachable(statements: list[ast.stmt], name: str) -> list[ast.stmt]:
         if used <= names:
             return kept
         names |= used
-
-
-def _parse(source: str | bytes) -> ast.Module:
-    """In Python 3.11, two threads that parse at once can fail with a SystemError."""
-    with _parsing:
-        return ast.parse(source)

@@ -53,6 +53,10 @@ class Spending:
     unanswered: int
     possibly_billed: float | None
 
+    @property
+    def against_budget(self) -> float:
+        return (self.dollars or 0) + (self.possibly_billed or 0)
+
 
 class Store:
     def __init__(self, database: sqlite3.Connection, path: Path) -> None:

@@ -18,7 +18,7 @@ from planfirst.experiments.setup.permission import AskPermission
 from planfirst.experiments.setup.settings import Settings, read_settings
 from planfirst.experiments.storage.database import reading, writing
 from planfirst.experiments.storage.records import Arm
-from planfirst.experiments.tuning.finalists import Finalist, Finalists
+from planfirst.experiments.tuning.finalists import PAGES_FILE, Finalist, Finalists
 from planfirst.experiments.tuning.proof import Proof, prove
 from planfirst.experiments.tuning.searching import find_finalists
 from planfirst.experiments.tuning.settings import TuningSettings, check_for_tuning, split_keywords
@@ -83,7 +83,7 @@ def run_tuning(given: Mapping[str, Any], file: Path | None, ask: AskPermission |
         found = _search(settings, tuning, out / SEARCH, ask)
     else:
         warnings.warn("This search has ended, so only its last comparison is resumed.", stacklevel=1)
-    run = _compare_on_sealed(given, found, out, ask)
+    run = _compare_on_sealed(given, settings, found, out, ask)
     return Tuning(run, _choose(run, found, out))
 
 
@@ -97,9 +97,10 @@ def _search(settings: Settings, tuning: TuningSettings, folder: Path, ask: AskPe
     return found
 
 
-def _compare_on_sealed(given: Mapping[str, Any], found: Finalists, out: Path, ask: AskPermission | None) -> Run:
+def _compare_on_sealed(
+    given: Mapping[str, Any], settings: Settings, found: Finalists, out: Path, ask: AskPermission | None
+) -> Run:
     """It is an ordinary run, with none of the search's replies."""
-    settings = read_settings(given)
     with reading(out / SEARCH) as store:
         manifest, spending = store.manifest(), store.spending()
     tuned = [finalist for finalist in found.finalists if finalist.changes]
@@ -113,7 +114,7 @@ def _compare_on_sealed(given: Mapping[str, Any], found: Finalists, out: Path, as
         "tools": settings.tools or manifest.settings["tools"],  # or a finalist's file would bring its own
     }
     if settings.budget:
-        changes["budget"] = max(settings.budget - (spending.dollars or 0) - (spending.possibly_billed or 0), 1e-9)
+        changes["budget"] = max(settings.budget - spending.against_budget, 1e-9)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "There is a --price for")  # the tuner, or a model that no finalist has
         with comparing(read_settings({**given, **changes}), ask) as comparison:
@@ -135,6 +136,7 @@ def _choose(run: Run, found: Finalists, out: Path) -> dict[str, Choice]:
     pairs = [(Arm(each.agent, found.first_model), Arm(each.label, each.model)) for each in tuned]
     groups = {id: group[0] for group in found.sealed_groups for id in group}
     episodes = run._results.episodes
+    episodes = episodes[episodes["repeat"] < found.repeats]  # more may have been added once the scores were known
     episodes = episodes.assign(task_id=episodes["task_id"].map(groups)).dropna(subset="task_id")
     proofs = dict(zip((each.agent for each in tuned), prove(episodes, pairs, found.margin), strict=True))
     (out / AGENTS).mkdir(exist_ok=True)
@@ -144,7 +146,7 @@ def _choose(run: Run, found: Finalists, out: Path) -> dict[str, Choice]:
         chosen = finalist.label if proof and proof.is_chosen else finalist.name
         _copy_once(out / SEARCH / f"{chosen}{SUFFIX}", file)
         choices[finalist.agent] = Choice(finalist, proof, file, word_choice(finalist, proof, found, file))
-    _copy_once(out / SEARCH / "pages.jsonl", out / AGENTS / "pages.jsonl")
+    _copy_once(out / SEARCH / PAGES_FILE, out / AGENTS / PAGES_FILE)
     return choices
 
 

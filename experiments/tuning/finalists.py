@@ -9,6 +9,7 @@ from planfirst.util.files import read_text
 
 VERSION = 1
 FILE_NAME = "finalists.json"
+PAGES_FILE = "pages.jsonl"  # the corpus, beside the definitions that name it
 
 
 class Finalist(BaseModel):
@@ -30,7 +31,8 @@ class Finalists(BaseModel):
     version: int = VERSION
     skipped_tasks: list[str]  # all but the sealed ones
     sealed_groups: list[list[str]]  # of tasks that are alike
-    margin: float  # it is fixed before any sealed score is known
+    margin: float  # this and the repeats are fixed before any sealed score is known
+    repeats: int = 1
     counts_episodes: bool
     first_model: str
     finalists: list[Finalist]

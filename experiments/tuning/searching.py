@@ -16,7 +16,7 @@ from planfirst.experiments.setup.experiment import Experiment
 from planfirst.experiments.shipping import measured_definition, pages_as_lines
 from planfirst.experiments.tuning.account import Account, Sample
 from planfirst.experiments.tuning.candidates import Candidate, cheap_changes
-from planfirst.experiments.tuning.finalists import Finalist, Finalists
+from planfirst.experiments.tuning.finalists import PAGES_FILE, Finalist, Finalists
 from planfirst.experiments.tuning.player import SessionPlayer
 from planfirst.experiments.tuning.search import FEWEST_SAMPLES, FOR_THE_UNTUNED, search
 from planfirst.experiments.tuning.settings import TuningSettings
@@ -82,6 +82,7 @@ def find_finalists(comparison: Comparison, tuning: TuningSettings) -> Finalists:
         skipped_tasks=skipped_at_the_end,
         sealed_groups=split.sealed_groups,
         margin=SMALLEST_GAP_OF_INTEREST if settings.margin is None else settings.margin / 100,
+        repeats=settings.repeats,
         counts_episodes=bool(tuning.episodes),
         first_model=settings.model[0],
         finalists=finalists,
@@ -161,7 +162,7 @@ def _file_names(agents: Sequence[str], labels: Collection[str]) -> Iterator[str]
 
 def _write_files(folder: Path, experiment: Experiment, candidate: Candidate, finalist: Finalist) -> None:
     """The finalist's, and the untuned agent's, which is chosen if the finalist gives way."""
-    pages_file = folder / "pages.jsonl"
+    pages_file = folder / PAGES_FILE
     for name, each in ((finalist.name, Candidate(finalist.agent)), (finalist.label, candidate)):
         model = each.value_of("model", experiment.settings.model[0])
         definition, corpus = measured_definition(folder, finalist.agent, model, pages_file)

@@ -18,7 +18,7 @@ from planfirst.tasks.suites.published import on_hub, read_tasks
 from planfirst.tools.languages import LANGUAGES
 from planfirst.tools.sandbox import Sandbox
 from planfirst.trace import Trace
-from planfirst.util.syntax import names_in
+from planfirst.util.syntax import names_in, parse_module
 
 LanguageName = Literal["python", "rust"]
 Seconds = Annotated[int, Field(ge=1, le=600)]
@@ -121,7 +121,7 @@ def _with_rust_types(test: str) -> str:
 
 def _calls_left_out(tests: str, function: str) -> list[str]:
     """HumanEval leaves it to the harness to call `check`, and pytest to call each test."""
-    module = ast.parse(tests)
+    module = parse_module(tests)
     used = names_in(module)
     uncalled = [node.name for node in module.body if isinstance(node, ast.FunctionDef) and node.name not in used]
     tests_to_call = [name for name in uncalled if name == "check" or name.startswith("test")]
@@ -131,8 +131,8 @@ def _calls_left_out(tests: str, function: str) -> list[str]:
 def _like_mbpp(record: Mapping[str, Any]) -> tuple[str, Stub, str]:
     """The usual prompt shows the tests, to give the function's name. Ours shows the reference's signature."""
     tests = "\n".join([*record.get("test_imports", ()), record.get("test_setup_code", ""), *record["test_list"]])
-    used = names_in(ast.parse(tests))
-    reference = ast.parse(record["code"]).body
+    used = names_in(parse_module(tests))
+    reference = parse_module(record["code"]).body
     function = [node for node in reference if isinstance(node, ast.FunctionDef) and node.name in used][-1]
     classes = [ast.unparse(node) for node in reference if isinstance(node, ast.ClassDef) and node.name in used]
     imports = [ast.unparse(node) for node in reference if isinstance(node, ast.Import) and node.names[0].name in used]
@@ -141,7 +141,9 @@ def _like_mbpp(record: Mapping[str, Any]) -> tuple[str, Stub, str]:
 
 
 def _runs_something(language: str, tests: str) -> bool:
-    return language == "rust" or not all(isinstance(node, _INERT) or _is_text(node) for node in ast.parse(tests).body)
+    return language == "rust" or not all(
+        isinstance(node, _INERT) or _is_text(node) for node in parse_module(tests).body
+    )
 
 
 def _is_text(node: ast.stmt) -> bool:

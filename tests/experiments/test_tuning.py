@@ -124,6 +124,12 @@ def test_a_finalist_that_was_only_lucky_gives_way_to_the_untuned_agent(given, se
         assert not choice.is_tuned and choice.text.startswith(f"{name}: Keep the untuned one")
         assert choice.file.read_text() == Path(f"tuned/search/{name}.toml").read_text()
 
+    server.script = model(lambda body, item: True)
+    with pytest.warns(UserWarning, match="search has ended"):
+        later = planfirst.tune(**given, episodes=260, report=False, repeats=2)
+    assert later.run.episodes()["repeat"].max() == 1
+    assert str(later) == str(tuning), "repeats that are added once the scores are known may not count"
+
 
 def test_a_cheaper_model_that_is_as_good_is_chosen_and_pays_for_its_search(given, server):
     server.script = model(lambda body, item: True)

@@ -1,6 +1,5 @@
 """The user's files that the settings name, packed on the driver and unpacked on each worker."""
 
-import ast
 import re
 import sys
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from planfirst.experiments.setup.experiment_file import with_paths_changed
 from planfirst.experiments.setup.settings import Settings
 from planfirst.experiments.storage.database import FILE_NAME
 from planfirst.util.imports import own_imports, own_modules
+from planfirst.util.syntax import parse_module
 
 LARGEST = 256 << 20  # bytes; anything larger must be at the same path on every machine
 
@@ -72,7 +72,7 @@ def _modules_beside(path: Path) -> list[Path]:
     """The modules in its own folder that it imports, or that have been imported by other means."""
     if path.suffix != ".py":
         return []
-    modules = own_imports(ast.parse(path.read_bytes()).body) | own_modules(list(sys.modules))
+    modules = own_imports(parse_module(path.read_bytes()).body) | own_modules(list(sys.modules))
     return [file for name, file in modules.items() if file.with_suffix("") in _homes(path.parent, name)]
 
 
