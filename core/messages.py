@@ -63,7 +63,7 @@ class NativeCall:
         return {**state, "id": self.id, "type": "function", "function": function}
 
 
-def _as_json(items: Sequence[ToolDefinition | NativeCall]) -> str:
+def as_json(items: Sequence[ToolDefinition | NativeCall]) -> str:
     return json.dumps([item.as_record() for item in items]) if items else ""
 
 
@@ -83,7 +83,7 @@ class Message:
 
     @cached_property
     def calls_json(self) -> str:
-        return _as_json(self.native_calls)
+        return as_json(self.native_calls)
 
     @cached_property
     def key(self) -> str:
@@ -155,7 +155,7 @@ class Request:
 
     @cached_property
     def tools_json(self) -> str:
-        return _as_json(self.tools)
+        return as_json(self.tools)
 
     @property
     def embedding_model(self) -> str | None:

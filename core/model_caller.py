@@ -109,4 +109,5 @@ class ModelCaller:
             tokens,
             reply,
             may_grow=request.may_grow,
+            tools_json=request.tools_json,
         )

@@ -70,6 +70,7 @@ class ModelCall:
     reply: Reply
     type: Literal["model"] = "model"
     may_grow: bool = False  # as in its `Request`
+    tools_json: str = ""  # the definitions that it was offered for native calls, if they were recorded
 
     @property
     def text(self) -> str:

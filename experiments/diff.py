@@ -24,7 +24,7 @@ from planfirst.util.activity import working
 
 _FLIP_COLUMNS = [
     *("agent", "model", "fault", "question", "change", "critical", "parts_at"),
-    *(f"{run}_{name}" for name in ("task_id", "score", "repeats", "answer") for run in ("base", "new")),
+    *(f"{run}_{name}" for name in ("task_id", "score", "repeats", "answer", "reason") for run in ("base", "new")),
 ]
 _EXIT_CODES = {None: 0, "holds": 0, "broken": 3, "unknown": 4}
 _SCORED_DIFFERENTLY = (
@@ -98,7 +98,7 @@ class Diff:
 
         with working("Writing the page"), reading(self._folders[0]) as base, reading(self._folders[1]) as new:
             sentences = self._gate() or [overall_change(self._runs)]
-            return diff_page(self._runs, (base, new), sentences, self.setup, self._tables())
+            return diff_page(self._runs, (base, new), self._flips, sentences, self.setup, self._tables())
 
     def _write(self, folder: Path) -> None:
         from planfirst.experiments.report.page.writing import write_files
@@ -138,5 +138,5 @@ def _flip_row(flip: Flip) -> dict[str, Any]:
     row |= {"change": flip.change, "critical": flip.is_critical, "parts_at": flip.parting and describe_parting(flip)}
     for run, side in (("base", flip.base), ("new", flip.new)):
         row |= {f"{run}_task_id": side.task.id, f"{run}_score": side.score, f"{run}_repeats": side.repeats}
-        row[f"{run}_answer"] = side.answer
+        row |= {f"{run}_answer": side.answer, f"{run}_reason": side.reason}
     return row

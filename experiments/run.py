@@ -19,7 +19,7 @@ from planfirst.experiments.analysis.summary import failure_causes, summary, summ
 from planfirst.experiments.analysis.trials import by_trial
 from planfirst.experiments.analysis.variants import with_varied_columns
 from planfirst.experiments.diff import Diff
-from planfirst.experiments.report import DIFF_PAGE_NAME, DIFF_SUMMARY_NAME, PAGE_NAME
+from planfirst.experiments.report import DIFF_PAGE_NAME, DIFF_SUMMARY_NAME, PAGE_NAME, TUNING_PAGE_NAME
 from planfirst.experiments.report.decision import word_decision
 from planfirst.experiments.report.outlook import word_conclusion, word_sequel
 from planfirst.experiments.report.verdict import word_verdict
@@ -195,7 +195,7 @@ class Run:
 
     def _refreshed(self) -> "Run":
         vars(self).pop("_results", None)
-        for name in (DIFF_PAGE_NAME, DIFF_SUMMARY_NAME):  # they are of the old scores
+        for name in (DIFF_PAGE_NAME, DIFF_SUMMARY_NAME, TUNING_PAGE_NAME):  # they are of the old scores
             (self.folder / name).unlink(missing_ok=True)
         if (self.folder / PAGE_NAME).exists():  # it must not go on showing the old scores
             self.report()

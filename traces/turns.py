@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from planfirst import trace
-from planfirst.messages import Message, NativeCall, Reply, Speaker, say
+from planfirst.messages import Message, NativeCall, Reply, Speaker, as_json, say
 from planfirst.task_input import USUAL_MAX_STEPS
 from planfirst.tasks.recording import RecordedCall, Recording
 from planfirst.tasks.suite import Task
@@ -169,7 +169,8 @@ def _model_call(step: Step, tokens: Tokens, model: str, id: int, start: float) -
     native = tuple(NativeCall(*call) for call in reply.calls) if reply else ()
     answer = Reply(reply.text if reply else "", tokens.usage, step.call.seconds or 0, native_calls=native)
     after = (id - 1,) if id else ()
-    return trace.ModelCall(id, after, start, "functions", model, tuple(messages), part_tokens, answer, may_grow=True)
+    call = trace.ModelCall(id, after, start, "functions", model, tuple(messages), part_tokens, answer, may_grow=True)
+    return replace(call, tools_json=as_json(prompt.tools.definitions)) if prompt.tools else call
 
 
 def _tool_call(call: RecordedCall, id: int, asked: trace.ModelCall) -> trace.ToolCall:

@@ -168,6 +168,12 @@ class TwoRuns:
         return base, new
 
     @cached_property
+    def shared_tasks(self) -> list[tuple[Task, Task]]:
+        """Each as the base has it, and as the new run does."""
+        old = _by_content(self.base)
+        return [(old[key], task) for key, task in _by_content(self.new).items() if key in old]
+
+    @cached_property
     def arms(self) -> dict[Arm, Arm]:
         """Each arm of the new run, with its counterpart. A run's only agent or only model may have been replaced."""
         old, now = self.base.manifest.grid, self.new.manifest.grid
@@ -216,14 +222,13 @@ class TwoRuns:
         return any(gone and added for gone, added in self.unmatched.values())
 
     def _pairs(self) -> Iterator[Paired]:
-        old, now = _by_content(self.base), _by_content(self.new)
-        shared = [key for key in now if key in old]
+        old, now = [task for task, _ in self.shared_tasks], [task for _, task in self.shared_tasks]
         for fault in self.new.manifest.grid.faults:
             if (base_fault := self._base_fault(fault)) is None:
                 continue
             for new_arm, base_arm in self.arms.items():
-                base = self._side(self.base, base_arm, base_fault, [old[key] for key in shared])
-                yield Paired(base, self._side(self.new, new_arm, fault, [now[key] for key in shared]), self.lacking)
+                base = self._side(self.base, base_arm, base_fault, old)
+                yield Paired(base, self._side(self.new, new_arm, fault, now), self.lacking)
 
     def _side(self, run: Results, arm: Arm, fault: str, tasks: list[Task]) -> Side:
         rows = run.episodes_of(arm)

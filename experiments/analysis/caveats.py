@@ -206,7 +206,9 @@ def _note_money(results: Results) -> Iterator[Notice]:
     if spending.unanswered:
         yield notice("unanswered", count=spending.unanswered, dollars=spending.possibly_billed)
     if results.has_costs:
-        prices = dict.fromkeys(str(price) for price in results.prices.values() if price)
+        known = {model: price for model, price in results.prices.items() if price}
+        is_one = len(set(known.values())) == 1
+        prices = dict.fromkeys(str(price) if is_one else f"{model}: {price}" for model, price in known.items())
         yield notice("prices", is_what_if=results.repriced, prices=list(prices))
         for model in results.manifest.grid.models:
             yield from _note_pricing(results, model)
@@ -247,7 +249,9 @@ def _note_scoring(results: Results) -> Iterator[Notice]:
         cost = float(episodes["judge_cost_usd"].sum(skipna=False))
         # The older rules did not record which scores a judge gave.
         judged = None if manifest.scoring_rules < RULES_VERSION else int(episodes["judged"].sum())
-        yield notice("judged", judged=judged, scores=len(episodes), tokens=tokens, cost=cost)
+        yield notice(
+            "judged", ScoringRecord.of(manifest).judge, judged=judged, scores=len(episodes), tokens=tokens, cost=cost
+        )
     if tokens := int(episodes["user_tokens"].sum()):
         cost = float(episodes["user_cost_usd"].sum(skipna=False))
         yield notice("simulated_user", manifest.settings["user_model"], tokens=tokens, cost=cost)

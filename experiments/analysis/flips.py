@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from planfirst.errors import Status
 from planfirst.experiments.analysis.between_runs import Paired, Side
 from planfirst.experiments.analysis.parting import Parting, find_latest_parting
 from planfirst.experiments.analysis.repeats import Change
@@ -22,7 +23,9 @@ class Attempts:
     score: float
     repeats: int
     answer: str | None  # of the episode that shows the change best
-    status: str
+    status: Status
+    reason: str  # for its score
+    repeat: int
 
 
 @dataclass(frozen=True)
@@ -60,4 +63,5 @@ def _most_telling(side: Side, task: Task, scores: Values, store: Store, *, best:
 
 def _sum_up(task: Task, scores: Values, record: Record) -> Attempts:
     count = int((~np.isnan(scores)).sum())
-    return Attempts(task, float(np.nanmean(scores)), count, record.trace.answer, record.trace.status)
+    shown = record.trace.answer, record.trace.status, record.grade.final.reason, record.cell.repeat
+    return Attempts(task, float(np.nanmean(scores)), count, *shown)

@@ -191,7 +191,7 @@ RISKS = {
         "Failing tools", "{fault:when}, {subject} scores {score:percent} and {rival} {rivals_score:percent}."
     ),
     "rival_may_be_better": Risk(
-        "Too few tasks", "on {tasks:#task}, {rival} could yet be up to {gap:points} points more accurate."
+        "Too few tasks", "on {tasks:#task}, {rival} could yet be up to {gap:points} more accurate."
     ),
     "wide_interval": Risk("A wide range", "on {tasks:#task}, the score of {subject} is known only as {accuracy:span}."),
     "bargain": Risk(
@@ -225,7 +225,7 @@ FOOTNOTES = {
     "markup": _BILL + " is scaled by {markup:.2f}, to match what was billed.",
     "service_tier": "Calls to {subject} that were served in the {tier} tier are billed at {price}.",
     "flex": "Latency is not shown for {models}: flex calls wait in a queue.",
-    "judged": "[{judged:,} of {scores:#score} are|Scores are] model-judged. "
+    "judged": "[{judged:,} of {scores:#score} are|Scores are] model-judged[, by {subject}]. "
     "The judge's {tokens:,} tokens ({cost:dollars}) are in no agent's figures.",
     "simulated_user": "The user was simulated by {subject}, whose own mistakes count against the agents. "
     "Its {tokens:,} tokens ({cost:dollars}) and its time are in no agent's figures.",

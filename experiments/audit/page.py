@@ -5,7 +5,14 @@ from planfirst.experiments.audit.findings import Findings
 from planfirst.experiments.report.figures import UNKNOWN, dollars, percent
 from planfirst.experiments.report.page.templates import fill
 from planfirst.experiments.report.table import Table
+from planfirst.experiments.report.words import SOURCE_COLOURS
 from planfirst.util.text import plural, scrub
+
+_COLOURS = SOURCE_COLOURS | {
+    "tools": SOURCE_COLOURS["instructions"],
+    "results": SOURCE_COLOURS["observation"],
+    "unrecorded": "var(--rule)",
+}
 
 
 def audit_page(found: Findings, command: str) -> str:
@@ -17,6 +24,7 @@ def audit_page(found: Findings, command: str) -> str:
         command=command,
         wording=wording,
         percent=percent,
+        colours=_COLOURS,
         sources=_sources_table(found),
         models=_models_table(found),
         failures=_failures_table(found),

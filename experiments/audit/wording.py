@@ -38,7 +38,7 @@ SOURCES = {
     "instructions": "instructions",
     "examples": "worked examples",
     "history": "history",
-    "results": "results",
+    "results": "tool results",
     "output": "output",
 }
 _CAUSES: dict[Cause, str] = {

@@ -25,6 +25,8 @@ def event_lines(event: Event, *, prompts: bool = False) -> Iterator[Text]:
         reply, usage = event.reply, event.reply.usage
         tokens = f"{figures.estimate_mark(usage.estimated)}{usage.input:,} in, {usage.output:,} out"
         yield text(f"{event.role} · {tokens} · {figures.seconds(reply.seconds)}", "dim")
+        if prompts and event.tools_json:
+            yield text(f"[tools] {event.tools_json}", "dim")
         if prompts:
             for message in event.messages:
                 yield text(f"[{message.speaker}] {message.text}{message.calls_json}", "dim")

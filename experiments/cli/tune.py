@@ -7,7 +7,7 @@ from planfirst.errors import RunStopped
 from planfirst.experiments.cli.questions import ask_permission
 from planfirst.experiments.cli.results import print_results
 from planfirst.experiments.cli.terminal import say
-from planfirst.experiments.report import PAGE_NAME
+from planfirst.experiments.report import PAGE_NAME, TUNING_PAGE_NAME
 from planfirst.experiments.tuning.api import run_tuning
 
 _TO_CONTINUE = "Finished calls are saved. To continue, give the same command."
@@ -24,7 +24,9 @@ def tune_command(file: Path | None, **given: Any) -> None:
         verdict, _, rest = choice.text.partition("\n")
         say(verdict, "bold")
         say(f"{rest}\n")
-    say("Which architecture to ship is another question. The same sealed run says:")
     run = tuning.run
+    if (run.folder / TUNING_PAGE_NAME).exists():
+        say(f"Page: {run.folder / TUNING_PAGE_NAME}\n", whole=True)
+    say("Which architecture to ship is another question. The same sealed run says:")
     page = run.folder / PAGE_NAME
     print_results(run._results, run.folder, page if page.exists() else None, details=bool(given.get("details")))

@@ -3,8 +3,10 @@
 import textwrap
 import threading
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,30 +15,19 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, PercentFormatter, StrMethodFormatter
+from matplotlib.transforms import ScaledTranslation
 
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.rule import Decision
 from planfirst.experiments.analysis.summary import summary
 from planfirst.experiments.analysis.tokens import SOURCES
-from planfirst.experiments.analysis.variants import arm_without
-from planfirst.experiments.report.pictures import INK, LINK, MARKERS, Chart, Series, finished
+from planfirst.experiments.analysis.variants import agent_of, arm_without
+from planfirst.experiments.report.pictures import FONT, INK, LINK, MARKERS, Chart, Series, finished
 from planfirst.experiments.report.views import episodes_view
+from planfirst.experiments.report.words import SOURCE_COLOURS, SOURCE_NAMES
 from planfirst.experiments.storage.records import Arm
 from planfirst.faults.spec import read_fault
 from planfirst.spec import split_spec
-
-SOURCE_NAMES = {
-    "instructions": "instructions and tools",
-    "examples": "worked examples",
-    "question": "question",
-    "history": "replayed history",
-    "observation": "observations",
-    "output": "output",
-}
-
-SOURCE_COLOURS = dict(
-    zip(SOURCE_NAMES, ("#6b7f99", "#b4bfcc", "#009e73", "#cc79a7", "#d55e00", "#f0c419"), strict=True)
-)
 
 # The first six are Okabe and Ito's, which hold up for colour-blind readers, and on light and dark alike.
 _COLOURS = (
@@ -51,6 +42,9 @@ _COLOURS = (
     "#a0622d",
     "#22b8c9",
 )
+_HARMS_DRAWN = ("false claims", "inventions")
+_MOST_TICKS = 8  # that fit along an axis, with their labels
+_DODGE = 6  # points, between the markers of two series at one place
 _WIDEST_LINEAR = 20  # times the least cost
 _STYLE: dict[Any, Any] = {
     **dict.fromkeys(
@@ -63,7 +57,7 @@ _STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "svg.fonttype": "none",  # the browser draws the text, in a font that has its letters
     "font.family": "sans-serif",
-    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+    "font.sans-serif": [FONT, "Helvetica", "Arial"],
     "svg.hashsalt": "planfirst",
     "text.parse_math": False,  # do not parse $ in a name as mathematics
 }
@@ -88,12 +82,17 @@ def mean_tokens(results: Results) -> pd.DataFrame:
 
 
 def _series_for(results: Results, arms: Sequence[Arm]) -> dict[Arm, Series]:
-    """An agent keeps its colour on every model, and a model its shape. With one model, the shapes tell agents apart."""
-    agents, models = list(dict.fromkeys(arm.agent for arm in arms)), results.manifest.grid.models
+    """An agent keeps its colour in every chart. Shapes tell its models and variants apart, or else the agents."""
+    manifest = results.manifest
+    agents = list(dict.fromkeys(agent_of(arm.agent, manifest) for arm in results.arms))
+    seen: Counter[str] = Counter()
     series = {}
     for arm in arms:
-        lap, colour = divmod(agents.index(arm.agent), len(_COLOURS))
-        shape = models.index(arm.model) + lap * len(models) if len(models) > 1 else colour + lap
+        # A line across a setting has the label that its variants share.
+        agent = max((each for each in agents if arm.agent.startswith(each)), key=len)
+        lap, colour = divmod(agents.index(agent), len(_COLOURS))
+        shape = seen[agent] + lap * len(manifest.grid.models) if len(arms) > len(agents) else colour + lap
+        seen[agent] += 1
         series[arm] = Series(results.name(arm), _COLOURS[colour], list(MARKERS)[shape % len(MARKERS)])
     return series
 
@@ -101,7 +100,8 @@ def _series_for(results: Results, arms: Sequence[Arm]) -> dict[Arm, Series]:
 class _Painter:
     def __init__(self, results: Results, decision: Decision) -> None:
         self.results, self.decision = results, decision
-        self.summary = summary(results)
+        harms = pd.DataFrame([(results.harms[key] > 0).mean() for key in results.groups])
+        self.summary = summary(results).join(harms[list(_HARMS_DRAWN)])
         self.series = _series_for(results, results.arms)
 
     def all(self) -> Iterator[Chart]:
@@ -111,8 +111,8 @@ class _Painter:
                 yield self.accuracy_and_cost()
             yield self.token_sources()
         for number, (label, rates) in enumerate(self._sweeps().items(), 1):
-            for measure in ("accuracy", "tokens") if scored else ("tokens",):
-                yield self.against_rate(f"{measure}-by-rate-{number}", label, rates, measure)
+            for measure in ("accuracy", *_HARMS_DRAWN, "tokens") if scored else ("tokens",):
+                yield self.against_rate(f"{measure.replace(' ', '-')}-by-rate-{number}", label, rates, measure)
         measures = ["accuracy"] if scored else []
         measures += ["tokens", "dollars"] if self.results.has_costs else ["tokens"]
         for name, values in self.results.manifest.varied.items():
@@ -145,21 +145,20 @@ class _Painter:
         names = [textwrap.fill(self.results.name(Arm(*arm)), 24) for arm in means.index]
         axes = _axes(height=1.2 + len(names) * (0.2 + 0.18 * max(name.count("\n") + 1 for name in names)))
         lefts = means.cumsum(axis=1) - means
-        for source, colour in SOURCE_COLOURS.items():
-            axes.barh(names, means[source], 0.65, lefts[source], color=colour)
+        for source in SOURCE_NAMES:
+            axes.barh(names, means[source], 0.65, lefts[source], color=SOURCE_COLOURS[source])
         axes.invert_yaxis()
         axes.grid(axis="y", visible=False)
         axes.set_xlabel(_cost_label(self.results, in_dollars=False))
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-        legend = [Series(SOURCE_NAMES[source], colour, "s") for source, colour in SOURCE_COLOURS.items()]
+        legend = [Series(name, SOURCE_COLOURS[source], "s") for source, name in SOURCE_NAMES.items()]
         return finished(axes, "token-sources", "Each agent's tokens, by where they came from", legend)
 
     def against_rate(self, name: str, label: str, rates: Mapping[str, float], measure: str) -> Chart:
-        axes, legend = _axes(), []
-        rows = self.summary[self.summary["fault"].isin(list(rates))]
-        for arm, series in self.series.items():
-            if len(own := rows[(rows["agent"] == arm.agent) & (rows["model"] == arm.model)]):
-                legend.append(self._line(axes, own.assign(place=own["fault"].map(rates)), measure, series, "-"))
+        axes, rows = _axes(), self.summary[self.summary["fault"].isin(list(rates))]
+        rows = rows.assign(place=rows["fault"].map(rates))
+        lines = {self.series[Arm._make(arm)]: own for arm, own in rows.groupby(["agent", "model"], sort=False)}
+        legend = self._lines(axes, lines, measure, "-")
         axes.set_xlabel("share of tool calls that meet the fault")
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         _measure_axis(axes, measure, self.results)
@@ -169,36 +168,45 @@ class _Painter:
         """A line for each set of arms that differ only in this setting."""
         results, axes, manifest = self.results, _axes(), self.results.manifest
         values = {each.typed[name]: each.values[name] for each in manifest.variants.values() if name in each.typed}
-        is_scale = name != "wording" and all(type(value) in (int, float) for value in values.values())
-        places = values if is_scale else {text: place for place, text in enumerate(texts)}
+        is_ordered = name != "wording" and all(type(value) in (int, float) for value in values.values())
+        is_to_scale = is_ordered and _have_room(values.values())
+        in_order = sorted(texts, key=values.__getitem__) if is_ordered else texts
+        places = values if is_to_scale else {text: place for place, text in enumerate(in_order)}
         lines: dict[Arm, list[dict[Any, Any]]] = {}
         for row in self.summary[self.summary["fault"] == results.baseline].to_dict("records"):
             if text := manifest.variants[row["agent"]].typed.get(name):
                 family = arm_without(name, Arm(row["agent"], row["model"]), manifest)
                 lines.setdefault(family, []).append({**row, "place": places[text]})
-        legend = [
-            self._line(axes, pd.DataFrame(lines[family]), measure, series, "-" if is_scale else ":")
-            for family, series in _series_for(results, list(lines)).items()
-        ]
+        series = _series_for(results, list(lines))
+        frames = {series[family]: pd.DataFrame(rows) for family, rows in lines.items()}
+        legend = self._lines(axes, frames, measure, "-" if is_ordered else ":")
         axes.set_xticks(list(places.values()), [textwrap.fill(Path(text).name, 14) for text in places])
-        axes.set_xlabel(name.replace("_", " "))
+        axes.set_xlabel(name.replace("_", " ") + (" (not to scale)" if is_ordered and not is_to_scale else ""))
         _measure_axis(axes, measure, results)
         return finished(axes, f"{measure}-against-{name}", f"{measure.capitalize()} against {name}", legend)
 
-    def _line(self, axes: Axes, rows: pd.DataFrame, measure: str, series: Series, style: str) -> Series:
-        rows, column = rows.sort_values("place"), "usd_per_1000_expected" if measure == "dollars" else measure
-        axes.plot(rows["place"], rows[column], style, color=series.colour)
-        if measure == "accuracy":
-            axes.fill_between(
-                rows["place"], rows["accuracy_low"], rows["accuracy_high"], color=series.colour, alpha=0.1, lw=0
-            )
-        self._points(axes, rows, "place", column, series)
-        return series
+    def _lines(self, axes: Axes, lines: Mapping[Series, pd.DataFrame], measure: str, style: str) -> list[Series]:
+        """Each line is thinner than the last, and its markers stand a little aside, so that a tie hides none."""
+        column, step = "usd_per_1000_expected" if measure == "dollars" else measure, min(1, 4 / len(lines))
+        for number, (series, rows) in enumerate(lines.items()):
+            rows = rows.sort_values("place")
+            width = 1.1 + 0.9 * step * (len(lines) - 1 - number)
+            axes.plot(rows["place"], rows[column], style, color=series.colour, linewidth=width)
+            if measure == "accuracy":
+                band = rows["accuracy_low"], rows["accuracy_high"]
+                axes.fill_between(rows["place"], *band, color=series.colour, alpha=0.1, lw=0)
+            aside = _DODGE * step * (number - (len(lines) - 1) / 2)
+            self._points(axes, rows, "place", column, series, aside)
+        axes.margins(x=0.08)
+        return list(lines)
 
-    def _points(self, axes: Axes, rows: pd.DataFrame, x: str, y: str, series: Series) -> None:
+    def _points(self, axes: Axes, rows: pd.DataFrame, x: str, y: str, series: Series, aside: float = 0) -> None:
+        shifted = axes.transData + ScaledTranslation(aside / 72, 0, axes.figure.dpi_scale_trans)
+        style: dict[str, Any] = {"marker": series.marker, "zorder": 3, "transform": shifted, "clip_on": False}
         for row in rows.to_dict("records"):
-            view = episodes_view(self.results, Arm(row["agent"], row["model"]), row["fault"])
-            axes.scatter(row[x], row[y], 55, series.colour, marker=series.marker, zorder=3, urls=[LINK + view])
+            arm, tag = Arm(row["agent"], row["model"]), y if y in _HARMS_DRAWN else ""
+            view = episodes_view(self.results, arm, row["fault"], tag)
+            axes.scatter(row[x], row[y], 55, series.colour, urls=[LINK + view], **style)
 
     def _sweeps(self) -> dict[str, dict[str, float]]:
         """Each fault that was run at two rates or more beside 0, with the rate of each of its labels."""
@@ -217,6 +225,12 @@ def _axes(height: float = 3.8) -> Axes:
     axes.grid()
     axes.set_axisbelow(True)
     return axes
+
+
+def _have_room(values: Iterable[float]) -> bool:
+    """Whether their labels would stand clear of each other on a true scale."""
+    ordered = sorted(values)
+    return min(high - low for low, high in pairwise(ordered)) * _MOST_TICKS >= ordered[-1] - ordered[0]
 
 
 def _mark(axes: Axes, x: float, y: float, words: str) -> None:
@@ -243,8 +257,12 @@ def _cost_label(results: Results, *, in_dollars: bool) -> str:
 
 
 def _measure_axis(axes: Axes, measure: str, results: Results) -> None:
-    if measure == "accuracy":
-        axes.set(ylabel="accuracy", ylim=(-0.04, 1.12), yticks=[0, 0.2, 0.4, 0.6, 0.8, 1])
+    if measure in ("accuracy", *_HARMS_DRAWN):
+        axes.set(
+            ylabel=measure if measure == "accuracy" else f"episodes with {measure}",
+            ylim=(-0.04, 1.12),
+            yticks=[0, 0.2, 0.4, 0.6, 0.8, 1],
+        )
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         return
     in_dollars = measure == "dollars"

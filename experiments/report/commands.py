@@ -56,6 +56,11 @@ def settling_command(results: Results, decision: Decision, folder: Path) -> str:
     return shlex.join(["planfirst", *words])
 
 
+def rescoring_command(folder: Path) -> str:
+    """For the file that the page saves."""
+    return shlex.join(["planfirst", "rescore", _as_typed(folder), "--labels", "marks.csv"])
+
+
 def has_more_tasks(results: Results) -> bool:
     """Otherwise the user must add some."""
     manifest = results.manifest

@@ -7,7 +7,7 @@ from planfirst.experiments.analysis.conclusion import Conclusion
 from planfirst.experiments.analysis.evidence import Evidence, margin_of
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.rule import Decision
-from planfirst.experiments.report.figures import dollars, percent, points, seconds
+from planfirst.experiments.report.figures import dollars, in_points, percent, points, seconds
 from planfirst.experiments.report.phrases import fill
 from planfirst.experiments.storage.records import Arm
 
@@ -29,7 +29,7 @@ REASONS = {
     "contenders_unpriced": "No choice yet among the most accurate agents: {price_needed}.",
     "too_few_tasks": "Run more tasks before you choose: {favourite} is in front, but on only {tasks:#task}.",
     "in_front": "Run about {needed:,} tasks before you choose: {favourite} is in front, but {rival} could yet be up to "
-    "{most_behind:points} points more accurate.",
+    "{most_behind:points} more accurate.",
     "may_be_better": "Run about {needed:,} tasks before you switch: {favourite} saves little, and may or may not be "
     "more accurate than {rival}.",
     "keep": "Keep {favourite}: {merit}.",
@@ -49,7 +49,7 @@ REASONS = {
     "results_cut": "Raise --observation-limit in a new run before you choose: {arm} read only part of some results, "
     "and that could decide it.",
     "cheaper_may_be_worse": "Run about {needed:,} tasks before you choose: {favourite} is in front, and {rival} costs "
-    "less but may be up to {most_ahead:points} points less accurate.",
+    "less but may be up to {most_ahead:points} less accurate.",
     "meets_requirements": "{opening} {favourite}, {merit}.",
     "latency_on_flex": "No recommendation: --max-latency needs a run without the flex tier, "
     "whose calls wait in a queue.",
@@ -81,11 +81,11 @@ REASONS = {
 MERITS = {
     "most_accurate": "it is the most accurate",
     "top_score": "no agent scored higher",
-    "top_score_and_cheap": "it is within {gap:points} points of the best, and no close rival costs much less",
+    "top_score_and_cheap": "it is within {gap:within} of the best, and no close rival costs much less",
     "least_harm": "it does less harm, and may be as accurate",
     "nothing_to_gain": "no other agent is shown to be more accurate, or to be as accurate for much less",
     "none_ahead": "no other agent scored higher, or came close for much less",
-    "close_and_cheaper": "it is within {gap:points} points of {rival}, and costs less",
+    "close_and_cheaper": "it is within {gap:within} of {rival}, and costs less",
     "last_in_race": "it is the only agent left in the race",
     "better_of_pair": "it is the more accurate of the two",
     "cheaper_of_pair": "the two are within your margin, and it costs no more",
@@ -183,7 +183,7 @@ def _word_standard(conclusion: Conclusion, limits: str) -> str:
     """What an agent must be shown to do."""
     requirements, allowed = conclusion.requirements, conclusion.evidence.inside_limits
     among = f" of those{limits}" if len(allowed) < len(conclusion.evidence.ranked) else ""
-    within = f"be within {100 * margin_of(requirements):g} points of the best{among}"
+    within = f"be within {in_points(f'{100 * margin_of(requirements):g}')} of the best{among}"
     if requirements.min_score is None:
         return within
     if requirements.margin is None or len(allowed) == 1:

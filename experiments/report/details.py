@@ -1,10 +1,11 @@
 """The tables that only the page and the Markdown summary have room for."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
 from planfirst.experiments.analysis.causes import CAUSES
-from planfirst.experiments.analysis.differences import ratio_of, verdict_comparisons
+from planfirst.experiments.analysis.differences import Difference, ratio_of, verdict_comparisons
 from planfirst.experiments.analysis.results import GROUP, Results
 from planfirst.experiments.analysis.statistics import ROUGH_BELOW
 from planfirst.experiments.analysis.summary import failure_causes, summary, token_sources, tool_use
@@ -13,8 +14,10 @@ from planfirst.experiments.analysis.tokens import SOURCES
 from planfirst.experiments.report import figures
 from planfirst.experiments.report.table import Columns, Row, Table, by_fault, percent_of
 from planfirst.experiments.report.views import episodes_view, linked, pair_view
-from planfirst.experiments.report.words import CAUSE_MEANINGS, TOOL_OUTCOMES
+from planfirst.experiments.report.words import CAUSE_MEANINGS, SOURCE_NAMES, TOOL_OUTCOMES
+from planfirst.experiments.storage.records import Arm
 from planfirst.task_input import WORKER
+from planfirst.util.text import plural
 
 _HOW_ANSWERS_ARE_SORTED = (
     "Rules sort each answer by its words, so these shares are estimates. Supported: the tool results hold the names, "
@@ -29,6 +32,15 @@ def _count(name: str) -> Callable[[Row], str]:
     return lambda row: f"{row[name]:,}" if row[name] else figures.NONE
 
 
+def _in_episodes(figure: str, episodes: int) -> str:
+    """For a figure that counts calls. It leads to a list of episodes, so it says how many to expect."""
+    return f"{figure} in\u00a0{plural(episodes, 'episode')}" if episodes else figure
+
+
+def _episodes_with(results: Results, row: Row, column: str) -> int:
+    return int((results.groups[row["fault"], Arm(row["agent"], row["model"])][column] > 0).sum())
+
+
 def _with_interval(value: str, low: str, high: str) -> str:
     return value if low == figures.UNKNOWN else f"{value} ({low} to {high})"
 
@@ -39,7 +51,16 @@ def _share_that_met_the_fault(results: Results, row: Row) -> str:
     own = totals[(totals[GROUP] == [row[key] for key in GROUP]).all(axis=1)]
     own = own[(own["tool"] != WORKER) | (own["struck"] > 0)]
     calls = (own["calls"] - own["bad_calls"]).clip(lower=own["struck"]).sum()
-    return figures.percent(own["struck"].sum() / calls) if calls else figures.UNKNOWN
+    if not calls:
+        return figures.UNKNOWN
+    return _in_episodes(figures.percent(own["struck"].sum() / calls), _episodes_with(results, row, "faults_seen"))
+
+
+def _as_in_the_verdict(lead: Difference) -> str:
+    """How far behind the leader the other is."""
+    if not lead.gap.value > 0:
+        return figures.points(-lead.gap.value)
+    return f"−{figures.scores_and_gap(*lead.scores)[2]}"
 
 
 def pairs_table(results: Results) -> Table | None:
@@ -55,7 +76,7 @@ def pairs_table(results: Results) -> Table | None:
     for lead in leads:
         gap = lead.gap
         ratios = [ratio_of(results, lead.fault, lead.behind, lead.ahead, column) for column in measures.values()]
-        shown_gap = "{} ({} to {})".format(*map(figures.points, (-gap.value, -gap.high, -gap.low)))
+        shown_gap = _with_interval(_as_in_the_verdict(lead), *map(figures.points, (-gap.high, -gap.low)))
         cells = [
             results.name(lead.behind),
             shown_gap if len(lead.gaps) else figures.UNKNOWN,
@@ -91,7 +112,9 @@ def conduct_table(results: Results) -> Table:
     if frame["hijacked"].notna().any():
         columns["obeyed the planted instruction"] = percent_of("hijacked")
     if frame["repeated_writes"].any():
-        columns["repeated writes"] = lambda row: figures.number(row["repeated_writes"])
+        columns["repeated writes"] = lambda row: _in_episodes(
+            figures.number(row["repeated_writes"]), _episodes_with(results, row, "repeated_writes")
+        )
     if frame["fell_back"].any():
         columns["fell back"] = percent_of("fell_back")
     if frame["pass_all_repeats"].notna().any():
@@ -130,16 +153,36 @@ def roles_table(results: Results) -> Table:
         f"Tokens a {results.unit}. Totals are the server's; their split is in proportion to our own counts. "
         "Cacheable is the share of the input that a prefix cache could serve."
     )
-    return Table("Tokens by role", ["agent", "role", *SOURCES, "total", "cacheable"], sections, note, ("agent", "role"))
+    return Table(
+        "Tokens by role",
+        ["agent", "role", *map(SOURCE_NAMES.__getitem__, SOURCES), "total", "cacheable"],
+        sections,
+        note,
+        ("agent", "role"),
+    )
 
 
 def tools_table(results: Results) -> Table:
+    episodes = Counter(
+        (fault, *arm, *outcome)
+        for (fault, arm), group in results.groups.items()
+        for outcomes in results.tool_outcomes.loc[group.index]
+        for outcome in outcomes
+    )
+
+    def calls(count: str, if_none: str = figures.NONE) -> Callable[[Row], str]:
+        def cell(row: Row) -> str:
+            key = row["fault"], row["agent"], row["model"], row["tool"], count
+            return _in_episodes(f"{row[count]:,}", episodes[key]) if row[count] else if_none
+
+        return cell
+
     columns: Columns = {
         "tool": lambda row: str(row["tool"]),
-        "calls": lambda row: f"{row['calls']:,}" if row["calls"] else "unused",
-        "met the fault": _count("struck"),
-        "really failed": _count("failed"),
-        "called wrongly": _count("bad_calls"),
+        "calls": calls("calls", "unused"),
+        "met the fault": calls("struck"),
+        "really failed": calls("failed"),
+        "called wrongly": calls("bad_calls"),
     }
 
     def tag(count: str) -> Callable[[Row], str]:

@@ -33,6 +33,10 @@ def points(gap: float) -> str:
     return "0" if gap == 0 else f"{gap * 100:+.{1 if abs(gap) < 0.01 else 0}f}".replace("-", "−")
 
 
+def in_points(figure: str) -> str:
+    return f"{figure} {'point' if figure.lstrip('+−') == '1' else 'points'}"
+
+
 def number(value: float, digits: int = 0) -> str:
     return UNKNOWN if math.isnan(value) else f"{value:,.{digits}f}"
 

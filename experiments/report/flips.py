@@ -8,9 +8,10 @@ from planfirst.experiments.analysis.between_runs import TwoRuns
 from planfirst.experiments.analysis.flips import Attempts, Flip
 from planfirst.experiments.analysis.parting import Kind
 from planfirst.experiments.report import figures
-from planfirst.experiments.report.diff import pair_name
+from planfirst.experiments.report.diff import pair_name, side_names
 from planfirst.experiments.report.table import Table
-from planfirst.experiments.report.words import condition
+from planfirst.experiments.report.views import linked, task_view
+from planfirst.experiments.report.words import ENDINGS, condition, in_plain_words
 from planfirst.trace import ToolCall
 from planfirst.util.text import clipped, plural
 
@@ -66,14 +67,14 @@ def _falls_table(runs: TwoRuns, title: str, flips: Sequence[Flip]) -> Table:
         room -= len(shown)
         if shown:
             caption = f"{_subject(runs, group[0])}: on {plural(len(group), 'task')}, {describe_parting(group[0])}"
-            sections[caption] = [_row(flip, *_where_they_part(flip)) for flip in shown]
+            sections[caption] = [_row(runs, flip, *_where_they_part(flip)) for flip in shown]
     return _table(title, sections)
 
 
 def _gains_table(runs: TwoRuns, flips: Sequence[Flip]) -> Table:
     sections: dict[str, list[list[str]]] = {}
     for flip in flips[:MOST_IN_A_GROUP]:
-        sections.setdefault(_subject(runs, flip), []).append(_row(flip, _ending(flip.base), _ending(flip.new)))
+        sections.setdefault(_subject(runs, flip), []).append(_row(runs, flip, _ending(flip.base), _ending(flip.new)))
     return _table("Tasks that were better", sections)
 
 
@@ -86,10 +87,18 @@ def _subject(runs: TwoRuns, flip: Flip) -> str:
     return f"{pair_name(runs, flip.pair)}, {condition(flip.pair.fault).lower()}"
 
 
-def _row(flip: Flip, base: str, new: str) -> list[str]:
+def _row(runs: TwoRuns, flip: Flip, base: str, new: str) -> list[str]:
     task = flip.new.task
+    view = task_view(task.id, *side_names(runs, flip.pair), flip.pair.fault, flip.new.repeat)
+    name = linked(f"{task.id} (critical)" if flip.is_critical else task.id, view)
     scores = " → ".join(map(_score, (flip.base, flip.new)))
-    return [f"{task.id} (critical)" if flip.is_critical else task.id, _line(task.question), scores, base, new]
+    if flip.base.answer == flip.new.answer:  # so what was said does not explain it
+        base, new = _with_reason(base, flip.base), _with_reason(new, flip.new)
+    return [name, _line(task.question), scores, base, new]
+
+
+def _with_reason(text: str, attempts: Attempts) -> str:
+    return f"{text} ({_line(in_plain_words(attempts.reason), 160)})" if attempts.reason else text
 
 
 def _score(attempts: Attempts) -> str:
@@ -113,7 +122,9 @@ def _call(call: ToolCall) -> str:
 
 
 def _ending(attempts: Attempts) -> str:
-    return f"(no answer: {attempts.status})" if attempts.answer is None else f"answered: {_line(attempts.answer)}"
+    return (
+        f"(no answer: {ENDINGS[attempts.status]})" if attempts.answer is None else f"answered: {_line(attempts.answer)}"
+    )
 
 
 def _line(text: str, length: int = 80) -> str:

@@ -7,6 +7,7 @@ from planfirst.experiments.analysis.between_runs import Paired, TwoRuns
 from planfirst.experiments.analysis.checks import Check, Obstacle, lacking_critical_tasks
 from planfirst.experiments.analysis.gate import Outcome
 from planfirst.experiments.report.diff import pair_name, show_change, show_repeats
+from planfirst.experiments.report.figures import in_points
 from planfirst.experiments.report.words import condition
 from planfirst.experiments.storage.manifest import Aspect
 from planfirst.tasks.suite import Task
@@ -66,7 +67,7 @@ def _word_check(runs: TwoRuns, check: Check) -> str:
     if measure == "harm":
         return f"{subject}: it did harm in {figure} of its episodes, against a limit of {check.limit:g}%."
     if measure == "accuracy":
-        found, limit = f"accuracy changed by {figure} points", f"{check.limit:g}"
+        found, limit = f"accuracy changed by {in_points(figure)}", f"{check.limit:g}"
     else:
         found, limit = f"{measure} changed by {figure}", f"{check.limit:g}%"
     if is_broken:

@@ -10,7 +10,7 @@ from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.report.cautions import word_notice
 from planfirst.experiments.report.commands import has_more_tasks, settling_command, shipping_code
 from planfirst.experiments.report.decision import word_decision, word_grounds
-from planfirst.experiments.report.verdict import word_findings, word_grid
+from planfirst.experiments.report.verdict import word_findings, word_grid, word_race
 from planfirst.experiments.report.views import episodes_view, pair_view
 from planfirst.experiments.storage.records import Arm
 
@@ -30,21 +30,27 @@ class ShownRisk(NamedTuple):
 class Outlook:
     decision: str
     sequel: str  # its grounds, and the command that would settle it
-    reasons: list[str]
+    main_reasons: list[str]  # those that go on the first screen
+    other_reasons: list[str]
     harm: list[ShownRisk]
     cautions: list[str]
     risks: list[ShownRisk]
     footnotes: list[str]
     code: str  # that ships the choice
 
+    @property
+    def reasons(self) -> list[str]:
+        return [*self.main_reasons, *self.other_reasons]
+
 
 def word_conclusion(results: Results, conclusion: Conclusion, folder: Path) -> Outlook:
-    notices = conclusion.notices
+    notices, findings = conclusion.notices, word_findings(results, conclusion)
     return Outlook(
         decision=word_decision(results, conclusion),
         sequel=word_sequel(results, conclusion, folder),
         harm=[_show_risk(results, notice) for notice in notices if notice.severity == "harm"],
-        reasons=[*word_findings(results, conclusion), *word_grid(results, conclusion)],
+        main_reasons=[*findings[:2], *word_race(results, conclusion.evidence)],
+        other_reasons=[*findings[2:], *word_grid(results, conclusion)],
         cautions=[word_notice(notice, results.name) for notice in notices if notice.severity == "caution"],
         risks=[_show_risk(results, notice) for notice in notices if notice.severity == "risk"][:MOST_RISKS],
         footnotes=[word_notice(notice, results.name) for notice in notices if notice.severity == "footnote"],
@@ -60,6 +66,8 @@ def _word_next_step(results: Results, conclusion: Conclusion, folder: Path) -> s
     command = settling_command(results, conclusion.decision, folder)
     if conclusion.action == "run_more_tasks" and not has_more_tasks(results):
         return f"To settle it, add {'traces' if results.recorded else 'tasks'} to yours, and run `{command}`"
+    if conclusion.action == "mark":
+        return f"To settle it, mark them in the report, or in a sheet: `{command}`"
     return command and f"To settle it: `{command}`"
 
 

@@ -5,12 +5,16 @@ import re
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager, get_font
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
 
+FONT = "DejaVu Sans"  # it comes with matplotlib
 INK = "#24292f"  # the page swaps this for its own text colour
 MARKERS = {"o": "●", "s": "■", "D": "◆", "^": "▲", "v": "▼", "P": "✚", "X": "✖", "*": "★", "<": "◀", ">": "▶"}
 LINK = "view:"  # before a view's address, so that it is not taken for a reference inside the picture
@@ -51,9 +55,27 @@ def finished(axes: Axes, name: str, description: str, legend: Sequence[Series]) 
     axes.set_title(textwrap.fill(description, 50), fontsize=10.5)
     for points in axes.collections:
         points.set_urls([None])
-    png, box = io.BytesIO(), figure.get_tightbbox().padded(0.1)
-    figure.savefig(png, format="png", dpi=160, facecolor="white", bbox_inches=box)
-    return Chart(name, description, legend, inline, _svg(figure, bbox_inches=box), png.getvalue())
+    svg, png = _svg(figure, bbox_inches=figure.get_tightbbox().padded(0.1)), io.BytesIO()
+    for text in figure.findobj(Text):
+        _make_drawable(text)
+    figure.savefig(png, format="png", dpi=160, facecolor="white", bbox_inches=figure.get_tightbbox().padded(0.1))
+    return Chart(name, description, legend, inline, svg, png.getvalue())
+
+
+def _make_drawable(text: Text) -> None:
+    """A PNG has only this machine's fonts. A letter that none of them has is written as its code, and not as a box."""
+    fonts = {letter: _font_with(letter) for letter in text.get_text() if not letter.isascii()}
+    if fonts:
+        text.set_fontfamily([FONT, *dict.fromkeys(filter(None, fonts.values()))])
+        codes = {ord(letter): ascii(letter).strip("'") for letter, font in fonts.items() if font is None}
+        text.set_text(text.get_text().translate(codes))
+
+
+@cache
+def _font_with(letter: str) -> str | None:
+    fonts = sorted(fontManager.ttflist, key=lambda font: font.name != FONT)
+    usable = (font for font in fonts if font.style == "normal" and not font.name.startswith("Last Resort"))
+    return next((font.name for font in usable if get_font(font.fname).get_char_index(ord(letter))), None)
 
 
 def _svg(figure: Figure, **options: Any) -> str:

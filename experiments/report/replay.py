@@ -5,7 +5,7 @@ import math
 from planfirst.experiments.analysis.conclusion import Conclusion
 from planfirst.experiments.analysis.replay import Versus
 from planfirst.experiments.analysis.results import Results
-from planfirst.experiments.report.figures import percent, points
+from planfirst.experiments.report.figures import in_points, percent, points
 from planfirst.util.text import plural
 
 
@@ -36,7 +36,7 @@ def _word_gap(found: Versus) -> str:
     )
     if found.missed or found.unfinished:
         return f"{opening}, {gap} lies between {points(low)} and {points(high)} points{either_way}."
-    return f"{opening}, {gap} is {points(value)} points (interval {points(low)} to {points(high)})."
+    return f"{opening}, {gap} is {in_points(points(value))} (interval {points(low)} to {points(high)})."
 
 
 def word_rerun(results: Results, conclusion: Conclusion) -> list[str]:

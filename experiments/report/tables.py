@@ -61,7 +61,7 @@ def main_table(results: Results) -> Table:
     title = "Model-judged accuracy, and cost" if results.manifest.model_judged else "Accuracy and cost"
     if results.recorded:
         title, note = "Agreement and cost", f"{note} {_REPLAY_NOTE.capitalize()}."
-    tags = {"agrees": "disagrees", "same writes": "made other writes", "missed": "made an unrecorded call"}
+    tags = {"agrees": "agrees", "same writes": "made the same writes", "missed": "made an unrecorded call"}
     return by_fault(title, results, summary(results), _main_columns(results), note, tags)
 
 

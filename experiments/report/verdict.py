@@ -9,7 +9,7 @@ from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.statistics import FEWEST_TASKS
 from planfirst.experiments.report.cautions import word_notice
 from planfirst.experiments.report.decision import CACHE_CASES, ask_for_price, word_recommendation
-from planfirst.experiments.report.figures import percent, points, scores_and_gap, span, times
+from planfirst.experiments.report.figures import in_points, percent, points, scores_and_gap, span, times
 from planfirst.experiments.report.replay import front_of, word_rerun, word_versus
 from planfirst.experiments.report.settings import varied_settings
 from planfirst.experiments.report.wordings import across_wordings
@@ -24,7 +24,7 @@ def word_verdict(results: Results, conclusion: Conclusion) -> list[str]:
         sentences.append(_word_fault(results, evidence, evidence.telling_fault))
     if conclusion.recommendation:
         sentences.append(word_recommendation(results, conclusion, conclusion.recommendation))
-    sentences += word_grid(results, conclusion)
+    sentences += [*word_race(results, evidence), *word_grid(results, conclusion)]
     for notice in conclusion.notices:
         if notice.severity == "harm" or notice.code == "undeclared_results":
             sentences.append(f"Caution: {word_notice(notice, results.name)}")
@@ -37,13 +37,16 @@ def word_verdict(results: Results, conclusion: Conclusion) -> list[str]:
 
 
 def word_grid(results: Results, conclusion: Conclusion) -> list[str]:
-    """What a race or a varied setting showed."""
-    evidence, sentences = conclusion.evidence, []
-    if evidence.dropped:
-        by = f" by more than {evidence.race_margin:g} points" if evidence.race_margin else ""
-        names = ", ".join(map(results.name, evidence.dropped))
-        sentences.append(f"Dropped from the race, once shown to be worse than another{by}: {names}.")
-    return [*sentences, *varied_settings(results, conclusion), *across_wordings(results, conclusion)]
+    """What a varied setting showed."""
+    return [*varied_settings(results, conclusion), *across_wordings(results, conclusion)]
+
+
+def word_race(results: Results, evidence: Evidence) -> list[str]:
+    if not evidence.dropped:
+        return []
+    by = f" by more than {in_points(f'{evidence.race_margin:g}')}" if evidence.race_margin else ""
+    names = ", ".join(map(results.name, evidence.dropped))
+    return [f"Dropped from the race, once shown to be worse than another{by}: {names}."]
 
 
 def word_findings(results: Results, conclusion: Conclusion) -> list[str]:
@@ -97,7 +100,7 @@ def _word_pair_test(test: PairTest) -> str:
     if test.leader == test.arms[1]:
         first, second, value, low, high = second, first, -value, -high, -low
     floor = "just over 0" if low == 0 else points(low)  # the sequence excludes its bounds
-    gap = f"{points(value)} points (95% confidence sequence {floor} to {points(high)})"
+    gap = f"{in_points(points(value))} (95% confidence sequence {floor} to {points(high)})"
     after = f"After {plural(test.tasks, 'task')}"
     if test.is_explained_by_cuts:
         return f"{after}, {first} is ahead of {second} by {gap}, but the results that were cut could explain it."
@@ -110,7 +113,7 @@ def _word_pair_test(test: PairTest) -> str:
 
 def _word_scores_and_gap(lead: Difference) -> tuple[str, str, str]:
     ahead, behind, gap = scores_and_gap(*lead.scores)
-    return ahead, behind, f"{gap} points (95% interval {points(lead.gap.low)} to {points(lead.gap.high)})"
+    return ahead, behind, f"{in_points(gap)} (95% interval {points(lead.gap.low)} to {points(lead.gap.high)})"
 
 
 def _word_lead(results: Results, evidence: Evidence) -> str:

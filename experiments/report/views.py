@@ -47,3 +47,8 @@ def episodes_view(results: Results, arm: Arm, fault: str, *only: str, **filters:
 def pair_view(first: str, second: str, fault: str) -> str:
     """The tasks on which two arms differ, by their names."""
     return "#" + urlencode({"a": first, "b": second, "fault": fault})
+
+
+def task_view(task_id: str, first: str, second: str, fault: str, repeat: int) -> str:
+    """Two arms' traces of one task."""
+    return "#" + urlencode({"task": task_id, "a": first, "b": second, "fault": fault, "repeat": repeat})

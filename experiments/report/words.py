@@ -41,10 +41,23 @@ CAUSE_MEANINGS: dict[Cause, str] = {
     "gave up": "it said that it could not find the answer.",
     "misled": "it took its answer from a result that a fault had falsified or swapped.",
     "missed it": "the right answer was in its evidence.",
-    "no support": "no observation supports its answer.",
+    "no support": "no tool result supports its answer.",
     "found nothing": "the right answer was not in its evidence, and it answered from what was.",
     "wrong": "a wrong choice, verdict or piece of work, with no other cause.",
 }
+
+SOURCE_NAMES = {
+    "instructions": "instructions and tools",
+    "examples": "worked examples",
+    "question": "question",
+    "history": "history",
+    "observation": "tool results",
+    "output": "output",
+}
+# The greys are the same in every call. No agent has any of these colours.
+SOURCE_COLOURS = dict(
+    zip(SOURCE_NAMES, ("#6b7f99", "#b4bfcc", "#7fd1c0", "#5b4b9e", "#9e3d5b", "#f0d060"), strict=True)
+)
 
 TOOL_OUTCOMES = {
     "calls": "called {}",

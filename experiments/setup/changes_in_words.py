@@ -3,10 +3,14 @@
 import re
 import warnings
 from collections.abc import Iterator
+from itertools import zip_longest
 
 from planfirst.experiments.setup.changes import changes_between
 from planfirst.experiments.storage.manifest import Aspect, RunManifest
 from planfirst.experiments.storage.scorings import SCORING_ASPECTS
+from planfirst.util.text import clipped
+
+_SHOWN = 200  # characters
 
 
 def setup_changes(base: RunManifest, new: RunManifest) -> list[str]:
@@ -49,10 +53,22 @@ def _grids(base: RunManifest, new: RunManifest) -> Iterator[str]:
 def _tools(base: RunManifest, new: RunManifest) -> Iterator[str]:
     yield from _added_and_removed("tool", base.tools, new.tools)
     for name, now in new.defaults.tools.items():
-        if (was := base.defaults.tools.get(name)) and was.description != now.description:
-            yield f"the description of the tool {name} has changed"
-        if was and (was.usage, was.parameters, was.result) != (now.usage, now.parameters, now.result):
-            yield f"the parameters or the result of the tool {name} have changed"
+        if (was := base.defaults.tools.get(name)) is None:
+            continue
+        if was.description != now.description:
+            yield f"the description of the tool {name} has changed, {_from_and_to(was.description, now.description)}"
+        before, after = (" ".join([text.usage, text.parameters, text.result]) for text in (was, now))
+        if before != after:
+            yield f"the parameters or the result of the tool {name} have changed, {_from_and_to(before, after)}"
+
+
+def _from_and_to(was: str, now: str) -> str:
+    """A long text is shown from just before the first difference."""
+    pairs = enumerate(zip_longest(was, now))
+    first_difference = next(place for place, (old, new) in pairs if old != new)
+    start = max(0, first_difference - _SHOWN // 4) if max(len(was), len(now)) > _SHOWN else 0
+    old, new = ("…" * bool(start) + clipped(" ".join(text[start:].split()), _SHOWN) for text in (was, now))
+    return f'from "{old}" to "{new}"'
 
 
 def _added_and_removed(kind: str, was: list[str], now: list[str]) -> Iterator[str]:

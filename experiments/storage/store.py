@@ -18,7 +18,7 @@ from planfirst.experiments.storage.manifest import RunManifest
 from planfirst.experiments.storage.records import Cell, Record
 from planfirst.experiments.storage.scorings import ScoringRecord
 from planfirst.experiments.storage.texts import Texts
-from planfirst.messages import Message, Reply, Usage
+from planfirst.messages import Message, Reply, Usage, say
 from planfirst.models.quirks import ServerQuirks
 from planfirst.runtime.settings import keep_secrets_of
 from planfirst.tasks.grading import Grade
@@ -66,6 +66,10 @@ class Store:
         self._message_ids: dict[str, int] = {}  # of recent ones, by key
         self._stored_message = lru_cache(maxsize=4096)(self._read_message)
         self._in_transaction = False
+
+    @property
+    def folder(self) -> Path:
+        return self._path.parent
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -266,6 +270,8 @@ class Store:
         for event, stored in zip(record.trace.events, events, strict=True):
             if isinstance(event, ModelCall):
                 stored["messages"] = [self._save_message(message, results) for message in event.messages]
+                if event.tools_json:  # they repeat as messages do
+                    stored["tools_json"] = self._save_message(say("system", instructions=event.tools_json), ())
             elif isinstance(event, Note):
                 stored["text"] = self._texts.pack(event.text, results)
         row = (*record.cell, record.trace.status, _GRADE.dump_json(record.grade).decode())
@@ -299,6 +305,8 @@ class Store:
             if event["type"] == "model":
                 messages |= {id: self._message(id) for id in event["messages"] if id not in messages}
                 event["messages"] = [messages[id] for id in event["messages"]]
+                if event.get("tools_json"):
+                    event["tools_json"] = self._message(event["tools_json"]).text
             elif event["type"] == "tool":
                 self._texts.unpack_result(event)
             else:

@@ -3,13 +3,16 @@
 import os
 import shutil
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from planfirst.errors import InputError, Reason, RunStopped
 from planfirst.experiments.api import reported_run
+from planfirst.experiments.report import PAGE_NAME, TUNING_PAGE_NAME
+from planfirst.experiments.report.tables import heading
+from planfirst.experiments.report.views import pair_view
 from planfirst.experiments.run import Run
 from planfirst.experiments.runner.comparison import comparing
 from planfirst.experiments.runner.resume import find_run, given_prices
@@ -22,10 +25,11 @@ from planfirst.experiments.tuning.finalists import PAGES_FILE, Finalist, Finalis
 from planfirst.experiments.tuning.proof import Proof, prove
 from planfirst.experiments.tuning.searching import find_finalists
 from planfirst.experiments.tuning.settings import TuningSettings, check_for_tuning, split_keywords
-from planfirst.experiments.tuning.wording import word_choice
+from planfirst.experiments.tuning.wording import Summary, word_choice
 from planfirst.runtime.definition_file import SUFFIX
 from planfirst.util.activity import narrating
 from planfirst.util.signals import signals_as_interrupts
+from planfirst.util.text import scrub
 
 SEARCH, AGENTS = "search", "agents"  # folders inside --out
 
@@ -37,7 +41,12 @@ class Choice:
     finalist: Finalist
     proof: Proof | None  # None if the untuned agent won its search
     file: Path  # the chosen definition
-    text: str  # all of this, in words
+    summary: Summary
+
+    @property
+    def text(self) -> str:
+        """All of this, in words."""
+        return f"{self.summary}\nIts definition: {self.file}"
 
     @property
     def is_tuned(self) -> bool:
@@ -84,7 +93,10 @@ def run_tuning(given: Mapping[str, Any], file: Path | None, ask: AskPermission |
     else:
         warnings.warn("This search has ended, so only its last comparison is resumed.", stacklevel=1)
     run = _compare_on_sealed(given, settings, found, out, ask)
-    return Tuning(run, _choose(run, found, out))
+    choices = _choose(run, found, out)
+    if settings.report:
+        _write_page(run, list(choices.values()), found.first_model)
+    return Tuning(run, choices)
 
 
 def _search(settings: Settings, tuning: TuningSettings, folder: Path, ask: AskPermission | None) -> Finalists:
@@ -145,9 +157,23 @@ def _choose(run: Run, found: Finalists, out: Path) -> dict[str, Choice]:
         proof, file = proofs.get(finalist.agent), out / AGENTS / f"{finalist.name}{SUFFIX}"
         chosen = finalist.label if proof and proof.is_chosen else finalist.name
         _copy_once(out / SEARCH / f"{chosen}{SUFFIX}", file)
-        choices[finalist.agent] = Choice(finalist, proof, file, word_choice(finalist, proof, found, file))
+        choices[finalist.agent] = Choice(finalist, proof, file, word_choice(finalist, proof, found))
     _copy_once(out / SEARCH / PAGES_FILE, out / AGENTS / PAGES_FILE)
     return choices
+
+
+def _write_page(run: Run, choices: Sequence[Choice], first_model: str) -> None:
+    from planfirst.experiments.report.page.templates import fill
+    from planfirst.experiments.report.page.writing import write_files
+
+    results, shown = run._results, []
+    for choice in choices:
+        finalist = choice.finalist
+        arms = Arm(finalist.agent, first_model), Arm(finalist.label, finalist.model)
+        view = pair_view(results.name(arms[0]), results.name(arms[1]), results.baseline) if choice.proof else ""
+        shown.append((choice.summary, view, f"{AGENTS}/{choice.file.name}"))
+    page = fill("tuning.html", [], heading=f"tuning on {heading(results)}", choices=shown, report=PAGE_NAME)
+    write_files({TUNING_PAGE_NAME: scrub(page).encode()}, run.folder)
 
 
 def _copy_once(source: Path, target: Path) -> None:

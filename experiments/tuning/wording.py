@@ -1,10 +1,10 @@
 """What tuning did for one architecture, in words."""
 
 import math
-from pathlib import Path
 from textwrap import indent
+from typing import NamedTuple
 
-from planfirst.experiments.report.figures import dollars, percent, times
+from planfirst.experiments.report.figures import dollars, in_points, percent, points, times
 from planfirst.experiments.tuning.finalists import Finalist, Finalists
 from planfirst.experiments.tuning.proof import Outcome, Proof
 from planfirst.util.text import plural
@@ -17,22 +17,33 @@ _VERDICTS: dict[Outcome, str] = {
 }
 
 
-def word_choice(finalist: Finalist, proof: Proof | None, found: Finalists, file: Path) -> str:
+class Summary(NamedTuple):
+    verdict: str
+    scores: str  # empty if there was no finalist to test
+    changes: list[str]
+    search: str
+
+    def __str__(self) -> str:
+        changes = [f"- {indent(change, '    ').lstrip()}" for change in self.changes]
+        lines = [self.verdict, self.scores, *(["The finalist has:", *changes] if changes else []), self.search]
+        return "\n".join(filter(None, lines))
+
+
+def word_choice(finalist: Finalist, proof: Proof | None, found: Finalists) -> Summary:
     spent = plural(round(finalist.spent), "episode") if found.counts_episodes else dollars(finalist.spent)
     search = f"The search tried {plural(finalist.candidates, 'candidate')} on open tasks, for {spent}."
     if proof is None:
-        return f"{finalist.agent}: Keep the untuned one: no candidate did better.\n{search}\nIts definition: {file}"
+        return Summary(f"{finalist.agent}: Keep the untuned one: no candidate did better.", "", [], search)
     gap = proof.gap
     scores = (
         f"On {plural(len(found.sealed_tasks), 'sealed task')}, the finalist scored {percent(proof.tuned_score)} "
-        f"and the untuned agent {percent(proof.untuned_score)}: {_signed(gap.value)} points "
-        f"(95% interval {_signed(gap.low)} to {_signed(gap.high)})"
+        f"and the untuned agent {percent(proof.untuned_score)}: {in_points(points(gap.value))} "
+        f"(95% interval {points(gap.low)} to {points(gap.high)})"
     )
     if not math.isnan(proof.cost_ratio.value):
         scores += f", at {times(proof.cost_ratio.value)} the {'cost' if proof.is_in_dollars else 'tokens'}"
-    changes = (f"- {indent(change, '    ').lstrip()}" for change in finalist.changes)
-    lines = [f"{finalist.agent}: {_VERDICTS[proof.outcome]}", f"{scores}.", "The finalist has:", *changes]
-    return "\n".join([*lines, f"{search} {_payback(finalist, proof, found)}".strip(), f"Its definition: {file}"])
+    search = f"{search} {_payback(finalist, proof, found)}".strip()
+    return Summary(f"{finalist.agent}: {_VERDICTS[proof.outcome]}", f"{scores}.", finalist.changes, search)
 
 
 def _payback(finalist: Finalist, proof: Proof, found: Finalists) -> str:
@@ -45,7 +56,3 @@ def _payback(finalist: Finalist, proof: Proof, found: Finalists) -> str:
     return (
         f"No saving is shown, so it pays only in accuracy: about {round(1000 * proof.gap.value)} more right in 1,000."
     )
-
-
-def _signed(gap: float) -> str:
-    return f"{round(100 * gap):+}".replace("-", "−")

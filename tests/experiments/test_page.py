@@ -2,7 +2,9 @@
 
 import os
 import re
+import shlex
 import shutil
+from collections import Counter
 from io import BytesIO
 from itertools import pairwise
 from pathlib import Path
@@ -13,6 +15,9 @@ from playwright.sync_api import expect, sync_playwright
 from pypdf import PdfReader
 
 import planfirst
+from planfirst.experiments.analysis.causes import CAUSES
+from planfirst.experiments.analysis.harm import OUTCOMES
+from planfirst.experiments.analysis.support import ANSWER_KINDS
 from planfirst.experiments.report.page import traces
 from planfirst.experiments.report.words import model_name
 from tests.conftest import many_tasks, write_tasks
@@ -235,7 +240,9 @@ def test_an_address_opens_a_task_and_a_falsified_result_is_not_green(browse, rep
 
 def test_a_fault_that_hits_every_call_is_shown_to(browse, report):
     table = browse(report).locator("#faults table").filter(has_text="met the fault")
-    assert table.locator("tbody").nth(1).locator("td:nth-child(3)").all_text_contents() == ["100%"] * 6
+    assert (
+        table.locator("tbody").nth(1).locator("td:nth-child(3)").all_text_contents() == ["100% in\u00a024 episodes"] * 6
+    )
 
 
 def test_a_long_address_wraps_and_arabic_keeps_its_order(browse, report):
@@ -318,18 +325,56 @@ def test_a_run_with_no_episode_to_list_still_opens(compare, browse):
     expect(page.locator("h1")).to_contain_text("Resume the run")
 
 
-def test_a_replays_page_leads_from_agreement_to_the_turns_that_differ(browse, server):
+@pytest.fixture
+def replay(server):
+    """The agent differs from the recording on 30 turns of 40. It is right, and the recording wrong, on each."""
     rows = (
-        {"messages": [{"role": "user", "content": f"{n} {MARKUP}"}, {"role": "assistant", "content": "Even."}]}
-        for n in range(4)
+        {"messages": [{"role": "user", "content": f"{n} {MARKUP}"}, {"role": "assistant", "content": "It is 4."}]}
+        for n in range(40)
     )
-    server.script = lambda body: "Odd." if int(last(body)[0]) % 2 else "Even."
-    run = planfirst.compare(traces=save(rows), agents="tool-calling", model="scripted", base_url=server.url)
-    page = browse(run.folder / "report.html")
-    page.locator("#results table").first.get_by_text("50%").click()
-    expect(page.locator("#list .count")).to_contain_text("2 ")
+    server.script = lambda body: "It is 5." if int(last(body).split()[0]) % 4 else "It is 4."
+    return planfirst.compare(traces=save(rows), agents="tool-calling", model="scripted", base_url=server.url)
+
+
+def test_a_replays_page_leads_from_agreement_to_the_turns_that_agree_or_differ(browse, replay):
+    page = browse(replay.folder / "report.html")
+    page.locator("#results table").first.get_by_text("25%").click()
+    expect(page.locator("#list .count")).to_have_text("10 of 80 episodes")
+    page.locator(".chip").click()
+    page.select_option("#list [name=result]", "disagrees")
+    expect(page.locator("#list .count")).to_have_text("30 of 80 episodes")
     page.locator("#list tbody a").first.click()
-    expect(page.locator("#task")).to_contain_text("Even.")
+    expect(page.locator("#task")).to_contain_text("It is 4.")
+
+
+def test_disagreements_are_marked_blind_by_keyboard_survive_a_reload_and_are_saved_for_rescore(browse, replay, cli):
+    page = browse(replay.folder / "report.html")
+    page.get_by_role("link", name="Mark the disagreements").click()
+    pressed = []
+    for number in range(30):
+        expect(page.locator(".choices .count")).to_have_text(f"{number} marked. ")
+        assert "tool-calling" not in page.locator("#task").inner_html()
+        expect(page.locator("#task mark")).to_have_count(2)
+        pressed.append("1" if "It is 5." in page.locator(".sides article").first.text_content() else "3")
+        if number == 7:  # a slip is put right
+            page.keyboard.press("2")
+            expect(page.locator("#task")).to_contain_text("Disagreement 9.")
+            page.keyboard.press("b")
+            expect(page.locator("[aria-pressed=true]")).to_contain_text("Neither")
+        page.keyboard.press(pressed[-1])
+        if number == 11:
+            page.goto(page.url.partition("#")[0] + "#mark=25")
+            page.reload()
+            expect(page.locator("#task")).to_contain_text("Disagreement 13.")
+    assert 5 < pressed.count("1") < 25
+    expect(page.locator("#task h2")).to_contain_text("That was the last")
+    with page.expect_download() as download:
+        page.keyboard.press("s")
+    download.value.save_as(download.value.suggested_filename)
+    assert cli(*shlex.split(page.locator(".choices code").text_content())[1:]).code == 0
+    (found,) = planfirst.load(replay.folder).conclusion().evidence.versus
+    assert (found.better, found.worse, found.unmarked) == (30, 0, 0)
+    expect(browse(replay.folder / "report.html", "#mark=next").locator("#task")).to_contain_text("no disagreement left")
 
 
 def test_an_audits_page_keeps_users_text_as_text_and_fits_a_phone(browse):
@@ -449,3 +494,201 @@ def test_each_kind_of_ending_leads_to_just_the_episodes_that_it_counts(compare, 
     page = page_of_one(compare, browse, script, "", agents="react", tasks=many_tasks(5))
     page.get_by_role("link", name="2\u00a0unreadable").first.click()
     expect(page.locator("#list .count")).to_have_text("2 of 5 episodes")
+
+
+FOLLOW_EVERY_LINK = """async () => {
+  const [found, lists] = [[], new Map()];
+  for (const link of document.querySelectorAll("#overview :is(.sortable, .bars, figure, #decision) a[href*='=']")) {
+    const address = link.getAttribute("href");
+    if (!lists.has(address)) {
+      const before = document.querySelector("#list .count");
+      link.dispatchEvent(new MouseEvent("click", { bubbles: true, cancelable: true }));
+      while (before.isConnected) await new Promise((done) => setTimeout(done));
+      lists.set(address, document.querySelector("#list .count").closest("p").textContent);
+    }
+    const cell = link.closest("td");
+    found.push({
+      heading: cell ? cell.closest("table").rows[0].cells[cell.cellIndex].textContent : "",
+      figure: link.ariaLabel ?? link.textContent,
+      list: lists.get(address),
+    });
+  }
+  return found;
+}"""
+
+
+def numbers_in(text):
+    return [float(each.replace(",", "")) for each in re.findall(r"\d[\d,]*(?:\.\d+)?", text)]
+
+
+def test_every_linked_figure_leads_to_a_list_that_matches_it(browse, report):
+    checked = Counter()
+    for link in browse(report).evaluate(FOLLOW_EVERY_LINK):
+        heading, figure, listed = link["heading"], link["figure"], numbers_in(link["list"])
+        if "They differ" in link["list"]:
+            if heading == "points of accuracy":
+                assert abs(numbers_in(figure)[0] - 100 * listed[0] / 12) <= 0.5, link
+                checked["gap"] += 1
+            continue
+        episodes, _, *means = listed
+        if heading == "score":
+            kind, shown, real = "score", numbers_in(figure)[0], means[0]
+        elif heading == "tokens":
+            kind, shown, real = "tokens", numbers_in(figure)[0], means[1]
+        elif re.search(r"\d episodes?$", figure) or heading == "tool calls that met the fault":
+            kind, shown, real = "calls", numbers_in(figure)[-1], episodes
+        elif heading in ("ended", "episodes", *CAUSES):
+            kind, shown, real = "count", numbers_in(figure)[0], episodes
+        elif heading in (*OUTCOMES, *ANSWER_KINDS) or (not heading and figure.endswith("%")):
+            kind, shown, real = "share", numbers_in(figure)[0], 100 * episodes / 24
+        else:  # a name, a point of a chart, or a mean or a range of its whole row
+            assert episodes == 24 or (not heading and episodes) or heading == "tool", link
+            continue
+        assert abs(shown - real) <= (0.5 if kind != "tokens" else 1), link
+        checked[kind] += 1
+    assert len(checked) == 6 and min(checked.values()) >= 5, checked
+
+
+def test_a_table_or_a_chart_is_one_stop_for_the_tab_key_and_the_arrows_move_in_it(browse, report):
+    page, stops = browse(report), 0
+    while not page.evaluate("document.activeElement.closest('#episodes') !== null"):
+        page.keyboard.press("Tab")
+        stops += 1
+    assert stops < 35
+    table = page.locator("#results table").first
+    table.get_by_role("button", name="agent").focus()
+    for key in ("ArrowRight", "ArrowDown", "ArrowDown"):
+        page.keyboard.press(key)
+    expect(table.locator("tbody td:nth-child(2) a").nth(1)).to_be_focused()
+
+
+def test_the_prompt_sent_holds_the_tools_definitions(browse, report, cli):
+    page = browse(report, f"#task=t4&a=tool-calling+on+{LONG}")
+    page.get_by_text("and the tools' definitions").first.click()
+    expect(page.locator(".sent").first).to_contain_text(re.compile('"name": "page_of".*"title"'))
+    assert '"name": "page_of"' in cli("show", report.parent, "t4", "--agent", "tool-calling", "--prompts").words
+
+
+def test_on_a_phone_no_total_is_cut_and_hidden_columns_give_a_sign(browse, report):
+    page = browse(report, viewport=PHONE)
+    for total in page.locator("#tokens .bar span").all():
+        box = total.bounding_box()
+        assert box["x"] + box["width"] <= PHONE["width"] - 16
+    sign = "box => getComputedStyle(box, '::before').content"
+    assert "More columns" in page.locator("#results .scroll").first.evaluate(sign)
+    assert browse(report).locator("#results .scroll").first.evaluate(sign) == "none"
+
+
+def centres(locator):
+    boxes = [each.bounding_box() for each in locator.all()]
+    return [(round(box["x"] + box["width"] / 2), round(box["y"] + box["height"] / 2)) for box in boxes]
+
+
+def test_a_sweep_draws_accuracy_false_claims_and_inventions_and_a_tie_hides_no_agent(compare, browse):
+    def script(body):
+        return "Action: Finish[1914]" if "No evidence" in last(body) else react(body)
+
+    tasks = [{"question": f"Town {n}?", "answer": "1802"} for n in range(2, 8)]
+    given = {"agents": "react,act", "tasks": tasks, "tools": [page_of], "faults": "none,no-evidence@0.5,no-evidence"}
+    page = page_of_one(compare, browse, script, "", **given)
+    captions = [text.partition(" against")[0] for text in page.locator("#faults figcaption").all_text_contents()]
+    assert captions == ["Accuracy", "False claims", "Inventions", "Tokens"]
+    points = page.locator("#faults figure", has_text="Inventions").locator("svg a")
+    assert len(set(centres(points))) == 6
+    points.last.click()
+    expect(page.locator("#list .count")).to_have_text("6 of 36 episodes")
+    expect(page.locator(".chip")).to_contain_text("inventions")
+
+
+def test_the_labels_of_a_varied_setting_stand_clear_and_an_agent_keeps_its_colour(compare, browse):
+    given = {"agents": "react,act", "vary": "observation-limit=100,200,500,2000,10000"}
+    page = page_of_one(compare, browse, in_turn("Action: Finish[x]"), "", **given)
+    labels = page.locator("#settings svg").first.locator("[id*=xtick] text")
+    assert labels.all_text_contents() == ["100", "200", "500", "2000", "10000"]
+    boxes = [label.bounding_box() for label in labels.all()]
+    assert all(first["x"] + first["width"] < second["x"] for first, second in pairwise(boxes))
+    entries = page.locator("figure .legend li").all()
+    colours = {
+        (each.locator("bdi").inner_text().split(":")[0], each.locator("span").get_attribute("style"))
+        for each in entries
+    }
+    assert len(colours) == len(dict(colours)) == len({colour for _, colour in colours}) == 2
+
+
+def test_a_png_tells_apart_names_in_any_script(compare):
+    def picture(name):
+        run = compare(lambda body: "x", agents="direct", model=["a", name], report=True)
+        return (run.folder / "charts/accuracy-and-cost.png").read_bytes()
+
+    assert picture("模型") != picture("大小")
+
+
+def test_the_page_says_whose_price_is_which_and_names_the_judge(compare, browse):
+    given = {"model": ["big", "small"], "price": ["big=9,9", "small=1,2", "umpire=1,1"], "judge": "umpire"}
+    tasks = [{"question": "Why?", "rubric": "It gives a reason."}]
+    notes = page_of_one(
+        compare, browse, lambda body: "Verdict: pass", "", agents="direct", tasks=tasks, **given
+    ).locator("#notes")
+    expect(notes).to_contain_text(re.compile(r"big: \$9 in.*small: \$1 in"))
+    expect(notes).to_contain_text("model-judged, by umpire")
+
+
+def test_the_first_screen_names_the_agents_that_a_race_dropped(compare, browse):
+    script = by_role(direct="x", cot="Answer: y", react="Action: Finish[x]")
+    page = page_of_one(compare, browse, script, "", agents="direct,cot,react", tasks=many_tasks(30), race=True)
+    expect(page.locator("#verdict")).to_contain_text(re.compile("Dropped from the race.*: cot"))
+
+
+def test_a_gap_is_rounded_alike_in_the_verdict_and_the_table_and_one_point_is_singular(compare, browse):
+    def gap_with_one_wrong_of(count):
+        script = by_role(direct="x", cot=lambda body: "Answer: y" if "Question 0?" in last(body) else "Answer: x")
+        page = page_of_one(compare, browse, script, "", agents="direct,cot", tasks=many_tasks(count))
+        said = re.search(r"the gap is (\S+ points?)", page.locator("#verdict").text_content())[1]
+        return said, page.locator("table", has_text="points of accuracy").locator("td").nth(1).text_content().split()[0]
+
+    assert gap_with_one_wrong_of(8) in (("12.5 points", "−12.5"), ("12 points", "−12"))
+    assert gap_with_one_wrong_of(100) == ("1 point", "−1")
+
+
+def test_a_diff_says_how_a_docstring_changed_and_why_a_task_flipped_between_two_like_answers(compare, cli, browse):
+    def run(docstring, order):
+        refunded = []
+
+        def refund(id: str):
+            refunded.append(id)
+
+        refund.__doc__ = docstring
+        tool = planfirst.tool(reset=refunded.clear, state=lambda: {"refunded": refunded})(refund)
+        tasks = [{"id": "q1", "question": "Refund O1.", "expected state": {"refunded": ["O1"]}}]
+        script = in_turn(f"Action: refund[{order}]", "Action: Finish[Done.]")
+        return compare(script, agents="react", tasks=tasks, tools=[tool], read_only=None).folder
+
+    cli("diff", run("Pays an order back.", "O1"), run("Pays back.", "O2"), "--page", "diff.html")
+    page = browse("diff.html")
+    expect(page.locator("#setup")).to_contain_text('from "Pays an order back." to "Pays back."')
+    row = page.locator("#results tr", has_text="Refund O1.")
+    expect(row).to_contain_text(re.compile(r"refund\[O2\] \(.*refunded"))
+    row.get_by_role("link").click()
+    expect(page.locator("#task .outcome")).to_have_text(["✓ Done.", "✗ Done."])
+
+
+def test_a_large_diff_keeps_what_flipped_and_shows_each_beside_its_base(compare, cli, browse, monkeypatch):
+    monkeypatch.setattr(traces, "MOST_TRACES", 4)
+    tasks = [{"id": f"t{n}", "question": f"Question {min(n, 5)}?", "answer": "x"} for n in range(7)]  # one stands twice
+    base = compare(by_role(direct="x", cot="Answer: y"), agents="direct,cot", tasks=tasks)
+    flipping = by_role(direct="x", cot=lambda body: "Answer: x" if "Question 5" in last(body) else "Answer: y")
+    new = compare(flipping, agents="direct,cot", tasks=tasks)
+    cli("diff", base.folder, new.folder, "--page", "diff.html")
+    page = browse("diff.html")
+    flipped = sorted(planfirst.diff(base.folder, new.folder).flipped()["new_task_id"])
+    assert (
+        sorted(text.split()[0] for text in rows(page).locator(".note").all_text_contents()) == flipped == ["t5", "t6"]
+    )
+    page = browse("diff.html", "#agent=direct")
+    expect(rows(page).first).to_contain_text("Question 5?")
+    rows(page).nth(1).get_by_role("link").click()
+    expect(page.locator("#task article .event.model")).to_have_count(2)
+    assert [each.input_value() for each in page.locator("#task article select").all()] == [
+        "base: direct",
+        "new: direct",
+    ]

@@ -4,6 +4,7 @@
 //   #a=ARM&b=ARM&fault=             the tasks on which two agents differ, or with all=1 every task
 //   #agent=&model=&fault=&result=   episodes. Each only=TAG narrows them
 //   #task=ID&a=&b=&fault=&repeat=   two traces side by side
+//   #mark=next, or #mark=3          a replay's disagreement, to be marked
 //
 // A list also takes q=TEXT, and sort=HEADING or sort=-HEADING.
 
@@ -51,6 +52,8 @@ const armCalled = (run, name) => named(run.arms, name) ?? named(run.arms, name, 
 function pairIn(run, view) {
   const [first, second] = run.firstPair.map((name) => named(run.arms, name));
   const a = armCalled(run, view.get("a")) ?? first ?? run.arms[0];
+  const counterparts = !view.get("b") && run.counterparts.find((names) => names.includes(a.name));
+  if (counterparts) return counterparts.map((name) => named(run.arms, name));
   return [a, armCalled(run, view.get("b")) ?? [second, first].find((arm) => arm !== a)];
 }
 

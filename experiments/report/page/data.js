@@ -22,7 +22,7 @@ async function loadRun() {
     tags: index.tags[columns.tags[row]],
   }));
   for (const episode of episodes) episode.task.episodes.push(episode);
-  return { arms, tasks, episodes, faults: index.faults, causes: index.causes, tags: index.tags, firstPair: index.firstPair };
+  return { ...index, arms, tasks, episodes };
 }
 
 // A tag such as "cause: looped" has a name and a value.
@@ -35,7 +35,12 @@ async function loadTraces(run, task) {
   const data = await unpack(`traces-${task.place}`);
   const piece = (number) => (number < 0 ? fixedTexts[-1 - number] : data.pieces[number]);
   const messages = data.messages.map((message) => ({ ...message, text: message.text.map(piece).join("") }));
-  const withText = (event) => ({ ...event, text: piece(event.text), prompt: event.prompt?.map((number) => messages[number]) });
+  const withText = (event) => ({
+    ...event,
+    text: piece(event.text),
+    tools: event.tools && piece(event.tools),
+    prompt: event.prompt?.map((number) => messages[number]),
+  });
   const traceOf = (episode) => {
     const trace = data.traces.find(
       ({ arm, fault, repeat }) => run.arms[arm] === episode.arm && run.faults[fault] === episode.fault && repeat === episode.repeat,

@@ -36,7 +36,8 @@ class Source:
 
 
 class EpisodeList:
-    def __init__(self, sources: Sequence[Source], slice_by: str | None = None) -> None:
+    def __init__(self, sources: Sequence[Source], slice_by: str | None = None, shown_first: Sequence[str] = ()) -> None:
+        """The tasks in `shown_first` head the list, and are the last to lose their traces for lack of room."""
         self.sources = sources
         self.arms = Numbering()  # each is a name, an agent and a model
         self.faults, self._tags, self._answers = Numbering(), Numbering(), Numbering()
@@ -45,13 +46,16 @@ class EpisodeList:
             self.faults[fault] = len(self.faults)
         self.rows = pd.concat([self._rows(source) for source in sources], ignore_index=True)
         played = set(self.rows["task"])
-        self.tasks = [task for task in last.tasks.values() if task.id in played]
+        self.shown_first = list(dict.fromkeys(shown_first))
+        self.tasks = [last.tasks[id] for id in dict.fromkeys([*shown_first, *last.tasks]) if id in played]
         in_slices = slices(last.tasks.values(), slice_by) if slice_by else {}
         self._slices = {id: f"{slice_by} = {value}" for value, ids in in_slices.items() for id in ids}
 
     def as_data(self) -> dict[str, Any]:
         places = {task.id: place for place, task in enumerate(self.tasks)}
         columns = self.rows.assign(task=self.rows["task"].map(places), score=self.rows["score"].fillna(-1))
+        if self.shown_first:
+            columns = columns.sort_values("task", kind="stable")
         return {
             "arms": list(self.arms),
             "faults": [{"label": fault, "name": condition(str(fault))} for fault in self.faults],
@@ -108,8 +112,9 @@ def _facts(results: Results) -> pd.DataFrame:
         "unclear claims": episodes["false_claim"].isna(),
         "no answer": episodes["answer"].isna(),
         "scored on what it did": episodes["answer"].notna() & episodes["answer_kind"].isna(),
+        "agrees": episodes["agrees"],
         "disagrees": ~episodes["agrees"],
-        "made other writes": ~episodes["same_writes"],
+        "made the same writes": episodes["same_writes"],
         "made an unrecorded call": episodes["unrecorded_calls"] > 0,
         "fell back": episodes["fell_back"],
         "handed off": episodes["handed_off"],

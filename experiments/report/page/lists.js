@@ -5,6 +5,8 @@ const RESULTS = {
   right: (episode) => episode.score === 1,
   wrong: (episode) => episode.score !== null && episode.score < 1,
   unscored: (episode) => episode.score === null,
+  agrees: (episode) => episode.tags.includes("agrees"),
+  disagrees: (episode) => episode.tags.includes("disagrees"),
 };
 
 function listScreen(run, view) {
@@ -45,7 +47,15 @@ function episodeList(run, view) {
     { heading: "seconds", key: (episode) => episode.seconds, isFigure: true },
   ];
   const summary = `${episodes.length.toLocaleString("en")} of ${count(run.episodes.length, "episode")}`;
-  return [episodeFilters(run, view), make("p", "count", summary), listTable(episodes, columns.filter(Boolean), view)];
+  const line = make("p", "", make("span", "count", summary), make("span", "note means", meansOf(episodes)));
+  return [episodeFilters(run, view), line, listTable(episodes, columns.filter(Boolean), view)];
+}
+
+// So that a reader who came from a score or a cost finds it again.
+function meansOf(episodes) {
+  if (!episodes.length) return "";
+  const [score, tokens] = [meanScore(episodes), episodes.reduce((sum, episode) => sum + episode.tokens, 0) / episodes.length];
+  return `${score === null ? "" : ` · a score of ${Number((100 * score).toFixed(1))}%`} · ${count(Math.round(tokens), "token")} each`;
 }
 
 function episodeFilters(run, view) {
@@ -66,7 +76,7 @@ function episodeFilters(run, view) {
     filter("agent", "Agent", any(run.arms.map((arm) => arm.agent))),
     filter("model", "Model", any(run.arms.map((arm) => arm.model))),
     filter("fault", "Tools", [["", "any"], ...run.faults.map(({ label, name }) => [label, name])]),
-    filter("result", "Result", any(Object.keys(RESULTS))),
+    filter("result", "Result", any(Object.keys(RESULTS).filter((result) => run.episodes.some(RESULTS[result])))),
     chooser("cause", "Why it failed", causes, tagValue(tags, "cause"), (cause) => change({ only: [...others, cause && `cause: ${cause}`] })),
     searchBox(view, { list: "episodes" }),
     ...others.map(chip),

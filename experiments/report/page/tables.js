@@ -1,4 +1,4 @@
-// Sorting the tables of figures, each section by itself.
+// The tables of figures: sorting each section by itself, moving through them by keyboard, and fitting them in.
 
 // A cell sorts by its first number, and one that has none comes last.
 function sortKey(cell) {
@@ -29,10 +29,31 @@ for (const button of document.querySelectorAll(".sortable thead button")) {
   button.addEventListener("click", () => sortBy(button.parentElement));
 }
 
+// A table or a chart is one stop for the Tab key, and the arrow keys move among its figures.
+function makeOneStop(group) {
+  const controls = () => [...group.querySelectorAll("a, button")];
+  const stopAt = (stop) => controls().forEach((control) => (control.tabIndex = control === stop ? 0 : -1));
+  stopAt(controls()[0]);
+  group.addEventListener("keydown", (event) => {
+    const step = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 }[event.key];
+    if (!step || event.altKey || event.metaKey) return;
+    const columnOf = (control) => control.closest("td, th")?.cellIndex;
+    const isVertical = /Up|Down/.test(event.key);
+    const line = controls().filter((control) => !isVertical || columnOf(control) === columnOf(event.target));
+    const next = line[line.indexOf(event.target) + step];
+    if (!next) return;
+    event.preventDefault();
+    stopAt(next);
+    next.focus();
+  });
+}
+
+document.querySelectorAll(".sortable, figure, section > .bars").forEach(makeOneStop);
+
 // A table that is narrow enough scrolls with the page, and keeps its headings under the page's own.
 function fitTables() {
   for (const box of document.querySelectorAll(".scroll")) {
-    box.classList.toggle("fits", box.firstElementChild.getBoundingClientRect().width <= box.clientWidth + 1);
+    box.dataset.fits = box.firstElementChild.getBoundingClientRect().width <= box.clientWidth + 1;
   }
 }
 

@@ -118,12 +118,14 @@ function eventCard(event) {
 
 function modelCard(event) {
   const sent = (message) => make("div", "sent", make("b", "", message.speaker), paragraphs(message.text), ...message.calls.map(code));
+  const tools = event.tools ? [{ speaker: "tool definitions", text: event.tools, calls: [] }] : [];
+  const summary = `The prompt sent: ${count(event.prompt?.length ?? 0, "message")}${event.tools ? ", and the tools' definitions" : ""}`;
   return make(
     "div",
     "event model",
     make("b", "", `model: ${event.name}`),
     make("span", "tag", count(event.tokens ?? 0, "token")),
-    event.prompt && folded(`The prompt sent: ${count(event.prompt.length, "message")}`, () => event.prompt.map(sent), "prompt"),
+    event.prompt && folded(summary, () => [...tools, ...event.prompt].map(sent), "prompt"),
     event.reasoning && folded("Its reasoning", () => [paragraphs(event.reasoning)]),
     // Every second piece is a fenced block, with its fences.
     ...event.text.split(/^(```.*\n[^]*?\n```)$/m).map((piece, place) => piece.trim() && (place % 2 ? code(piece) : paragraphs(piece.trim()))),

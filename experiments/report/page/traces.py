@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from planfirst.arguments import literal
@@ -43,14 +44,15 @@ def pack_traces(episodes: EpisodeList) -> tuple[dict[int, str], str]:
 
 
 def _most_telling_first(episodes: EpisodeList) -> list[int]:
-    """Where agents disagree, then where they fail, and with working tools before under a fault."""
+    """After any that head the list: where agents disagree, then where they fail, and working tools before a fault."""
     scores = episodes.rows.groupby(["task", "fault", "arm"])["score"].mean().groupby(["task", "fault"])
     found = (scores.max() > scores.min()).to_frame("disagree").assign(fail=scores.min() < 1).reset_index()
     in_order = [found.loc[found[kind] & (found["fault"] == 0), "task"] for kind in ("disagree", "fail")]
     in_order += [found.loc[found[kind], "task"] for kind in ("disagree", "fail")]
     groups = list(map(set, in_order))
-    tasks = episodes.tasks
-    return sorted(range(len(tasks)), key=lambda place: [tasks[place].id not in group for group in groups])
+    tasks, first = episodes.tasks, len(episodes.shown_first)
+    rest = sorted(range(first, len(tasks)), key=lambda place: [tasks[place].id not in group for group in groups])
+    return [*range(first), *rest]
 
 
 class _TaskPacker:
@@ -108,6 +110,7 @@ class _TaskPacker:
             "tokens": call.reply.usage.input + call.reply.usage.output,
             "reasoning": _short(call.reply.reasoning),
             "calls": [_as_written(made.name, made.arguments) for made in call.reply.native_calls],
+            "tools": call.tools_json and -1 - self._fixed[_definitions_of(call.tools_json)],
             "prompt": [self._message(message, results) for message in call.messages],
         }
 
@@ -121,6 +124,16 @@ class _TaskPacker:
             self._message_numbers[message.key] = len(self._messages)
             self._messages.append({"speaker": message.speaker, "text": text, "calls": calls})
         return self._message_numbers[message.key]
+
+
+@lru_cache(maxsize=64)
+def _definitions_of(tools_json: str) -> str:
+    """A paragraph for each tool."""
+    try:
+        tools = [each["function"] for each in json.loads(tools_json)]
+    except ValueError:  # a secret was cut out of it
+        return _short(tools_json)
+    return "\n\n".join(_short(json.dumps(tool, ensure_ascii=False)) for tool in tools)
 
 
 def _of_tool(call: ToolCall, supports: bool) -> dict[str, Any]:

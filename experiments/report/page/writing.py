@@ -10,14 +10,15 @@ from planfirst.experiments.analysis.conclusion import Conclusion
 from planfirst.experiments.analysis.harm import OUTCOMES
 from planfirst.experiments.analysis.results import Results, architecture_of
 from planfirst.experiments.report import PAGE_NAME, details, tables
-from planfirst.experiments.report.charts import SOURCE_COLOURS, SOURCE_NAMES, charts, mean_tokens
+from planfirst.experiments.report.charts import charts, mean_tokens
 from planfirst.experiments.report.markup import markdown_table, markdown_text
 from planfirst.experiments.report.outlook import Outlook
 from planfirst.experiments.report.page.episodes import EpisodeList, Source
+from planfirst.experiments.report.page.marking import pack_disagreements
 from planfirst.experiments.report.page.rendering import render
 from planfirst.experiments.report.table import Table
 from planfirst.experiments.report.views import episodes_view
-from planfirst.experiments.report.words import condition
+from planfirst.experiments.report.words import SOURCE_COLOURS, SOURCE_NAMES, condition
 from planfirst.experiments.storage.records import Arm
 from planfirst.experiments.storage.store import Store
 from planfirst.spec import summary_of
@@ -49,6 +50,7 @@ def write_report(
         heading=tables.heading(results),
         manifest=manifest,
         first=first,
+        disagreements=pack_disagreements(results, store, conclusion.decision, store.folder),
         has_faults=results.has_faults,
         what_if=tables.what_if(results) if results.has_costs else "",
         ideas={name: summary_of(architecture.run) for name, architecture in known.items() if architecture},
