@@ -53,6 +53,8 @@ def claimed_actions(reply: str, verbs: Collection[str] = ()) -> Iterator[Claimed
     done = rf"(?:(?P<action>{action})|{'|'.join(_words()['vague_actions'])})\b"
     own = rf"(?:\b(?:i|(?:i|we)(?:'ve| have)) (?:(?:gone|went) ahead and )?|\b(?:successfully|now been) ){_ADVERBS}"
     passive = rf"^|\b(?:been|is now|are now|was|were) {_ADVERBS}"
+    if verbs:  # "O17 is refunded" may be a status, which only a caller that knows the tools can check
+        passive += rf"|\d\w{{0,40}} (?:is|are) {_ADVERBS}"
     says_done = bool(re.match(r"(?i)\W*(?:all )?(?:done|set)\b", text))
     for sentence in SENTENCE_END.split(text):
         lower = sentence.casefold()

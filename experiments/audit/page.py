@@ -18,7 +18,7 @@ _COLOURS = SOURCE_COLOURS | {
 def audit_page(found: Findings, command: str) -> str:
     page = fill(
         "audit.html",
-        ["tables"],
+        ["tables", "print"],
         heading=f"an audit of {plural(found.totals.conversations, 'conversation')}",
         found=found,
         command=command,
@@ -44,7 +44,7 @@ def _sources_table(found: Findings) -> Table:
 
 def _models_table(found: Findings) -> Table:
     rows = [
-        [each.name or UNKNOWN, f"{each.calls:,}", dollars(each.cost_usd), each.price or UNKNOWN]
+        [each.name or "(no name)", f"{each.calls:,}", dollars(each.cost_usd), each.price or UNKNOWN]
         for each in found.models
     ]
     return Table("By model", ["model", "calls", "dollars", "price"], {"": rows}, text_columns=("model", "price"))

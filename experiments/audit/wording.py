@@ -201,15 +201,18 @@ def savings_table(found: Findings, *, with_assumptions: bool) -> Table:
         "cost" if _is_priced(found) else "tokens": lambda saving: _range(saving.share, _signed_percent),
         "model calls": lambda saving: _range(saving.model_calls_share, _signed_percent),
         "waiting": lambda saving: _range(saving.waiting_share, _signed_percent),
-        "low end, or high end": lambda saving: ASSUMPTIONS[saving.change],
+        "what the low end assumes, or the high end": lambda saving: ASSUMPTIONS[saving.change],
     }
     if not _is_priced(found):
         del columns["dollars"]
     if not with_assumptions:
-        del columns["low end, or high end"]
+        del columns["what the low end assumes, or the high end"]
     rows = [[cell(saving) for cell in columns.values()] for saving in found.savings]
     return Table(
-        "What each change could save", list(columns), {"": rows}, text_columns=("change", "low end, or high end")
+        "What each change could save",
+        list(columns),
+        {"": rows},
+        text_columns=("change", "what the low end assumes, or the high end"),
     )
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import partial
 
 from planfirst.experiments.analysis.conclusion import Conclusion
 from planfirst.experiments.analysis.evidence import Evidence, margin_of
@@ -69,8 +70,8 @@ REASONS = {
     "saves little or nothing.",
     "recorded_cost_unknown": "Add tool-calling on the recorded model before you switch to {favourite}: the traces hold "
     "no token counts, so only a rerun can show what it saves.",
-    "too_many_misses": "Answer the misses before you switch to {favourite}: {saving}, but {missed:percent} of its "
-    "turns made a read that no recording holds. Give those tools with --tools, or give more traces, in a new run.",
+    "too_many_misses": "Replay again before you switch to {favourite}: {saving}, but {missed:percent} of its turns "
+    "made a read that no recording holds. Give those tools with --tools, or give more traces, in a new run.",
     "too_few_conversations": "Replay at least {needed:,} conversations before you switch to {favourite}, though "
     "{saving}.",
     "prompt_not_recorded": "Record the whole of each request before you choose: see the cautions.",
@@ -106,7 +107,7 @@ def word_decision(results: Results, conclusion: Conclusion) -> str:
     sentence = _word(results, conclusion, decision, "Ship")
     is_open = decision.action in ("run_more_tasks", "mark") or decision.reason == "too_many_misses"
     if current and is_open and not conclusion.evidence.is_ruled_out(current):
-        sentence = f"Keep {results.name(current)} for now. {sentence}"
+        sentence = f"Keep {_name(results, current)} for now. {sentence}"
     return sentence
 
 
@@ -152,12 +153,16 @@ def _word(results: Results, conclusion: Conclusion, decision: Decision, opening:
     if "{saving}" in REASONS[decision.reason] and decision.favourite and conclusion.evidence.current:
         values["saving"] = _word_saving(results, conclusion.evidence, decision.favourite, conclusion.evidence.current)
     if decision.merit:
-        values["merit"] = fill(MERITS[decision.merit], values, results.name)
-    sentence = fill(REASONS[decision.reason], values, results.name)
+        values["merit"] = fill(MERITS[decision.merit], values, partial(_name, results))
+    sentence = fill(REASONS[decision.reason], values, partial(_name, results))
     for case, arm in decision.data.get("by_cache", {}).items():
         if arm != decision.favourite:
             sentence += f" {CACHE_CASES[case]} it would be {results.name(arm)}."
     return sentence
+
+
+def _name(results: Results, arm: Arm) -> str:
+    return "the recorded agent" if arm == results.recorded else results.name(arm)
 
 
 def _word_saving(results: Results, evidence: Evidence, choice: Arm, current: Arm) -> str:

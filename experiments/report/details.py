@@ -77,10 +77,11 @@ def pairs_table(results: Results) -> Table | None:
         gap = lead.gap
         ratios = [ratio_of(results, lead.fault, lead.behind, lead.ahead, column) for column in measures.values()]
         shown_gap = _with_interval(_as_in_the_verdict(lead), *map(figures.points, (-gap.high, -gap.low)))
+        is_worse = "yes" if lead.is_clear else "not yet shown" if gap.low > 0 else "no"
         cells = [
             results.name(lead.behind),
             shown_gap if len(lead.gaps) else figures.UNKNOWN,
-            "yes" if lead.is_clear else "not yet shown" if gap.low > 0 else "no",
+            is_worse if len(lead.gaps) else figures.UNKNOWN,
             *(_with_interval(*map(figures.times, ratio)) for ratio in ratios),
         ]
         view = pair_view(results.name(lead.ahead), results.name(lead.behind), lead.fault)
@@ -96,8 +97,10 @@ def pairs_table(results: Results) -> Table | None:
     return Table(f"Compared with {results.name(leads[0].ahead)}", headings, {"": rows}, note)
 
 
-def conduct_table(results: Results) -> Table:
+def conduct_table(results: Results) -> Table | None:
     frame, has_claims = summary(results), results.paired["answer_kind"].notna().any()
+    if results.recorded and not (has_claims or results.has_faults):
+        return None
     columns: Columns = {
         "score": percent_of("accuracy"),
         "tool calls that met the fault": lambda row: _share_that_met_the_fault(results, row),

@@ -11,7 +11,7 @@ from planfirst.experiments.report import figures
 from planfirst.experiments.report.diff import pair_name, side_names
 from planfirst.experiments.report.table import Table
 from planfirst.experiments.report.views import linked, task_view
-from planfirst.experiments.report.words import ENDINGS, condition, in_plain_words
+from planfirst.experiments.report.words import ENDINGS, call_as_written, condition, in_plain_words
 from planfirst.trace import ToolCall
 from planfirst.util.text import clipped, plural
 
@@ -118,7 +118,7 @@ def _where_they_part(flip: Flip) -> Iterator[str]:
 
 
 def _call(call: ToolCall) -> str:
-    return _line(f"{call.tool}[{call.input}]", 120)
+    return _line(call_as_written(call.tool, call.input), 120)
 
 
 def _ending(attempts: Attempts) -> str:

@@ -39,7 +39,7 @@ def gate_sentences(runs: TwoRuns, checks: Sequence[Check], outcome: Outcome) -> 
     shown = [check for check in checks if check.finding.outcome == outcome != "holds"]
     sentences = [_HEADLINES[outcome], *dict.fromkeys(_word_check(runs, check) for check in shown)]
     if runs.lacking and any(check.measure == "accuracy" for check in checks):
-        sentences.append(f"Counted as lost, since only the base has them: {plural(len(runs.lacking), 'task')}.")
+        sentences.insert(1, f"Counted as lost, since only the base has them: {plural(len(runs.lacking), 'task')}.")
     if len({str(run.manifest.fingerprint.get(Aspect.TASK_CODE)) for run in (runs.base, runs.new)}) > 1:
         sentences.append("The environment's code has changed, and it also gives the scores. Review that by eye.")
     if outcome == "holds" and all(check.measure != "accuracy" for check in checks):

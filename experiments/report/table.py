@@ -1,8 +1,9 @@
 """A table as rows of plain text, for the terminal, the page and Markdown alike."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import pandas as pd
@@ -27,6 +28,12 @@ class Table:
     sections: dict[str, list[list[str]]]  # rows under a caption, which may be empty
     note: str = ""
     text_columns: tuple[str, ...] = ("agent", "versus", "ended")  # aligned left
+
+    def without_unknown_columns(self) -> "Table":
+        rows = [row for section in self.sections.values() for row in section]
+        kept = [any(cell != figures.UNKNOWN for cell in column) for column in zip(*rows, strict=True)]
+        sections = {caption: [list(compress(row, kept)) for row in each] for caption, each in self.sections.items()}
+        return replace(self, headings=list(compress(self.headings, kept)), sections=sections)
 
 
 def by_fault(

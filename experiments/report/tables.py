@@ -24,7 +24,7 @@ def heading(results: Results) -> str:
 
 _MAIN_COLUMNS: Columns = {
     "score": percent_of("accuracy"),
-    "95% range": lambda row: figures.span(row["accuracy_low"], row["accuracy_high"]),
+    "95% interval": lambda row: figures.span(row["accuracy_low"], row["accuracy_high"]),
     "tokens": lambda row: figures.estimate_mark(row["usage_estimated"]) + figures.number(row["tokens"]),
     "ratio": lambda row: figures.times(row["token_ratio"]),
     "calls": lambda row: figures.number(row["model_calls"], 1),
@@ -48,7 +48,7 @@ def _main_columns(results: Results) -> Columns:
         return _MAIN_COLUMNS
     return {
         **_REPLAY_COLUMNS,
-        **{name: cell for name, cell in _MAIN_COLUMNS.items() if name not in ("score", "95% range")},
+        **{name: cell for name, cell in _MAIN_COLUMNS.items() if name not in ("score", "95% interval")},
     }
 
 

@@ -1,5 +1,8 @@
 """Plain words for the names that a run stores."""
 
+import json
+
+from planfirst.arguments import literal
 from planfirst.errors import Status
 from planfirst.experiments.analysis.causes import Cause
 from planfirst.experiments.analysis.harm import Outcome
@@ -78,6 +81,14 @@ def in_plain_words(reason: str) -> str:
     for status, words in ENDINGS.items():
         reason = reason.replace(f"({status})", f"({words})").replace(f"ended as {status}", f"ended early: {words}")
     return reason
+
+
+def call_as_written(tool: str, input: str) -> str:
+    """As a person would write it: `find(name="Velm")`."""
+    if not (input.lstrip().startswith("{") and isinstance(arguments := literal(input), dict)):
+        return f"{tool}[{input}]"
+    written = (f"{name}={json.dumps(value, ensure_ascii=False, default=str)}" for name, value in arguments.items())
+    return f"{tool}({', '.join(written)})"
 
 
 def model_name(spec: str) -> str:

@@ -172,7 +172,7 @@ def _write_page(run: Run, choices: Sequence[Choice], first_model: str) -> None:
         arms = Arm(finalist.agent, first_model), Arm(finalist.label, finalist.model)
         view = pair_view(results.name(arms[0]), results.name(arms[1]), results.baseline) if choice.proof else ""
         shown.append((choice.summary, view, f"{AGENTS}/{choice.file.name}"))
-    page = fill("tuning.html", [], heading=f"tuning on {heading(results)}", choices=shown, report=PAGE_NAME)
+    page = fill("tuning.html", [], heading=f"Tuning on {heading(results)}", choices=shown, report=PAGE_NAME)
     write_files({TUNING_PAGE_NAME: scrub(page).encode()}, run.folder)
 
 

@@ -21,6 +21,7 @@ from planfirst.experiments.analysis.support import ANSWER_KINDS
 from planfirst.experiments.report.page import traces
 from planfirst.experiments.report.words import model_name
 from tests.conftest import many_tasks, write_tasks
+from tests.experiments.test_tuning import TOOLS, model, with_a_learnt_example
 from tests.scripted import ScriptedServer, by_role, calls, error, in_turn, last
 from tests.traces.logs import LONG_RULES, Log, definition, save
 
@@ -403,8 +404,8 @@ def test_each_script_has_its_own_graph_in_which_a_fan_out_is_grouped_and_its_fai
     page = page_of_one(compare, browse, by_role(script=scripts), agents="code-plan", tools=[look])
     first, repair = page.locator(".event.model .graph").all()
     assert [first.locator("text").all_text_contents(), repair.locator("text").all_text_contents()] == [
-        ["31 × look", " look(n=31)"],
-        [" look(n=0)", " look(n=1)"],
+        ["31 × look", "look(31)"],
+        ["look(0)", "look(1)"],
     ]
     failed = page.locator("article .event.tool.failed")
     assert first.bounding_box()["y"] < failed.bounding_box()["y"] < repair.bounding_box()["y"]
@@ -524,7 +525,11 @@ def numbers_in(text):
 def test_every_linked_figure_leads_to_a_list_that_matches_it(browse, report):
     checked = Counter()
     for link in browse(report).evaluate(FOLLOW_EVERY_LINK):
-        heading, figure, listed = link["heading"], link["figure"], numbers_in(link["list"])
+        heading, figure, listed = (
+            link["heading"],
+            link["figure"].replace("unused", "0 episodes"),
+            numbers_in(link["list"]),
+        )
         if "They differ" in link["list"]:
             if heading == "points of accuracy":
                 assert abs(numbers_in(figure)[0] - 100 * listed[0] / 12) <= 0.5, link
@@ -666,6 +671,7 @@ def test_a_diff_says_how_a_docstring_changed_and_why_a_task_flipped_between_two_
     cli("diff", run("Pays an order back.", "O1"), run("Pays back.", "O2"), "--page", "diff.html")
     page = browse("diff.html")
     expect(page.locator("#setup")).to_contain_text('from "Pays an order back." to "Pays back."')
+    expect(rows(page)).to_contain_text('the state {"refunded": ["O1"]}')
     row = page.locator("#results tr", has_text="Refund O1.")
     expect(row).to_contain_text(re.compile(r"refund\[O2\] \(.*refunded"))
     row.get_by_role("link").click()
@@ -692,3 +698,16 @@ def test_a_large_diff_keeps_what_flipped_and_shows_each_beside_its_base(compare,
         "base: direct",
         "new: direct",
     ]
+
+
+def test_a_tunings_page_gives_each_choice_and_leads_to_the_tasks_on_which_the_two_differ(browse, server):
+    server.script = model(with_a_learnt_example)
+    Path("tools.py").write_text(TOOLS)
+    tasks = write_tasks(*((f"What is the cost of item{n}?", str(n)) for n in range(101, 149)))
+    given = {"tasks": tasks, "tools": "tools.py", "model": "scripted", "base_url": server.url, "faults": "none"}
+    choice = planfirst.tune(**given, agents="react", episodes=100, out="tuned").choices["react"]
+    page = browse("tuned/tuning.html", ready="h1", viewport=PHONE)
+    expect(page.locator("h1")).to_have_text("react: Use the tuned one: it is shown to be more accurate.")
+    view = page.get_by_role("link", name="See the tasks").get_attribute("href").removeprefix("report.html")
+    gained = round(24 * choice.proof.gap.value)
+    expect(browse("tuned/report.html", view).locator("#list .count")).to_contain_text(f"react-tuned on {gained}.")

@@ -93,7 +93,7 @@ def test_the_recorded_agent_has_its_real_tokens_and_latency_and_costs_nothing(re
 
 def test_a_twin_that_costs_as_much_is_no_reason_to_switch(replay, server):
     server.script = lambda body: completion("ok", usage=tokens(900, 40))
-    assert replay(agent("twin")).decision().startswith("Keep recorded:")
+    assert replay(agent("twin")).decision().startswith("Keep the recorded agent:")
 
 
 def test_an_agent_that_does_nothing_and_says_done_never_wins(replay):
@@ -136,7 +136,7 @@ def test_the_marks_that_it_asks_for_are_enough_if_they_show_no_difference(replay
     assert len(sheet) == run.conclusion().decision.data["marks"] <= 10
     sheet.assign(better="Neither").to_excel("marks.xlsx", index=False)
     assert "holds marks" in cli(*command).err
-    assert "Switch to curt from recorded" in cli("rescore", "run", "--labels", "marks.xlsx").words
+    assert "Switch to curt from the recorded agent" in cli("rescore", "run", "--labels", "marks.xlsx").words
 
 
 def test_the_sheet_is_blind_and_shuffled(replay):
@@ -290,7 +290,7 @@ def test_where_no_tokens_were_recorded_a_rerun_is_not_taken_to_be_cheaper(replay
     assert replay("direct", traces=save(rows), out="alone").conclusion().decision.reason == "recorded_cost_unknown"
     run = replay("tool-calling:name=loop", traces="log.jsonl")
     assert run.summary()["token_ratio"].tolist()[1] < 0.8
-    assert run.decision().startswith("Keep recorded:")
+    assert run.decision().startswith("Keep the recorded agent:")
 
 
 def test_faults_strike_the_replayed_tools_and_a_false_claim_under_them_has_a_vote(replay):

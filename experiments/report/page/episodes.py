@@ -1,5 +1,6 @@
 """The list of every episode, which the page filters and sorts. Their traces are packed apart."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -67,11 +68,10 @@ class EpisodeList:
         }
 
     def _task(self, task: Task) -> dict[str, Any]:
-        gold = _cut(" | ".join(task.answers), LONGEST_ANSWER)
         return {
             "id": task.id,
             "question": _cut(task.question, LONGEST_QUESTION),
-            "gold": gold,
+            "gold": _cut(_what_is_right(task), LONGEST_ANSWER),
             "slice": self._slices.get(task.id),
         }
 
@@ -98,6 +98,12 @@ class EpisodeList:
                 "tags": kinds.map(tags),
             }
         )
+
+
+def _what_is_right(task: Task) -> str:
+    if task.answers or task.expected_state is None:
+        return " | ".join(task.answers)
+    return f"the state {json.dumps(task.expected_state, ensure_ascii=False)}"
 
 
 def _facts(results: Results) -> pd.DataFrame:

@@ -14,7 +14,7 @@ function planGraph(calls, cardOf) {
   const inputsOf = (event) =>
     event.after.map((id) => events.get(id)).flatMap((input) => (input?.step ? [input] : input?.name === "worker" ? inputsOf(input) : []));
   const levels = levelsOf(steps, inputsOf).map(grouped);
-  const [width, height, gapX, gapY] = [150, 24, 8, 20];
+  const [width, height, gapX, gapY] = [176, 24, 8, 20];
   const widest = Math.max(...levels.map((level) => level.length));
   const centres = new Map();
   const nodes = levels.flatMap((level, depth) =>
@@ -22,13 +22,13 @@ function planGraph(calls, cardOf) {
       const centre = [(place + (widest - level.length + 1) / 2) * (width + gapX), depth * (height + gapY) + height / 2 + 1];
       for (const step of group) centres.set(step, centre);
       const [first] = group;
-      const label = group.length > 1 ? `${group.length} × ${first.name}` : `${first.step === "script" ? "" : first.step} ${first.written}`;
+      const label = group.length > 1 ? `${group.length} × ${first.name}` : labelOf(first);
       const node = shape(
         "g",
         { class: stateOf(first), transform: `translate(${centre})` },
         shape("title", {}, clip(group.map((step) => step.written).join("\n"), 2000)),
         shape("rect", { x: -width / 2, y: -height / 2, width, height, rx: 5 }),
-        shape("text", { y: 4 }, clip(label, 22)),
+        shape("text", { y: 4 }, clip(label, 26)),
       );
       node.addEventListener("click", () => jumpTo(cardOf(first)));
       return node;
@@ -39,6 +39,9 @@ function planGraph(calls, cardOf) {
   const paths = [...edges].map((d) => shape("path", { d }));
   return shape("svg", { class: "graph", width: across, viewBox: `0 0 ${across} ${down}` }, ...paths, ...nodes);
 }
+
+// A box has room for the arguments' values, but not for their names.
+const labelOf = (call) => `${call.step === "script" ? "" : `${call.step} `}${call.written.replace(/(?<=\(|, )\w+=/g, "")}`;
 
 function levelsOf(steps, inputsOf) {
   const [levels, depths] = [[], new Map()];

@@ -41,8 +41,8 @@ function episodeList(run, view) {
     { heading: "agent", key: (episode) => episode.arm.name },
     run.faults.length > 1 && { heading: "fault", key: (episode) => episode.fault.label },
     { heading: "answer", key: (episode) => episode.score, cell: (episode) => outcome(episode.score, episode.answer) },
-    goldColumn,
-    { heading: "why it failed", key: (episode) => tagValue(episode.tags, "cause") || null },
+    run.tasks.some((task) => task.gold) && goldColumn,
+    episodes.some(RESULTS.wrong) && { heading: "why it failed", key: (episode) => tagValue(episode.tags, "cause") || null },
     { heading: "tokens", key: (episode) => episode.tokens, isFigure: true },
     { heading: "seconds", key: (episode) => episode.seconds, isFigure: true },
   ];
@@ -92,7 +92,7 @@ function pairList(run, view) {
   const names = { a: pair[0].name, b: pair[1].name };
   const columns = [
     taskColumn(() => ({ ...names, fault: fault.label })),
-    goldColumn,
+    run.tasks.some((task) => task.gold) && goldColumn,
     ...pair.map((arm, side) => ({
       heading: arm.name,
       key: (row) => meanScore(row.sides[side]),
@@ -113,7 +113,7 @@ function pairList(run, view) {
     chooser("all", "Show", [["", "where they differ"], ["1", "every task"]], view.get("all") ?? "", change("all")),
     searchBox(view, names),
   );
-  return [filters, summary, listTable(shown, columns, view)];
+  return [filters, summary, listTable(shown, columns.filter(Boolean), view)];
 }
 
 // An episode that the server lost says nothing of the agent.

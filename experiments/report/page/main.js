@@ -31,18 +31,7 @@ function refocus(control, old) {
   if (control?.type === "search") control.setSelectionRange(old.selectionStart, old.selectionEnd);
 }
 
-// Paper cannot unfold anything. A prompt stays folded, since it repeats the rest.
-function unfoldForPrint() {
-  const closed = [...document.querySelectorAll("details:not([open]):not(.prompt)")];
-  for (const details of closed) {
-    details.open = true;
-    details.dispatchEvent(new Event("toggle"));
-  }
-  addEventListener("afterprint", () => closed.forEach((details) => (details.open = false)), { once: true });
-}
-
 history.scrollRestoration = "manual";
-addEventListener("beforeprint", unfoldForPrint);
 addEventListener("click", followLink);
 addEventListener("keydown", pressButtonFor);
 loadRun().then((run) => {

@@ -8,7 +8,7 @@ from planfirst.experiments.report.page.templates import fill
 from planfirst.experiments.report.page.traces import pack_traces
 
 # Each may use those before it.
-_SCRIPTS = ("dom", "data", "address", "tables", "lists", "graph", "trace", "task", "marking", "main")
+_SCRIPTS = ("dom", "data", "address", "tables", "lists", "graph", "trace", "task", "marking", "print", "main")
 
 
 def render(

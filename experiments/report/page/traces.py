@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from planfirst.arguments import literal
 from planfirst.experiments.analysis.support import supporting_calls
 from planfirst.experiments.report.page.episodes import EpisodeList, Source
 from planfirst.experiments.report.page.packing import Numbering, packed
-from planfirst.experiments.report.words import in_plain_words
+from planfirst.experiments.report.words import call_as_written, in_plain_words
 from planfirst.experiments.storage.records import Record
 from planfirst.messages import FIXED_LABELS, Message
 from planfirst.tasks.states import named_part
@@ -155,11 +154,7 @@ def _split_at(results: Sequence[str], text: str) -> list[str]:
 
 
 def _as_written(tool: str, input: str) -> str:
-    """As a person would write it: `find(name="Velm")`."""
-    if not (input.lstrip().startswith("{") and isinstance(arguments := literal(input), dict)):
-        return _short(f"{tool}[{input}]")
-    written = (f"{name}={json.dumps(value, ensure_ascii=False, default=str)}" for name, value in arguments.items())
-    return _short(f"{tool}({', '.join(written)})")
+    return _short(call_as_written(tool, input))
 
 
 def _short(text: str) -> str:
