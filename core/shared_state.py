@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from planfirst.errors import EpisodeEnded, Reason, RunStopped
@@ -29,7 +30,7 @@ async def reset_tools(tools: Iterable[Tool]) -> None:
 
 
 class SharedState:
-    def __init__(self, tools: Sequence[Tool]) -> None:
+    def __init__(self, tools: Sequence[Tool], read_state: Callable[[Sequence[Tool]], Awaitable[object]]) -> None:
         self.tools: dict[str, Tool] = {}  # those that may see it. With none, nothing ever waits
         if any(tool.reset for tool in tools):
             self.tools = {tool.name: tool for tool in tools if not tool.needs}
@@ -38,6 +39,8 @@ class SharedState:
         self._episodes = 0
         self._needs_reset = True  # whatever ran before may have left anything
         self._changed = asyncio.Event()
+        self._read_state = partial(read_state, tools)
+        self._fresh_states: list[object] = []  # after the first reset, and after the first that had something to undo
 
     @asynccontextmanager
     async def access(self) -> AsyncIterator["Access"]:
@@ -63,9 +66,27 @@ class SharedState:
 
     async def _reset(self) -> None:
         self.owner, self._needs_reset = Access(self), False  # nobody's, so that every call waits
-        await reset_tools(self.tools.values())
+        if len(self._fresh_states) < 2:
+            await self._reset_and_check()
+        else:
+            await reset_tools(self.tools.values())
         self.owner = None
         self.notify()
+
+    async def _reset_and_check(self) -> None:
+        """With a reset that does nothing, one agent would be scored on another's writes."""
+        before = await self._read_state() if self._fresh_states else None
+        await reset_tools(self.tools.values())
+        if self._fresh_states and before == self._fresh_states[0]:
+            return
+        after = await self._read_state()
+        if self._fresh_states and after == before:
+            raise RunStopped(
+                Reason.USER_CODE,
+                "The tools' reset left their state as an episode had changed it. Make it restore all that the state "
+                "function returns, and start a new run.",
+            )
+        self._fresh_states.append(after)
 
     async def wait_for_change(self) -> None:
         await self._changed.wait()

@@ -3,7 +3,7 @@
 import math
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cache
@@ -135,7 +135,7 @@ def rates_by_model(given: str | None) -> dict[str, str]:
     return {model: rates for model, _, rates in parts}
 
 
-def prices_of(specs: Sequence[str], given: str | None) -> dict[str, Price | None]:
+def prices_of(specs: Sequence[str], given: str | None, embedders: Collection[str] = ()) -> dict[str, Price | None]:
     """Among several models, a price that names none never replaces a listed one: a budget could then be passed."""
     named = rates_by_model(given)
     for rates in named.values():
@@ -145,12 +145,15 @@ def prices_of(specs: Sequence[str], given: str | None) -> dict[str, Price | None
     for model in named.keys() - {*specs, *names.values()}:
         warnings.warn(f"There is a --price for {model}, which this command does not run.", stacklevel=1)
     named = {spec: named[name] for spec, name in names.items() if name in named} | named
-    if bare and len(specs) == 1:
-        return {specs[0]: given_price(named.get(specs[0], bare), specs[0])}
     prices = {spec: given_price(named[spec], spec) if spec in named else listed_price(spec) for spec in specs}
-    if bare and specs and all(prices.values()):
-        raise InputError(f"Each model has a price already, so say which one is meant: --price {specs[0]}=IN,OUT.")
-    return {spec: price or (given_price(bare, spec) if bare else None) for spec, price in prices.items()}
+    meant = [spec for spec in specs if spec not in embedders]  # a price that names no model is a chat model's
+    if not (bare and meant):
+        return prices
+    if len(meant) == 1:
+        return prices | {meant[0]: given_price(named.get(meant[0], bare), meant[0])}
+    if all(prices[spec] for spec in meant):
+        raise InputError(f"Each model has a price already, so say which one is meant: --price {meant[0]}=IN,OUT.")
+    return prices | {spec: prices[spec] or given_price(bare, spec) for spec in meant}
 
 
 def listed_price(spec: str) -> Price | None:

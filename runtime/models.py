@@ -1,7 +1,7 @@
 """Models, as the settings and their own options describe them."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -30,16 +30,22 @@ def model_options(
     max_tokens: Annotated[int, Field(ge=0)] | None = None,
     service_tier: ServiceTier | None = None,
 ) -> None:
-    """What may follow a model's name. For that model, each takes the place of the flag of the same name."""
+    """What may follow a model's name. For that model, each takes the place of the flag of the same name.
+
+    `key_env` names the variable that holds its key. `temperature=default` sends none.
+    """
 
 
 def read_models(
-    specs: Iterable[str], settings: AgentSettings, stored_apis: Mapping[str, ApiName] = {}
+    specs: Iterable[str],
+    settings: AgentSettings,
+    stored_apis: Mapping[str, ApiName] = {},
+    embedders: Collection[str] = (),
 ) -> dict[str, Model]:
-    """`stored_apis` are those that a run has spoken to each."""
+    """`stored_apis` are those that a run has spoken to each. `embedders` are those of the specs that only embed."""
     specs = list(dict.fromkeys(specs))
     remote = [spec for spec in specs if not is_embedded(spec)]
-    prices, urls = prices_of(remote, settings.price), base_urls(remote, settings.base_url)
+    prices, urls = prices_of(remote, settings.price, embedders), base_urls(remote, settings.base_url)
     models = {s: _model(s, urls.get(s), prices.get(s, FREE), stored_apis.get(s), settings) for s in specs}
     for model in models.values():
         _check(model, settings)
@@ -91,7 +97,9 @@ def _check(model: Model, settings: AgentSettings) -> None:
     if names := sorted({"model", "stream", *APIS[model.api].own_fields} & settings.extra_body.keys()):
         raise InputError(f"--extra-body may not set {names[0]!r}, which planfirst sets and meters. Remove it.")
     if settings.budget and model.price is None:
-        raise InputError(f"--budget needs a price, and none is known for {model.spec}. Give --price IN,OUT.")
+        raise InputError(
+            f"--budget needs a price, and none is known for {model.spec}. Give --price {model.spec}=IN,OUT."
+        )
     if settings.budget and model.sampling.max_tokens is None:
         raise InputError("--budget needs an output cap to reserve. Give --max-tokens above 0.")
     tier = model.sampling.service_tier

@@ -16,7 +16,7 @@ _FIRST_FIELD = re.compile(r"(?im)^[ \t*#`>]{0,8}(?:(?P<action>action)|(?:final )
 _FINISH = re.compile(r"(?i)[\s*`]{0,16}finish[*`]{0,4} ?\[")
 _REPLY_LABEL = re.compile(r"(?i)[\s*#]{0,8}reply[ *]{0,4}[:：]\**")
 _READ_WHOLE = ("finish[", "action:", "replan", "<tool_call>", "<function=", "[tool_calls]")  # if they open a reply
-_OPENINGS = (*_READ_WHOLE, "answer:", "final answer:", "<think>", "<thinking>", "<thought>")
+_OPENINGS = (*_READ_WHOLE, "answer:", "final answer:", "<think>", "<thinking>", "<thought>", "[think]")
 _OBSERVATION = "\nObservation"
 
 

@@ -27,19 +27,14 @@ _LONGEST_SHOWN = 80  # characters
 
 def state_reader(world: World, tools: Sequence[Tool], access: Access, *, is_needed: bool) -> StateReader:
     """A state that no score needs may be anything, so a failure to read it ends nothing."""
-    functions = list(dict.fromkeys(tool.read_state for tool in tools if tool.read_state))
-
-    async def read_from_tools() -> Any:
-        states = {getattr(each, "__name__", "state"): await awaitable(each)() for each in functions}
-        return as_json_values(states if len(functions) > 1 else states.popitem()[1])
 
     async def read() -> Any:
-        if not (world.read_state or functions):
+        if not (world.read_state or any(tool.read_state for tool in tools)):
             return None
         try:
             if world.read_state:
                 return await world.read_state()
-            return await access.read(read_from_tools)
+            return await access.read(lambda: _state_of(tools))
         except Exception as error:
             if not is_needed:
                 return None
@@ -47,6 +42,18 @@ def state_reader(world: World, tools: Sequence[Tool], access: Access, *, is_need
             raise RunStopped(Reason.USER_CODE, message) from error
 
     return read
+
+
+async def _state_of(tools: Sequence[Tool]) -> Any:
+    functions = list(dict.fromkeys(tool.read_state for tool in tools if tool.read_state))
+    states = {getattr(each, "__name__", "state"): await awaitable(each)() for each in functions}
+    return as_json_values(states if len(functions) > 1 else states.popitem()[1])
+
+
+async def state_if_readable(tools: Sequence[Tool]) -> Any:
+    with suppress(Exception):  # an episode that needs it says what is wrong
+        return await _state_of(tools)
+    return None
 
 
 def as_json_values(state: object) -> Any:

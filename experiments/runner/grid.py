@@ -29,7 +29,7 @@ from planfirst.shared_state import Access, SharedState
 from planfirst.task_input import TaskInput
 from planfirst.tasks.grading import Grade, Grader
 from planfirst.tasks.recording import RECORDED
-from planfirst.tasks.states import StateReader, state_reader
+from planfirst.tasks.states import StateReader, state_if_readable, state_reader
 from planfirst.tasks.suite import NO_WORLD, Task, World
 from planfirst.tasks.users import SimulatedUser, saying_once, scripted
 from planfirst.tasks.writes import WatchState
@@ -67,7 +67,7 @@ class GridRunner:
     hooks: Hooks | None = None
 
     def __post_init__(self) -> None:
-        self._shared = SharedState(self.experiment.tools)
+        self._shared = SharedState(self.experiment.tools, state_if_readable)
 
     async def run(self, cells: Iterable[Cell]) -> None:
         """Raises `RunStopped` if it cannot play them all."""
@@ -98,7 +98,7 @@ async def play_episode(
     hooks: Hooks | None = None,
     shared: SharedState | None = None,
 ) -> Record:
-    shared = shared or SharedState(experiment.tools)
+    shared = shared or SharedState(experiment.tools, state_if_readable)
     if not experiment.agents[cell.agent].config.external:  # whose own tools may touch the state at any time
         async with shared.access() as access:
             record = await _play_and_grade(experiment, task, cell, run, hooks, access)

@@ -190,9 +190,9 @@ def _load_models(
     settings: Settings, agents: Collection[AgentConfig], others: Sequence[str], resumed: RunManifest | None
 ) -> dict[str, Model]:
     specs = [*settings.model, *(spec for agent in agents for spec in agent.other_models), *others]
-    specs += [spec for agent in agents for spec in agent.embedding_models]
     specs += [settings.user_model] if settings.user_model else []
-    models = read_models(specs, settings, resumed.apis if resumed else {})
+    embedders = [spec for agent in agents for spec in agent.embedding_models if spec not in specs]
+    models = read_models([*specs, *embedders], settings, resumed.apis if resumed else {}, embedders)
     for agent in agents:
         varied = (with_sampling(models[spec], agent.own_settings) for spec in (*settings.model, *agent.other_models))
         models |= {model.spec: model for model in varied}

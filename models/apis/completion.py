@@ -12,8 +12,8 @@ from planfirst.util.text import scrub
 _FILTERED = ("content_filter", "refusal", "safety", "recitation", "prohibited_content", "blocklist", "spii")
 _AT_THE_CAP = ("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded")
 _MALFORMED = ("malformed_function_call", "unexpected_tool_call", "schema_enforcement_failed")
-_THINKING_OPENS = re.compile(r"\s*+<(?:think|thinking|thought)>")
-_TAG = re.compile(r"<(?P<closes>/)?(?:think|thinking|thought)>")
+_THINKING_OPENS = re.compile(r"\s*+(?:<(?:think|thinking|thought)>|\[THINK\])")
+_TAG = re.compile(r"[<\[](?P<closes>/)?(?:(?:think|thinking|thought)>|THINK\])")
 _IN_A_SENTENCE = re.compile(r"""(?:[^\s.!?。！？\]] |[`"'“‘(「])$""")
 
 

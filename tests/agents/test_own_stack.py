@@ -90,6 +90,7 @@ def test_embeddings_with_no_price_are_not_free_and_may_be_given_a_server_and_a_p
     agent = external(EMBEDS.replace("text-embedding-3-small", "homemade"))
     assert compare(agents=agent, price="1,1").episodes()["cost_usd"].isna().all()
     assert "no price is known for homemade" in compare(agents=agent, price="1,1", budget=1).stopped
+    assert compare(agents=f"{agent}:embeddings=other", price="1,1").episodes()["cost_usd"].isna().all()
     run = compare(agents=f"{agent}:embeddings=other", price=["scripted=0,0", "other=2,0"], budget=9)
     assert (server.embedded[-1]["model"], list(run.episodes()["cost_usd"])) == ("other", [pytest.approx(0.1)])
 

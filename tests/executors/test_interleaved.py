@@ -65,9 +65,9 @@ def test_a_cut_off_action_is_not_run(react, reply):
     assert "--max-tokens" in trace.detail
 
 
-@pytest.mark.parametrize("opening", ["<think>", ""])
-def test_reasoning_is_kept_but_never_acted_on(react, opening):
-    trace = react(f"{opening}Action: Finish[7]?</think>Action: Search[Velm]", "Action: Finish[1802]")
+@pytest.mark.parametrize(("opening", "closing"), [("<think>", "</think>"), ("", "</think>"), ("[THINK]", "[/THINK]")])
+def test_reasoning_is_kept_but_never_acted_on(react, opening, closing):
+    trace = react(f"{opening}Action: Finish[7]?{closing}Action: Search[Velm]", "Action: Finish[1802]")
     assert (trace.tool_calls[0].input, trace.answer) == ("Velm", "1802")
     assert trace.model_calls[0].reply.reasoning == "Action: Finish[7]?"
 

@@ -201,7 +201,7 @@ def test_broken_tasks_are_grouped_by_the_call_at_which_they_part(base, gate):
     }
     text = found.markdown()
     assert "on 5 tasks, it called cancel_order with another code" in text
-    assert '"code": "late"' in text and '"code": "Late delivery"' in text
+    assert 'code="late"' in text and 'code="Late delivery"' in text
 
 
 def test_a_docstring_that_breaks_all_seven_writes_of_forty_fails_on_one_repeat(compare):

@@ -99,6 +99,20 @@ def test_a_wrong_write_is_one_that_the_task_did_not_call_for(act, task, made, co
     assert (row["wrong_writes"], row["score"], row["outcome"] == "wrong write") == (count, score, count > 0)
 
 
+def test_a_reset_that_does_nothing_stops_the_run_before_another_episode_is_scored_on_those_writes(compare):
+    approved = []
+
+    @planfirst.tool(reset=lambda: None, state=lambda: {"approved": approved})
+    def approve(id: str):
+        approved.append(id)
+
+    script = by_role(react=["Action: approve[X1]", "Action: Finish[Done.]"], direct="Done.")
+    tasks = [{"question": "Approve X1.", **APPROVED}]
+    run = compare(script, agents="react,direct", tasks=tasks, tools=[approve], concurrency=1, repeats=3)
+    assert "reset left their state as an episode had changed it" in run.stopped
+    assert (approved, run.episodes().query("agent == 'direct'")["score"].sum()) == (["X1"], 0)
+
+
 def test_with_only_an_answer_and_nobody_to_compare_with_it_is_not_known(act):
     row = act({"answer": "20"}, [X2], "20")
     assert (row.isna()["wrong_writes"], row["score"]) == (True, 1)

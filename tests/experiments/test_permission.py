@@ -46,6 +46,8 @@ def test_a_name_that_only_reads(name):
         "findOneAndUpdate",
         "read_then_delete",
         "readjust",
+        "search_replace",
+        "listRemoveItem",
         "listen",
         "getaway",
         "look",

@@ -9,7 +9,8 @@ def test_a_sweeps_charts_are_saved(cli, server):
     server.script = atlas_reader()
     given = ["--model=m", f"--base-url={server.url}", "--sweep=empty", "--limit=6", "--price=1,4", "--out=run"]
     assert "Report: run/report.html" in cli("compare", *given).out
-    names = ["accuracy-and-cost", "accuracy-by-rate-1", "token-sources", "tokens-by-rate-1"]
+    names = ["accuracy-and-cost", "accuracy-by-rate-1", "false-claims-by-rate-1", "inventions-by-rate-1"]
+    names += ["token-sources", "tokens-by-rate-1"]
     saved = sorted(file.name for file in Path("run/charts").iterdir())
     assert saved == [f"{name}.{end}" for name in names for end in ("png", "svg")]
     assert "view:" not in Path("run/charts/accuracy-and-cost.svg").read_text()
