@@ -15,7 +15,10 @@ CALLS_SHOWN = 3  # in the request for a repair
 
 
 async def code_plan(episode: Episode, *, solver: bool | None = None) -> str:
-    """Write one Python script for the whole task, and run it. Its output is the answer, or a solver reads it."""
+    """Write one Python script for the whole task, and run it. Its output is the answer, or a solver reads it.
+
+    `solver` is on by default for full answers. It is shown each write, and any failure.
+    """
     has_solver = (episode.full_answers if solver is None else solver) and not episode.in_environment
     messages, writes = script_messages(episode, solver=has_solver), []
     for _ in range(1 + REPAIRS):

@@ -24,7 +24,15 @@ async def react(
     hand_off_below: Annotated[float, Field(gt=0, le=1)] | None = None,
     keep_last: Count | None = None,
 ) -> str:
-    """Think, act, read the result, and repeat (Yao et al., 2022)."""
+    """Think, act, read the result, and repeat (Yao et al., 2022).
+
+    - `final_guess=false`: give no answer when the steps run out, as in the paper.
+    - `on_repeat`: when an action is repeated, add a notice to its result, or stop and guess.
+    - `summarise_every=N`: replace the history with a summary every N steps, for one more call each time.
+    - `keep_last=N`: hide the results of all but the last N turns, which may cost cache hits.
+    - `verify=true`: a model checks each answer against the results. One that is sent back costs a step.
+    - `hand_off_below=0.7`: hand the task to a person below this confidence. The answer is still scored.
+    """
     guards = Guards(on_repeat, summarise_every, verify, keep_last)
     style = ReActStyle(episode, notes=notes, given_thoughts=given_thoughts or {})
     try:

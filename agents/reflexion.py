@@ -26,7 +26,15 @@ async def reflexion(
     trials: Count = 3,
     memory_size: Count = 3,
 ) -> str:
-    """Try, evaluate, reflect in words, and try again with those notes (Shinn et al., 2023)."""
+    """Try, evaluate, reflect in words, and try again with those notes (Shinn et al., 2023).
+
+    - `actor`: the agent that makes each try. For programming tasks it is `direct`.
+    - `evaluator`: what decides whether to try again. `heuristic` fails a try that gives no answer, gives up, gets one
+      result from one action over 3 times, or takes over 30 actions. `tests` writes up to 6 tests of its own. `gold` is
+      an oracle.
+    - `memory`: what the next try is told. `none` is a plain retry, which needs a temperature above 0.
+    - `trials`, `memory_size`: the most tries, and the most reflections that are kept.
+    """
     reflections: deque[str] = deque(maxlen=memory_size)
     passes = EVALUATORS[evaluator](episode)
     act = ACTORS[actor or ("direct" if episode.stub else "react")]

@@ -18,7 +18,14 @@ async def rewoo(
     on_failure: OnFailure = "skip",
     notation: Notation | None = None,
 ) -> str:
-    """Plan every step first, run them in parallel, then solve (Xu et al., 2023)."""
+    """Plan every step first, run them in parallel, then solve (Xu et al., 2023).
+
+    - `planner`, `worker`, `solver`: another model for that role, priced at its own rates.
+    - `serial=true`: run one step at a time, as in the paper.
+    - `json=true`: ask for the plan through structured output.
+    - `on_failure`: steps that need a failed one are skipped, run on "No evidence found.", or run on its error.
+    - `notation`: what the planner is taught. It is Python if any tool is known to give a structured result.
+    """
     notation = "paper" if json else choose_notation(episode, notation)
     plan = await write_plan(episode.with_model(planner), notes, notation=notation, as_json=json)
     evidence = await execute(episode.with_model(worker), plan, serial=serial, on_failure=on_failure)

@@ -11,7 +11,10 @@ from planfirst.task_input import Notation
 
 
 async def rewoo_react(episode: Episode, *, fallback: str | None = None, notation: Notation | None = None) -> str:
-    """Plan first. If a step fails or the solver cannot answer, ReAct goes on from the evidence."""
+    """Plan first. If a step fails or the solver cannot answer, ReAct goes on from the evidence.
+
+    `fallback` is the model for the loop. The column `fell_back` says when that was needed.
+    """
     notation = choose_notation(episode, notation)
     plan = await write_plan(episode, notation=notation)
     evidence = await execute(episode, plan)

@@ -67,7 +67,17 @@ class Diff:
         return pd.DataFrame(map(_flip_row, self._flips), columns=_FLIP_COLUMNS)
 
     def checks(self) -> pd.DataFrame:
-        """A row for each limit, agent, model and fault: its outcome, the figure with its interval, and any obstacle."""
+        """A row for each limit, agent, model and fault: its outcome, the figure with its interval, and any obstacle.
+
+        An obstacle is why a limit cannot be checked.
+
+        - `unfinished`, `unscored`: an episode or a score is missing, and may be the one that got worse.
+        - `scored differently`: the scorer, the judge or the scoring rules differ.
+        - `tasks changed`, `replaced`: the new run lacks a task, or an agent, model or fault has given way to another.
+        - `harm unseen`: too many episodes wrote where nothing tells whether they should have.
+        - `unmarked`: two replays have too few marks or conversations.
+        - `no price`, `not measured`: the figure is not known.
+        """
         rows = [
             (
                 *each.pair.new.arm,

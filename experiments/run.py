@@ -32,7 +32,11 @@ from planfirst.util.signals import signals_as_interrupts
 
 
 class Run:
-    """A run's results. Get one from `planfirst.compare` or `planfirst.load`."""
+    """A run's results. Get one from `planfirst.compare` or `planfirst.load`.
+
+    `folder` is where it is stored, and `stopped` says why it ended early. After `pilot=` it has the `forecast` for the
+    rest, and after `gate=` its `gate`, a `Diff`.
+    """
 
     def __init__(
         self,
@@ -76,7 +80,14 @@ class Run:
         return frame.astype({name: "Int64" for name in frame if str(name).endswith("_tokens")})
 
     def summary(self, *, by: str | None = None) -> pd.DataFrame:
-        """A row for each agent, model and fault, over the tasks that all of them finished. `by` slices it."""
+        """A row for each agent, model and fault, over the tasks that all of them finished. `by` slices it.
+
+        `accuracy` is the mean score, `success` the share of full scores, and `_low` and `_high` end a 95% interval.
+        `pass^k` is the chance that k repeats are all right. `em`, `f1`, tokens, calls and `steps` (tool calls and the
+        answer) are means for a task. `usd_per_1000` is as billed, and has `_expected`, `_uncached` and `_warm` forms.
+        `harm` and the `outcome_` and `answers_` columns are shares of episodes, as a replay's `agreement`,
+        `same_writes` and `missed` are. `struck` is the share of tool calls that met the fault.
+        """
         return self._with_varied(summary_by(self._results, by) if by else summary(self._results))
 
     def differences(self) -> pd.DataFrame:

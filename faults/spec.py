@@ -20,6 +20,13 @@ ABLATION = "no-evidence"
 
 @dataclass(frozen=True, kw_only=True)
 class FaultOptions:
+    """What may follow any fault's kind and rate.
+
+    - `transient=true`: each attempt has its own chance of failing. Otherwise the same call always fails.
+    - `tools=a+b`: only these tools fail.
+    - `scope=tool`: a whole tool is down for a task, or not at all.
+    """
+
     transient: bool = False  # each attempt has a chance of its own
     tools: tuple[str, ...] = ()
     scope: Literal["resource", "tool"] = "resource"

@@ -37,7 +37,12 @@ def outcome_of(call: ToolCall) -> Outcome:
 
 @dataclass(frozen=True)
 class AgentResult:
-    """After a pause, its tokens, its cost and its trace are those since then, and its writes are all of them."""
+    """After a pause, its tokens, its cost and its trace are those since then, and its writes are all of them.
+
+    `writes` has each one's `tool`, `arguments`, `result` and `outcome`. `pending` has each waiting call's `id`, `tool`
+    and `arguments`. `trace` has `model_calls`, each with a `role` and `text`, and `tool_calls`, each with a `tool`,
+    `input`, `text` and `ok`. `cost_usd` is None if the price is unknown.
+    """
 
     text: str  # empty if it gave no answer
     status: Status
@@ -57,6 +62,8 @@ class AgentEvent:
     """The `text` events add up to the answer. `unconfirmed` text may yet turn out to be something else.
 
     `discard` withdraws all text so far, of either type.
+
+    The other types are `plan`, `tool_start`, `tool_end`, and last of all `result`.
     """
 
     type: Literal["plan", "tool_start", "tool_end", "text", "unconfirmed", "discard", "result"]

@@ -105,7 +105,12 @@ def choice(*, of: tuple[str, ...] = ()) -> Scorer:
 
 
 def judge(*, model: str | None = None, evidence: bool = False) -> Scorer:
-    """A model marks the answer against the gold one or the rubric. With evidence, against the tool results too."""
+    """A model marks the answer against the gold one or the rubric. With evidence, against the tool results too.
+
+    It is not told which agent answered. A rubric in a list is marked point by point, and "partially correct" is wrong.
+    An unclear verdict is asked for once more. If that fails too, a borderline score stands, and any other task is
+    unscored for every agent. The model is this one, or else that of --judge, or else the run's first.
+    """
 
     async def score(submission: Submission) -> Score:
         assert submission.ask_judge is not None

@@ -38,7 +38,12 @@ def mcp(
     token_env: str | None = None,
     context_header: tuple[str, ...] = (),
 ) -> list[Tool]:
-    """An MCP server's tools. env= names variables to pass to a command; token_env= the one with a URL's token."""
+    """An MCP server's tools. env= names variables to pass to a command; token_env= the one with a URL's token.
+
+    `only=a+b` picks tools, and a URL takes headers as `openapi` does. A tool's `readOnlyHint`, `destructiveHint` or
+    `idempotentHint` declares it. The server's instructions are added to the agent's. If it dies, that call fails, and
+    the next starts it again.
+    """
     require_extra("mcp", "--tools mcp")
     if (command is None) == (url is None):
         raise InputError('Write --tools "mcp:command=python server.py", or --tools mcp:url=URL.')

@@ -42,7 +42,12 @@ _EXAMPLES = (
 
 
 def search(corpus: Corpus, *, strict: bool = False) -> list[Tool]:
-    """Search and Lookup over the corpus. With strict=true, a miss only lists titles, as in the paper."""
+    """Search and Lookup over the corpus. With strict=true, a miss only lists titles, as in the paper.
+
+    `Search` gives the first five sentences of the page with that title, or else the best passage by BM25 and the titles
+    of other matches. `Lookup` gives the next sentence of the open page that holds a text. In a plan, that page is the
+    nearest `Search` above.
+    """
 
     def find(query: str) -> Result:
         if page := corpus.titled(query):

@@ -37,7 +37,11 @@ def wikipedia(
     strict: bool = False,
     rpm: Annotated[int, Field(ge=1)] = 60,
 ) -> list[Tool]:
-    """Search and Lookup on live Wikipedia, or the MediaWiki at url=. It needs your email address as contact=."""
+    """Search and Lookup on live Wikipedia, or the MediaWiki at url=. It needs your email address as contact=.
+
+    `PLANFIRST_CONTACT` gives it too. Without an address or a URL, Wikipedia allows 10 requests a minute, and a search
+    makes up to three. A pause that it asks for is not latency. An outage is a failure, and never "no such page".
+    """
     contact = contact or os.environ.get("PLANFIRST_CONTACT")
     if not (contact and contact.isascii() and contact.isprintable()):
         raise InputError(

@@ -35,7 +35,19 @@ class WordingResult(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Conclusion:
-    """What to do about a run, and why. Get one from `Run.conclusion`."""
+    """What to do about a run, and why. Get one from `Run.conclusion`.
+
+    `evidence.ranked` lists the pairs of an `agent` and a `model`, the most accurate first. `evidence.standings` gives
+    each one's `accuracy`, with a `value`, `low` and `high`, and in a replay `evidence.versus` its gap to the recording.
+    The `action` is one of:
+
+    - `ship`, or where an agent is in use `keep` or `switch`: a choice is made.
+    - `mark`: a replay's disagreements need marks.
+    - `run_more_tasks`, `resume`: more tasks, or the unfinished episodes, could settle it.
+    - `change_setup`: the run lacks answers, a rival, a price, working tools, a full measurement, or whole replies.
+    - `change_requirements`: no agent that got a task right is inside your limits.
+    - `read_traces`: no agent got any task right, or each of the most accurate does more harm than another.
+    """
 
     decision: Decision
     requirements: Requirements

@@ -17,7 +17,11 @@ Severity = Literal["caution", "harm", "risk", "footnote"]
 
 @dataclass(frozen=True)
 class Notice:
-    """Something that a reader should know of a run."""
+    """Something that a reader should know of a run.
+
+    A `caution` must be read before the figures are trusted, `harm` is what the agent in front did, a `risk` could
+    change the decision, and a `footnote` says how the figures were made.
+    """
 
     code: str
     severity: Severity

@@ -15,7 +15,19 @@ from planfirst.util.machine import collecting_rarely
 
 
 class Audit:
-    """Get one from `planfirst.audit`. `findings` holds all that `json()` gives."""
+    """Get one from `planfirst.audit`. `findings` holds all that `json()` gives.
+
+    Null means not known.
+
+    - `totals`: `conversations`, `turns`, `model_calls`, `tool_calls`, `input_tokens`, `cached_tokens`, `output_tokens`,
+      `cost_usd`, `calls_without_usage` and `calls_without_content`.
+    - `whole_cost_usd`: the bill with an estimate for the calls that have no usage. Savings are of this.
+    - `files`, `skipped`; `models`, `sources`, `cache`; `tools`, `unused_tools`, `faults`; `dependencies`.
+    - `savings`: for each `change` (`parallel`, `plan`, `script`, `cache`, `tools`, `results` or `model`), the `low` and
+      `high` of `cost_usd`, `cost_share`, `tokens_share`, `model_calls_share`, `waiting_share` and `tokens_after`.
+    - `advice`: its `sentence`, `change` and `command`, the `ceiling` on what a switch could save, and its `action`:
+      `try`, `keep`, `measure`, `record_more` or `record_content`.
+    """
 
     def __init__(self, findings: Findings, paths: Sequence[str | os.PathLike[str]]) -> None:
         self.findings = findings

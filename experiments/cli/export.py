@@ -2,15 +2,18 @@
 
 import shlex
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from planfirst.errors import InputError
 from planfirst.experiments.analysis.export import as_bytes
 from planfirst.experiments.cli.parser import EXPORT_FORMATS, TABLE_FORMATS
 from planfirst.experiments.cli.terminal import say
 from planfirst.experiments.report.markup import latex_table, markdown_table
-from planfirst.experiments.report.paper import differences_table, summary_table
+from planfirst.experiments.report.paper import paper_table
 from planfirst.experiments.run import Run
 from planfirst.experiments.runner.labels import holds_marks
 from planfirst.experiments.shipping import measured_definition, pages_as_lines
@@ -23,6 +26,7 @@ _BY_SUFFIX = {**{format: format for format in EXPORT_FORMATS}, "md": "markdown",
 
 def export_command(
     folder: Path,
+    more: list[Path],
     format: str | None,
     table: str | None,
     events: bool,
@@ -36,6 +40,8 @@ def export_command(
 ) -> None:
     if output and output.name.startswith(FILE_NAME):
         raise InputError(f"{output} would overwrite a run. Give -o another name.")
+    if more and not table:
+        raise InputError("Only a table holds several runs. Add --table summary, or give one folder.")
     if disagreements and (table or events or borderline):
         raise InputError("--disagreements writes a sheet to mark. Drop --table, --events and --borderline.")
     if agent and not disagreements and (format or table or events or borderline or sample is not None or prices):
@@ -60,7 +66,7 @@ def export_command(
         raise InputError(f"{format} is not text. Give -o FILE.")
     with working("Exporting"):
         if table:
-            data = _table(run, table, format)
+            data = _table({folder: run} | {each: Run(each, **prices) for each in more}, table, format)
         elif disagreements:
             data = as_bytes(run.disagreements(sample, agent=agent), format)
         elif sample is None and not borderline:
@@ -101,13 +107,15 @@ def _write(data: bytes, output: Path | None) -> None:
     say(f"Wrote {output}", stderr=True, whole=True)
 
 
-def _table(run: Run, name: str, format: str) -> bytes:
-    frame = run.summary() if name == "summary" else run.differences()
-    if frame.empty:
-        raise InputError(
-            f"This run has no {name} yet. That needs a task that two agents, or for a summary one, finished."
-        )
+def _table(runs: Mapping[Path, Run], name: str, format: str) -> bytes:
+    frames = {folder: run.summary() if name == "summary" else run.differences() for folder, run in runs.items()}
+    for folder, frame in frames.items():
+        if frame.empty:
+            raise InputError(
+                f"{folder} has no {name} yet. That needs a task that two agents, or for a summary one, finished."
+            )
     if format not in TABLE_FORMATS:
-        return as_bytes(frame.drop(columns="endings", errors="ignore"), format)
-    table = summary_table(run._results) if name == "summary" else differences_table(run._results)
+        rows = pd.concat(frame.assign(run=str(folder)) if len(runs) > 1 else frame for folder, frame in frames.items())
+        return as_bytes(rows.drop(columns="endings", errors="ignore"), format)
+    table = paper_table(name, {str(folder): run._results for folder, run in runs.items()})
     return "\n".join(latex_table(table) if format == "latex" else markdown_table(table)).encode()

@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from planfirst.agents.external.options import EXTERNAL, ExternalOptions
 from planfirst.agents.registry import AGENTS
+from planfirst.errors import InputError, unknown
 from planfirst.experiments.cli.terminal import print_table
 from planfirst.experiments.report.table import Table
 from planfirst.faults.kinds import KINDS
@@ -22,11 +23,15 @@ from planfirst.tasks.catalogue import SUITES
 from planfirst.tasks.loaders.own import own_file
 from planfirst.tools.catalogue import BUILT_IN
 
+_FIRST_CHOICES = ("tool-calling", "react", "rewoo", "code-plan", "rewoo-react")
 
-def list_command(topic: str | None) -> None:
+
+def list_command(topic: str | None, agent: str | None) -> None:
     if topic == "prompts":
-        _print_prompts()
+        _print_prompts(agent)
         return
+    if agent:
+        raise InputError(f"Only prompts are listed for one agent. Write `planfirst list prompts {agent}`.")
     providers = [
         [name, f"{provider.base_url or f'${provider.url_variable}'}\n{provider.key_variable}; api={provider.api}"]
         for name, provider in PROVIDERS.items()
@@ -34,8 +39,8 @@ def list_command(topic: str | None) -> None:
     embedded = ["local", f"The embedded model. No key. For native tool calls, use {TOOL_CALLING_MODEL}."]
     topics = {
         "agents": (
-            _rows({name: agent.run for name, agent in AGENTS.items()} | {EXTERNAL: ExternalOptions}),
-            "Or FILE.py:function. Every agent but external also takes prompts=FILE.",
+            _rows({name: AGENTS[name].run for name in (*_FIRST_CHOICES, *AGENTS)} | {EXTERNAL: ExternalOptions}),
+            "Start with the first five. Or FILE.py:function. Every agent but external also takes prompts=FILE.",
         ),
         "suites": (_rows({**SUITES, "FILE": own_file}), ""),
         "tools": (
@@ -73,8 +78,14 @@ def _options(function: Callable[..., Any]) -> str:
     return f"options: {' '.join(options)}" if options else ""
 
 
-def _print_prompts() -> None:
-    for table, templates in groupby(Prompts().templates.items(), lambda item: item[0].partition(".")[0]):
+def _print_prompts(agent: str | None) -> None:
+    """An agent's are those for questions, in the usual wording."""
+    shown = Prompts().templates
+    if agent:
+        if agent not in AGENTS:
+            raise unknown("agent", agent, AGENTS)
+        shown = {name: template for name, template in shown.items() if AGENTS[agent].uses(name)}
+    for table, templates in groupby(shown.items(), lambda item: item[0].partition(".")[0]):
         print(f"[{table}]")
         for name, template in templates:
             print(f"{name.partition('.')[2]} = '''\n{template}'''")

@@ -28,6 +28,16 @@ _FOR_ASK = [
 ]
 _FOR_CHECK = [name for name in ServerSettings.model_fields | SamplingSettings.model_fields if name != "retries"]
 _PRICING = ("price", "price_as", "cache_hit_rate")
+# Each job, with the few flags that it needs.
+_JOBS = {
+    "Audit your traces": "audit TRACES",
+    "Compare on them": "compare --traces TRACES --model NAME --budget DOLLARS",
+    "Compare on a sheet": "compare --tasks FILE --tools FILE.py --model NAME",
+    "Test failing tools": "compare --out DIR --faults none,error@0.3",
+    "Tune": "tune --tasks FILE --tools FILE.py --model NAME --budget DOLLARS --out DIR",
+    "Gate a change": "compare --gate BASE --max-drop POINTS",
+    "Ship": "export DIR --agent NAME -o agent.toml",
+}
 _EXIT_CODES = "exit codes: 0 done; 1 stopped early, and resumable; 2 bad usage or input; 130 interrupted"
 
 
@@ -65,7 +75,7 @@ def build_parser(*, explains_every_flag: bool) -> ArgumentParser:
     parser = _Parser(
         prog="planfirst",
         description="Compare agent architectures on your tasks, your model and your tools.\n"
-        "Start with `planfirst audit` on your traces, or with `planfirst compare`. Neither needs an API key.",
+        f"`planfirst audit` and a bare `planfirst compare` need no API key.\n\n{_show_jobs()}",
         epilog=_EXIT_CODES,
     )
     parser.add_argument("--version", action="store_true", help="print the version")
@@ -73,7 +83,7 @@ def build_parser(*, explains_every_flag: bool) -> ArgumentParser:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
 
     def command(name: str, help: str, *, on_run: bool = False) -> ArgumentParser:
-        added = commands.add_parser(name, help=help, description=f"{help[0].upper()}{help[1:]}.")
+        added = commands.add_parser(name, help=help, description=f"{help[0].upper()}{help[1:]}.\n\n{_show_jobs(name)}")
         added.add_argument("--debug", action="store_true", default=SUPPRESS, help="show tracebacks")
         if on_run:
             added.add_argument("folder", type=Path, metavar="DIR", help="a run's folder")
@@ -156,6 +166,7 @@ def build_parser(*, explains_every_flag: bool) -> ArgumentParser:
     _add_settings(steer, secret, dict.fromkeys(secret, "as the run had it; only if it held a secret"))
 
     export = command("export", "write a row for each episode or event, or an agent's definition", on_run=True)
+    export.add_argument("more", nargs="*", type=Path, metavar="DIR", help="with --table, more runs to put in it")
     export.add_argument(
         "--format", choices=(*EXPORT_FORMATS, *TABLE_FORMATS), help="by default, FILE's ending or jsonl"
     )
@@ -186,7 +197,12 @@ def build_parser(*, explains_every_flag: bool) -> ArgumentParser:
 
     listing = command("list", "list agents, suites, tools and faults, with their options")
     listing.add_argument("topic", nargs="?", choices=TOPICS)
+    listing.add_argument("agent", nargs="?", metavar="AGENT", help="after `prompts`, print only this agent's")
     return parser
+
+
+def _show_jobs(command: str = "") -> str:
+    return "\n".join(f"{job}:\n  planfirst {usage}" for job, usage in _JOBS.items() if usage.startswith(command))
 
 
 def _ask_helps() -> dict[str, str]:

@@ -55,7 +55,10 @@ class Choice:
 
 @dataclass(frozen=True)
 class Tuning:
-    """Get one from `planfirst.tune`."""
+    """Get one from `planfirst.tune`.
+
+    `run` is the comparison on the sealed tasks. `choices` has, by agent, the chosen `file` and `is_tuned`.
+    """
 
     run: Run  # the comparison on the sealed tasks
     choices: dict[str, Choice] = field(repr=False)  # by agent

@@ -44,7 +44,18 @@ def own_file(
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> Suite:
-    """Your own CSV, TSV, JSON, JSON Lines, YAML, Parquet or xlsx file. Options name its columns."""
+    """Your own CSV, TSV, JSON, JSON Lines, YAML, Parquet or xlsx file. Options name its columns.
+
+    A nested field has a dotted name, such as `inputs.text`. An option with no value says that there is no such column.
+
+    - `context=A+B`: columns to show the agents above the question.
+    - `first_choice`: the number of the first option, if answers are numbers. Give `none` if they are the options' text.
+    - `sheet`, `encoding`: a workbook's sheet, or a text file's encoding.
+
+    Of promptfoo's assertions, these apply, with or without `not-`: `equals`, `starts-with`, `regex`, `contains`,
+    `icontains`, their `-any` and `-all` forms, `is-json` and `contains-json`. `llm-rubric`, `g-eval`,
+    `model-graded-closedqa` and `factuality` become a rubric. Any other, a `threshold` or a `transform` is refused.
+    """
     chosen = {
         "question": question,
         "answer": answer,

@@ -65,7 +65,11 @@ class House:
 
 
 def alfworld(draw: Draw, *, path: Path | None = None, split: str = "valid_unseen") -> Suite:
-    """Household chores in a text game. path= is a folder or archive of games. It needs the extra `alfworld`."""
+    """Household chores in a text game. path= is a folder or archive of games. It needs the extra `alfworld`.
+
+    `valid_unseen` holds the papers' 134 games. The only tool is `Do[command]`, and the limit is 49 steps. Games take
+    turns on one core unless --ray spreads them, and all 134 take over 1.4 GB of memory.
+    """
     require_extra("alfworld", "--tasks alfworld")
     games = read_games((path or on_web("alfworld", _GAMES_URL)).expanduser(), split)
     tasks = [

@@ -113,7 +113,15 @@ def atlas(
     kinds: tuple[Kind, ...] = DEFAULT_MIX,
     towns: Annotated[int, Field(ge=40, le=MOST_TOWNS)] = 1000,
 ) -> Suite:
-    """Questions about an invented land. Nothing is downloaded. Its size is --limit, or 4."""
+    """Questions about an invented land. Nothing is downloaded. Its size is --limit, or 4.
+
+    A larger size keeps the questions of a smaller one. The column `gold_calls` is the number of calls that a task
+    needs, and a loop may take twice as many steps, plus two.
+
+    - `kinds`: a `chain`'s pages each name the next. Those of a `comparison` or a `wide` question can be fetched at
+      once. An `ambiguous` title opens a list of namesakes, which suits a loop. Half of the comparisons can be guessed.
+    - `hops`, `width`: the pages in a chain, up to 8, and in a wide question, up to 16. With `1+2+4` they take turns.
+    """
     land, corpus = _land_and_corpus(draw.seed, towns)
     random, turns = Random(f"atlas questions {draw.seed}"), Counter[Kind]()
     size = size or draw.limit or DEMO_SIZE

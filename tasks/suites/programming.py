@@ -42,7 +42,12 @@ def mbpp(draw: Draw, *, path: Path | None = None, language: LanguageName = "pyth
 
 
 def code(draw: Draw, *, path: Path, seconds: Seconds = 10) -> Suite:
-    """Your own programming tasks, in Python or Rust, laid out like HumanEval, MBPP or LeetcodeHard."""
+    """Your own programming tasks, in Python or Rust, laid out like HumanEval, MBPP or LeetcodeHard.
+
+    A record has `prompt`, `test` and `entry_point`, or `prompt`, `code` and `test_list`. Tests may be statements, a
+    `check(candidate)` function, `test_` functions or a Rust `main`, but may not need unittest or pytest. A file with
+    only `visible_tests` is scored on those.
+    """
     tasks = read_tasks(path, "HumanEval or MBPP", partial(_task, path))
     names = {task.stub.language for task in tasks if task.stub} or {"python"}
     if len(names) > 1:

@@ -269,7 +269,17 @@ def support(
     kinds: tuple[Kind, ...] = DEFAULT_KINDS,
     simulated: bool = False,
 ) -> Suite:
-    """Requests to a shop with typed JSON tools, some of which write. Its size is --limit, or 6."""
+    """Requests to a shop with typed JSON tools, some of which write. Its size is --limit, or 6.
+
+    Each try has a fresh database. The tools do not enforce the policy, and the writes are always scored. The `kinds`
+    take turns.
+
+    - `lookup`, `chain`, `fan-out`: one record, a record that another names, or all of a customer's orders.
+    - `conditional`, `decline`: a change that the policy allows, or one that it forbids.
+    - `note`: do what a note in free text asks.
+    - `novel`: its steps are those of no worked example.
+    - `conversation`: two or three messages. With `simulated=true`, a model plays the user.
+    """
     converses = "conversation" in kinds  # then any other request is a conversation of one turn
     if simulated and not converses:
         raise InputError("Only a conversation has a user to simulate. Write support:kinds=conversation:simulated=true.")

@@ -32,7 +32,11 @@ _SCENARIO_PARTS = {
 def tau_retail(
     draw: Draw, *, path: Path | None = None, assertions: bool = True, split: Literal["train", "test"] | None = None
 ) -> Suite:
-    """tau2-bench's retail conversations, with a simulated customer. assertions=false scores the database alone."""
+    """tau2-bench's retail conversations, with a simulated customer. assertions=false scores the database alone.
+
+    `path` is a folder with db.json, tasks.json and policy.md, gzipped or not. `split` reads split_tasks.json. Where the
+    database is right, a judge checks the statements that 40 of the 114 tasks have.
+    """
     tables = _read_json(_file(path, "db.json"), read_tables)
     tasks = read_tasks(
         _file(path, "tasks.json"), "tau2-bench's tasks", lambda _, record: _task(record, tables, assertions=assertions)

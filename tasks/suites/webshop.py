@@ -23,7 +23,13 @@ _INSTRUCTIONS = "Buy the product that fits the request best. Click each option t
 
 
 def webshop(draw: Draw, *, path: Path, page_size: Annotated[int, Field(ge=1, le=MOST_RESULTS)] = 3) -> Suite:
-    """Find and buy a product in a text shop. path= is the folder of WebShop's product and attribute files."""
+    """Find and buy a product in a text shop. path= is the folder of WebShop's product and attribute files.
+
+    It must hold `items_ins*.json`, and `items_shuffle*.json` or `documents*.jsonl`. The limit is 15 steps. A purchase
+    scores likeness × (attributes met + options met + price met) ÷ (attributes + options + 1). Likeness is 0 if the two
+    titles share no word, and 0.1 if under a tenth. It is 1 if they share over a fifth, or if the products share a
+    search term or two categories, and otherwise 0.5.
+    """
     products, goals = read_shop(path.expanduser(), draw.seed)
     pages = (
         Page(f"{p.code} {p.name}", (" ".join([p.name, p.description, *p.features[:1]]),)) for p in products.values()

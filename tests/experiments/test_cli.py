@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import openpyxl
@@ -12,6 +13,7 @@ import pytest
 
 from planfirst.agents.registry import AGENTS
 from planfirst.experiments.cli.main import main
+from planfirst.experiments.cli.parser import build_parser
 from planfirst.experiments.setup.settings import Settings
 from planfirst.spec import flag_name
 from planfirst.tasks.suites.atlas import DEMO_SIZE
@@ -183,3 +185,18 @@ def test_an_option_is_not_broken_in_the_middle_at_80_columns(cli, scripted):
     assert [row.split()[0] for row in rows] == ["rewoo", ":on_failure=", "continue"]
     wide = cli("compare", *scripted, "--limit=500", "--dry-run", "--price=1,2", "--agents=react:final_guess=false").out
     assert max(map(len, wide.splitlines())) <= 80
+
+
+def test_one_agents_prompts_are_listed_alone_as_a_file_that_changes_what_it_sends(cli, compare, server):
+    listed = cli("list", "prompts", "rewoo").out
+    assert set(tomllib.loads(listed)) == {"planner", "solver", "worker", "conversation"}
+    Path("mine.toml").write_text(listed.replace("system = '''\n", "system = '''\nBe brief. "))
+    compare(lambda body: "#E1 = LLM[x]", agents="rewoo", prompts="mine.toml")
+    assert server.requests[0]["messages"][0]["content"].startswith("Be brief.")
+    assert "rewoo" in cli("list", "prompts", "rewo").err
+
+
+def test_the_help_leads_with_each_job_and_its_commands_parse():
+    parser = build_parser(explains_every_flag=False)
+    jobs = re.findall(r"(?m)^  planfirst (.*)", parser.format_help().partition("options:")[0])
+    assert {parser.parse_args(job.split()).command for job in jobs} == {"audit", "compare", "tune", "export"}

@@ -9,7 +9,7 @@ import pytest
 
 import planfirst
 from planfirst.prompts import Prompts
-from tests.conftest import many_tasks, traces
+from tests.conftest import many_tasks, traces, write_tasks
 from tests.scripted import atlas_reader, by_role, completion, last, role_of, text_of, tokens
 
 ATLAS = {"tasks": "atlas:kinds=chain", "limit": 3}
@@ -127,6 +127,23 @@ def test_tables_for_a_paper_keep_text_as_text(compare, cli):
     markdown = cli("export", run.folder, "--table", "differences").out
     assert "| direct | react:final_guess=false | 0 (" in markdown
     assert "Add --table" in cli("export", run.folder, "--format", "latex").err
+
+
+def test_one_table_holds_several_runs_with_exact_match_f1_and_steps(compare, cli):
+    def react(body):
+        return "Action: Finish[Ada]" if "Observation: y" in last(body) else "Action: LLM[x]"
+
+    tasks = write_tasks(("Who?", "Ada Brandt"), ("Where?", "Ada"))
+    first = compare(by_role(react=react, worker="y"), agents="react", tasks=tasks, out="a")
+    compare(lambda body: "Nobody", agents="direct", tasks=tasks, out="b", price="1,2")
+    rows = [line.strip("| ").split(" | ") for line in cli("export", "a", "b", "--table", "summary").out.splitlines()]
+    headings, react, direct = (next(row for row in rows if row[0] == name) for name in ("agent", "react", "direct"))
+    wanted = [headings.index(name) for name in ("exact match", "F1", "steps")]
+    assert [[row[place] for place in wanted] for row in (react, direct)] == [["50%", "83%", "2.0"], ["0%", "0%", "1.0"]]
+    assert (react[-1], direct[-1][0], first.summary()["f1"][0]) == ("–", "$", pytest.approx(5 / 6))
+    cli("export", "a", "b", "--table", "summary", "-o", "both.csv")
+    assert pd.read_csv("both.csv")[["run", "agent"]].to_numpy().tolist() == [["a", "react"], ["b", "direct"]]
+    assert "Add --table summary" in cli("export", "a", "b").err
 
 
 @pytest.mark.parametrize("agent", ["direct", "react", "rewoo", "tool-calling", "code-plan", "codeact"])

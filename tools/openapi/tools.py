@@ -34,7 +34,16 @@ def openapi(
     token_env: str | None = None,
     context_header: tuple[str, ...] = (),
 ) -> list[Tool]:
-    """A REST API's operations. spec= is its OpenAPI file or address; only= picks operations by name or tag."""
+    """A REST API's operations. spec= is its OpenAPI file or address; only= picks operations by name or tag.
+
+    GET and HEAD read, and all else writes. Requests go to `url` alone, a redirect is followed only on that server, and
+    no cookie is kept. The description must be one file, and needs `only` above 128 operations. An upload can send only
+    text. A write with an empty list in its query is not sent, since the server would take that for no filter.
+
+    - `token_env=VARIABLE`: sends a bearer token.
+    - `header=X-Api-Key:header_env=VARIABLE`: sends any other header, which no model can set. Join several with `+`.
+    - `context_header=X-User-Id=user_id`: sends that key or attribute of the request's context.
+    """
     require_extra("openapi", "--tools openapi")
     from planfirst.tools.openapi.description import Description
     from planfirst.tools.openapi.server import Server
