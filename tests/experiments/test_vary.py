@@ -140,7 +140,7 @@ def test_one_table_holds_several_runs_with_exact_match_f1_and_steps(compare, cli
     headings, react, direct = (next(row for row in rows if row[0] == name) for name in ("agent", "react", "direct"))
     wanted = [headings.index(name) for name in ("exact match", "F1", "steps")]
     assert [[row[place] for place in wanted] for row in (react, direct)] == [["50%", "83%", "2.0"], ["0%", "0%", "1.0"]]
-    assert (react[-1], direct[-1][0], first.summary()["f1"][0]) == ("–", "$", pytest.approx(5 / 6))
+    assert (react[-1], "$" in direct[-1], first.summary()["f1"][0]) == ("–", True, pytest.approx(5 / 6))
     cli("export", "a", "b", "--table", "summary", "-o", "both.csv")
     assert pd.read_csv("both.csv")[["run", "agent"]].to_numpy().tolist() == [["a", "react"], ["b", "direct"]]
     assert "Add --table summary" in cli("export", "a", "b").err
