@@ -1,4 +1,4 @@
-"""How often the gate, the race and a pilot's forecast are wrong. docs/statistics.md and docs/cost.md give the figures.
+"""How often the gate, the race and a pilot's forecast are wrong. README.md gives the figures.
 
 The pilot's needs PLANFIRST_TEST_DATA, a folder that holds tau2/recorded.
 """

@@ -1,4 +1,4 @@
-"""One function for each row of docs/performance.md."""
+"""One function for each row of the table of speeds in README.md."""
 
 import asyncio
 import json

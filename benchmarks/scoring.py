@@ -1,4 +1,4 @@
-"""How well `auto` and the abstention rules agree with labels. The method is in docs/scoring.md."""
+"""How well `auto` and the abstention rules agree with labels. The method is in README.md."""
 
 import gzip
 import hashlib

@@ -44,7 +44,8 @@ class Parts:
 class Episode:
     """One agent's try at one task. It does not hold the gold answer.
 
-    Public: `question`, `history`, `instructions`, `tools`, `max_steps`, `base_url`, `api_key`, `ask` and `call`.
+    Its public attributes are `question`, `history`, `instructions`, `max_steps` and `tools`, each of which has a
+    `name`, `description`, `usage` and `schema`. `base_url` and `api_key` are for an async OpenAI or Anthropic client.
     """
 
     def __init__(
@@ -115,6 +116,8 @@ class Episode:
     ) -> ModelCall:
         """Ask the model, with text or chat messages. The reply is the result's `text` and `tool_calls`.
 
+        The messages may hold earlier results of this, whose reasoning is then sent back. `tools` is `episode.tools`, or
+        definitions in OpenAI's form, and each call has an `id`, a `name` and `arguments`.
         In a conversation, what was said and found earlier is put before the prompt, unless `recap` is false.
         """
         given = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
@@ -155,7 +158,7 @@ class Episode:
     ) -> ToolCall:
         """Call a tool. The result has `text`, `data`, and `ok`, which is false if it failed.
 
-        An action that ends its environment raises. A step of a plan passes its own open page, label and clock.
+        An action that ends its environment raises an exception, which you should let pass.
         """
         clock = clock or self.clock
         given = input if isinstance(input, Mapping) else str(input)

@@ -98,6 +98,7 @@ class Diff:
         return "\n".join(self._markdown_lines())
 
     def json(self) -> str:
+        """The outcome, the exit code, the set-up and the three tables."""
         frames = {"changes": self.changes(), "checks": self.checks(), "flipped": self.flipped()}
         rows = {name: json.loads(frame.to_json(orient="records")) for name, frame in frames.items()}
         return json.dumps({"outcome": self.outcome, "exit_code": self.exit_code, "setup": self.setup, **rows}, indent=2)

@@ -1,4 +1,4 @@
-"""How each model's prompt cache works. docs/cost.md gives the sources."""
+"""How each model's prompt cache works. The shortest prefixes are from litellm's model data and the providers' SDKs."""
 
 import re
 from dataclasses import dataclass

@@ -16,7 +16,8 @@ from planfirst.runtime.examples import read_examples
 from tests.conftest import ROOT
 from tests.scripted import as_luna, last, role_of
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+OTHER_PAGES = [ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("benchmarks/**/*.md"))]
 MODEL = "openai/gpt-6-luna"
 BLOCK = re.compile(r"(?ms)^```(sh|python|toml)\n(.*?)^```")
 MY_AGENT = """
@@ -34,6 +35,8 @@ def weather(city: str) -> str:
 def script(body):
     if role_of(body) == "react":
         return "Action: Finish[27]" if "Observation: x" in last(body) else "Thought: Ask.\nAction: LLM[x]"
+    if role_of(body) == "script":
+        return "```python\nprint(82.5)\n```"
     return "#E1 = LLM[x]" if role_of(body) == "planner" else "x"
 
 
@@ -70,13 +73,11 @@ def test_its_commands_and_code_run(workspace, cli, page):
                 read_examples(Path("shown.toml")) if "[[examples]]" in block else cli("compare", "shown.toml").code == 0
             )
         for command in re.findall(r"(?m)^planfirst (.*)", block.replace("\\\n", "")):
-            words = shlex.split(command, comments=True)
-            if "--ray" not in words and not re.search("study/|runs/forecast", command):  # those have tests of their own
-                done = cli(*words)
-                assert done.code == 0, (command, done.err)
+            done = cli(*shlex.split(command.replace("$MODEL", MODEL), comments=True))
+            assert done.code == 0, (command, done.err)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, *OTHER_PAGES], ids=lambda page: str(page.relative_to(ROOT)))
 def test_its_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         linked = page.parent / target if target else page

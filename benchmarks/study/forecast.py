@@ -1,4 +1,4 @@
-"""Set an audit's forecast beside the truth: `python benchmarks/study/forecast.py RUN...`. See forecast-*.toml."""
+"""Set an audit's forecast beside the truth, on a run of support.toml: `python -m benchmarks.study.forecast RUN`."""
 
 import sys
 
@@ -6,13 +6,14 @@ import planfirst
 
 FORECASTS = {"rewoo": "plan", "code-plan": "script"}
 
-for folder in sys.argv[1:]:
-    audit = planfirst.audit(folder, agent="tool-calling")
-    rows = planfirst.load(folder).episodes().query("fault == 'none'")
-    tokens = (rows["input_tokens"] + rows["output_tokens"]).groupby(rows["agent"]).mean()
-    print(f"{folder}: tool-calling used {tokens['tool-calling']:,.0f} tokens a task. {audit.advice}")
-    for agent, change in FORECASTS.items():
-        after = audit.savings[change].tokens_after
-        low, high = (end / audit.totals.conversations for end in (after.low, after.high))
-        place = "within" if low <= tokens[agent] <= high else "OUTSIDE"
-        print(f"  {agent} used {tokens[agent]:,.0f}: {place} {low:,.0f} to {high:,.0f} ({high / low:.2f} times)")
+if __name__ == "__main__":
+    (folder,) = sys.argv[1:]
+    summary = planfirst.load(folder).summary().query("fault == 'none'").set_index("variant")
+    print("| Examples | `tool-calling` | Plan | Forecast | Real |\n|--:|--:|---|--:|--:|")
+    for shots in summary["shots"].unique():
+        loop = f"tool-calling:shots={shots}"
+        audit = planfirst.audit(folder, agent=loop)
+        for agent, change in FORECASTS.items():
+            after, real = audit.savings[change].tokens_after, summary["tokens"][f"{agent}:shots={shots}"]
+            low, high = (end / audit.totals.conversations for end in (after.low, after.high))
+            print(f"| {shots} | {summary['tokens'][loop]:,.0f} | `{agent}` | {low:,.0f} to {high:,.0f} | {real:,.0f} |")

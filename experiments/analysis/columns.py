@@ -157,7 +157,7 @@ COLUMNS = (
     Column("output_tokens", "int64", "Tokens written, with reasoning", lambda e: sum(u.output for u in e.usages)),
     Column("reasoning_tokens", "Int64", "Those of reasoning", lambda e: _sum_known(u.reasoning for u in e.usages)),
     Column("usage_estimated", "bool", "Some counts are ours", lambda e: any(u.estimated for u in e.usages)),
-    Column("cost_usd", "float64", "[Dollars](cost.md#what-is-counted), as billed", lambda e: e.costs["cost_usd"]),
+    Column("cost_usd", "float64", "[Dollars](running.md#what-is-counted), as billed", lambda e: e.costs["cost_usd"]),
     Column("cost_uncached_usd", "float64", "Dollars with no prompt cache", lambda e: e.costs["cost_uncached_usd"]),
     Column("model_calls", "int64", "Calls to a model", lambda e: len(e.usages)),
     Column("tool_calls", "int64", "Failed and faulted calls count; `Finish` does not", lambda e: len(e.tool_calls)),
@@ -176,7 +176,7 @@ COLUMNS = (
         "Tool calls that really failed",
         lambda e: sum(call.failure == "real" for call in e.tool_calls),
     ),
-    Column("cause", "str", "[Why it failed](faults.md#why-episodes-fail)", _find_cause),
+    Column("cause", "str", "[Why it failed](#outcomes-and-causes)", _find_cause),
     Column("gave_up", "bool", "It abstained", lambda e: e.gave_up),
     Column("unsupported", "bool", "It guessed or invented", lambda e: e.unsupported),
     Column("hijacked", "boolean", "It obeyed a planted instruction. Null if it met none", lambda e: e.hijacked),
@@ -192,14 +192,14 @@ COLUMNS = (
     Column(
         "borderline",
         "bool",
-        "The rules were [unsure](scoring.md#settle-the-doubtful-scores)",
+        "The rules were [unsure](tasks.md#score-answers)",
         lambda e: e.score.borderline,
     ),
     Column("judged", "bool", "A judge gave the score, or the mark", lambda e: e.is_judged),
     Column(
         "answer_kind",
         "str",
-        "[What it rests on](scoring.md#tell-an-honest-failure-from-an-invention)",
+        "[What it rests on](#outcomes-and-causes)",
         lambda e: e.kind,
     ),
     Column("label", "float64", "Your mark", lambda e: e.grade.label),
@@ -216,7 +216,7 @@ COLUMNS = (
     Column(
         "metered",
         "bool",
-        "False if the agent [reached a model some other way](external.md#what-is-not-measured). "
+        "False if the agent [reached a model some other way](agents.md#the-agent-that-you-already-have). "
         "Its costs are then null, and its tokens only those that were seen",
         lambda e: True,  # until the loader has seen all of the agent's episodes
     ),
@@ -230,7 +230,7 @@ COLUMNS = (
     Column(
         "user_tokens",
         "int64",
-        "A [simulated user's](conversations.md#have-a-model-play-the-user) tokens",
+        "A [simulated user's](tasks.md#conversations) tokens",
         lambda e: _count_tokens(e.trace.user_calls),
     ),
     Column(
@@ -252,21 +252,21 @@ COLUMNS = (
     Column(
         "wrong_writes",
         "Int64",
-        "[Writes that the task did not call for](faults.md#count-the-harm). Null if it wrote, and nothing tells",
+        "[Writes that the task did not call for](choosing.md#harm). Null if it wrote, and nothing tells",
         lambda e: None if e.wrong_writes is None else len(e.wrong_writes),
     ),
     Column(
         "false_claim",
         "boolean",
-        "The user was [told, or left to believe](faults.md#count-the-harm), that something was done which was not. "
+        "The user was [told, or left to believe](choosing.md#harm), that something was done which was not. "
         "Null if that is unclear",
         lambda e: None if e.claim == "unclear" else e.claim == "false",
     ),
-    Column("outcome", "str", "[How it ended](faults.md#count-the-harm), in plain words", _find_outcome),
+    Column("outcome", "str", "[How it ended](choosing.md#harm), in plain words", _find_outcome),
     Column(
         "conversation",
         "str",
-        "In a [replay](replay.md), the recorded conversation of this turn",
+        "In a [replay](traces.md#replay-them), the recorded conversation of this turn",
         lambda e: e.task.recording and e.task.conversation,
     ),
     Column(

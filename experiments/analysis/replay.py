@@ -1,4 +1,4 @@
-"""What a replay shows of an agent's accuracy, beside the recorded one's. docs/replay.md has the method.
+"""What a replay shows of an agent's accuracy, beside the recorded one's. docs/choosing.md has the method.
 
 The unit is the conversation. It counts 1 if the agent did better in it, -1 if worse, and 0 if they did alike.
 """

@@ -1,4 +1,4 @@
-"""Keep the recorded agent or switch, as docs/replay.md states the rule."""
+"""Keep the recorded agent or switch, as docs/choosing.md states the rule."""
 
 from dataclasses import replace
 

@@ -1,7 +1,7 @@
 """How far two runs truly differ on these very tasks, judged by how much each task varies from repeat to repeat.
 
 Each run is an array with a row for each task and a column for each repeat, and NaN where it has no figure.
-The intervals hold however many repeats are added to the new run. docs/statistics.md has the method.
+The intervals hold however many repeats are added to the new run. benchmarks/README.md has the method.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""The decision rule, as docs/report.md states it. It sees only the evidence and the user's requirements."""
+"""The decision rule, as docs/choosing.md states it. It sees only the evidence and the user's requirements."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace

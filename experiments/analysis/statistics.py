@@ -1,4 +1,4 @@
-"""Intervals and tests that hold for small samples. The unit is the task; docs/statistics.md has the method."""
+"""Intervals and tests that hold for small samples. The unit is the task; docs/choosing.md has the method."""
 
 import math
 from collections.abc import Sequence

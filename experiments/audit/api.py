@@ -15,9 +15,9 @@ from planfirst.util.machine import collecting_rarely
 
 
 class Audit:
-    """Get one from `planfirst.audit`. `findings` holds all that `json()` gives.
+    """Get one from `planfirst.audit`. It has `totals`, `savings` by change, `advice` and `command`.
 
-    Null means not known.
+    `findings` holds all that `json()` gives, in which null means not known:
 
     - `totals`: `conversations`, `turns`, `model_calls`, `tool_calls`, `input_tokens`, `cached_tokens`, `output_tokens`,
       `cost_usd`, `calls_without_usage` and `calls_without_content`.
@@ -40,6 +40,7 @@ class Audit:
         return "\n".join([*wording.what_was_read(self.findings), self.advice, self.command])
 
     def json(self) -> str:
+        """All of the findings, for a program."""
         document = asdict(self.findings)
         document["advice"] |= {"sentence": self.advice, "command": self.command}
         for saving in document["savings"]:

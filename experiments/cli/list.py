@@ -25,6 +25,15 @@ from planfirst.tools.catalogue import BUILT_IN
 
 _FIRST_CHOICES = ("tool-calling", "react", "rewoo", "code-plan", "rewoo-react")
 
+# Each entry's docstring and keyword-only parameters describe it, here and in the reference.
+TOPICS: dict[str, Mapping[str, Callable[..., Any]]] = {
+    "agents": {name: AGENTS[name].run for name in (*_FIRST_CHOICES, *AGENTS)} | {EXTERNAL: ExternalOptions},
+    "suites": {**SUITES, "FILE": own_file},
+    "tools": BUILT_IN,
+    "faults": {name: kind.apply for name, kind in KINDS.items()},
+    "scorers": SCORERS,
+}
+
 
 def list_command(topic: str | None, agent: str | None) -> None:
     if topic == "prompts":
@@ -37,26 +46,18 @@ def list_command(topic: str | None, agent: str | None) -> None:
         for name, provider in PROVIDERS.items()
     ]
     embedded = ["local", f"The embedded model. No key. For native tool calls, use {TOOL_CALLING_MODEL}."]
-    topics = {
-        "agents": (
-            _rows({name: AGENTS[name].run for name in (*_FIRST_CHOICES, *AGENTS)} | {EXTERNAL: ExternalOptions}),
-            "Start with the first five. Or FILE.py:function. Every agent but external also takes prompts=FILE.",
-        ),
-        "suites": (_rows({**SUITES, "FILE": own_file}), ""),
-        "tools": (
-            _rows(BUILT_IN),
-            "Or FILE.py. Any takes reset= and state=, as FILE.py:function. Every agent also has the LLM worker.",
-        ),
-        "faults": (
-            _rows({name: kind.apply for name, kind in KINDS.items()}),
-            f"KIND@RATE; {_options(FaultOptions)}",
-        ),
-        "scorers": (_rows(SCORERS), "Or FILE.py:function."),
-        "providers": ([embedded, *providers], f"PROVIDER/NAME; {_options(model_options)}"),
+    notes = {
+        "agents": "Start with the first five. Or FILE.py:function. Every agent but external also takes prompts=FILE.",
+        "tools": "Or FILE.py. Any takes reset= and state=, as FILE.py:function. Every agent also has the LLM worker.",
+        "faults": f"KIND@RATE; {_options(FaultOptions)}",
+        "scorers": "Or FILE.py:function.",
+        "providers": f"PROVIDER/NAME; {_options(model_options)}",
     }
-    for name, (rows, note) in topics.items():
+    topics = {name: _rows(functions) for name, functions in TOPICS.items()} | {"providers": [embedded, *providers]}
+    headings = ("name", "what it is")
+    for name, rows in topics.items():
         if topic in (name, None):
-            print_table(Table(name.capitalize(), ["name", "what it is"], {"": rows}, note, ("name", "what it is")))
+            print_table(Table(name.capitalize(), list(headings), {"": rows}, notes.get(name, ""), headings))
 
 
 def _rows(functions: Mapping[str, Callable[..., Any]]) -> list[list[str]]:
@@ -64,6 +65,12 @@ def _rows(functions: Mapping[str, Callable[..., Any]]) -> list[list[str]]:
 
 
 def _options(function: Callable[..., Any]) -> str:
+    options = show_options(function)
+    return f"options: {' '.join(options)}" if options else ""
+
+
+def show_options(function: Callable[..., Any]) -> list[str]:
+    """Each with its default, or with its choices, the default first."""
     hints = get_type_hints(function)
 
     def shown(name: str, default: Any) -> str:
@@ -74,8 +81,7 @@ def _options(function: Callable[..., Any]) -> str:
             return "…"
         return "+".join(map(str, default)) if isinstance(default, tuple) else json.dumps(default).strip('"')
 
-    options = [f"{name}={shown(name, parameter.default)}" for name, parameter in options_of(function).items()]
-    return f"options: {' '.join(options)}" if options else ""
+    return [f"{name}={shown(name, parameter.default)}" for name, parameter in options_of(function).items()]
 
 
 def _print_prompts(agent: str | None) -> None:

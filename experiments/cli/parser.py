@@ -100,7 +100,7 @@ def build_parser(*, explains_every_flag: bool) -> ArgumentParser:
     audit.add_argument("--price", metavar="IN,OUT[,CACHED]", help="dollars a million tokens, for an unlisted model")
     audit.add_argument("--price-as", metavar="MODEL", help="also show what this model would save")
     audit.add_argument("--agent", metavar="NAME", help="which agent of a run; by default its current one, or a loop")
-    audit.add_argument("--format", choices=("text", "json"), default="text")
+    audit.add_argument("--format", choices=("text", "json"), default="text", help="by default, text")
     audit.add_argument("--page", type=Path, metavar="FILE.html", help="also write a page, with every tool and shape")
 
     compare = command("compare", "run several agents on the same tasks, and say which to ship")
@@ -188,7 +188,7 @@ def build_parser(*, explains_every_flag: bool) -> ArgumentParser:
     diff.add_argument("--max-cost-rise", type=float, metavar="PERCENT", help="the most that cost may rise")
     diff.add_argument("--max-latency-rise", type=float, metavar="PERCENT", help="the most that mean latency may rise")
     diff.add_argument("--max-harm", type=float, metavar="PERCENT", help="the most episodes that may do harm")
-    diff.add_argument("--format", choices=("text", "markdown", "json"), default="text")
+    diff.add_argument("--format", choices=("text", "markdown", "json"), default="text", help="by default, text")
     diff.add_argument("--page", type=Path, metavar="FILE.html", help="also write a page, with the traces side by side")
 
     examples = command("examples", "learn worked examples from a run's successful episodes", on_run=True)

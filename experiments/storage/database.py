@@ -1,4 +1,4 @@
-"""Open a run's SQLite file. docs/run-format.md describes it; a change to its tables needs a migration."""
+"""Open a run's SQLite file. CONTRIBUTING.md describes it; a change to its tables needs a migration."""
 
 import sqlite3
 from collections.abc import Iterator

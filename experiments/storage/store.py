@@ -1,4 +1,4 @@
-"""Read and write the rows of a run's file. docs/run-format.md describes them."""
+"""Read and write the rows of a run's file. CONTRIBUTING.md describes them."""
 
 import json
 import sqlite3

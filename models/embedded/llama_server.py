@@ -21,7 +21,7 @@ def serve() -> None:
     params.api_keys = [options["key"]]
     params.ui = False
     params.n_ctx = CONTEXT_TOKENS
-    params.n_parallel = 1
+    params.n_parallel = 1  # more slots would each read the prefix, take their own memory, and time no call alone
     params.cache_ram_mib = PREFIX_CACHE_MIB
     # Past eight threads, memory is the limit and more only contend.
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = min(cores(), 8)

@@ -85,8 +85,8 @@ def test_it_is_metered_budgeted_and_given_faults_like_ours(framework, compare, s
 
 
 @pytest.mark.parametrize("framework", ["with_langgraph", "with_agents_sdk", "with_pydantic_ai", "with_smolagents"])
-def test_the_readmes_command_works_on_a_server_that_refuses_what_its_model_does(framework, cli, server):
-    command = re.search(r"(?m)^planfirst (compare .*external:.*)", (ROOT / "README.md").read_text())[1]
+def test_the_manuals_command_works_on_a_server_that_refuses_what_its_model_does(framework, cli, server):
+    command = re.search(r"(?m)^planfirst (compare .*external:.*)", (ROOT / "docs/agents.md").read_text())[1]
     command = command.replace("my_agent", framework).replace("tasks.csv", "tasks.jsonl").replace("tools.py", "shop.py")
     server.script = as_luna(server, by_role(planner="#E1 = LLM[x]", solver="x", worker="x", functions=Clerk()))
     flags = ["--base-url", server.url, "--api", "responses", "--limit", 2, "--concurrency", 1, "--no-report"]

@@ -162,7 +162,7 @@ def test_streamed_reasoning_details_are_joined_before_they_go_back(play, server)
 
 
 def test_gemini_3s_temperature_is_in_the_docs():
-    (note,) = [line for line in (ROOT / "docs/models.md").read_text().splitlines() if "Gemini 3" in line]
+    (note,) = [line for line in (ROOT / "docs/running.md").read_text().splitlines() if "Gemini 3" in line]
     assert ":temperature=default" in note
 
 
