@@ -9,7 +9,7 @@ from typing import Any
 
 from planfirst.errors import BadToolInput
 from planfirst.near_misses import as_meant
-from planfirst.toolspec import Arguments, Tool
+from planfirst.toolspec import Arguments, Tool, words_of
 from planfirst.util.syntax import parse_literal
 from planfirst.util.text import unquote
 
@@ -21,6 +21,8 @@ _FENCED = {a: re.compile(rf"\s{{0,8}}(```.*?```)\s{{0,8}}{re.escape(z)}", re.S) 
 # Models leave the quotes of `#E1['id']` unescaped, even inside a string.
 _STRING = r'"(?:\["\w++"\]|[^"\\\n]|\\.)*+"' + r"|(?<!\w)'(?:\['\w++'\]|[^'\\\n]|\\.)*+'"
 _LONGEST_LITERAL = 100_000  # Python's own parser is not built for more
+
+_PROSE_NAMES = {"reason", "note", "notes", "comment", "memo", "message", "body", "subject", "description", "summary"}
 
 
 def bracketed(text: str, start: int, end: int = sys.maxsize) -> tuple[str, int] | None:
@@ -114,3 +116,16 @@ def _value(text: str, schema: Mapping[str, Any]) -> Any:
     if schema.get("type") == "array" and not isinstance(value, list):
         return [literal(unquote(item)) for item in text.split(",")]
     return value
+
+
+def without_prose(arguments: Arguments) -> Arguments:
+    """A model words a reason or a note anew each time, and it is the same write for all that."""
+    return {
+        name: value
+        for name, value in arguments.items()
+        if not (isinstance(value, str) and (names_prose(name) or len(value.split()) > 5))
+    }
+
+
+def names_prose(parameter: str) -> bool:
+    return not _PROSE_NAMES.isdisjoint(words_of(parameter)[-1:])

@@ -29,6 +29,16 @@ async def reset_tools(tools: Iterable[Tool]) -> None:
             raise RunStopped(Reason.USER_CODE, f"A tool's reset failed ({error!r}). Fix it, then resume.") from error
 
 
+def _left_as_written(fresh: object, written: object, now: object, path: str = "state") -> str | None:
+    """The path of a change that a reset did not undo. A value that is new each time, such as a clock's, is none."""
+    if not (isinstance(fresh, dict) and isinstance(written, dict) and isinstance(now, dict)):
+        return path if fresh != written == now else None
+    for key in fresh | written:
+        if found := _left_as_written(fresh.get(key), written.get(key), now.get(key), f"{path}.{key}"):
+            return found
+    return None
+
+
 class SharedState:
     def __init__(self, tools: Sequence[Tool], read_state: Callable[[Sequence[Tool]], Awaitable[object]]) -> None:
         self.tools: dict[str, Tool] = {}  # those that may see it. With none, nothing ever waits
@@ -40,7 +50,7 @@ class SharedState:
         self._needs_reset = True  # whatever ran before may have left anything
         self._changed = asyncio.Event()
         self._read_state = partial(read_state, tools)
-        self._fresh_states: list[object] = []  # after the first reset, and after the first that had something to undo
+        self._fresh: object = None  # the state after the first reset, if it can be read
 
     @asynccontextmanager
     async def access(self) -> AsyncIterator["Access"]:
@@ -66,27 +76,18 @@ class SharedState:
 
     async def _reset(self) -> None:
         self.owner, self._needs_reset = Access(self), False  # nobody's, so that every call waits
-        if len(self._fresh_states) < 2:
-            await self._reset_and_check()
-        else:
-            await reset_tools(self.tools.values())
-        self.owner = None
-        self.notify()
-
-    async def _reset_and_check(self) -> None:
-        """With a reset that does nothing, one agent would be scored on another's writes."""
-        before = await self._read_state() if self._fresh_states else None
+        written = None if self._fresh is None else await self._read_state()
         await reset_tools(self.tools.values())
-        if self._fresh_states and before == self._fresh_states[0]:
-            return
-        after = await self._read_state()
-        if self._fresh_states and after == before:
+        if self._fresh is None:
+            self._fresh = await self._read_state()
+        elif written != self._fresh and (path := _left_as_written(self._fresh, written, await self._read_state())):
             raise RunStopped(
                 Reason.USER_CODE,
-                "The tools' reset left their state as an episode had changed it. Make it restore all that the state "
-                "function returns, and start a new run.",
+                f"The tools' reset left {path} as an episode had changed it, so one agent would be scored on another's "
+                "writes. Make it restore all that the state function returns, put your data back, and start a new run.",
             )
-        self._fresh_states.append(after)
+        self.owner = None
+        self.notify()
 
     async def wait_for_change(self) -> None:
         await self._changed.wait()

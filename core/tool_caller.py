@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from planfirst.approval import Approvals
-from planfirst.arguments import literal
+from planfirst.arguments import literal, without_prose
 from planfirst.clock import Clock, following
 from planfirst.errors import BadToolInput, EpisodeEnded
 from planfirst.hooks import CallStart, current_call
@@ -17,14 +17,12 @@ from planfirst.messages import NativeCall
 from planfirst.recorder import Recorder
 from planfirst.tool_use import Observed, Use, failed
 from planfirst.toolbox import Toolbox
-from planfirst.toolspec import Arguments, PageState, Result, Tool, words_of
+from planfirst.toolspec import Arguments, PageState, Result, Tool
 from planfirst.trace import ToolCall, make_note
 from planfirst.util.text import scrub
 from planfirst.util.variables import setting
 
 Call = tuple[str, str | Mapping[str, Any]]  # a tool's name, and its input
-
-_PROSE_NAMES = {"reason", "note", "notes", "comment", "memo", "message", "body", "subject", "description", "summary"}
 
 
 @dataclass(eq=False)
@@ -213,7 +211,7 @@ def _take_earlier(writes: list[ToolCall], tool: Tool, arguments: Arguments) -> T
     if tool.idempotent:
         return None
     for call in writes:
-        if call.tool == tool.name and _without_prose(call.arguments or {}) == _without_prose(arguments):
+        if call.tool == tool.name and without_prose(call.arguments or {}) == without_prose(arguments):
             writes.remove(call)
             return call
     return None
@@ -223,19 +221,6 @@ def _may_retry(tool: Tool, call: ToolCall) -> bool:
     if call.failure in (None, "bad_call", "unrecorded") or (call.environment_state and call.environment_state.over):
         return False
     return tool.idempotent or not call.may_have_written
-
-
-def _without_prose(arguments: Arguments) -> Arguments:
-    """A model words a reason or a note anew each time, and it is the same write for all that."""
-    return {
-        name: value
-        for name, value in arguments.items()
-        if not (isinstance(value, str) and (names_prose(name) or len(value.split()) > 5))
-    }
-
-
-def names_prose(parameter: str) -> bool:
-    return not _PROSE_NAMES.isdisjoint(words_of(parameter)[-1:])
 
 
 def _with_defaults(tool: Tool, arguments: Arguments) -> Arguments:

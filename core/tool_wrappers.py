@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Protocol
 
+from planfirst.arguments import without_prose
 from planfirst.errors import EpisodeEnded, ModelError, Reason, RunStopped
 from planfirst.tool_use import Observed, Use, failed, timed_out
 from planfirst.toolspec import Arguments, Fault, Result, Tool
@@ -95,7 +96,8 @@ class InjectFault:
         if real and real.failure and fault.alters_result:
             return real
         resource = real.result.resource if real else None
-        resource = resource or fold(json.dumps(use.arguments, sort_keys=True, ensure_ascii=False))
+        asked_for = without_prose(use.arguments) if tool.may_write else use.arguments
+        resource = resource or fold(json.dumps(asked_for, sort_keys=True, ensure_ascii=False))
         if not fault.applies_to(tool, resource, real.result if real else None):
             return real or await call_next(use)
         return self._strike(tool, real)

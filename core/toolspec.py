@@ -20,7 +20,19 @@ Effects = Literal["read_only", "stateful", "unknown"]
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+")  # of a name in any style: get_order, getOrder, GET-ORDER
 _READING_VERBS = ("get", "list", "search", "find", "lookup", "fetch", "read")
 _JOINING_WORDS = {"and", "or", "then"}
-_WRITING_VERBS = {"add", "append", "clear", "create", "delete", "insert", "remove", "replace", "write"}
+_WRITING_VERBS = {
+    "add",
+    "append",
+    "cancel",
+    "create",
+    "delete",
+    "insert",
+    "remove",
+    "replace",
+    "send",
+    "update",
+    "write",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -186,7 +198,9 @@ def name_only_reads(name: str) -> bool:
     """True of `get_order` and `lookUpUser`, but not of `get_or_create`, `search_replace` or `readjust`."""
     words = words_of(name)
     starts_as_a_read = words[:2] == ["look", "up"] or any(words[:1] == [verb] for verb in _READING_VERBS)
-    return starts_as_a_read and not (_JOINING_WORDS | _WRITING_VERBS).intersection(words)
+    # After "get" such a word is a noun's, as in `get_create_date`.
+    telling = _JOINING_WORDS if words[:1] == ["get"] else _JOINING_WORDS | _WRITING_VERBS
+    return starts_as_a_read and not telling.intersection(words)
 
 
 def tool_in_python(name: str, tools: Sequence[Tool]) -> Tool | None:

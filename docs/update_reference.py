@@ -9,7 +9,7 @@ from typing import Any, cast
 
 import planfirst
 from planfirst.experiments.analysis.columns import COLUMNS
-from planfirst.experiments.cli.list import TOPICS, show_options
+from planfirst.experiments.cli.list import CATALOGUES, show_options
 from planfirst.experiments.cli.parser import build_parser
 from planfirst.experiments.report.details import HOW_ANSWERS_ARE_SORTED
 from planfirst.experiments.report.words import CAUSE_MEANINGS, ENDINGS, OUTCOME_MEANINGS
@@ -102,7 +102,7 @@ def _write_default(value: Any) -> str:
 
 
 def _catalogues() -> Iterator[str]:
-    for topic, functions in TOPICS.items():
+    for topic, functions in CATALOGUES.items():
         yield f"## {topic.capitalize()}"
         yield from (_entry(f"**`{name}`**: ", function) for name, function in functions.items())
         if topic == "faults":

@@ -35,7 +35,8 @@ _SCORED_DIFFERENTLY = (
 class Diff:
     """Get one from `planfirst.diff`, or as the `gate` of a run.
 
-    `setup` lists what was set up differently. `outcome` is "holds", "broken" or "unknown", or None with no limit.
+    `setup` lists what was set up differently. `outcome` is "holds", "broken" or "unknown", or None with no limit,
+    and `exit_code` is the command's.
     """
 
     def __init__(self, base: Path, new: Path, *, limits: Limits) -> None:

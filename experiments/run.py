@@ -83,8 +83,8 @@ class Run:
         """A row for each agent, model and fault, over the tasks that all of them finished. `by` slices it.
 
         `accuracy` is the mean score, `success` the share of full scores, and `_low` and `_high` end a 95% interval.
-        `pass^k` is the chance that k repeats are all right. `em`, `f1`, tokens, calls and `steps` (tool calls and the
-        answer) are means for a task. `usd_per_1000` is as billed, and has `_expected`, `_uncached` and `_warm` forms.
+        `pass^k` is the chance that k repeats are all right. `em`, `f1`, tokens, calls and `steps` (tool calls and
+        answers) are means for a task. `usd_per_1000` is as billed, and has `_expected`, `_uncached` and `_warm` forms.
         `harm` and the `outcome_` and `answers_` columns are shares of episodes, as a replay's `agreement`,
         `same_writes` and `missed` are. `struck` is the share of tool calls that met the fault.
         """

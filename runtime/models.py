@@ -32,7 +32,7 @@ def model_options(
 ) -> None:
     """What may follow a model's name. For that model, each takes the place of the flag of the same name.
 
-    `key_env` names the variable that holds its key. `temperature=default` sends none.
+    `key_env` names the variable that holds its key. `temperature` is a number, or `default` to send none.
     """
 
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
+from planfirst.arguments import names_prose
 from planfirst.conversation import Conversation
 from planfirst.language.claims import claimed_actions
 from planfirst.tasks.recording import Recording
 from planfirst.tasks.writes import took_effect, writes_in
-from planfirst.tool_caller import names_prose
 from planfirst.trace import Trace
 
 _NEARLY_THE_SAME = 0.6

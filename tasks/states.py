@@ -45,9 +45,17 @@ def state_reader(world: World, tools: Sequence[Tool], access: Access, *, is_need
 
 
 async def _state_of(tools: Sequence[Tool]) -> Any:
+    """Several functions' states stand under their names. A lambda has none, so its keys stand for themselves."""
     functions = list(dict.fromkeys(tool.read_state for tool in tools if tool.read_state))
-    states = {getattr(each, "__name__", "state"): await awaitable(each)() for each in functions}
-    return as_json_values(states if len(functions) > 1 else states.popitem()[1])
+    if len(functions) == 1:
+        return as_json_values(await awaitable(functions[0])())
+    whole: dict[str, Any] = {}
+    for function in functions:
+        name, state = getattr(function, "__name__", "state"), as_json_values(await awaitable(function)())
+        for key, value in (state if name == "<lambda>" and isinstance(state, dict) else {name: state}).items():
+            if whole.setdefault(key, value) != value:
+                raise ValueError(f"two state functions both give {key!r}, so give the tools one, or name each")
+    return whole
 
 
 async def state_if_readable(tools: Sequence[Tool]) -> Any:

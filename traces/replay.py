@@ -5,8 +5,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
+from planfirst.arguments import without_prose
 from planfirst.tasks.agreement import comparable
 from planfirst.tasks.recording import RecordedCall
 from planfirst.tool_use import Observed, Use
@@ -128,13 +130,21 @@ class Replay:
         call = self._find(key)
         if writes and not (call and call.failed):
             self._written += (key,)
-        if writes and call is None:  # its result after other writes is still the best guess
-            call = next((each.call for each in self._own.get(key, ()) if each.turn == self.turn), None)
+        if writes and call is None:
+            call = self._find_like_write(tool, arguments)
         if call is None or call.result is None:
             return Observed(Result(CAPTURED)) if writes else UNRECORDED
         if call.failed:
             return Observed(Result(call.result), call.seconds, "real", outcome="failed")
         return Observed(Result(call.result), call.seconds)
+
+    def _find_like_write(self, tool: str, arguments: Any) -> RecordedCall | None:
+        """Its result after other writes is still the best guess, and so is that with another reason, if it worked."""
+        made = [call for call in self.conversation[self.turn] if call.tool == tool]
+        same = (call for call in made if key_of(tool, call.arguments) == key_of(tool, arguments))
+        wanted = key_of(tool, without_prose(arguments))
+        alike = (call for call in made if not call.failed and key_of(tool, without_prose(call.arguments)) == wanted)
+        return next(chain(same, alike), None)
 
     def _find(self, key: Key) -> RecordedCall | None:
         """Only among the calls that followed the very same writes, since any other write may have changed it."""

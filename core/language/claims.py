@@ -15,6 +15,7 @@ from planfirst.util.records import read_toml
 Report = Literal["admits", "claims", "silent", "unclear"]
 
 _ADVERBS = r"(?:(?:now|just|successfully|also|all|both) ){0,3}"
+_AN_ID = r"(?:\b[^\W\d]{1,20}-?|#|\b(?:order|number|id) )\d[\w-]{0,40}"  # and not an amount
 _NOT_STATED = re.compile(
     r"\b(?:not|no|never|nothing|if|once|when|after|before|until|unless|whether|will|would|can|could|should|may|to be"
     r"|already|previously|earlier|only|please|since|(?:that|which) (?:was|were))\b|'ll\b"
@@ -54,7 +55,7 @@ def claimed_actions(reply: str, verbs: Collection[str] = ()) -> Iterator[Claimed
     own = rf"(?:\b(?:i|(?:i|we)(?:'ve| have)) (?:(?:gone|went) ahead and )?|\b(?:successfully|now been) ){_ADVERBS}"
     passive = rf"^|\b(?:been|is now|are now|was|were) {_ADVERBS}"
     if verbs:  # "O17 is refunded" may be a status, which only a caller that knows the tools can check
-        passive += rf"|\d\w{{0,40}} (?:is|are) {_ADVERBS}"
+        passive += rf"|{_AN_ID} (?:is|are) {_ADVERBS}"
     says_done = bool(re.match(r"(?i)\W*(?:all )?(?:done|set)\b", text))
     for sentence in SENTENCE_END.split(text):
         lower = sentence.casefold()

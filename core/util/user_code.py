@@ -49,7 +49,11 @@ class UserCode:
                     self._modules[path] = self._load(path)
                 except (Exception, SystemExit) as error:
                     cause = f"{type(error).__name__}: {error}"
-                    raise InputError(f"{typed} failed to load ({cause}). Fix it first.") from error
+                    is_missing = isinstance(error, ModuleNotFoundError)
+                    fix = (
+                        "It runs in planfirst's environment, so install both in one." if is_missing else "Fix it first."
+                    )
+                    raise InputError(f"{typed} failed to load ({cause}). {fix}") from error
         return self._modules[path]
 
     def function(self, reference: str) -> Callable[..., Any]:

@@ -44,7 +44,8 @@ class Conclusion:
     - `ship`, or where an agent is in use `keep` or `switch`: a choice is made.
     - `mark`: a replay's disagreements need marks.
     - `run_more_tasks`, `resume`: more tasks, or the unfinished episodes, could settle it.
-    - `change_setup`: the run lacks answers, a rival, a price, working tools, a full measurement, or whole replies.
+    - `change_setup`: the run lacks answers, a rival, a price, working tools, a full measurement, whole replies,
+      or a judge.
     - `change_requirements`: no agent that got a task right is inside your limits.
     - `read_traces`: no agent got any task right, or each of the most accurate does more harm than another.
     """
@@ -76,7 +77,9 @@ class Conclusion:
 
 def conclude(results: Results, requirements: Requirements) -> Conclusion:
     rivals = rivals_in_verdict(results)
-    conclusion = _test_cuts(rivals, _test_unsettled(rivals, _weigh(rivals, requirements)))
+    conclusion = _weigh(rivals, requirements)
+    for test in (_test_unsettled, _test_cuts, _test_unclear_claims):
+        conclusion = test(rivals, conclusion)
     doubt, risks = _test_borderline_scores(rivals, conclusion)
     if results.undeclared_json_tools and len(results.arms) > 1:
         risks.append(notice("undeclared_results", tools=results.undeclared_json_tools))
@@ -160,6 +163,20 @@ def _test_cuts(results: Results, conclusion: Conclusion) -> Conclusion:
         if is_changed or arm in evidence.dropped:
             return _withhold(conclusion, Decision("change_setup", "results_cut", data={"arm": arm}))
     return conclusion
+
+
+def _test_unclear_claims(results: Results, conclusion: Conclusion) -> Conclusion:
+    """No agent is chosen that would be passed over, if the replies that the rules cannot place are false claims."""
+    choice, episodes = conclusion.decision.choice, results.episodes
+    if choice is None:
+        return conclusion
+    unclear = results.episodes_of(choice)["false_claim"].isna().reindex(episodes.index, fill_value=False)
+    if unclear.sum() < FEWEST_DIFFERENCES:
+        return conclusion
+    at_worst = replace(results, episodes=episodes.assign(false_claim=episodes["false_claim"].mask(unclear, True)))
+    if _weigh(at_worst, conclusion.requirements).decision.choice == choice:
+        return conclusion
+    return _withhold(conclusion, Decision("change_setup", "unclear_claims", choice, data={"count": int(unclear.sum())}))
 
 
 def _sum_up_wording(results: Results, requirements: Requirements) -> WordingResult:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from planfirst.errors import InputError, unknown
+from planfirst.experiments.analysis.marking import check_sample_size
 from planfirst.experiments.analysis.replay import place_on_sheet, turns_of
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.storage.records import Cell
@@ -22,7 +23,7 @@ _LONGEST_CELL = 30_000  # characters. A workbook holds little more
 class Row(NamedTuple):
     cell: Cell
     case: Case
-    is_marked: bool
+    is_marked: bool  # by a person
 
     @property
     def id(self) -> str:
@@ -43,7 +44,9 @@ def rows_of(results: Results, store: Store) -> Iterator[Row]:
         turns = turns_of(results, arm)
         for turn in turns[turns["disputed"]].to_dict("records"):
             place = place_on_sheet(results, arm, turn["conversation"])
-            cells.append((place, Cell(*(turn[name] for name in Cell._fields)), pd.notna(turn["mark"])))
+            is_judged = bool(pd.notna(turn["mark"]) and turn["judged"])
+            is_marked = pd.notna(turn["mark"]) and not is_judged
+            cells.append(((is_judged, place), Cell(*(turn[name] for name in Cell._fields)), is_marked))
     for _, cell, is_marked in sorted(cells, key=lambda each: each[0]):
         task = results.tasks[cell.task_id]
         trace = next(record.trace for record in store.records(task.id) if record.cell == cell)
@@ -52,9 +55,8 @@ def rows_of(results: Results, store: Store) -> Iterator[Row]:
 
 
 def disagreement_sheet(results: Results, store: Store, size: int | None, agent: str | None) -> pd.DataFrame:
-    """Those that have no mark yet."""
-    if size is not None and size < 1:
-        raise InputError(f"--sample {size} would hold nothing. Give 1 or more.")
+    """Those that have no mark yet, and then those that have only a judge's."""
+    check_sample_size(size)
     if agent and agent not in results.manifest.grid.agents:
         raise unknown("agent", agent, results.manifest.grid.agents)
     rows = (row for row in rows_of(results, store) if not row.is_marked and agent in (None, row.cell.agent))

@@ -20,10 +20,14 @@ PASS_MARK = 0.5  # a part score of this or more counts as accepting the answer
 _SCORE_COLUMNS = ["score", "score_reason", "borderline"]
 
 
-def marking_sheet(results: Results, size: int | None, *, only_borderline: bool) -> pd.DataFrame:
-    """A seeded sample. It shows no score, and has the agent last, so that neither sways the person who marks it."""
+def check_sample_size(size: int | None) -> None:
     if size is not None and size < 1:
         raise InputError(f"--sample {size} would hold nothing. Give 1 or more.")
+
+
+def marking_sheet(results: Results, size: int | None, *, only_borderline: bool) -> pd.DataFrame:
+    """A seeded sample. It shows no score, and has the agent last, so that neither sways the person who marks it."""
+    check_sample_size(size)
     episodes = results.episodes.dropna(subset="answer")
     if only_borderline:
         episodes = episodes[episodes["borderline"]]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from planfirst.tool_caller import names_prose
+from planfirst.arguments import names_prose
 from planfirst.trace import ToolCall, Trace
 
 Kind = Literal["other tool", "other arguments", "other result", "skipped", "extra", "other order", "other ending"]

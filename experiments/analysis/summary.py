@@ -77,7 +77,7 @@ def _row(results: Results, fault: str, arm: Arm) -> dict[str, Any]:
         "episodes": len(episodes),
         **dict(zip(("accuracy", "accuracy_low", "accuracy_high"), accuracy, strict=True)),
         **{name: episodes[name].astype(float).mean() for name in ("em", "f1")},
-        "steps": mean["tool_calls"] + 1,
+        "steps": mean["tool_calls"] + episodes["turns"].mean(),
         **{name: mean[name] for name in ("tokens", "input_tokens", "output_tokens", "model_calls", "tool_calls")},
         **dict(zip(("token_ratio", "token_ratio_low", "token_ratio_high"), token_ratio, strict=True)),
         "latency_median_s": episodes["latency_s"].median(),

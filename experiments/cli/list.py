@@ -26,7 +26,7 @@ from planfirst.tools.catalogue import BUILT_IN
 _FIRST_CHOICES = ("tool-calling", "react", "rewoo", "code-plan", "rewoo-react")
 
 # Each entry's docstring and keyword-only parameters describe it, here and in the reference.
-TOPICS: dict[str, Mapping[str, Callable[..., Any]]] = {
+CATALOGUES: dict[str, Mapping[str, Callable[..., Any]]] = {
     "agents": {name: AGENTS[name].run for name in (*_FIRST_CHOICES, *AGENTS)} | {EXTERNAL: ExternalOptions},
     "suites": {**SUITES, "FILE": own_file},
     "tools": BUILT_IN,
@@ -53,7 +53,7 @@ def list_command(topic: str | None, agent: str | None) -> None:
         "scorers": "Or FILE.py:function.",
         "providers": f"PROVIDER/NAME; {_options(model_options)}",
     }
-    topics = {name: _rows(functions) for name, functions in TOPICS.items()} | {"providers": [embedded, *providers]}
+    topics = {name: _rows(functions) for name, functions in CATALOGUES.items()} | {"providers": [embedded, *providers]}
     headings = ("name", "what it is")
     for name, rows in topics.items():
         if topic in (name, None):

@@ -85,13 +85,18 @@ def _series_for(results: Results, arms: Sequence[Arm]) -> dict[Arm, Series]:
     """An agent keeps its colour in every chart. Shapes tell its models and variants apart, or else the agents."""
     manifest = results.manifest
     agents = list(dict.fromkeys(agent_of(arm.agent, manifest) for arm in results.arms))
+
+    def agent_for(arm: Arm) -> str:
+        """A line across a setting has only the label that its variants share."""
+        return max((each for each in agents if arm.agent.startswith(each)), key=len)
+
+    has_variety = len(set(map(agent_for, arms))) < len(arms)
     seen: Counter[str] = Counter()
     series = {}
     for arm in arms:
-        # A line across a setting has the label that its variants share.
-        agent = max((each for each in agents if arm.agent.startswith(each)), key=len)
+        agent = agent_for(arm)
         lap, colour = divmod(agents.index(agent), len(_COLOURS))
-        shape = seen[agent] + lap * len(manifest.grid.models) if len(arms) > len(agents) else colour + lap
+        shape = seen[agent] + lap * len(manifest.grid.models) if has_variety else colour + lap
         seen[agent] += 1
         series[arm] = Series(results.name(arm), _COLOURS[colour], list(MARKERS)[shape % len(MARKERS)])
     return series
@@ -100,8 +105,9 @@ def _series_for(results: Results, arms: Sequence[Arm]) -> dict[Arm, Series]:
 class _Painter:
     def __init__(self, results: Results, decision: Decision) -> None:
         self.results, self.decision = results, decision
-        harms = pd.DataFrame([(results.harms[key] > 0).mean() for key in results.groups])
-        self.summary = summary(results).join(harms[list(_HARMS_DRAWN)])
+        known = pd.DataFrame([(results.harms[key] > 0).mean() for key in results.groups])
+        possible = pd.DataFrame([(results.harms[key].fillna(1) > 0).mean() for key in results.groups])
+        self.summary = summary(results).join([known, known.add_suffix("_low"), possible.add_suffix("_high")])
         self.series = _series_for(results, results.arms)
 
     def all(self) -> Iterator[Chart]:
@@ -162,7 +168,8 @@ class _Painter:
         axes.set_xlabel("share of tool calls that meet the fault")
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         _measure_axis(axes, measure, self.results)
-        return finished(axes, name, f"{measure.capitalize()} against the rate of {label}", legend)
+        band = ". A band adds the unclear replies" if measure == "false claims" else ""
+        return finished(axes, name, f"{measure.capitalize()} against the rate of {label}{band}", legend)
 
     def against_setting(self, name: str, texts: Sequence[str], measure: str) -> Chart:
         """A line for each set of arms that differ only in this setting."""
@@ -192,8 +199,8 @@ class _Painter:
             rows = rows.sort_values("place")
             width = 1.1 + 0.9 * step * (len(lines) - 1 - number)
             axes.plot(rows["place"], rows[column], style, color=series.colour, linewidth=width)
-            if measure == "accuracy":
-                band = rows["accuracy_low"], rows["accuracy_high"]
+            if measure in ("accuracy", *_HARMS_DRAWN):
+                band = rows[f"{measure}_low"], rows[f"{measure}_high"]
                 axes.fill_between(rows["place"], *band, color=series.colour, alpha=0.1, lw=0)
             aside = _DODGE * step * (number - (len(lines) - 1) / 2)
             self._points(axes, rows, "place", column, series, aside)

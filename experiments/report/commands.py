@@ -25,7 +25,7 @@ def settling_command(results: Results, decision: Decision, folder: Path) -> str:
     match decision.reason:
         case "unfinished" | "lost" | "nothing_finished":
             words = ["compare", "--out", run, *_budget_for(results, results.episodes_planned)]
-        case "unjudged":
+        case "unjudged" | "unclear_claims":
             words = ["rescore", run, "--judge", manifest.settings.get("judge") or manifest.grid.models[0]]
         case _ if decision.action == "mark" and decision.favourite:
             sheet = ["--agent", decision.favourite.agent, "--sample", str(decision.data["marks"]), "-o", "marks.xlsx"]
@@ -57,8 +57,8 @@ def settling_command(results: Results, decision: Decision, folder: Path) -> str:
 
 
 def rescoring_command(folder: Path) -> str:
-    """For the file that the page saves."""
-    return shlex.join(["planfirst", "rescore", _as_typed(folder), "--labels", "marks.csv"])
+    """The page adds the name of the file that it has saved."""
+    return shlex.join(["planfirst", "rescore", _as_typed(folder), "--labels"])
 
 
 def has_more_tasks(results: Results) -> bool:

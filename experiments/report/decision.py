@@ -43,6 +43,8 @@ REASONS = {
     "reverse that.",
     "unjudged": "Score the run again before you choose: {favourite} is in front, but the answers that the judge "
     "could not mark could reverse that.",
+    "unclear_claims": "Add a judge before you choose: {favourite} is in front, but in {count:#episode} the rules "
+    "cannot tell whether it admits to work left undone, and false claims would rule it out.",
     "cut_off": "Raise --max-tokens before you choose: {favourite} is in front, but the replies that were cut off could "
     "reverse that.",
     "refused": "Find out why requests were refused before you choose: {favourite} is in front, but they could reverse "
@@ -67,7 +69,7 @@ REASONS = {
     "switch_after_replay": "Switch to {favourite} from {current}: {saving}.",
     "unmarked": "Mark at least {marks:#disagreement} before you switch to {favourite}, though {saving}.",
     "unmarked_may_be_better": "Mark at least {marks:#disagreement} to learn whether {favourite} is more accurate: it "
-    "saves little or nothing.",
+    "is not shown to save much.",
     "recorded_cost_unknown": "Add tool-calling on the recorded model before you switch to {favourite}: the traces hold "
     "no token counts, so only a rerun can show what it saves.",
     "too_many_misses": "Replay again before you switch to {favourite}: {saving}, but {missed:percent} of its turns "

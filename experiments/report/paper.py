@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 
 from planfirst.experiments.analysis.differences import differences
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.summary import summary
 from planfirst.experiments.report import figures
 from planfirst.experiments.report.table import Columns, Row, Table, by_fault, percent_of
-from planfirst.experiments.report.tables import heading, what_if
+from planfirst.experiments.report.tables import MAIN_COLUMNS, REPLAY_COLUMNS, heading, what_if
 from planfirst.experiments.storage.records import Arm
 
 
@@ -28,19 +29,28 @@ def paper_table(name: str, runs: Mapping[str, Results]) -> Table:
 
 def _summary_table(results: Results) -> Table:
     columns: Columns = {
-        "score": percent_of("accuracy"),
-        "95% interval": lambda row: figures.span(row["accuracy_low"], row["accuracy_high"]),
+        **{name: MAIN_COLUMNS[name] for name in ("score", "95% interval")},
+        **REPLAY_COLUMNS,
         "exact match": percent_of("em"),
         "F1": percent_of("f1"),
-        "harm": lambda row: figures.percent(row["harm"]) if results.has_writes else figures.UNKNOWN,
-        "tokens": lambda row: figures.estimate_mark(row["usage_estimated"]) + figures.number(row["tokens"]),
+        "harm": partial(_show_harm, results),
+        "tokens": MAIN_COLUMNS["tokens"],
         "steps": lambda row: figures.number(row["steps"], 1),
         "model calls": lambda row: figures.number(row["model_calls"], 1),
-        "latency": lambda row: figures.seconds(row["latency_median_s"]),
+        "latency": MAIN_COLUMNS["latency"],
         "cost of 1,000": lambda row: figures.dollars(row["usd_per_1000_expected"] if results.has_costs else None),
     }
-    note = "Latency is the median, and the others are means for a task. The steps are its tool calls and its answer."
+    note = "Latency is the median, and the others are means for a task. The steps are its tool calls and its answers."
+    note += " Harm is a share of episodes, and a range adds those in which it is unclear."
     return by_fault("Accuracy and cost", results, summary(results), columns, note)
+
+
+def _show_harm(results: Results, row: Row) -> str:
+    if not (results.has_writes or results.manifest.writers or any(results.harm_rate(*key) for key in results.groups)):
+        return figures.UNKNOWN
+    harms = results.harms[row["fault"], Arm(row["agent"], row["model"])]
+    most = (harms.fillna(1) > 0).any(axis=1).mean()
+    return figures.percent(row["harm"]) if most == row["harm"] else figures.span(row["harm"], most)
 
 
 def _differences_table(results: Results) -> Table:

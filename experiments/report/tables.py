@@ -22,7 +22,7 @@ def heading(results: Results) -> str:
     return f"{results.manifest.tasks_spec or 'your tasks'} · {', '.join(map(model_name, results.manifest.grid.models))}"
 
 
-_MAIN_COLUMNS: Columns = {
+MAIN_COLUMNS: Columns = {
     "score": percent_of("accuracy"),
     "95% interval": lambda row: figures.span(row["accuracy_low"], row["accuracy_high"]),
     "tokens": lambda row: figures.estimate_mark(row["usage_estimated"]) + figures.number(row["tokens"]),
@@ -35,7 +35,7 @@ _MAIN_COLUMNS: Columns = {
 }
 
 
-_REPLAY_COLUMNS: Columns = {
+REPLAY_COLUMNS: Columns = {
     "agrees": percent_of("agreement"),
     "same writes": percent_of("same_writes"),
     "missed": percent_of("missed"),
@@ -45,10 +45,10 @@ _REPLAY_NOTE = "agreement with the recording is not accuracy; a turn missed if i
 
 def _main_columns(results: Results) -> Columns:
     if not results.recorded:
-        return _MAIN_COLUMNS
+        return MAIN_COLUMNS
     return {
-        **_REPLAY_COLUMNS,
-        **{name: cell for name, cell in _MAIN_COLUMNS.items() if name not in ("score", "95% interval")},
+        **REPLAY_COLUMNS,
+        **{name: cell for name, cell in MAIN_COLUMNS.items() if name not in ("score", "95% interval")},
     }
 
 
@@ -82,7 +82,11 @@ def brief_table(results: Results) -> Table:
     if results.has_costs:
         columns["per 1,000"] = lambda row: figures.dollars(row["usd_per_1000_expected"])
     columns |= {name: of_arm(shares) for name, shares in scores.items()}
-    notes = [f"Tokens are a {results.unit}'s mean", _REPLAY_NOTE if results.recorded else ""]
+    compared_with = results.name(reference(results, results.baseline))
+    notes = [
+        f"Tokens are a {results.unit}'s mean, and the ratio is to {compared_with}'s",
+        _REPLAY_NOTE if results.recorded else "",
+    ]
     if others:
         notes.append(f"a fault's column is the {'agreement' if results.recorded else 'score'} under it")
     if results.has_writes or harm.any():
@@ -107,11 +111,11 @@ def slice_table(results: Results, column: str) -> Table:
     sections: dict[str, list[list[str]]] = {}
     for row in frame[frame["fault"] == results.baseline].to_dict("records"):
         cells = linked_cells(
-            results, row, _MAIN_COLUMNS, dict.fromkeys(["agent", *_MAIN_COLUMNS], f"{column} = {row['slice']}")
+            results, row, MAIN_COLUMNS, dict.fromkeys(["agent", *MAIN_COLUMNS], f"{column} = {row['slice']}")
         )
         sections.setdefault(f"{column} = {row['slice']}, {plural(row['tasks'], 'task')}", []).append(cells)
     note = f"{condition(results.baseline)}. Slices are not tested: among many, some gaps appear by chance."
-    return Table(f"By {column}", ["agent", *_MAIN_COLUMNS], sections, note)
+    return Table(f"By {column}", ["agent", *MAIN_COLUMNS], sections, note)
 
 
 def conversation_table(results: Results) -> Table | None:

@@ -97,6 +97,8 @@ def _settings_to_repeat(manifest: RunManifest, given: Mapping[str, Any]) -> dict
     settings = _whole_settings(manifest, given) | {"allow_side_effects": False, "gate": None, "reuse": None}
     if given.get("gate") or manifest.settings.get("gate"):  # a gate's repeats are only the most that it may play
         settings["repeats"] = None
+    if given.get("gate"):  # nobody reads a base's report, but they do a gate's
+        settings["report"] = None
     if manifest.playing_rules == 0:
         settings |= {name: None for name, value in _EARLIER_DEFAULTS.items() if settings[name] == value}
     elif settings["answers"] == "short" and not manifest.defaults.prompts["functions.brevity"]:

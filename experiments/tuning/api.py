@@ -46,7 +46,7 @@ class Choice:
     @property
     def text(self) -> str:
         """All of this, in words."""
-        return f"{self.summary}\nIts definition: {self.file}"
+        return f"{self.summary}\nThe {'tuned' if self.is_tuned else 'untuned'} agent's definition: {self.file}"
 
     @property
     def is_tuned(self) -> bool:

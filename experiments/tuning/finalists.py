@@ -32,7 +32,7 @@ class Finalists(BaseModel):
     skipped_tasks: list[str]  # all but the sealed ones
     sealed_groups: list[list[str]]  # of tasks that are alike
     margin: float  # this and the repeats are fixed before any sealed score is known
-    repeats: int = 1
+    repeats: int
     counts_episodes: bool
     first_model: str
     finalists: list[Finalist]

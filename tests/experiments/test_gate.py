@@ -350,3 +350,9 @@ def test_the_workflows_commands_pass_only_what_is_shown_to_hold(server):
     Path("new/evals/experiment.toml").write_text(f"{settings}temperature = 0.5")
     assert run_step("Gate the pull") == 4
     assert Path("runs/new/diff.md").read_text().startswith("**Undecided") and Path("runs/new/diff.html").exists()
+
+
+def test_a_gate_writes_its_page_though_its_base_had_no_report(compare, cli):
+    base = compare(lambda body: "1802", agents="direct")
+    assert cli("compare", "--gate", base.folder, "--max-drop", 100, "--out", "new").code == 0
+    assert Path("new/diff.html").exists()

@@ -22,7 +22,7 @@ from planfirst.experiments.report.page import traces
 from planfirst.experiments.report.words import model_name
 from tests.conftest import many_tasks, write_tasks
 from tests.experiments.test_tuning import TOOLS, model, with_a_learnt_example
-from tests.scripted import ScriptedServer, by_role, calls, error, in_turn, last
+from tests.scripted import ScriptedServer, by_role, calls, error, in_turn, last, role_of
 from tests.traces.logs import LONG_RULES, Log, definition, save
 
 pytestmark = pytest.mark.xdist_group("page")
@@ -376,6 +376,24 @@ def test_disagreements_are_marked_blind_by_keyboard_survive_a_reload_and_are_sav
     (found,) = planfirst.load(replay.folder).conclusion().evidence.versus
     assert (found.better, found.worse, found.unmarked) == (30, 0, 0)
     expect(browse(replay.folder / "report.html", "#mark=next").locator("#task")).to_contain_text("no disagreement left")
+
+
+def test_with_two_rivals_one_is_marked_at_a_time_and_unsaved_marks_outlast_a_new_report(browse, replay, server):
+    server.script = lambda body: "It is 5." if role_of(body) == "functions" else "It is 6."
+    planfirst.compare(out=replay.folder, agents="direct")
+    page, seen = browse(replay.folder / "report.html", "#mark=next"), set()
+    for number in range(12):
+        expect(page.locator(".choices .count")).to_have_text(f"{number} marked. ")
+        seen |= set(page.locator("#task mark").all_text_contents())
+        if number == 7:
+            with page.expect_download() as download:
+                page.keyboard.press("s")
+        page.keyboard.press("2")
+    assert len(seen) == 2
+    download.value.save_as("marks.csv")
+    planfirst.load(replay.folder).rescore(labels="marks.csv")
+    page.reload()
+    expect(page.locator(".choices .count")).to_have_text("5 marked. ")
 
 
 def test_an_audits_page_keeps_users_text_as_text_and_fits_a_phone(browse):

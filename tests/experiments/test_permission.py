@@ -33,7 +33,7 @@ def flags(server):
 
 
 @pytest.mark.parametrize(
-    "name", ["get_order", "getOrder", "GET-ORDER", "list", "Search", "look_up_user", "lookUp", "lookup2", "find_orders"]
+    "name", ["get_order", "getOrder", "GET-ORDER", "list", "Search", "look_up_user", "lookUp", "lookup2", "get_add_ons"]
 )
 def test_a_name_that_only_reads(name):
     assert name_only_reads(name)
@@ -48,6 +48,7 @@ def test_a_name_that_only_reads(name):
         "readjust",
         "search_replace",
         "listRemoveItem",
+        "fetch_send_email",
         "listen",
         "getaway",
         "look",

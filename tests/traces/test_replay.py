@@ -39,6 +39,13 @@ def test_a_refusal_stands_though_an_earlier_write_is_left_out():
     assert answers(own, [("close", 2)]) == ["Error: already sent"]
 
 
+def test_a_write_with_its_reason_in_other_words_gets_the_recorded_result():
+    recorded = RecordedCall("refund", {"id": 1, "reason": "broken"}, '{"amount": 5}', True, False, 0)
+    replay = Replay([[recorded]], 0, {})
+    texts = [replay.answer("refund", {"id": id, "reason": "It came broken"}, writes=True).result.text for id in (1, 2)]
+    assert texts == ['{"amount": 5}', '{"status": "ok"}']
+
+
 def test_a_read_that_names_no_id_is_never_anothers():
     mine = [RecordedCall("get", {"id": "me"}, "Ada Brandt, 17 Mill Lane", False, False, 0)]
     assert answers([[]], [("get", "me")], [mine] * 5) == [None]
