@@ -44,9 +44,11 @@ def replaying(expected):
 def assert_finished_as_released(run, server, expected):
     assert run.stopped is None
     assert Counter(map(json.dumps, server.requests)) == Counter(item["request"] for item in expected["exchanges"])
-    assert stored_keys("run") == expected["keys"]
-    for released, row in zip(expected["episodes"], comparable_rows(run), strict=True):
-        assert {column: row[column] for column in released} == released
+    stored, released = stored_keys("run"), expected["keys"]
+    assert (stored["replies"], stored["pins"]) == (released["replies"], released["pins"])
+    assert set(released["messages"]) <= set(stored["messages"])  # which also has the tools' definitions
+    for released_row, row in zip(expected["episodes"], comparable_rows(run), strict=True):
+        assert {column: row[column] for column in released_row} == released_row
 
 
 @can_be_extended

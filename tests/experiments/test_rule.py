@@ -175,7 +175,8 @@ def test_the_rule(found, required, expected):
 
 def test_the_table_reaches_every_reason_and_merit_that_has_words():
     decisions = [decided(found, required) for found, required, _ in TABLE]
-    assert {decision.reason for decision in decisions} == set(REASONS) - set(get_args(Why))  # test_earned.py has those
+    tested_elsewhere = {*get_args(Why), "unclear_claims"}  # in test_earned.py and test_harm.py
+    assert {decision.reason for decision in decisions} == set(REASONS) - tested_elsewhere
     assert {decision.merit for decision in decisions} == {None, *MERITS}
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.conftest import wait_until
 from tests.runtime.clerk import CANCEL, LIST, SIX, clerk, in_pieces
-from tests.scripted import Stream, by_role, delta, in_turn
+from tests.scripted import Stream, by_role, delta, in_turn, role_of
 
 PLAN = "#E1 = customer('Ada')"
 
@@ -73,7 +73,7 @@ def test_text_arrives_in_every_api_before_the_reply_has_ended(api, ship, shop, s
     stream = server._stream
 
     async def wait_before_the_end(request, reply):
-        if isinstance(reply.chunks[-1], str) or reply.chunks[-1].get("usage"):
+        if role_of(server.requests[-1]) == "solver":
             reply.chunks.insert(-1, lambda: asyncio.to_thread(first_text.wait, 30))
         return await stream(request, reply)
 
