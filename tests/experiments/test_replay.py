@@ -172,6 +172,7 @@ def test_a_judge_marks_in_both_orders_and_one_that_goes_by_place_marks_nothing(r
     assert set(run.rescore(judge="scripted").episodes()["mark"].dropna()) == marks
     assert len(server.requests) == 24
     assert ("model-judged" in run.verdict()) == bool(marks) != ("judge_left_unmarked" in notices(run))
+    assert len(run.disagreements()) == 12, "a person can still check the judge"
 
 
 def test_a_miss_is_counted_and_the_conclusion_holds_either_way(replay):
