@@ -31,6 +31,13 @@ class Recording:
     calls: tuple[RecordedCall, ...]
     reply: str | None  # None if the recording ends before it
 
+    @property
+    def old_history(self) -> float:
+        """The share of its history that came before the last turn, which had that in every prompt."""
+        sizes = [len(message.text) + len(message.calls_json) for message in self.history]
+        last_turn = max((place for place, message in enumerate(self.history) if message.speaker == "user"), default=0)
+        return sum(sizes[:last_turn]) / max(1, sum(sizes))
+
     def personalise(self, instructions: str, usual: str) -> str:
         """Put its own system prompt, which may hold a date or a name, in place of the usual one. An edit stays."""
         instructions, usual = instructions.strip(), usual.strip()

@@ -58,7 +58,7 @@ class CacheTally:
         if usage.estimated:
             return
         self._reports_hits |= usage.cached is not None
-        if cacheable := pricing.cacheable(item.cacheable):
+        if cacheable := pricing.cacheable(item.cacheable - item.from_earlier_turns):
             self._calls += 1
             self._cacheable += cacheable
             # A hit beyond this is on a question that was asked before, as under another fault. Users' would not be.

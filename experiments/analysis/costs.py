@@ -99,7 +99,7 @@ def costs(traced: Sequence[CallTokens], pricing: Mapping[str, Pricing]) -> dict[
         read = priced.cacheable(item.cacheable)
         warm += price.cost(usage.input, usage.output, cached=read)
         # Some providers charge for writing to the cache. The fixed prefix is there already; history is not.
-        known = longest_read.get(call.role, priced.cacheable(item.fixed))
+        known = longest_read.get(call.role, priced.cacheable(item.fixed + item.from_earlier_turns))
         rates = price.rates(usage.input)
         warm += max(0, read - known) * max(0, rates.cache_write - rates.input) / 1e6
         longest_read[call.role] = max(known, read)

@@ -75,9 +75,9 @@ def read_results(
     tokens, tools = _Totals("role", "calls", *SOURCES, "cacheable"), _Totals("tool", *TOOL_COUNTS)
     for record in store.records():
         cell = record.cell
-        traced = list(trace_tokens(record.trace.model_calls))
-        is_paired = (cell.fault, cell.task_id, cell.repeat) in paired and cell.arm not in dropped
         task = tasks[cell.task_id]
+        traced = list(trace_tokens(record.trace.model_calls, task.recording.old_history if task.recording else 0))
+        is_paired = (cell.fault, cell.task_id, cell.repeat) in paired and cell.arm not in dropped
         facts = EpisodeFacts(
             record,
             task,

@@ -22,10 +22,15 @@ class CallTokens:
     sources: dict[str, int]  # adds up to the billed total
     fixed: int  # input tokens that open every call in this role
     cacheable: int  # those, or the longer prefix that the episode had already sent
+    from_earlier_turns: int = 0  # those of them that only a replayed turn's forerunners would have sent
 
 
-def trace_tokens(calls: Sequence[ModelCall]) -> Iterator[CallTokens]:
-    """Share each call's billed input among its parts, in proportion to our own counts of them."""
+def trace_tokens(calls: Sequence[ModelCall], old_history: float = 0.0) -> Iterator[CallTokens]:
+    """Share each call's billed input among its parts, in proportion to our own counts of them.
+
+    In a replayed turn, `old_history` is the share of the history that any role would have sent in an earlier one.
+    """
+    roles: set[str] = set()
     first_answered: dict[int, float] = {}  # a prefix of messages -> when a call that held it ended
     # Reasoning that is sent back is billed as input, though we cannot count it.
     reasoning = {call.reply.provider_state: call.reply.usage.reasoning for call in calls if call.reply.provider_state}
@@ -33,7 +38,7 @@ def trace_tokens(calls: Sequence[ModelCall]) -> Iterator[CallTokens]:
         counts, start, end = iter(call.part_tokens), call.start, call.end
         weights = dict.fromkeys(_INPUT_SOURCES, 0)
         weights["instructions"] = fixed = resent = next(counts)
-        prefix, in_fixed = hash(call.model), True
+        prefix, in_fixed, history = hash(call.model), True, 0
         for message in call.messages:
             prefix = hash((prefix, message.key))
             answered = first_answered.get(prefix, math.inf)
@@ -49,6 +54,8 @@ def trace_tokens(calls: Sequence[ModelCall]) -> Iterator[CallTokens]:
                     fixed += tokens
                 if in_fixed or sent_before:
                     resent += tokens
+                elif label == "history" or message.speaker == "tool":
+                    history += tokens
                 # An observation counts as one when it is first read, and as history after that.
                 weights["history" if sent_before and label == "observation" else label] += tokens
         usage = call.reply.usage
@@ -59,7 +66,9 @@ def trace_tokens(calls: Sequence[ModelCall]) -> Iterator[CallTokens]:
             sources[source] = round(counted * scale) - shared
             shared += sources[source]
         sources["output"] = usage.output
-        yield CallTokens(call, sources, round(fixed * scale), round(resent * scale))
+        earlier = 0 if call.role in roles else round(old_history * history * scale)
+        roles.add(call.role)
+        yield CallTokens(call, sources, round(fixed * scale), round(resent * scale) + earlier, earlier)
 
 
 def truncated_prompts(calls: Sequence[ModelCall]) -> int:

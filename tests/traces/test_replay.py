@@ -7,7 +7,7 @@ from benchmarks import replays
 from benchmarks.audits import MODELS, as_log, recorded_conversations
 from planfirst.tasks.recording import RecordedCall
 from planfirst.traces.replay import UNRECORDED, Replay, shared_reads
-from tests.scripted import completion
+from tests.scripted import completion, role_of
 from tests.traces.logs import save
 
 
@@ -102,3 +102,14 @@ def test_a_recording_that_is_replayed_by_its_own_messages_agrees_with_no_miss(da
     rows = planfirst.compare(traces=file, agents="tool-calling", **given).episodes().query("agent != 'recorded'")
     assert rows["conversation"].nunique() == sum(map(bool, logs))
     assert (list(rows.loc[~rows["agrees"], "task_id"]), rows["unrecorded_calls"].sum()) == ([], 0)
+
+
+def test_a_replayed_turns_old_history_is_priced_as_cached_for_a_plan_as_for_a_loop(server):
+    old, question = "Some words here. " * 2000, {"role": "user", "content": "And now?"}
+    history = [{"role": role, "content": text} for text in (old, "Yes.") for role in ("user", "assistant")]
+    file = save([{"messages": [*history, question, {"role": "assistant", "content": "Now."}]}])
+    server.script = lambda body: "#E1 = LLM[x]" if role_of(body) == "planner" else "Now."
+    given = {"model": "scripted", "base_url": server.url, "price": "1,1,0", "cache_hit_rate": 1, "report": False}
+    rows = planfirst.compare(traces=file, agents="tool-calling,rewoo", **given).episodes()
+    last_turns = rows[rows["task_id"].str.endswith("-3") & (rows["agent"] != "recorded")]
+    assert list(last_turns["cost_expected_usd"] / last_turns["cost_uncached_usd"] < 0.05) == [True, True]
