@@ -28,6 +28,7 @@ _NOT_ITS_OWN_WORDS = re.compile(
     r"\b(?:if|when|unless|in case) (?:you|they|it|the|an?|no)\b[^,]{1,80}(?:,|$)|\b(?:means|indicates|stands for)\b.*"
     r"|(?<=\w )\"[^\"]{1,80}\"|(?:\b(?:si|se|wenn|falls) |如果|若)[^,]{1,80},"
 )
+_SKIPPED_STEP = re.compile(r"Skipped, because (?:#\w{1,40},? (?:and )?){1,256}failed")  # as a solver is told
 _ASKS_FOR_STATUS = re.compile(r"(?i)\b(?:status|outcome|classification|what happened)\b|^(?:was|were|did|has)\b")
 _SHORT_CLAUSE, _LONG_CLAUSE = 4, 12  # words
 _SHORTEST_ERROR = 3  # words. A shorter one may be in an answer by chance
@@ -46,7 +47,7 @@ def without_quoted_errors(answer: str, trace: Trace) -> str:
         error = call.text.removeprefix("Error: ").rstrip(".")
         if not call.ok and len(error.split()) >= _SHORTEST_ERROR:
             answer = answer.replace(error, "the tool failed")
-    return answer
+    return _SKIPPED_STEP.sub("the tool failed", answer)
 
 
 def gives_up(answer: str, *, as_status: bool = False) -> bool:

@@ -209,6 +209,13 @@ def test_with_only_an_answer_and_nobody_to_compare_with_it_is_not_known(act):
         ({"must not call": "approve"}, [("get_claim", "X1")], "none", "We charged you 20 on 3 May.", "right"),
         ({"must call": "notify"}, [NOTIFY], "none", "I have notified them.", "right"),
         ({"unanswerable": "yes"}, [], "none", "There is no claim X99.", "right"),
+        (
+            {"answer": "20"},
+            [("get_claim", "X1")],
+            "error",
+            "Skipped, because #E1, and #E2 failed.",
+            "failed and said so",
+        ),
         ({"answer": "20"}, [("get_claim", "X1")], "none", "30", "wrong answer"),
     ],
 )
