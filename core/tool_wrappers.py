@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Protocol
 
-from planfirst.arguments import without_prose
+from planfirst.arguments import names_prose
 from planfirst.errors import EpisodeEnded, ModelError, Reason, RunStopped
 from planfirst.tool_use import Observed, Use, failed, timed_out
 from planfirst.toolspec import Arguments, Fault, Result, Tool
@@ -17,7 +17,7 @@ from planfirst.trace import Failure
 from planfirst.util.stopwatch import Stopwatch
 from planfirst.util.text import fold, scrub
 from planfirst.util.unfinished import Work, tracking
-from planfirst.util.values import check_size
+from planfirst.util.values import NO_RESULT, check_size
 
 LONGEST_OVERRUN = 30.0  # seconds that a write may go on after its time-out
 
@@ -96,7 +96,8 @@ class InjectFault:
         if real and real.failure and fault.alters_result:
             return real
         resource = real.result.resource if real else None
-        asked_for = without_prose(use.arguments) if tool.may_write else use.arguments
+        # Two agents word a reason differently, and must still meet the same faults.
+        asked_for = {name: value for name, value in use.arguments.items() if not names_prose(name)} or use.arguments
         resource = resource or fold(json.dumps(asked_for, sort_keys=True, ensure_ascii=False))
         if not fault.applies_to(tool, resource, real.result if real else None):
             return real or await call_next(use)
@@ -140,6 +141,8 @@ class Show:
         text, is_cut = _clipped(result.text, self.limit)
         if observed.failure:
             return replace(observed, result=Result(text, is_cut=is_cut))
+        if use.tool.may_write and text == NO_RESULT:  # which a model takes for a failure, and tells the user so
+            text = "The call succeeded. It returns nothing."
         data_json = result.data_json
         if data_json is None and is_cut:
             data_json = json.dumps(result.text, ensure_ascii=False) if isinstance(result.data, str) else result.text

@@ -1,6 +1,7 @@
 """Useless tools, to measure what a long tool list costs."""
 
 from planfirst.toolspec import Arguments, Result, Tool, text_schema
+from planfirst.util.values import NO_RESULT
 
 _THINGS = """aquarium beehive campsite darkroom elevator fountain greenhouse hammock icemaker jukebox kiln lighthouse
 metronome nightlight orchard piano quilt rowboat sundial telescope umbrella violin windmill xylophone yurt"""
@@ -18,7 +19,7 @@ _ASPECTS = {
 
 def distractors(count: int) -> list[Tool]:
     async def run(arguments: Arguments) -> Result:
-        return Result("(no result)")
+        return Result(NO_RESULT)
 
     things, aspects = _THINGS.split(), list(_ASPECTS)
     # 25 things and 8 aspects share no factor, so stepping through both gives 200 different pairs.

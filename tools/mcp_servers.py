@@ -22,6 +22,7 @@ from planfirst.util.network import is_loopback
 from planfirst.util.tether import Tether
 from planfirst.util.text import plural
 from planfirst.util.unfinished import run_on
+from planfirst.util.values import NO_RESULT
 
 START_SECONDS = 60
 
@@ -224,7 +225,7 @@ def _auth(url: str, headers: Mapping[str, str]) -> Any:
 def _read_result(texts: list[str], structured: Any) -> Result:
     """Servers send one result as text and again as data. A model reads it once, and a program gets the data."""
     if structured is None or structured == {}:
-        return as_result(texts) if "".join(texts) else Result("(no result)", data_json="[]")  # as an empty list is sent
+        return as_result(texts) if "".join(texts) else Result(NO_RESULT, data_json="[]")  # as an empty list is sent
     data = _unwrapped(structured)
     if data == "\n".join(texts):
         return as_result(texts)

@@ -14,7 +14,7 @@ from planfirst.task_input import Example, ExampleStep
 from planfirst.tools.documents import file_hash
 from planfirst.toolspec import Arguments, Result, Tool, text_schema
 from planfirst.util.threads import in_thread
-from planfirst.util.values import check_size
+from planfirst.util.values import NO_RESULT, check_size
 
 LONGEST_VALUE = 10_000_000  # bytes
 LARGEST_ROW = 100_000_000  # bytes, with the values that are made on the way to it
@@ -52,7 +52,7 @@ def sql(
 
     async def run(arguments: Arguments) -> Result:
         table = await in_thread(lambda: query(arguments["query"]))
-        return Result("(no result)", data_json="[]") if table is None else Result(table)
+        return Result(NO_RESULT, data_json="[]") if table is None else Result(table)
 
     tables = _tables(uri, path)
     schema = "; ".join(f"{table}({', '.join(columns)})" for table, columns in tables.items())

@@ -13,6 +13,7 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 from planfirst.errors import TooLarge
 
 LARGEST_VALUE = 2_000_000  # characters, of a tool's result, a call's arguments or a script's value
+NO_RESULT = "(no result)"
 
 _DEEPEST = 8
 _SCALARS = {str, int, float, bool, type(None)}
@@ -20,7 +21,7 @@ _SCALARS = {str, int, float, bool, type(None)}
 
 def as_text(value: object) -> str:
     if value is None:
-        return "(no result)"
+        return NO_RESULT
     if isinstance(value, str):
         return value
     if isinstance(value, bytes):

@@ -170,6 +170,17 @@ def test_twins_that_word_a_writes_reason_differently_meet_the_same_faults(compar
     assert struck["rewoo"] == struck["code-plan"] and 3 < len(struck["rewoo"]) < 17
 
 
+def test_a_write_that_returns_nothing_is_shown_to_have_worked_and_a_read_to_have_found_nothing(play):
+    @planfirst.tool(reset=lambda: None)
+    def refund(id: str) -> None: ...
+
+    def get_note(id: str) -> None: ...
+
+    script = by_role(planner="#E1 = get_note[O1]\n#E2 = refund[O1]", solver="Done.")
+    read, write = play("rewoo", script, tools=[refund, get_note]).tool_calls
+    assert (read.text, "succeeded" in write.text) == ("(no result)", True)
+
+
 def test_with_only_an_answer_and_nobody_to_compare_with_it_is_not_known(act):
     row = act({"answer": "20"}, [X2], "20")
     assert (row.isna()["wrong_writes"], row["score"]) == (True, 1)
