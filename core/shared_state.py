@@ -29,14 +29,17 @@ async def reset_tools(tools: Iterable[Tool]) -> None:
             raise RunStopped(Reason.USER_CODE, f"A tool's reset failed ({error!r}). Fix it, then resume.") from error
 
 
-def _left_as_written(fresh: object, written: object, now: object, path: str = "state") -> str | None:
-    """The path of a change that a reset did not undo. A value that is new each time, such as a clock's, is none."""
-    if not (isinstance(fresh, dict) and isinstance(written, dict) and isinstance(now, dict)):
-        return path if fresh != written == now else None
-    for key in fresh | written:
-        if found := _left_as_written(fresh.get(key), written.get(key), now.get(key), f"{path}.{key}"):
-            return found
-    return None
+def _check_undone(fresh: object, written: object, now: object, path: str = "state") -> None:
+    """Stop the run if a reset left a change standing. A value that is new each time, such as a clock's, is none."""
+    if isinstance(fresh, dict) and isinstance(written, dict) and isinstance(now, dict):
+        for key in fresh | written:
+            _check_undone(fresh.get(key), written.get(key), now.get(key), f"{path}.{key}")
+    elif fresh != written == now:
+        raise RunStopped(
+            Reason.USER_CODE,
+            f"The tools' reset left {path} as an episode had changed it, so one agent would be scored on another's "
+            "writes. Restore it, or take it out of the state. Then put your data back, and start a new run.",
+        )
 
 
 class SharedState:
@@ -80,12 +83,8 @@ class SharedState:
         await reset_tools(self.tools.values())
         if self._fresh is None:
             self._fresh = await self._read_state()
-        elif written != self._fresh and (path := _left_as_written(self._fresh, written, await self._read_state())):
-            raise RunStopped(
-                Reason.USER_CODE,
-                f"The tools' reset left {path} as an episode had changed it, so one agent would be scored on another's "
-                "writes. Make it restore all that the state function returns, put your data back, and start a new run.",
-            )
+        elif written not in (None, self._fresh):
+            _check_undone(self._fresh, written, await self._read_state())
         self.owner = None
         self.notify()
 
