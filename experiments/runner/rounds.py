@@ -47,7 +47,7 @@ class Gate:
         checks = check_limits(runs, limits_of(self._settings))
         is_broken = worst_outcome(checks) == "broken"
         # With --reuse, an agent that has not changed repeats the base for nothing, and is then seen to be the same.
-        is_unchanged = bool(runs.new.reused_calls and not runs.new.spending.calls)
+        is_unchanged = not is_broken and bool(runs.new.reused_calls and not runs.new.spending.calls)
         cells = []
         for pair in runs.pairs:
             needs_a_round = not is_broken and any(check.needs_a_round for check in checks if check.pair is pair)

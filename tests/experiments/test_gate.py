@@ -356,3 +356,12 @@ def test_a_gate_writes_its_page_though_its_base_had_no_report(compare, cli):
     base = compare(lambda body: "1802", agents="direct")
     assert cli("compare", "--gate", base.folder, "--max-drop", 100, "--out", "new").code == 0
     assert Path("new/diff.html").exists()
+
+
+def test_a_gate_that_reuses_a_failed_one_stops_where_that_did(compare, server):
+    given = {"agents": "direct", "tasks": many_tasks(6)}
+    base = compare(lambda body: "x", **given, repeats=8)
+    failed = compare(lambda body: "y", **given, gate=base.folder)
+    server.reset()
+    again = compare(**given, gate=base.folder, reuse=failed.folder)
+    assert (again.gate.outcome, len(again.episodes()), server.requests) == ("broken", len(failed.episodes()), [])
