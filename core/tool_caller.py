@@ -96,7 +96,7 @@ class ToolCaller:
         return found
 
     async def record_own_call(
-        self, made: NativeCall, text: str, seconds: float, clock: Clock, *, failed: bool
+        self, made: NativeCall, text: str, seconds: float, clock: Clock, *, failed: bool, meets_faults: bool
     ) -> ToolCall:
         """Record a tool call that the agent made for itself. If it meets a fault, the result's `text` is new."""
         value = literal(made.arguments)
@@ -105,7 +105,8 @@ class ToolCaller:
         namesake = self._toolbox.find(made.name)
         writes = bool(namesake and namesake.may_write)
         for attempt in range(1 + self._toolbox.retries):
-            if (observed := await self._toolbox.imitate_fault(made.name, arguments, real)) is None:
+            observed = await self._toolbox.imitate_fault(made.name, arguments, real) if meets_faults else real
+            if observed is None:
                 reason = f"{made.name} is the agent's own tool, so it could not be delayed."
                 self._recorder.add(make_note(self._recorder.next_id(), "fault_not_imitated", reason))
                 observed = real

@@ -15,6 +15,7 @@ from planfirst.trace import ModelCall, ToolCall
 from planfirst.util.text import digest
 
 _OBSERVATION = "Observation:\n"
+_ERROR, _AFTER_ERROR = "Error:\n", "\nNow let's retry: "
 _SHORTEST_MATCH = 16  # characters. Two tools may give the same shorter result by chance
 
 
@@ -71,6 +72,17 @@ class OwnTools:
             found = found or await self._read_as_results(said, arrived, clock)
             if found and found.shown != found.real:
                 said.rewrite(found.shown + said.text.removeprefix(found.real))
+        if parsed.messages and (error := _error_at_the_end(parsed.messages[-1].text)):
+            await self._record_failed_step(error, arrived, clock)
+
+    async def _record_failed_step(self, error: str, arrived: float, clock: Clock) -> None:
+        """If one of its calls raises, smolagents gives the model that error alone, though the others have run."""
+        calls = [asked for asked in self._in_order if not asked.is_seen and asked.by is self._in_order[-1].by]
+        named = [asked for asked in calls if f"'{asked.call.name}'" in error]
+        raised = [asked for asked in named if str(literal(asked.call.arguments)) in error] or named or calls
+        for asked in calls:
+            asked.is_seen, failed = True, asked in raised
+            await self._record(asked, error if failed else "", arrived, clock, failed=failed, meets_faults=False)
 
     async def _read_as_results(self, said: UserText, arrived: float, clock: Clock) -> _TextResult | None:
         """smolagents writes the model's calls out as text, with their ids, and gives the results as the user's."""
@@ -105,12 +117,14 @@ class OwnTools:
                 pairs.append((result, self._asked[key][-later[key]]))
         return pairs[::-1]
 
-    async def _record(self, asked: _Asked, result: str, arrived: float, clock: Clock, *, failed: bool) -> None:
+    async def _record(
+        self, asked: _Asked, result: str, arrived: float, clock: Clock, *, failed: bool, meets_faults: bool = True
+    ) -> None:
         if self._came_from_the_run(asked, result):
             return
         own_clock = Clock({asked.by.id: asked.by.end})
         call = await self._episode.parts.tools.record_own_call(
-            asked.call, result, arrived - asked.delivered, own_clock, failed=failed
+            asked.call, result, arrived - asked.delivered, own_clock, failed=failed, meets_faults=meets_faults
         )
         asked.faulted = call if call.fault else None
         clock.wait_for(own_clock)
@@ -126,6 +140,12 @@ class OwnTools:
             if event.fault and not any(_is_named(event, call) for call in asked.by.reply.native_calls):
                 return True
         return False
+
+
+def _error_at_the_end(text: str) -> str:
+    """As smolagents writes one. Empty if there is none."""
+    before, found, after = text.rpartition(_AFTER_ERROR)
+    return before.rpartition(_ERROR)[2] if found and "\n" not in after.strip() else ""
 
 
 def _is_named(made: ToolCall, asked: NativeCall) -> bool:

@@ -9,12 +9,13 @@ import signal
 import subprocess
 import time
 from collections import Counter, defaultdict
+from pathlib import Path
 
 import pytest
 
 import planfirst
-from tests.conftest import PLANFIRST, ROOT, notes, write_tasks
-from tests.scripted import Raw, as_luna, by_role, calls, completion, text_of, tokens
+from tests.conftest import PLANFIRST, ROOT, notes, traces, write_tasks
+from tests.scripted import Raw, as_luna, by_role, calls, completion, in_turn, text_of, tokens
 
 FRAMEWORKS = ["with_langgraph", "with_agents_sdk", "with_pydantic_ai", "with_anthropic", "with_smolagents"]
 ITEMS = ["kettle", "lamp", "tent", "radio", "skillet", "hammock", "blender", "umbrella"]
@@ -96,6 +97,22 @@ def test_the_manuals_command_works_on_a_server_that_refuses_what_its_model_does(
     assert done.code == 0, done.err
     rows = planfirst.load(out).episodes().query("agent != 'rewoo'")
     assert list(rows.sort_values("fault")["score"]) == [0, 0, 1, 1]
+
+
+def test_a_tool_that_raises_in_smolagents_is_seen_and_so_is_the_call_beside_it(compare):
+    with Path("shop.py").open("a") as shop:
+        shop.write("\nget_order = lambda order_id: ORDERS[order_id]\n")
+    script = in_turn(
+        calls(("get_order", {"order_id": "A1"})),
+        calls(("get_order", {"order_id": "A10"})),
+        calls(("get_order", {"order_id": "A2"}), ("get_order", {"order_id": "A11"})),
+        calls(("final_answer", {"answer": "kettle"})),
+    )
+    run = compare(script, agents="external:call=with_smolagents.py:answer", concurrency=1)
+    (trace,) = traces(run)
+    made = [(call.arguments["order_id"], call.failure) for call in trace.tool_calls]
+    assert made == [("A1", "real"), ("A10", None), ("A2", "real"), ("A11", None)]
+    assert "KeyError: 'A1'" in trace.tool_calls[0].text and "kettle" in trace.tool_calls[1].text
 
 
 def test_a_killed_run_resumes_without_paying_twice(server):
