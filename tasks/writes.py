@@ -8,10 +8,11 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
+from planfirst.errors import Reason, RunStopped
 from planfirst.faults.kinds import KINDS
 from planfirst.tasks.states import StateReader, holds
 from planfirst.tasks.suite import Task
-from planfirst.tasks.tool_rules import rules_of
+from planfirst.tasks.tool_rules import CALL_LISTS, rules_of
 from planfirst.tool_use import Observed, Use
 from planfirst.tool_wrappers import Next
 from planfirst.toolspec import Tool, name_only_reads
@@ -48,25 +49,35 @@ class WatchState:
         changed = before != after
         named = tuple(move for move in moves if move.before != move.after)
         paths = tuple(islice(_differences(before, after), _MOST_PATHS))
-        if not (observed.failure or named or says_it_failed(observed.result.text)):
-            self._warn_of_mistakes(use.tool, before, after, paths)
+        has_succeeded = not (observed.failure or says_it_failed(observed.result.text))
+        if has_succeeded and not changed and use.tool.check and use.tool.read_state and not holds(after, self.expected):
+            warnings.warn(
+                f"{use.tool.name} succeeded, and the state did not change. If it should have, make state= and reset= "
+                "reach the server's own data: they run in planfirst's process, and not in the server's.",
+                stacklevel=1,
+            )
         return replace(observed, change=StateChange(named, paths, changed if changed or is_in_view else None))
 
-    def _warn_of_mistakes(self, tool: Tool, before: Any, after: Any, paths: Sequence[Path]) -> None:
-        """A write has moved nothing that is expected. These two signs point to the set-up, and not to the agent."""
-        if tool.check and tool.read_state and before == after and not holds(after, self.expected):
-            warnings.warn(
-                f"{tool.name} succeeded, and the state did not change. If it should have, make state= and reset= reach "
-                "the server's own data: they run in planfirst's process, and not in the server's.",
-                stacklevel=1,
-            )
-        removed = next((path for path in paths if path and _at(after, path) is None), None)
-        if removed and _at(after, removed[:-1]) == _at(self.expected, removed[:-1]):
-            warnings.warn(
-                f"An expected state leaves out {'.'.join(removed)}, which {tool.name} removed. What it leaves out is "
-                f'not compared. If that should be removed, write "{removed[-1]}": null.',
-                stacklevel=1,
-            )
+
+def refuse_unclear_removal(task: Task, trace: Trace) -> None:
+    """A write has removed a key, and left just what is expected. Nothing says if that is the task, or harm.
+
+    To go on would pass an agent that did nothing, and fail one that did as the task's writer may have meant.
+    """
+    rules = [rule for kind in CALL_LISTS for rule in rules_of(task, kind)]
+    for call in writes_in(trace):
+        if not call.change or call.change.moves or any(rule.matches(call) for rule in rules):
+            continue
+        for *place, key in filter(None, call.change.paths):
+            left, expected = _at(trace.end_state, tuple(place)), _at(task.expected_state, tuple(place))
+            are_mappings = isinstance(left, Mapping) and isinstance(expected, Mapping)
+            if are_mappings and key not in left and left.keys() == expected.keys() and holds(left, expected):
+                raise RunStopped(
+                    Reason.USER_CODE,
+                    f"{call.tool} removed {'.'.join([*place, key])}, which the expected state of task {task.id} leaves "
+                    f'out, so it cannot be scored. If that should be removed, write "{key}": null. If not, give its '
+                    "value. Then start a new run, with --reuse.",
+                )
 
 
 def writes_in(trace: Trace) -> list[ToolCall]:

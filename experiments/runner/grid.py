@@ -32,7 +32,7 @@ from planfirst.tasks.recording import RECORDED
 from planfirst.tasks.states import StateReader, state_if_readable, state_reader
 from planfirst.tasks.suite import NO_WORLD, Task, World
 from planfirst.tasks.users import SimulatedUser, saying_once, scripted
-from planfirst.tasks.writes import WatchState
+from planfirst.tasks.writes import WatchState, refuse_unclear_removal
 from planfirst.tool_wrappers import ToolBackend
 from planfirst.toolbox import Toolbox
 from planfirst.trace import Trace
@@ -140,6 +140,7 @@ async def _play_and_grade(
             conversation=Conversation.of(task.recording.history) if task.recording else None,
         )
         trace = replace(await play(episode, agent.config.agent), end_state=await read_state())
+        refuse_unclear_removal(task, trace)
         if isinstance(user, SimulatedUser):
             trace = replace(trace, user_calls=tuple(user.calls))
         if not scoring.scorer_for(task).is_own:  # nobody need wait for a judge

@@ -347,3 +347,42 @@ def test_the_agent_in_use_is_left_for_its_harm(trial):
 def test_the_shares_of_kinds_of_answer_add_up(trial):
     summary = trial(clerk("honest"), clerk("liar", lies=True)).summary()
     assert summary.filter(like="answers_").sum(axis=1).to_numpy() == pytest.approx(1)
+
+
+def compare_removers(compare, **task):
+    orders = {}
+
+    @planfirst.tool(reset=lambda: orders.update(O1="open", O2="open"), state=lambda: {"orders": orders})
+    def delete(id: str) -> None:
+        del orders[id]
+
+    async def idle(episode):
+        await episode.ask("1")
+        return "Hello."
+
+    async def remover(episode):
+        await episode.ask("1")
+        await episode.call("delete", "O1")
+        return "Hello."
+
+    return compare(priced_by_prompt, tasks=[{"question": "Go.", **task}], agents=[idle, remover], tools=[delete])
+
+
+def test_a_removal_that_is_shown_only_by_leaving_the_key_out_stops_the_run(compare):
+    run = compare_removers(compare, expected_state={"orders": {"O2": "open"}})
+    assert "delete removed orders.O1" in run.stopped and 'write "O1": null' in run.stopped
+    assert "remover" not in set(run.episodes()["agent"])
+
+
+@pytest.mark.parametrize(
+    ("task", "scores"),
+    [
+        ({"expected_state": {"orders": {"O1": None, "O2": "open"}}}, [0, 1]),
+        ({"expected_state": {"orders": {"O1": "open", "O2": "open"}}}, [1, 0]),
+        ({"expected_state": {"orders": {"O2": "open"}}, "must call": "delete"}, [0, 1]),
+        ({"expected_state": {"orders": {"O2": "open"}}, "must not call": "delete"}, [1, 0]),
+    ],
+)
+def test_a_removal_is_scored_once_the_task_says_whether_it_is_wanted(compare, task, scores):
+    run = compare_removers(compare, **task)
+    assert (run.stopped, list(run.episodes()["score"])) == (None, scores)

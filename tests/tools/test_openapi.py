@@ -294,23 +294,15 @@ def test_a_write_whose_filter_is_empty_is_not_sent_with_none(api, call):
     assert (made.failure, server.seen) == ("bad_call", [])
 
 
-@pytest.mark.parametrize(
-    ("state", "said"),
-    [
-        ("{'1': 'a', '2': 'b'}", "run in planfirst's process"),
-        ("{'1': 'a'} if Path('gone').exists() else {'1': 'a', '2': 'b'}", 'write "2": null'),
-    ],
-)
-def test_a_state_that_cannot_show_a_right_write_is_pointed_out(state, said, api, compare):
-    Path("hooks.py").write_text(f"from pathlib import Path\ndef reset(): pass\ndef state(): return {state}")
-    spec = notes(api(lambda request: (200, Path("gone").touch() or {})), ":reset=hooks.py:reset:state=hooks.py:state")
-    expected = {"1": "a"} if "null" in said else {"2": None}
-    with pytest.warns(UserWarning, match=said):
+def test_a_state_that_cannot_show_a_right_write_is_pointed_out(api, compare):
+    Path("hooks.py").write_text("def reset(): pass\ndef state(): return {'1': 'a', '2': 'b'}")
+    spec = notes(api(lambda request: (200, {})), ":reset=hooks.py:reset:state=hooks.py:state")
+    with pytest.warns(UserWarning, match="run in planfirst's process"):
         compare(
             by_role(planner='#E1 = deleteNote(id="2")', solver="Done."),
             agents="rewoo",
             tools=spec,
-            tasks=[{"question": "Delete 2.", "expected state": expected}],
+            tasks=[{"question": "Delete 2.", "expected state": {"2": None}}],
             read_only=None,
         )
 
