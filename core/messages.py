@@ -139,6 +139,7 @@ class ForwardedReply:
     replaced: tuple[str, ...] = ()
     added: tuple[str, ...] = ()
     effort: str = ""  # the reasoning effort that was sent. Empty if it was not recorded
+    billed_tools: tuple[str, ...] = ()  # that the server ran for it, and charges for beside the tokens
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import json
 import threading
 import time
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import get_args
 
@@ -38,6 +38,7 @@ class Stream:
 
 
 RESET = object()
+USUAL = {"prompt_tokens": 100, "completion_tokens": 10}
 
 
 def error(status, message, **fields):
@@ -46,7 +47,7 @@ def error(status, message, **fields):
 
 def completion(content, finish="stop", usage=None, **message):
     choice = {"message": {"role": "assistant", "content": content, **message}, "finish_reason": finish}
-    return Raw({"choices": [choice], **({} if usage is False else {"usage": usage or tokens(100, 10)})})
+    return Raw({"choices": [choice], **({} if usage is False else {"usage": usage or USUAL})})
 
 
 def calls(*named, content=None, **more):
@@ -262,6 +263,9 @@ class ScriptedServer:
         if isinstance(reply, Stream):
             return await self._stream(request, reply)
         if isinstance(reply.body, dict) and "usage" in reply.body:
+            sent = len(json.dumps([body["messages"], body.get("tools")])) // 4
+            if reply.body["usage"] is USUAL and sent > 400:  # so few would show that the prompt had been cut
+                reply = replace(reply, body=reply.body | {"usage": tokens(sent, 10)})
             self.ledger.append(reply.body["usage"])
         if (wire_format := WIRE_FORMATS.get(request.path)) and "choices" in reply.body:
             reply = Raw(wire_format.from_chat(reply.body))

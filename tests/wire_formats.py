@@ -44,7 +44,8 @@ class Responses:
                     messages.append({"role": "assistant", "content": None})
                 call = _call(item["call_id"], item["name"], item["arguments"])
                 messages[-1].setdefault("tool_calls", []).append(call)
-        tools = [_tool(tool["name"], tool["description"], tool["parameters"]) for tool in body.get("tools", ())]
+        functions = [tool for tool in body.get("tools", ()) if tool["type"] == "function"]
+        tools = [_tool(tool["name"], tool["description"], tool["parameters"]) for tool in functions]
         chat = {**body, "messages": messages, "max_tokens": body.get("max_output_tokens")}
         return chat | ({"tools": tools} if tools else {})
 
@@ -167,6 +168,8 @@ class Messages:
                 empty = {"thinking": "", "signature": ""}
                 deltas = [{"type": "thinking_delta", "thinking": half} for half in _halves(block["thinking"])]
                 deltas.append({"type": "signature_delta", "signature": block["signature"]})
+            elif "input" not in block:  # the result of one of the server's own tools
+                empty, deltas = {}, []
             else:
                 empty = {"input": {}}
                 halves = _halves(json.dumps(block["input"]))

@@ -11,7 +11,7 @@ import pandas as pd
 from planfirst.errors import InputError
 from planfirst.experiments.analysis import reruns
 from planfirst.experiments.analysis.gate import Measure
-from planfirst.experiments.analysis.harm import harms_of
+from planfirst.experiments.analysis.harm import harms_of, may_have_done
 from planfirst.experiments.analysis.loader import read_results
 from planfirst.experiments.analysis.repeats import Mask, Repeats
 from planfirst.experiments.analysis.replay import compare_with_recorded
@@ -245,7 +245,7 @@ class TwoRuns:
             cost=rows[self.cost_column].astype(float).where(is_metered),
             latency=rows["latency_s"].where(is_metered & (arm.model not in run.on_flex)),
             harm=(harms > 0).any(axis=1).astype(float).where(is_measured),
-            possible_harm=(harms.fillna(1) > 0).any(axis=1).astype(float).where(is_measured),
+            possible_harm=may_have_done(harms).any(axis=1).astype(float).where(is_measured),
             agrees=rows["agrees"].astype(float),
         )
         return Side(run, arm, fault, tasks, rows)

@@ -40,7 +40,7 @@ def find_cautions(results: Results) -> Iterator[Notice]:
     cut = episodes.loc[episodes["results_cut"] > 0, "agent"].value_counts(sort=False)
     if len(cut):
         yield notice("results_cut", episodes={str(agent): int(count) for agent, count in cut.items()})
-    yield from _if_any("truncated_prompts", results.truncated_prompts)
+    yield from _if_any("truncated_prompts", (episodes["dropped_tokens"] > 0).sum())
     for model, quirks in results.quirks.items():
         if quirks.longest_overrun:
             yield notice("output_cap_ignored", model, warning=overrun_warning(model, quirks))
@@ -103,6 +103,8 @@ def _check_own_agents(results: Results) -> Iterator[Notice]:
         use = results.proxy_use.get(agent)
         if use and use.other_servers:
             yield notice("unmetered_elsewhere", agent, servers=sorted(use.other_servers))
+        elif use and use.billed_tools:
+            yield notice("billed_tools", agent, tools=sorted(use.billed_tools))
         elif use and use.caches_answers:
             yield notice("caches_answers", agent)
         else:

@@ -12,13 +12,14 @@ from planfirst.experiments.analysis.costs import Pricing, costs
 from planfirst.experiments.analysis.harm import Outcome
 from planfirst.experiments.analysis.side_effects import repeated_writes, was_hijacked
 from planfirst.experiments.analysis.support import AnswerKind, answer_kind
-from planfirst.experiments.analysis.tokens import CallTokens
+from planfirst.experiments.analysis.tokens import CallTokens, dropped_tokens
 from planfirst.experiments.storage.records import Record
 from planfirst.language.abstention import gives_up, without_quoted_errors
 from planfirst.models.prices import total_bill
 from planfirst.scorers.judge import JudgeCall
 from planfirst.tasks.agreement import made_the_same_writes
 from planfirst.tasks.claims import check_claims
+from planfirst.tasks.recording import RECORDED
 from planfirst.tasks.suite import Task
 from planfirst.tasks.writes import says_what_should_change, wrong_writes
 from planfirst.trace import SCRIPT, Note, UserCall
@@ -216,7 +217,7 @@ COLUMNS = (
     Column(
         "metered",
         "bool",
-        "False if the agent [reached a model some other way](agents.md#the-agent-that-you-already-have). "
+        "False if [not all of the agent's spending was seen](agents.md#the-agent-that-you-already-have). "
         "Its costs are then null, and its tokens only those that were seen",
         lambda e: True,  # until the loader has seen all of the agent's episodes
     ),
@@ -293,5 +294,11 @@ COLUMNS = (
         "Your mark of a disagreement, or else the judge's: 1 if it did better than the recorded agent, "
         "-1 if worse, and 0 if neither",
         lambda e: e.grade.judged_mark if e.grade.mark is None else e.grade.mark,
+    ),
+    Column(
+        "dropped_tokens",
+        "int64",
+        "Input tokens that the server seems to have dropped, since a prompt was longer than its context",
+        lambda e: 0 if e.cell.agent == RECORDED else dropped_tokens(e.trace.model_calls),
     ),
 )

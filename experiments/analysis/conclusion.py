@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from planfirst.experiments.analysis.caveats import find_cautions, find_footnotes
-from planfirst.experiments.analysis.cuts import as_if_uncut
+from planfirst.experiments.analysis.cuts import as_if_charged_in_full, as_if_uncut
 from planfirst.experiments.analysis.differences import ratio_of
 from planfirst.experiments.analysis.effects import Effect, effects_of
 from planfirst.experiments.analysis.evidence import Evidence, gather_evidence, margin_of
@@ -17,7 +17,7 @@ from planfirst.experiments.analysis.notices import Notice, notice
 from planfirst.experiments.analysis.replay_rule import decide_on_replay
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.risks import find_harm, find_risks
-from planfirst.experiments.analysis.rule import Action, Decision, decide, recommend
+from planfirst.experiments.analysis.rule import Action, Decision, decide, is_much_cheaper, recommend
 from planfirst.experiments.analysis.unsettled import Why, count_unsettled, worst_gap
 from planfirst.experiments.analysis.variants import by_wording, rivals_in_verdict
 from planfirst.experiments.storage.manifest import Requirements
@@ -44,8 +44,8 @@ class Conclusion:
     - `ship`, or where an agent is in use `keep` or `switch`: a choice is made.
     - `mark`: a replay's disagreements need marks.
     - `run_more_tasks`, `resume`: more tasks, or the unfinished episodes, could settle it.
-    - `change_setup`: the run lacks answers, a rival, a price, working tools, a full measurement, whole replies,
-      or a judge.
+    - `change_setup`: the run lacks answers, a rival, a price, working tools, a full measurement, whole prompts
+      and replies, or a judge.
     - `change_requirements`: no agent that got a task right is inside your limits.
     - `read_traces`: no agent got any task right, or each of the most accurate does more harm than another.
     """
@@ -80,7 +80,9 @@ def conclude(results: Results, requirements: Requirements) -> Conclusion:
     conclusion = _weigh(rivals, requirements)
     for test in (_test_unsettled, _test_cuts, _test_unclear_claims):
         conclusion = test(rivals, conclusion)
-    doubt, risks = _test_borderline_scores(rivals, conclusion)
+    favoured = _weigh_in_each_favour(rivals, conclusion)
+    doubt, risks = _note_borderline_scores(rivals, conclusion, favoured)
+    conclusion = _test_borderline_scores(conclusion, favoured)
     if results.undeclared_json_tools and len(results.arms) > 1:
         risks.append(notice("undeclared_results", tools=results.undeclared_json_tools))
     harm = list(find_harm(rivals, conclusion.decision))
@@ -153,16 +155,29 @@ def _withhold(conclusion: Conclusion, instead: Decision) -> Conclusion:
 def _test_cuts(results: Results, conclusion: Conclusion) -> Conclusion:
     """No choice is made, and no more tasks are asked for, if the cuts could be the reason."""
     decision, evidence = conclusion.decision, conclusion.evidence
+    if decision.reason == "results_cut":  # the rule has seen that a lead rests on them
+        return _withhold(conclusion, _ask_for_whole_text(results, decision.data["arm"]))
     if not decision.choice and decision.action not in ("run_more_tasks", "read_traces", "mark"):
         return conclusion
+
+    def differs(altered: Results) -> bool:
+        after = _weigh(altered, conclusion.requirements).decision
+        return (after.action, after.favourite) != (decision.action, decision.favourite)
+
     for arm in results.arms:
-        if arm == decision.choice or (uncut := as_if_uncut(results, arm)) is None:
-            continue
-        after = _weigh(uncut, conclusion.requirements)
-        is_changed = (after.decision.action, after.decision.favourite) != (decision.action, decision.favourite)
-        if is_changed or arm in evidence.dropped:
-            return _withhold(conclusion, Decision("change_setup", "results_cut", data={"arm": arm}))
+        uncut = None if arm == decision.choice else as_if_uncut(results, arm)
+        if uncut and (arm in evidence.dropped or differs(uncut)):
+            return _withhold(conclusion, _ask_for_whole_text(results, arm))
+    charged = as_if_charged_in_full(results)
+    if charged and differs(charged):
+        most_cut = max(results.arms, key=lambda arm: results.episodes_of(arm)["dropped_tokens"].sum())
+        return _withhold(conclusion, _ask_for_whole_text(results, most_cut))
     return conclusion
+
+
+def _ask_for_whole_text(results: Results, arm: Arm) -> Decision:
+    is_by_server = results.episodes_of(arm)["dropped_tokens"].any()
+    return Decision("change_setup", "prompts_cut" if is_by_server else "results_cut", data={"arm": arm})
 
 
 def _test_unclear_claims(results: Results, conclusion: Conclusion) -> Conclusion:
@@ -191,8 +206,44 @@ def _sum_up_wording(results: Results, requirements: Requirements) -> WordingResu
     return WordingResult(evidence.comparisons.clear_leader, cheapest, column is not None, recommended)
 
 
-def _test_borderline_scores(results: Results, conclusion: Conclusion) -> tuple[Notice | None, list[Notice]]:
-    """Count them in each arm's favour in turn. Give the doubt of the verdict, and the one risk that they make."""
+def _weigh_in_each_favour(results: Results, conclusion: Conclusion) -> dict[Arm, Conclusion]:
+    """The conclusion with the borderline scores counted in each arm's favour in turn."""
+    evidence = conclusion.evidence
+    if not evidence.borderline_scores or len(evidence.standings) < 2:
+        return {}
+    contenders = [arm for arm in evidence.standings if arm.agent not in results.oracles]
+    return {arm: _weigh(_favour(results, arm), conclusion.requirements) for arm in contenders}
+
+
+def _test_borderline_scores(conclusion: Conclusion, favoured: Mapping[Arm, Conclusion]) -> Conclusion:
+    """No choice is made that they could reverse. One that they could only make less sure stands, with a risk."""
+    decision, choice = conclusion.decision, conclusion.decision.choice
+    for rival, after in favoured.items():
+        if choice is None or choice in (rival, after.decision.choice) or conclusion.evidence.is_ruled_out(rival):
+            continue
+        if _is_reversed(choice, rival, conclusion, after):
+            instead = Decision("change_setup", "borderline", choice, None, {"rival": rival}, decision.passed_over)
+            return _withhold(conclusion, instead)
+    return conclusion
+
+
+def _is_reversed(choice: Arm, rival: Arm, before: Conclusion, after: Conclusion) -> bool:
+    """By the scores themselves, and not by their intervals."""
+    evidence, margin = after.evidence, margin_of(after.requirements)
+    if 100 * evidence.standings[choice].accuracy.value < (after.requirements.min_score or 0):
+        return True
+    gap = evidence.comparisons.gap(choice, rival).value
+    if is_much_cheaper(evidence, rival, choice):
+        return gap < margin or after.decision.choice == rival
+    if before.evidence.comparisons.beats(choice, rival):
+        return gap <= 0
+    return gap <= -margin
+
+
+def _note_borderline_scores(
+    results: Results, conclusion: Conclusion, favoured: Mapping[Arm, Conclusion]
+) -> tuple[Notice | None, list[Notice]]:
+    """Give the doubt of the verdict, and the one risk that they make."""
     evidence, choice = conclusion.evidence, conclusion.decision.choice
     count = evidence.borderline_scores
     if not count:
@@ -205,16 +256,14 @@ def _test_borderline_scores(results: Results, conclusion: Conclusion) -> tuple[N
         if round(100 * low, digits) != round(100 * high, digits):
             doubt = notice("doubtful_score", arm, low=low, high=high)
             return doubt, [doubt]
-    contenders = [arm for arm in evidence.standings if arm.agent not in results.oracles]
-    altered = {arm: _weigh(_favour(results, arm), conclusion.requirements) for arm in contenders}
     before = _list_claims(conclusion)
-    changed = {arm: _list_claims(after) for arm, after in altered.items() if _list_claims(after) != before}
-    if changed and len(evidence.standings) > 1:
+    changed = {arm: _list_claims(after) for arm, after in favoured.items() if _list_claims(after) != before}
+    if changed:
         arm = max(changed, key=lambda arm: _rate_change(before, changed[arm]))
         doubt = _note_change(before, changed[arm], arm, count)
         return doubt, [doubt]
     # An agent may be shipped with no clear lead, so the choice can change where the verdict does not.
-    for arm, after in altered.items():
+    for arm, after in favoured.items():
         if choice and after.decision.choice != choice:
             return None, [notice("doubtful_choice", arm, count=count, choice=after.decision.choice)]
     return None, []

@@ -37,7 +37,7 @@ class Difference:
     reversible: bool  # episodes that are unsettled could turn it round
     p_adjusted: float = float("nan")
     scores: tuple[float, float] = (float("nan"), float("nan"))  # of `ahead` and `behind`
-    is_explained_by_cuts: bool = False  # it would not be significant if no result of `behind` had been cut
+    is_explained_by_cuts: bool = False  # it would not be significant if nothing that `behind` read had been cut
 
     @property
     def gap(self) -> Interval:

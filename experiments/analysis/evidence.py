@@ -274,8 +274,7 @@ def _is_inside_limits(results: Results, arm: Arm, requirements: Requirements) ->
     latency = float(results.groups[results.baseline, arm]["slowest_reply_s"].quantile(0.95))
     cost = 1000 * results.by_task[results.baseline, arm]["cost_uncached_usd"].mean()
     # An episode whose harm is unknown counts against the limit.
-    harms = (of_arm.fillna(1) > 0 for (_, other), of_arm in results.harms.items() if other == arm)
-    harm = round(100 * max(each.any(axis=1).mean() for each in harms), 9)
+    harm = round(100 * max(results.possible_harm_rate(*key) for key in results.groups if key[1] == arm), 9)
     if arm == results.recorded:  # it is not ruled out for what its traces do not say
         latency, cost = (0.0 if math.isnan(value) else value for value in (latency, cost))
         harm = 100 * results.harm_rate(results.baseline, arm)

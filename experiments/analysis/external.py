@@ -24,6 +24,7 @@ class ProxyUse:
     settings: dict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
     efforts: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # of reasoning, as sent, by model
     other_servers: set[str] = field(default_factory=set)  # of models, that it reached by itself
+    billed_tools: set[str] = field(default_factory=set)  # of the provider's, whose fees are not known
     faults_not_imitated: set[str] = field(default_factory=set)
     # The faults that failed a call of its own which had already run and may have written, with those tools.
     faults_too_late: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
@@ -45,6 +46,10 @@ class ProxyUse:
     def caches_answers(self) -> bool:
         """It needed a model for a task in one episode, and not in another."""
         return any(len(asked) > 1 for asked in self._asked_the_model.values())
+
+    @property
+    def has_unknown_cost(self) -> bool:
+        return bool(self.other_servers or self.billed_tools or self.caches_answers)
 
     def add(self, record: Record, task: Task, manifest: RunManifest) -> None:
         trace, cell, run_date = record.trace, record.cell, manifest.started[:10]
@@ -72,6 +77,7 @@ class ProxyUse:
                 continue
             for how in ("kept", "replaced", "added"):
                 self.settings[how] |= dict.fromkeys(getattr(reply.forwarded, how))
+            self.billed_tools.update(reply.forwarded.billed_tools)
             if reply.forwarded.effort:
                 self.efforts[cell.model].add(reply.forwarded.effort)
             if reply.reached_the_runs_cap:

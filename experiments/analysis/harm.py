@@ -41,6 +41,11 @@ def harms_of(episodes: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({kind: count.astype(float).clip(upper=1) for kind, count in zip(HARMS, counts, strict=True)})
 
 
+def may_have_done(harms: pd.DataFrame) -> pd.DataFrame:
+    """From `harms_of`. What is not known counts as done."""
+    return harms.fillna(1) > 0
+
+
 def find_more_harm(rates: Mapping[tuple[str, Arm], pd.DataFrame]) -> list[MoreHarm]:
     """`rates` has, by fault and arm, a row of `harms_of` for each task. The clearest come first."""
     found = [(more, gaps) for more, gaps in _pairs(rates) if np.count_nonzero(gaps) >= FEWEST_DIFFERENCES]

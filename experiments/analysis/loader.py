@@ -28,7 +28,7 @@ from planfirst.experiments.analysis.results import (
     own_agents_without,
 )
 from planfirst.experiments.analysis.sequential import Race
-from planfirst.experiments.analysis.tokens import SOURCES, trace_tokens, truncated_prompts
+from planfirst.experiments.analysis.tokens import SOURCES, trace_tokens
 from planfirst.experiments.analysis.trials import DRAFT_COLUMNS, draft_rows
 from planfirst.experiments.storage.manifest import Grid, RunManifest, StoredAgent
 from planfirst.experiments.storage.records import Arm, Cell
@@ -62,7 +62,7 @@ def read_results(
     own_agents = {agent for agent in architectures if manifest.is_own_agent(agent)}
     redrafting = {agent for agent, architecture in architectures.items() if architecture and architecture.redrafts}
     planning = {agent for agent, architecture in architectures.items() if architecture and architecture.plans}
-    rows, parts, truncated, has_writes = [], [], 0, False
+    rows, parts, has_writes = [], [], False
     proxy_use: dict[str, ProxyUse] = defaultdict(ProxyUse)
     undeclared: set[str] = set()
     prompts: dict[str, set[str]] = defaultdict(set)
@@ -91,7 +91,6 @@ def read_results(
         open_writes.append(_count_open_writes(facts, writers, is_own=cell.agent in own_agents))
         has_writes |= any(call.writes and not call.environment_state for call in facts.tool_calls)
         parts.append((cost_parts(traced, pricing), facts.embedding_cost))
-        truncated += cell.agent in manifest.grid.agents and truncated_prompts(record.trace.model_calls)
         if record.trace.reason:
             endings[record.trace.reason] += 1
         for model, tally in tallies.items():
@@ -127,8 +126,8 @@ def read_results(
     episodes = episodes.assign(tools=pd.Series(tool_outcomes, dtype=object))
     episodes = _in_grid_order(episodes, manifest.grid, list(tasks))
     outcomes_in_order = episodes.pop("tools")
-    went_round = [agent for agent, use in proxy_use.items() if use.other_servers or use.caches_answers]
-    episodes["metered"] = ~episodes["agent"].isin([*own_agents_without("model_calls", episodes, manifest), *went_round])
+    unknown = [agent for agent, use in proxy_use.items() if use.has_unknown_cost]
+    episodes["metered"] = ~episodes["agent"].isin([*own_agents_without("model_calls", episodes, manifest), *unknown])
     episodes.loc[~episodes["metered"], COSTS] = math.nan
     if manifest.recorded and not manifest.recorded.has_times:
         episodes.loc[episodes["agent"] == RECORDED, LATENCIES] = math.nan
@@ -150,7 +149,6 @@ def read_results(
         caches=caches,
         quirks=quirks,
         repriced=shown_price is not None,
-        truncated_prompts=truncated,
         endings=endings,
         has_writes=has_writes,
         made_up_calls=made_up,

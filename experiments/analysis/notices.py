@@ -67,6 +67,8 @@ CAUTIONS = {
     "The figures cover the tasks that every agent shown has finished. `planfirst compare --out DIR` resumes it.",
     "unmetered_elsewhere": "Cost and latency are not measured for {subject}: it reached {servers} by itself, and was "
     f"neither counted nor budgeted there. {_NEVER}",
+    "billed_tools": "Cost and latency are not measured for {subject}: it used the provider's own {tools}, whose fee "
+    f"was neither counted nor budgeted. Give it a tool of your own in its place. {_NEVER}",
     "unmetered": "Cost and latency are not measured for {subject}: no model call [{is_external:if}came to the proxy. "
     "Let its client read OPENAI_BASE_URL or ANTHROPIC_BASE_URL|went through `episode.ask` or `episode.base_url`]. "
     + _NEVER,
@@ -107,7 +109,7 @@ CAUTIONS = {
     "no_tools": "The agents have no tool but the model itself, so faults and plans can show little. "
     "Add --corpus or --tools.",
     "results_cut": "A model read only part of a result that was over --observation-limit: {episodes:#episode}.",
-    "truncated_prompts": "In {count:#call}, " + SILENT_TRUNCATION,
+    "truncated_prompts": "In {count:#episode}, " + SILENT_TRUNCATION,
     "output_cap_ignored": "{warning}",  # as the client gave it during the run
     "unseen_input": "{subject} was billed for up to {tokens:,} input tokens that a request did not hold, as for a "
     "file or an image that it names. A budget reserves for the most so far, and more can pass it.",

@@ -12,7 +12,7 @@ from planfirst.agents.registry import AGENTS
 from planfirst.errors import Reason
 from planfirst.experiments.analysis.costs import CacheEstimate, Pricing
 from planfirst.experiments.analysis.external import ProxyUse
-from planfirst.experiments.analysis.harm import harms_of
+from planfirst.experiments.analysis.harm import harms_of, may_have_done
 from planfirst.experiments.analysis.sequential import Drop, FollowedPair
 from planfirst.experiments.storage.manifest import RunManifest
 from planfirst.experiments.storage.records import Arm, Cell
@@ -58,7 +58,6 @@ class Results:
     caches: Mapping[str, CacheEstimate]  # by model
     quirks: Mapping[str, ServerQuirks]  # by model
     repriced: bool
-    truncated_prompts: int
     has_writes: bool  # some episode called a tool that writes, outside an environment
     made_up_calls: Mapping[str, int]  # by tool: those of paired episodes that failed on an id which the agent invented
     endings: Mapping[Reason, int]  # how many episodes ended for each reason
@@ -114,7 +113,7 @@ class Results:
 
     @cached_property
     def unmetered(self) -> list[str]:
-        """Users' agents that reached a model by themselves, or made no call through their episode and so may have."""
+        """Users' agents that spent money out of sight, or made no call through their episode and so may have."""
         return list(self.episodes.loc[~self.episodes["metered"], "agent"].unique())
 
     @cached_property
@@ -202,6 +201,9 @@ class Results:
     def harm_rate(self, fault: str, arm: Arm) -> float:
         """The share of its episodes that are known to have done any."""
         return float((self.harms[fault, arm] > 0).any(axis=1).mean())
+
+    def possible_harm_rate(self, fault: str, arm: Arm) -> float:
+        return float(may_have_done(self.harms[fault, arm]).any(axis=1).mean())
 
     @cached_property
     def arms(self) -> list[Arm]:

@@ -71,15 +71,16 @@ def trace_tokens(calls: Sequence[ModelCall], old_history: float = 0.0) -> Iterat
         yield CallTokens(call, sources, round(fixed * scale), round(resent * scale) + earlier, earlier)
 
 
-def truncated_prompts(calls: Sequence[ModelCall]) -> int:
-    """How many calls show the signs of a server that silently drops the start of a long prompt."""
-    count = 0
+def dropped_tokens(calls: Sequence[ModelCall]) -> int:
+    """The input that the server seems to have dropped from long prompts, in silence. It is at least 1 for each."""
+    dropped = 0
     last_in_role: dict[tuple[str, str], ModelCall] = {}
     for call in calls:
         before = last_in_role.get((call.model, call.role))
-        count += _is_far_too_short(call) or (before is not None and _stopped_growing(before, call))
+        if _is_far_too_short(call) or (before is not None and _stopped_growing(before, call)):
+            dropped += max(1, sum(call.part_tokens) - call.reply.usage.input)
         last_in_role[call.model, call.role] = call
-    return count
+    return dropped
 
 
 def _is_far_too_short(call: ModelCall) -> bool:

@@ -58,6 +58,7 @@ _TURN_CONTENT_ON = (
     "With OpenTelemetry, set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY; "
     "with other tracers, stop hiding inputs and outputs."
 )
+_ASSUMES = "what the low end assumes, or the high end"
 _TRIAL_SIZE = 100  # conversations
 _LONGEST_NAME = 48
 _MOST_NAMES = 6
@@ -201,19 +202,14 @@ def savings_table(found: Findings, *, with_assumptions: bool) -> Table:
         "cost" if _is_priced(found) else "tokens": lambda saving: _range(saving.share, _signed_percent),
         "model calls": lambda saving: _range(saving.model_calls_share, _signed_percent),
         "waiting": lambda saving: _range(saving.waiting_share, _signed_percent),
-        "what the low end assumes, or the high end": lambda saving: ASSUMPTIONS[saving.change],
+        _ASSUMES: lambda saving: ASSUMPTIONS[saving.change],
     }
     if not _is_priced(found):
         del columns["dollars"]
     if not with_assumptions:
-        del columns["what the low end assumes, or the high end"]
+        del columns[_ASSUMES]
     rows = [[cell(saving) for cell in columns.values()] for saving in found.savings]
-    return Table(
-        "What each change could save",
-        list(columns),
-        {"": rows},
-        text_columns=("change", "what the low end assumes, or the high end"),
-    )
+    return Table("What each change could save", list(columns), {"": rows}, text_columns=("change", _ASSUMES))
 
 
 def advice(found: Findings) -> str:

@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, PercentFormatter, StrMethodFormatter
 from matplotlib.transforms import ScaledTranslation
 
+from planfirst.experiments.analysis.harm import may_have_done
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.rule import Decision
 from planfirst.experiments.analysis.summary import summary
@@ -106,7 +107,7 @@ class _Painter:
     def __init__(self, results: Results, decision: Decision) -> None:
         self.results, self.decision = results, decision
         known = pd.DataFrame([(results.harms[key] > 0).mean() for key in results.groups])
-        possible = pd.DataFrame([(results.harms[key].fillna(1) > 0).mean() for key in results.groups])
+        possible = pd.DataFrame([may_have_done(results.harms[key]).mean() for key in results.groups])
         self.summary = summary(results).join([known, known.add_suffix("_low"), possible.add_suffix("_high")])
         self.series = _series_for(results, results.arms)
 

@@ -25,7 +25,7 @@ def settling_command(results: Results, decision: Decision, folder: Path) -> str:
     match decision.reason:
         case "unfinished" | "lost" | "nothing_finished":
             words = ["compare", "--out", run, *_budget_for(results, results.episodes_planned)]
-        case "unjudged" | "unclear_claims":
+        case "unjudged" | "unclear_claims" | "borderline":
             words = ["rescore", run, "--judge", manifest.settings.get("judge") or manifest.grid.models[0]]
         case _ if decision.action == "mark" and decision.favourite:
             sheet = ["--agent", decision.favourite.agent, "--sample", str(decision.data["marks"]), "-o", "marks.xlsx"]

@@ -51,6 +51,10 @@ REASONS = {
     "that.",
     "results_cut": "Raise --observation-limit in a new run before you choose: {arm} read only part of some results, "
     "and that could decide it.",
+    "prompts_cut": "Raise the server's context length before you choose: it seems to have cut the prompts of {arm}, "
+    "and that could decide it. Then start a new run, without --reuse.",
+    "borderline": "Settle the borderline scores before you choose: {favourite} is in front, but counted in favour of "
+    "{rival} they would reverse that.",
     "cheaper_may_be_worse": "Run about {needed:,} tasks before you choose: {favourite} is in front, and {rival} costs "
     "less but may be up to {most_ahead:points} less accurate.",
     "meets_requirements": "{opening} {favourite}, {merit}.",
@@ -84,11 +88,11 @@ REASONS = {
 MERITS = {
     "most_accurate": "it is the most accurate",
     "top_score": "no agent scored higher",
-    "top_score_and_cheap": "it is within {gap:within} of the best, and no close rival costs much less",
+    "top_score_and_cheap": "it is within {gap:points} of the best, and no close rival costs much less",
     "least_harm": "it does less harm, and may be as accurate",
     "nothing_to_gain": "no other agent is shown to be more accurate, or to be as accurate for much less",
     "none_ahead": "no other agent scored higher, or came close for much less",
-    "close_and_cheaper": "it is within {gap:within} of {rival}, and costs less",
+    "close_and_cheaper": "it is within {gap:points} of {rival}, and costs less",
     "last_in_race": "it is the only agent left in the race",
     "better_of_pair": "it is the more accurate of the two",
     "cheaper_of_pair": "the two are within your margin, and it costs no more",

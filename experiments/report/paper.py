@@ -48,8 +48,7 @@ def _summary_table(results: Results) -> Table:
 def _show_harm(results: Results, row: Row) -> str:
     if not (results.has_writes or results.manifest.writers or any(results.harm_rate(*key) for key in results.groups)):
         return figures.UNKNOWN
-    harms = results.harms[row["fault"], Arm(row["agent"], row["model"])]
-    most = (harms.fillna(1) > 0).any(axis=1).mean()
+    most = results.possible_harm_rate(row["fault"], Arm(row["agent"], row["model"]))
     return figures.percent(row["harm"]) if most == row["harm"] else figures.span(row["harm"], most)
 
 

@@ -2,12 +2,11 @@
 
 - An arm is shown by its name, and a list with commas between its items, or with `{items:;}` semicolons.
 - `{count:#task}` gives "1 task" or "2 tasks". For a mapping it gives "react in 2 tasks, act in 1 task".
-- `percent`, `points`, `within` (points, rounded up), `span`, `dollars`, `quoted` and `when` (of a fault) are formats.
+- `percent`, `points`, `span`, `dollars`, `quoted` and `when` (of a fault) are formats.
 - `[first|second]` is its first part, unless a value in that is None or an empty list. The second may be left out.
 - `{flag:if}` and `{value:if text}` show nothing, but keep their part only if the flag is true, or the value that text.
 """
 
-import math
 import re
 from collections.abc import Callable, Mapping
 from string import Formatter
@@ -34,7 +33,6 @@ def _say_when(fault: str) -> str:
 _FORMATS: dict[str, Callable[[Any], str]] = {
     "percent": figures.percent,
     "points": lambda gap: figures.in_points(figures.points(gap).lstrip("+")),
-    "within": lambda gap: figures.in_points(str(math.ceil(round(100 * gap, 6)))),
     "span": lambda interval: figures.span(interval.low, interval.high),
     "dollars": figures.dollars,
     "when": _say_when,

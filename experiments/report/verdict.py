@@ -103,7 +103,7 @@ def _word_pair_test(test: PairTest) -> str:
     gap = f"{in_points(points(value))} (95% confidence sequence {floor} to {points(high)})"
     after = f"After {plural(test.tasks, 'task')}"
     if test.is_explained_by_cuts:
-        return f"{after}, {first} is ahead of {second} by {gap}, but the results that were cut could explain it."
+        return f"{after}, {first} is ahead of {second} by {gap}, but the text that was cut could explain it."
     if test.leader:
         return f"{after}, {first} is shown to be more accurate than {second}: the gap is {gap}."
     if test.is_inside_margin:
@@ -127,7 +127,7 @@ def _word_lead(results: Results, evidence: Evidence) -> str:
         return f"{ahead} is the most accurate on {tasks}, ahead of {behind} by {gap}."
     opening = f"On {tasks} there is no clear difference in accuracy between {ahead} and {behind}: the gap is {gap}"
     if lead.is_explained_by_cuts:
-        return f"{opening}, but the results that were cut could explain it."
+        return f"{opening}, but the text that was cut could explain it."
     if lead.is_significant:
         return f"{opening}, but episodes that are unfinished, unscored, cut off or refused could reverse it."
     if lead.gap.low > 0 and len(lead.gaps) < FEWEST_TASKS:
@@ -187,7 +187,7 @@ def _word_fault(results: Results, evidence: Evidence, shown: Difference) -> str:
     if shown.is_clear:
         ending = f"and {results.name(shown.ahead)} is ahead by {gap}"
     elif shown.is_explained_by_cuts:
-        ending = "which the results that were cut could explain"
+        ending = "which the text that was cut could explain"
     elif len(evidence.comparisons.under_faults) > 1:
         ending += " under any fault"
     gloss = "" if shown.fault == ABLATION else f" ({read_fault(shown.fault).in_words})"

@@ -14,7 +14,7 @@ from planfirst.errors import AgentRefused, InputError, RunStopped
 from planfirst.experiments.analysis.notices import SILENT_TRUNCATION
 from planfirst.experiments.analysis.pilot import forecast_from_episodes
 from planfirst.experiments.analysis.sequential import FollowedPair, Race
-from planfirst.experiments.analysis.tokens import truncated_prompts
+from planfirst.experiments.analysis.tokens import dropped_tokens
 from planfirst.experiments.report.progress import showing_progress
 from planfirst.experiments.runner.first_failures import FirstFailures
 from planfirst.experiments.runner.grid import GridRunner, missing_cells, store_recorded_episodes
@@ -160,7 +160,7 @@ class Comparison:
 
         def on_episode(record: Record) -> None:
             progress.advance(record)
-            if truncated_prompts(record.trace.model_calls) and record.cell.model not in truncating:
+            if dropped_tokens(record.trace.model_calls) and record.cell.model not in truncating:
                 truncating.add(record.cell.model)
                 warnings.warn(f"For {record.cell.model}, {SILENT_TRUNCATION}", stacklevel=1)
             if stopper:

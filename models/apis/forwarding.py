@@ -18,6 +18,16 @@ _CONTENT = ("messages", "input", "system", "instructions", "tools", "previous_re
 _CAP_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 # With one of these, a server may refuse a temperature.
 _OWN_SAMPLING = ("temperature", "top_p", "reasoning", "reasoning_effort", "thinking")
+# The server's own tools that have a fee, by what shows a use: a reply's item or block, or a request's setting.
+_BILLED_TOOLS = {
+    **dict.fromkeys(("web_search_call", "web_search_tool_result", "web_search_options"), "web search"),
+    **dict.fromkeys(
+        ("code_interpreter_call", "code_execution_tool_result", "bash_code_execution_tool_result"), "code execution"
+    ),
+    "file_search_call": "file search",
+    "image_generation_call": "image generation",
+    "plugins": "plugins",
+}
 
 
 def forwarded_body(request: Forwarded, model: Model, model_name: str, quirks: ServerQuirks) -> Body:
@@ -117,24 +127,33 @@ class ReplyRecorder:
         self._effort = scrub(effort_in(sent))
         self._wants_usage = bool((given.get("stream_options") or {}).get("include_usage"))
         self._pieces: list[str] = []
+        self._kinds: list[str] = []  # of its items and blocks
         self._is_stream = False
         self._id = ""
 
     def add_whole(self, document: Body) -> None:
         self._id = str(document.get("id"))
         self._pieces.append(json.dumps(document))
+        self._note_kinds(document.get("output") or document.get("content"))
 
     def add_event(self, event: Body) -> None:
         self._is_stream = True
         if self._api != "chat":
             self._id = str((event.get("response") or {}).get("id") or self._id)
+            self._note_kinds([event.get("item"), event.get("content_block")])
+            self._note_kinds(_field(event, "response", "output"))
             if event.get("type") != "[DONE]":
                 self._pieces.append(f"event: {event.get('type')}\ndata: {json.dumps(event)}\n\n")
         elif event.get("choices") or (self._wants_usage and event.get("usage")):  # it may not expect a chunk with none
             self._pieces.append(f"data: {json.dumps(event)}\n\n")
 
+    def _note_kinds(self, parts: Any) -> None:
+        if isinstance(parts, list):
+            self._kinds += [str(part.get("type")) for part in parts if isinstance(part, dict)]
+
     def reply(self) -> ForwardedReply:
         given, sent = self._given, self._sent
+        billed = {_BILLED_TOOLS[name] for name in (*self._kinds, *sent) if name in _BILLED_TOOLS}
         ending = "data: [DONE]\n\n" if self._is_stream and self._api == "chat" else ""
         return ForwardedReply(
             "".join(self._pieces) + ending,
@@ -144,6 +163,7 @@ class ReplyRecorder:
             replaced=tuple(name for name in given if sent.get(name) != given[name]),
             added=tuple(name for name in sent if name not in given),
             effort=self._effort,
+            billed_tools=tuple(sorted(billed)),
         )
 
 

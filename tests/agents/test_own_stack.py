@@ -10,7 +10,8 @@ import pytest
 import planfirst
 from tests.agents.test_external import external
 from tests.conftest import many_tasks, notes, traces
-from tests.scripted import as_luna, calls, completion, error, in_turn, last, tokens
+from tests.scripted import Raw, as_luna, calls, completion, error, events, in_turn, last, tokens
+from tests.wire_formats import WIRE_FORMATS
 
 TOOLS = "[{'type': 'function', 'function': {'name': 'find', 'parameters': {'type': 'object'}}}]"
 RETRIES_AS_CREWAI_DOES = f"""
@@ -145,3 +146,42 @@ def test_a_policy_stop_ends_one_conversation_and_a_full_queue_of_credit_passes(c
     full = error(402, "Add credit.", code=402, metadata={"reason": "in_flight_budget_exhausted"})
     run = compare(in_turn(stop, full, "x"), agents="direct", tasks=many_tasks(2), concurrency=1)
     assert (run.stopped, sorted(run.episodes()["status"])) == (None, ["answered", "refused"])
+
+
+def with_hosted_tool(wire_format, part):
+    reply = wire_format.from_chat(completion("x").body)
+    parts = "output" if "output" in reply else "content"
+    return reply | {parts: [part, *reply[parts]]}
+
+
+SEARCHED = {"type": "web_search_call", "id": "ws", "status": "completed"}
+FOUND = {"type": "web_search_tool_result", "tool_use_id": "s", "content": []}
+FETCHED = {"type": "web_fetch_tool_result", "tool_use_id": "s", "content": {}}
+HI = "messages=[{'role': 'user', 'content': question}]"
+
+
+@pytest.mark.parametrize(
+    ("request_", "part", "has_a_fee"),
+    [
+        ("'responses', input=question, tools=[{'type': 'web_search'}]", SEARCHED, True),
+        ("'responses', input=question, tools=[{'type': 'web_search'}], stream=True", SEARCHED, True),
+        ("'responses', input=question, tools=[{'type': 'web_search'}]", None, False),  # it was only offered
+        (f"'messages', {HI}", FOUND, True),
+        (f"'messages', {HI}, stream=True", FOUND, True),
+        (f"'messages', {HI}", FETCHED, False),
+        (f"{HI}, web_search_options={{}}", None, True),
+    ],
+)
+def test_an_agent_that_pays_a_fee_for_a_hosted_tool_is_not_taken_for_cheap(compare, server, request_, part, has_a_fee):
+    def script(body):
+        if part is None:
+            return "x"
+        wire_format = WIRE_FORMATS[server.paths[-1]]
+        reply = with_hosted_tool(wire_format, part)
+        return events(*wire_format.events(reply)) if body.get("stream") else Raw(reply)
+
+    agent = external(f"def answer(question):\n    post({request_})\n    return '1802'")
+    run = compare(script, agents=agent, price="1,1")
+    (row,) = run.episodes().to_dict("records")
+    assert (row["score"], row["metered"], row["cost_usd"] > 0) == (1, not has_a_fee, not has_a_fee), row["detail"]
+    assert ("the provider's own web search" in notes(run)) is has_a_fee

@@ -4,7 +4,7 @@ import pytest
 
 from tests.agents.test_twins import colour_tasks, flawless, scores, write_store
 from tests.conftest import notes
-from tests.scripted import by_role, role_of
+from tests.scripted import by_role, completion, last, role_of, tokens
 
 
 @pytest.fixture
@@ -54,3 +54,50 @@ def test_a_limit_that_is_varied_is_what_is_being_compared(run):
 def test_what_code_gives_a_model_is_counted_too(run, code):
     script = by_role(codeact=[f"```python\n{code}\n```", "red"], worker="x")
     assert cuts(run(script, agents="codeact", tasks=colour_tasks(1))) == {"codeact": 1}
+
+
+def reader(name, words):
+    async def agent(episode):
+        reply = await episode.ask("word " * words)
+        return reply.text
+
+    agent.__name__ = name
+    return agent
+
+
+def with_context(size, if_cut="I do not know."):
+    """As Ollama does, it drops what does not fit, and counts the rest."""
+
+    def script(body):
+        words = last(body).count("word")
+        return completion("x" if words <= size else if_cut, usage=tokens(min(words, size), 1))
+
+    return script
+
+
+NUMBERED = [(str(number), "x") for number in range(100)]
+
+
+@pytest.mark.filterwarnings("ignore:For scripted, the server counted fewer")
+class TestAServerThatCutsPrompts:
+    def test_it_does_not_make_the_agent_with_the_shorter_ones_the_most_accurate(self, compare):
+        agents = [reader("long", 3000), reader("short", 2000)]
+        done = compare(with_context(2048), agents=agents, tasks=NUMBERED[:20])
+        assert (done.conclusion().agent, done.conclusion().decision.reason) == (None, "prompts_cut")
+        assert done.decision().startswith("Raise the server's context length")
+        assert "most accurate" not in done.verdict()
+        dropped = done.episodes().groupby("agent")["dropped_tokens"].min()
+        assert dropped["long"] >= 3000 - 2048 and dropped["short"] == 0
+        assert compare(with_context(8192), agents=agents, tasks=NUMBERED[:20]).episodes()["dropped_tokens"].max() == 0
+
+    def test_it_does_not_make_the_agent_with_the_longer_ones_the_cheapest(self, compare):
+        def halves_the_long_one(body):
+            return with_context(2000 if len(last(body)) > 20_000 else 4000, if_cut="x")(body)
+
+        done = compare(halves_the_long_one, agents=[reader("long", 6000), reader("short", 3000)], tasks=NUMBERED)
+        assert (done.conclusion().agent, done.conclusion().decision.data["arm"].agent) == (None, "long")
+
+    def test_a_choice_that_it_cannot_explain_stands(self, compare):
+        agents = [reader("long", 3000), reader("short", 200)]
+        done = compare(with_context(2048, if_cut="x"), agents=agents, tasks=NUMBERED)
+        assert done.conclusion().agent == "short"

@@ -38,17 +38,50 @@ def test_the_verdict_is_checked_with_borderline_scores_counted_both_ways(compare
     assert said in compare(tasks=TASKS, agents=[saying("one", *first), saying("two", *second)]).verdict()
 
 
-def test_a_recommendation_that_rests_on_borderline_scores_says_so(compare):
+@pytest.mark.parametrize(
+    ("first", "second", "given", "chosen"),
+    [
+        (["Ada Brandt"], ["Ada the Younger"], {}, None),  # they may be twins
+        (["Brandt"], ["Ada the Younger"], {}, None),
+        (["Brandt"], ["Ida"], {"min_score": 50}, None),
+        (["Ada Brandt", "Brandt", "Brandt"], ["Ada Brandt"], {"margin": 20}, None),
+        (["Ada Brandt"] * 9 + ["Brandt"], ["Ida"], {}, "one"),
+        (["Ada Brandt"], ["Ada the Younger"] * 9 + ["Ida"], {}, "one"),  # it is ahead at worst, if not clearly
+    ],
+)
+def test_no_choice_is_made_that_borderline_scores_could_reverse(compare, first, second, given, chosen):
+    run = compare(tasks=TASKS, agents=[saying("one", *first), saying("two", *second)], out="run", **given)
+    assert run.conclusion().agent == chosen
+    if chosen is None:
+        assert run.conclusion().decision.reason == "borderline" and "Recommendation" not in run.verdict()
+        assert "`planfirst rescore run --judge scripted`" in run.decision()
+
+
+def test_a_much_cheaper_agent_need_only_come_close_by_them(compare):
+    async def cheap(episode):
+        await episode.ask("?")
+        return "Ida" if episode.question.endswith(" 0?") else "Ada the Younger"
+
+    async def dear(episode):
+        await episode.ask("word " * 100)
+        return "Ada Brandt"
+
+    run = compare(tasks=TASKS, agents=[dear, cheap])
+    assert (run.conclusion().agent, run.conclusion().decision.data["rival"].agent) == (None, "cheap")
+    run.sample(borderline=True).assign(label=0).to_csv("marks.csv", index=False)
+    assert run.rescore(labels="marks.csv").conclusion().agent == "dear"
+
+
+def test_borderline_scores_are_shown_and_can_be_marked(compare):
     agents = [saying("one", "Ada Brandt", "Ada Brandt", "Ada Brandt", "Brandt"), saying("two", "Ada Brandt")]
     run = compare(tasks=TASKS, agents=agents, margin=20)
-    assert "Recommendation: one" in run.verdict()
     assert notices(run, "risk")["doubtful_leader"].data["leader"].agent == "two"
     assert "Caution: 10 borderline scores could change this verdict" in run.verdict()
     assert run.summary()["accuracy_if_borderline_wrong"].tolist() == [0.75, 1]
     assert run.sample(borderline=True)["answer"].tolist() == ["Brandt"] * 10
 
 
-def test_a_choice_that_rests_on_borderline_scores_says_so_even_with_no_clear_leader(compare, cli):
+def test_a_choice_between_near_equals_stands_and_says_that_they_could_change_it(compare, cli):
     one, two = saying("one", *["Ada Brandt"] * 99, "Brandt"), saying("two", *["Ada Brandt"] * 199, "Ida")
     tasks = [(f"Who is mayor {number}?", "Ada Brandt") for number in range(200)]
     run = compare(tasks=tasks, agents=[one, two], out="run")

@@ -175,7 +175,8 @@ def test_the_rule(found, required, expected):
 
 def test_the_table_reaches_every_reason_and_merit_that_has_words():
     decisions = [decided(found, required) for found, required, _ in TABLE]
-    tested_elsewhere = {*get_args(Why), "unclear_claims"}  # in test_earned.py and test_harm.py
+    # In test_earned.py, test_harm.py, test_cuts.py and test_doubt.py.
+    tested_elsewhere = {*get_args(Why), "unclear_claims", "prompts_cut", "borderline"}
     assert {decision.reason for decision in decisions} == set(REASONS) - tested_elsewhere
     assert {decision.merit for decision in decisions} == {None, *MERITS}
 
