@@ -5,11 +5,14 @@ import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
 from planfirst.util.syntax import parse_module
+
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 
 def is_own_file(file: str | None, module: str) -> bool:
@@ -18,7 +21,7 @@ def is_own_file(file: str | None, module: str) -> bool:
         return False
     path = Path(file)
     is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-    return not (is_installed or path.is_relative_to(sysconfig.get_path("stdlib")))
+    return not (is_installed or path.is_relative_to(_STANDARD_LIBRARY))
 
 
 def own_imports(statements: Iterable[ast.stmt], package: str = "") -> dict[str, Path]:
@@ -39,9 +42,17 @@ def own_modules(names: Iterable[str], folders: list[str] | None = None) -> dict[
                 continue
             found[name] = file
             package = name if file.stem == "__init__" else name.rpartition(".")[0]
-            with suppress(OSError, SyntaxError, ValueError):  # importing it will say what is wrong
-                waiting += _imported_names(parse_module(file.read_bytes()).body, package)
+            with suppress(OSError):
+                waiting += names_imported_by(file.read_bytes(), package)
     return found
+
+
+@lru_cache(maxsize=512)  # each tool of a run leads to the same files
+def names_imported_by(source: str | bytes, package: str) -> tuple[str, ...]:
+    try:
+        return tuple(_imported_names(parse_module(source).body, package))
+    except (SyntaxError, ValueError):  # importing it will say what is wrong
+        return ()
 
 
 def _imported_names(statements: Iterable[ast.stmt], package: str) -> Iterator[str]:

@@ -5,6 +5,7 @@ import hashlib
 import inspect
 import os
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from textwrap import dedent
 from typing import Any
@@ -32,19 +33,31 @@ def source_hash(definition: Any) -> str:
     return digest(ast.unparse(source_of(definition)) or getattr(definition, "__name__", ""))
 
 
-def source_of(definition: Any) -> ast.Module:
+def text_of(definition: Any) -> str:
     """Empty if a function, class or module has no source, as when it was typed at a prompt."""
     try:
-        return parse_module(dedent(inspect.getsource(definition)))
+        return dedent(inspect.getsource(definition))
     except (OSError, TypeError, SyntaxError):
+        return ""
+
+
+def source_of(definition: Any) -> ast.Module:
+    try:
+        return parse_module(text_of(definition))
+    except SyntaxError:  # a lambda's line may not parse alone
         return ast.Module([], [])
 
 
 def module_hash(file: Path) -> str:
     try:
-        return _hash_of(parse_module(file.read_bytes()).body)
+        return _hash_of_source(file.read_bytes())
     except (OSError, SyntaxError, ValueError):  # it is imported only later, if at all
         return digest("unreadable")
+
+
+@lru_cache(maxsize=512)  # each tool of a run leads to the same files
+def _hash_of_source(source: bytes) -> str:
+    return _hash_of(parse_module(source).body)
 
 
 def job_hash(job: Job) -> str:

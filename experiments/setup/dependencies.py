@@ -13,9 +13,9 @@ from pathlib import Path, PurePath
 from types import FunctionType
 from typing import Any
 
-from planfirst.experiments.setup.code_hash import module_hash, source_hash, source_of, statements_of
+from planfirst.experiments.setup.code_hash import module_hash, source_hash, source_of, statements_of, text_of
 from planfirst.tools.signatures import innermost
-from planfirst.util.imports import is_own_file, own_imports, own_modules
+from planfirst.util.imports import is_own_file, names_imported_by, own_imports, own_modules
 from planfirst.util.text import digest
 from planfirst.util.user_code import UserCode
 
@@ -49,7 +49,7 @@ def _imports_of(home: str) -> dict[str, Path]:
     if home == "__main__" and not hasattr(module, "__file__"):  # a notebook
         files = own_modules(list(sys.modules))
     else:
-        files = own_imports(source_of(module).body, getattr(module, "__package__", None) or "")
+        files = own_modules(names_imported_by(text_of(module), getattr(module, "__package__", None) or ""))
     return {name: file for name, file in files.items() if name != home}
 
 
