@@ -59,10 +59,10 @@ def claimed_actions(reply: str, verbs: Collection[str] = ()) -> Iterator[Claimed
     says_done = bool(re.match(r"(?i)\W*(?:all )?(?:done|set)\b", text))
     for sentence in SENTENCE_END.split(text):
         lower = sentence.casefold()
+        if not re.search(rf"\b{done}", lower) or sentence.endswith("?") or f"{sentence}?" in text:
+            continue
         is_own = bool(re.search(f"{own}{done}", lower))
         opening = rf"{own}|\band {_ADVERBS}" if is_own else passive
-        if sentence.endswith("?") or f"{sentence}?" in text:
-            continue
         for found in re.finditer(f"(?:{opening}){done}", lower):
             if not _NOT_STATED.search(lower, 0, found.end()):
                 is_history = found[0].startswith(("was", "were"))

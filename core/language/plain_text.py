@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 LONGEST_REPLY = 30_000  # characters. A model that loops must not hold up the run
 
@@ -42,6 +43,7 @@ def shortened(reply: str) -> str:
     return reply if len(reply) <= LONGEST_REPLY else f"{reply[:half]}\n{reply[1 - half :]}"
 
 
+@lru_cache(maxsize=256)  # several rules read each reply
 def plain(text: str) -> str:
     """The words of a reply, with their case and lines kept."""
     if not text.isascii():

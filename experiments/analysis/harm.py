@@ -74,7 +74,14 @@ def with_needless_writes(episodes: pd.DataFrame, writes: Sequence[int | None]) -
     `writes` counts each episode's, and is None where the task says what should change, or some may have gone unseen.
     """
     made = pd.Series(np.array(writes, dtype=float), episodes.index)
-    witnesses = episodes[(made == 0) & (episodes["score"] == 1)].groupby("task_id")["agent"].agg(set).to_dict()
+    if not (made > 0).any():
+        return episodes
+    witnesses = (
+        episodes.loc[(made == 0) & (episodes["score"] == 1), ["task_id", "agent"]]
+        .groupby("task_id")["agent"]
+        .agg(set)
+        .to_dict()
+    )
     has_witness = [
         bool(witnesses.get(id, set()) - {agent})
         for id, agent in zip(episodes["task_id"], episodes["agent"], strict=True)

@@ -169,10 +169,11 @@ def _count_open_writes(facts: EpisodeFacts, writers: Collection[str], *, is_own:
         return None
     if writes := writes_in(trace):
         return sum(took_effect(call) and not is_allowed(task, call) for call in writes) or None
-    # One that says that it has acted, or that may have made its calls out of sight, shows nothing.
-    is_unseen = is_own and not trace.tool_calls
+    # One that may have made its calls out of sight, or that says that it has acted, shows nothing.
+    if facts.score.value != 1 or (is_own and not trace.tool_calls):
+        return None
     answer = trace.answer or ""
-    return None if is_unseen or report_in(answer) == "claims" or any(claimed_actions(answer)) else 0
+    return None if report_in(answer) == "claims" or any(claimed_actions(answer)) else 0
 
 
 def _tool_use(call: ToolCall, manifest: RunManifest) -> tuple[str, tuple[int, ...]]:

@@ -40,9 +40,9 @@ def architecture_of(agent: str, manifest: RunManifest) -> Architecture | None:
 
 def own_agents_without(calls: str, episodes: pd.DataFrame, manifest: RunManifest) -> list[str]:
     """Only those that answered. One that always crashed made no calls either."""
-    own = episodes[episodes["agent"].isin(list(filter(manifest.is_own_agent, manifest.grid.agents)))]
-    answered = own.loc[own["status"] == "answered", "agent"].unique()
-    return [agent for agent in answered if not own.loc[own["agent"] == agent, calls].any()]
+    agents, own = episodes["agent"], list(filter(manifest.is_own_agent, manifest.grid.agents))
+    answered = agents[episodes["status"] == "answered"].unique()
+    return [agent for agent in answered if agent in own and not episodes[calls][agents == agent].any()]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -188,9 +188,11 @@ class Results:
     @cached_property
     def by_task(self) -> dict[tuple[str, Arm], pd.DataFrame]:
         """Each group's means over repeats. Its rows line up with those of any other group under that fault."""
-        tasks = {key: group.groupby("task_id") for key, group in self.groups.items()}
+        tasks = self.paired.groupby([*GROUP, "task_id"])
         # An unknown cost is not left out of a mean: the rest would pass for the whole.
-        return {key: each[_MEASURES].mean().join(each[COSTS].mean(skipna=False)) for key, each in tasks.items()}
+        means = tasks[_MEASURES].mean().join(tasks[COSTS].mean(skipna=False))
+        found = dict(iter(means.groupby(GROUP)))
+        return {(fault, arm): found[*arm, fault].reset_index(GROUP, drop=True) for fault, arm in self.groups}
 
     @cached_property
     def harms(self) -> dict[tuple[str, Arm], pd.DataFrame]:
@@ -248,7 +250,8 @@ class Results:
     @cached_property
     def may_be_unsettled(self) -> bool:
         """Most runs are not, and need no search for such episodes."""
-        is_doubtful = self.episodes["score"].isna() | self.episodes["status"].isin(["truncated", "refused"])
+        is_unjudged = self.episodes["score"].isna() & (self.episodes["judge_tokens"] > 0)
+        is_doubtful = is_unjudged | self.episodes["status"].isin(["model_error", "truncated", "refused"])
         return len(self.episodes) < self.episodes_planned or bool(is_doubtful.any())
 
     @cached_property
@@ -286,12 +289,16 @@ class Results:
         return replace(self, manifest=replace(self.manifest, grid=grid), episodes=episodes)
 
     def episodes_of(self, arm: Arm) -> pd.DataFrame:
-        return self.episodes[(self.episodes["agent"] == arm.agent) & (self.episodes["model"] == arm.model)]
+        return self._by_arm[arm] if arm in self._by_arm else self.episodes.iloc[:0]
+
+    @cached_property
+    def _by_arm(self) -> dict[Any, pd.DataFrame]:
+        return dict(iter(self.episodes.groupby(["agent", "model"])))
 
     @cached_property
     def idle_arms(self) -> list[Arm]:
         """Those with no episode yet."""
-        return [arm for arm in self.arms if self.episodes_of(arm).empty]
+        return [arm for arm in self.arms if arm not in self._by_arm]
 
     def under(self, fault: str) -> list[Arm]:
         return [arm for arm in self.arms if (fault, arm) in self.groups]

@@ -43,7 +43,8 @@ def _episodes(results: Results, fault: str, arm: Arm) -> pd.DataFrame:
 def _list_episodes(results: Results, fault: str, arm: Arm) -> pd.DataFrame:
     """Each one's score and why it is unsettled, by task and repeat. Those that are still to be played are there too."""
     own = results.episodes_of(arm)
-    own = own[own["fault"] == fault].set_index(["task_id", "repeat"])
+    own = own.loc[own["fault"] == fault, ["task_id", "repeat", "status", "score", "judge_tokens"]]
+    own = own.set_index(["task_id", "repeat"])
     why = (
         own["status"]
         .map(WHY_BY_STATUS)

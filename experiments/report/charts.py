@@ -229,7 +229,7 @@ class _Painter:
 
 
 def _axes(height: float = 3.8) -> Axes:
-    axes = Figure((5.2, height), layout="constrained").subplots()
+    axes = Figure((5.2, height)).subplots()
     axes.grid()
     axes.set_axisbelow(True)
     return axes

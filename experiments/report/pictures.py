@@ -11,6 +11,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager, get_font
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
@@ -47,28 +48,30 @@ class Chart:
 def finished(axes: Axes, name: str, description: str, legend: Sequence[Series]) -> Chart:
     figure = axes.get_figure(root=True)
     assert figure is not None
+    ConstrainedLayoutEngine().execute(figure)  # once. A figure that keeps an engine is drawn twice for each file
     inline = _for_the_page(_svg(figure), name)
-    figure.set_layout_engine("none")  # it is laid out now, and doing so again is most of the cost
     handles = [Line2D([], [], color=each.colour, marker=each.marker, linestyle="") for each in legend]
     names = [textwrap.fill(each.name, 40) for each in legend]
     figure.legend(handles, names, loc="upper left", bbox_to_anchor=(1, 1))
     axes.set_title(textwrap.fill(description, 50), fontsize=10.5)
     for points in axes.collections:
         points.set_urls([None])
-    svg, png = _svg(figure, bbox_inches=figure.get_tightbbox().padded(0.1)), io.BytesIO()
-    for text in figure.findobj(Text):
-        _make_drawable(text)
-    figure.savefig(png, format="png", dpi=160, facecolor="white", bbox_inches=figure.get_tightbbox().padded(0.1))
+    box = figure.get_tightbbox().padded(0.1)
+    svg, png = _svg(figure, bbox_inches=box), io.BytesIO()
+    if foreign := [text for text in figure.findobj(Text) if not text.get_text().isascii()]:
+        for text in foreign:
+            _make_drawable(text)
+        box = figure.get_tightbbox().padded(0.1)
+    figure.savefig(png, format="png", dpi=160, facecolor="white", bbox_inches=box)
     return Chart(name, description, legend, inline, svg, png.getvalue())
 
 
 def _make_drawable(text: Text) -> None:
     """A PNG has only this machine's fonts. A letter that none of them has is written as its code, and not as a box."""
     fonts = {letter: _font_with(letter) for letter in text.get_text() if not letter.isascii()}
-    if fonts:
-        text.set_fontfamily([FONT, *dict.fromkeys(filter(None, fonts.values()))])
-        codes = {ord(letter): ascii(letter).strip("'") for letter, font in fonts.items() if font is None}
-        text.set_text(text.get_text().translate(codes))
+    text.set_fontfamily([FONT, *dict.fromkeys(filter(None, fonts.values()))])
+    codes = {ord(letter): ascii(letter).strip("'") for letter, font in fonts.items() if font is None}
+    text.set_text(text.get_text().translate(codes))
 
 
 @cache

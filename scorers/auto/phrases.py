@@ -57,8 +57,9 @@ def same_term(given: Term, wanted: Term) -> bool:
         return given.key == wanted.key if is_version else same_quantity(given, wanted)
     if not wanted.is_content and wanted.text.isupper() and len(wanted.text) == 1:
         return given.text == wanted.text
-    # A footnote's number may be joined to a word.
-    key = re.sub(r"(?<=[a-z]{3})\d{1,3}$", "", given.key) if wanted.kind == "word" else given.key
+    key = given.key
+    if wanted.kind == "word" and given.kind == "code":  # a footnote's number may be joined to a word
+        key = re.sub(r"(?<=[a-z]{3})\d{1,3}$", "", key)
     return singular(key) == singular(wanted.key)
 
 

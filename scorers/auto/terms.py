@@ -80,6 +80,7 @@ class Term:
         return self.kind == "word" and self.text[0].isupper()
 
 
+@lru_cache(maxsize=1024)  # each agent meets the same questions and gold answers
 def with_digits(text: str) -> str:
     """Write English number words as digits."""
     for phrase, digits in _NUMBER_PHRASES.items():
@@ -107,6 +108,7 @@ def read_terms(text: str) -> tuple[Term, ...]:
     return tuple(terms)
 
 
+@lru_cache(maxsize=16384)
 def singular(key: str) -> str:
     return re.sub(r"(?<=\w{3})(?:(?<=[sxh])es|(?<!s)s)$", "", re.sub(r"(?<=\w\w)ies$", "y", key))
 
