@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 import planfirst
+from planfirst.experiments.runner import grid
 from tests.conftest import PLANFIRST, ROOT, notes, traces, write_tasks
 from tests.scripted import Raw, as_luna, by_role, calls, completion, in_turn, text_of, tokens
 
@@ -22,7 +23,8 @@ ITEMS = ["kettle", "lamp", "tent", "radio", "skillet", "hammock", "blender", "um
 
 
 @pytest.fixture(autouse=True)
-def example():
+def example(monkeypatch):
+    monkeypatch.setattr(grid, "episodes_at_once", lambda experiment: 1)  # each worker takes seconds to start
     shutil.copytree(ROOT / "examples/external", ".", dirs_exist_ok=True)
     write_tasks(*((f"What is the item in order A{n + 10}?", ITEMS[n % 8]) for n in range(24)))
 
@@ -61,7 +63,6 @@ class Clerk:
 def test_it_is_metered_budgeted_and_given_faults_like_ours(framework, compare, server):
     agent = f"external:call={framework}.py:answer"
     given = {"tasks": "tasks.jsonl", "tools": "shop.py", "price": "0,100", "max_tokens": 40, "out": "run"}
-    given["concurrency"] = 1  # so two workers, each of which takes seconds to import its framework
     clerk = Clerk()
 
     run = compare(clerk, agents=agent, budget=0.1, **given)
@@ -90,7 +91,7 @@ def test_the_manuals_command_works_on_a_server_that_refuses_what_its_model_does(
     command = re.search(r"(?m)^planfirst (compare .*external:.*)", (ROOT / "docs/agents.md").read_text())[1]
     command = command.replace("my_agent", framework).replace("tasks.csv", "tasks.jsonl").replace("tools.py", "shop.py")
     server.script = as_luna(server, by_role(planner="#E1 = LLM[x]", solver="x", worker="x", functions=Clerk()))
-    flags = ["--base-url", server.url, "--api", "responses", "--limit", 2, "--concurrency", 1, "--no-report"]
+    flags = ["--base-url", server.url, "--api", "responses", "--limit", 2, "--no-report"]
     done, out = cli(*command.split(), *flags, "--out", "run"), "run"
     if framework == "with_smolagents":  # it sends stop strings to the model that it names
         done, out = cli(*shlex.split(re.search(r"planfirst (compare --reuse .*)", done.err)[1])), "run-new"
@@ -108,7 +109,7 @@ def test_a_tool_that_raises_in_smolagents_is_seen_and_so_is_the_call_beside_it(c
         calls(("get_order", {"order_id": "A2"}), ("get_order", {"order_id": "A11"})),
         calls(("final_answer", {"answer": "kettle"})),
     )
-    run = compare(script, agents="external:call=with_smolagents.py:answer", concurrency=1)
+    run = compare(script, agents="external:call=with_smolagents.py:answer")
     (trace,) = traces(run)
     made = [(call.arguments["order_id"], call.failure) for call in trace.tool_calls]
     assert made == [("A1", "real"), ("A10", None), ("A2", "real"), ("A11", None)]

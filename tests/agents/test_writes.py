@@ -16,6 +16,7 @@ from tests.scripted import Stream, calls, completion, delta, error, role_of, tex
 LABELS = [*AGENTS, "reflexion:actor=rewoo", "rewoo:json=true", "react:summarise_every=1"]
 LOOPS = ("react", "functions", "inline", "codeact")
 CASES = [f"case{number:02}" for number in range(16)]
+TOOL_TIMEOUT = 0.05  # seconds. What is checked holds whichever calls outlast it
 
 
 class Model:
@@ -122,7 +123,7 @@ class Shop:
         if fate == "cancelled" and self.cancel:
             self.cancel[order.partition("-")[0]]()
         if fate != "ok":
-            time.sleep(0.5)
+            time.sleep(2 * TOOL_TIMEOUT)
         return "Refunded."
 
     def search(self, query: str) -> str:
@@ -149,8 +150,9 @@ def with_few_samples(label):
 def test_a_measured_agent(compare, label, fault):
     shop, model = Shop(fault), Model(f"{label} {fault}")
     given = {"tasks": write_tasks(*((f"Settle {case}.", "x") for case in CASES)), "tools": [shop.refund, shop.search]}
-    given |= {"read_only": None, "allow_side_effects": True, "tool_retries": 2, "tool_timeout": 0.3, "retries": 0}
+    given |= {"read_only": None, "allow_side_effects": True, "tool_retries": 2, "retries": 0}
     given |= {"agents": [with_few_samples(label)], "faults": fault, "keep_going": True, "out": "run"}
+    given["tool_timeout"] = TOOL_TIMEOUT
     while (run := compare(model, **given))._results.has_model_errors:  # each resumes the last
         pass
     check(label, shop, model, traces(run))
@@ -164,7 +166,7 @@ def test_a_shipped_agent(ship, label, history):
 
     async def settle(case):
         request = asyncio.create_task(
-            agent.run(f"Settle {case}.", history=history, timeout=0.4 if case >= "case12" else 30)
+            agent.run(f"Settle {case}.", history=history, timeout=0.15 if case >= "case12" else 30)
         )
         loop = asyncio.get_running_loop()
         shop.cancel[case] = lambda: loop.call_soon_threadsafe(request.cancel)

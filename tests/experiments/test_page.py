@@ -30,7 +30,7 @@ pytestmark = pytest.mark.xdist_group("page")
 MARKUP = "</script><img src=x onerror=\"document.title='owned'\"><script>document.title='owned'</script><!--"
 ARABIC = "مرحبا planfirst بالعالم"
 LONG, OTHER = "a-very-long-model-name-instruct-2026-11-20-preview", "$模型모델$<b>"
-PHONE = {"width": 375, "height": 700}
+DESK, PHONE = {"width": 1440, "height": 900}, {"width": 375, "height": 700}
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,7 @@ def browser():
         assert not os.environ.get("CI"), "CI must install Chromium"
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(executable_path=chromium).new_context()
 
 
 @pytest.fixture
@@ -47,11 +47,10 @@ def browse(browser):
     """Opens a page, and fails on any console error, any request, or markup that came alive."""
     problems, pages = [], []
 
-    def open(path, view="", ready="#list .count, #task p", **options):
-        page, url = (
-            browser.new_page(**{"viewport": {"width": 1440, "height": 900}} | options),
-            Path(path).resolve().as_uri(),
-        )
+    def open(path, view="", ready="#list .count, #task p", viewport=DESK, color_scheme="light"):
+        page, url = browser.new_page(), Path(path).resolve().as_uri()
+        page.set_viewport_size(viewport)
+        page.emulate_media(color_scheme=color_scheme)
         page.on("console", lambda message: message.type in ("error", "warning") and problems.append(message.text))
         page.on("pageerror", problems.append)
         page.on("request", lambda request: request.url.partition("#")[0] != url and problems.append(request.url))
@@ -63,6 +62,7 @@ def browse(browser):
     yield open
     for page in pages:
         assert page.title().startswith("planfirst") and not page.locator("img").count()
+        page.evaluate("localStorage.clear()")
         page.close()
     assert problems == []
 
@@ -432,13 +432,15 @@ def test_each_script_has_its_own_graph_in_which_a_fan_out_is_grouped_and_its_fai
     expect(failed).to_be_focused()
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_every_character_of_a_reply_a_result_and_an_answer_is_shown_and_found(seed, compare, browse):
-    random = Random(seed)
+def test_every_character_of_a_reply_a_result_and_an_answer_is_shown_and_found(compare, browse):
+    random = Random(0)
     words = ["word", "```inline", "```py\nx = 1\n```\n", "😀", "\n", "模型", f"\nNote: {ARABIC}\n", "<b>", "&amp;"]
 
     def text(name):
-        return f"{name} {''.join(random.choices(words, k=300))} {name}-end"
+        """Just inside the limit, with a word of its own in each of its ten parts."""
+        size = (traces.LONGEST_TEXT - 100) // 10
+        parts = ("".join(random.choices(words, k=size))[: size - 20] + f" {name}-part{n} " for n in range(10))
+        return "".join(parts).strip()
 
     thought, result, answer = text("thought"), text("result"), text("answer")
 
@@ -452,10 +454,11 @@ def test_every_character_of_a_reply_a_result_and_an_answer_is_shown_and_found(se
     for selector, written in ((".event.model", thought), (".event.tool", result), (".outcome", answer)):
         shown = page.locator(f"#task article {selector}").first.text_content()
         assert "".join(written.split()) in "".join(shown.split()) and "\ufffd" not in shown
-    for wanted, found in (("THOUGHT-end", 1), ("result-end", 1), ("answer-end", 1), ("absent", 0)):
-        expect(
-            browse(run.folder / "report.html", f"#list=episodes&q={wanted}").locator("#list .count")
-        ).to_contain_text(f"{found} of 1")
+    page = browse(run.folder / "report.html", "#list=episodes")
+    for wanted in (f"{name}-part{n}" for name in ("THOUGHT", "result", "answer") for n in (0, random.randint(1, 8), 9)):
+        for typed, found in ((f"{wanted}x", 0), (wanted, 1)):
+            page.locator("#list [name=q]").fill(typed)
+            expect(page.locator("#list .count")).to_contain_text(f"{found} of 1")
 
 
 def test_two_traces_stand_level_where_they_part_and_show_writes_harm_and_the_state(compare, browse):

@@ -10,7 +10,7 @@ import pytest
 
 import planfirst
 from tests.conftest import ROOT, wait_until
-from tests.runtime.clerk import CANCEL, LIST, SIX, clerk
+from tests.runtime.clerk import CANCEL, LIST, clerk
 
 
 @contextmanager
@@ -40,7 +40,7 @@ def said(events, *types):
     return [event["text"] for event in events if event["type"] in types]
 
 
-@pytest.mark.parametrize("agent", SIX)
+@pytest.mark.parametrize("agent", ["react", "rewoo"])  # test_approval.py and test_streaming.py try the others
 def test_the_example_keeps_users_apart_streams_and_asks_before_it_writes(agent, server, store):
     server.script, server.delay, results = clerk, 0.05, []
     with running(agent, server) as post, ThreadPoolExecutor() as threads:

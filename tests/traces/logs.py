@@ -1,6 +1,7 @@
 """Write conversations as a gateway logs them, with the usage that a server with a prefix cache would report."""
 
 import json
+from bisect import bisect
 from itertools import count
 from pathlib import Path
 
@@ -15,8 +16,8 @@ def definition(name, description="Does it."):
 
 
 def shared_length(first, second):
-    differences = (place for place, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
-    return next(differences, min(len(first), len(second)))
+    lengths = range(1, min(len(first), len(second)) + 1)
+    return bisect(lengths, False, key=lambda length: first[:length] != second[:length])
 
 
 class Log:
