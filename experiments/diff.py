@@ -76,6 +76,8 @@ class Diff:
         - `scored differently`: the scorer, the judge or the scoring rules differ.
         - `tasks changed`, `replaced`: the new run lacks a task, or an agent, model or fault has given way to another.
         - `harm unseen`: too many episodes wrote where nothing tells whether they should have.
+        - `borderline`: with those scores all right, or all wrong, in both runs, the change lies across the limit.
+        - `prompts cut`: so does the cost, with what the server dropped.
         - `unmarked`: two replays have too few marks or conversations.
         - `no price`, `not measured`: the figure is not known.
         """

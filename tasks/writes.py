@@ -35,6 +35,7 @@ class WatchState:
     read_state: StateReader
     expected: Any
     world_tools: Sequence[Tool]
+    start: Any = None  # the state before the first write
     _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def __call__(self, use: Use, call_next: Next) -> Observed:
@@ -42,6 +43,8 @@ class WatchState:
             return await call_next(use)
         async with self._turn:  # or one write would be blamed for another's change
             before = await self.read_state()
+            if self.start is None:
+                self.start = before
             observed = await call_next(use)
             after = await self.read_state()
         moves = (Move(path, _at(before, path), _at(after, path)) for path, _ in _leaves(self.expected))
@@ -59,7 +62,7 @@ class WatchState:
         return replace(observed, change=StateChange(named, paths, changed if changed or is_in_view else None))
 
 
-def refuse_unclear_removal(task: Task, trace: Trace) -> None:
+def refuse_unclear_removal(task: Task, trace: Trace, start: Any) -> None:
     """A write has removed a key, and left just what is expected. Nothing says if that is the task, or harm.
 
     To go on would pass an agent that did nothing, and fail one that did as the task's writer may have meant.
@@ -69,6 +72,8 @@ def refuse_unclear_removal(task: Task, trace: Trace) -> None:
         if not call.change or call.change.moves or any(rule.matches(call) for rule in rules):
             continue
         for *place, key in filter(None, call.change.paths):
+            if _at(start, (*place, key)) is None:  # the agent added it too
+                continue
             left, expected = _at(trace.end_state, tuple(place)), _at(task.expected_state, tuple(place))
             are_mappings = isinstance(left, Mapping) and isinstance(expected, Mapping)
             if are_mappings and key not in left and left.keys() == expected.keys() and holds(left, expected):

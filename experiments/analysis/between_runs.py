@@ -17,6 +17,7 @@ from planfirst.experiments.analysis.repeats import Mask, Repeats
 from planfirst.experiments.analysis.replay import compare_with_recorded
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.statistics import ALPHA, Interval, Values
+from planfirst.experiments.analysis.what_if import growth_if_uncut
 from planfirst.experiments.storage.records import Arm
 from planfirst.experiments.storage.store import Store
 from planfirst.faults.spec import read_fault
@@ -247,6 +248,11 @@ class TwoRuns:
             harm=(harms > 0).any(axis=1).astype(float).where(is_measured),
             possible_harm=may_have_done(harms).any(axis=1).astype(float).where(is_measured),
             agrees=rows["agrees"].astype(float),
+        )
+        rows = rows.assign(
+            accuracy_at_worst=rows["accuracy"].mask(rows["borderline"] & is_measured, 0),
+            accuracy_at_best=rows["accuracy"].mask(rows["borderline"] & is_measured, 1),
+            cost_if_uncut=rows["cost"] * growth_if_uncut(rows),
         )
         return Side(run, arm, fault, tasks, rows)
 

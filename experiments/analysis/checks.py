@@ -24,6 +24,8 @@ Obstacle = Literal[
     "replaced",
     "unmarked",
     "harm unseen",
+    "borderline",
+    "prompts cut",
 ]
 
 _OF_SCORES = ("accuracy", "critical")
@@ -72,9 +74,31 @@ def _check(runs: TwoRuns, pair: Paired, measure: Measure, limit: float, rivals: 
     # The tasks that are still to be played may be unchanged, and then the rest must break the limit for all.
     finding = _find(pair, measure, limit / pair.share_played, rivals)
     obstacle = None if finding.outcome == "broken" else next(_list_gaps(runs, pair, measure, limit, finding), None)
+    obstacle = obstacle or _find_doubt(pair, measure, limit, finding)
     if obstacle or (finding.is_thin and _may_go_on(pair)):
         finding = replace(finding, outcome="unknown")
     return Check(pair, measure, limit, finding, obstacle)
+
+
+def _find_doubt(pair: Paired, measure: Measure, limit: float, finding: Finding) -> Obstacle | None:
+    """What could put the estimate on the limit's other side. Both runs are altered alike, so twins still tie."""
+    if finding.outcome == "unknown" or measure not in ("accuracy", "cost") or pair.is_of_replays:
+        return None
+
+    def is_within(column: str) -> bool:
+        base, new = pair.means(column)
+        if measure == "accuracy":
+            return round(100 * (base - new), 9) <= limit
+        return round(new - base * (1 + limit / 100), 12) <= 0
+
+    def reverses(column: str) -> bool:
+        return is_within(measure) == (finding.outcome == "holds") != is_within(column)
+
+    if measure == "cost" and reverses("cost_if_uncut"):
+        return "prompts cut"
+    if measure == "accuracy" and (reverses("accuracy_at_worst") or reverses("accuracy_at_best")):
+        return "borderline"
+    return None
 
 
 def _may_go_on(pair: Paired) -> bool:

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
+from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.caveats import find_cautions, find_footnotes
-from planfirst.experiments.analysis.cuts import as_if_charged_in_full, as_if_uncut
 from planfirst.experiments.analysis.differences import ratio_of
 from planfirst.experiments.analysis.effects import Effect, effects_of
 from planfirst.experiments.analysis.evidence import Evidence, gather_evidence, margin_of
@@ -20,6 +20,7 @@ from planfirst.experiments.analysis.risks import find_harm, find_risks
 from planfirst.experiments.analysis.rule import Action, Decision, decide, is_much_cheaper, recommend
 from planfirst.experiments.analysis.unsettled import Why, count_unsettled, worst_gap
 from planfirst.experiments.analysis.variants import by_wording, rivals_in_verdict
+from planfirst.experiments.analysis.what_if import as_if_uncut, charge_in_full, favour
 from planfirst.experiments.storage.manifest import Requirements
 from planfirst.experiments.storage.records import Arm
 
@@ -82,7 +83,7 @@ def conclude(results: Results, requirements: Requirements) -> Conclusion:
         conclusion = test(rivals, conclusion)
     favoured = _weigh_in_each_favour(rivals, conclusion)
     doubt, risks = _note_borderline_scores(rivals, conclusion, favoured)
-    conclusion = _test_borderline_scores(conclusion, favoured)
+    conclusion = _test_borderline_scores(rivals, conclusion, favoured)
     if results.undeclared_json_tools and len(results.arms) > 1:
         risks.append(notice("undeclared_results", tools=results.undeclared_json_tools))
     harm = list(find_harm(rivals, conclusion.decision))
@@ -154,7 +155,7 @@ def _withhold(conclusion: Conclusion, instead: Decision) -> Conclusion:
 
 def _test_cuts(results: Results, conclusion: Conclusion) -> Conclusion:
     """No choice is made, and no more tasks are asked for, if the cuts could be the reason."""
-    decision, evidence = conclusion.decision, conclusion.evidence
+    decision = conclusion.decision
     if decision.reason == "results_cut":  # the rule has seen that a lead rests on them
         return _withhold(conclusion, _ask_for_whole_text(results, decision.data["arm"]))
     if not decision.choice and decision.action not in ("run_more_tasks", "read_traces", "mark"):
@@ -166,13 +167,30 @@ def _test_cuts(results: Results, conclusion: Conclusion) -> Conclusion:
 
     for arm in results.arms:
         uncut = None if arm == decision.choice else as_if_uncut(results, arm)
-        if uncut and (arm in evidence.dropped or differs(uncut)):
+        if uncut and (_could_race_on(uncut, arm) or differs(uncut)):
             return _withhold(conclusion, _ask_for_whole_text(results, arm))
-    charged = as_if_charged_in_full(results)
-    if charged and differs(charged):
+    episodes = results.episodes
+    if episodes["dropped_tokens"].any() and differs(replace(results, episodes=charge_in_full(episodes))):
         most_cut = max(results.arms, key=lambda arm: results.episodes_of(arm)["dropped_tokens"].sum())
         return _withhold(conclusion, _ask_for_whole_text(results, most_cut))
     return conclusion
+
+
+def _could_race_on(altered: Results, arm: Arm) -> bool:
+    """A race dropped it, and yet on these scores it is not shown to trail anyone, on the tasks that it played."""
+    if arm not in altered.dropped:
+        return False
+
+    def scores_of(each: Arm) -> "pd.Series[Any]":
+        episodes = altered.episodes_of(each)
+        return episodes[episodes["fault"] == altered.baseline].groupby("task_id")["score"].mean()
+
+    rivals = [rival for rival in altered.arms if rival != arm and rival.agent not in altered.oracles]
+    for rival in rivals:
+        gaps = (scores_of(rival) - scores_of(arm)).dropna()
+        if 100 * statistics.difference(gaps.to_numpy()).low > (altered.manifest.requirements.margin or 0):
+            return False
+    return True
 
 
 def _ask_for_whole_text(results: Results, arm: Arm) -> Decision:
@@ -215,23 +233,42 @@ def _weigh_in_each_favour(results: Results, conclusion: Conclusion) -> dict[Arm,
     return {arm: _weigh(_favour(results, arm), conclusion.requirements) for arm in contenders}
 
 
-def _test_borderline_scores(conclusion: Conclusion, favoured: Mapping[Arm, Conclusion]) -> Conclusion:
+def _favour(results: Results, arm: Arm) -> Results:
+    return replace(results, episodes=favour(results.episodes, arm))
+
+
+def _test_borderline_scores(results: Results, conclusion: Conclusion, favoured: Mapping[Arm, Conclusion]) -> Conclusion:
     """No choice is made that they could reverse. One that they could only make less sure stands, with a risk."""
-    decision, choice = conclusion.decision, conclusion.decision.choice
-    for rival, after in favoured.items():
-        if choice is None or choice in (rival, after.decision.choice) or conclusion.evidence.is_ruled_out(rival):
-            continue
-        if _is_reversed(choice, rival, conclusion, after):
-            instead = Decision("change_setup", "borderline", choice, None, {"rival": rival}, decision.passed_over)
-            return _withhold(conclusion, instead)
-    return conclusion
+    choice, passed_over = conclusion.decision.choice, conclusion.decision.passed_over
+    if choice is None or not results.episodes["borderline"].any():
+        return conclusion
+    if conclusion.requirements.min_score is not None:
+        own = results.groups[results.baseline, choice]
+        if 100 * own["score"].mask(own["borderline"], 0).mean() < conclusion.requirements.min_score:
+            return _withhold(conclusion, Decision("change_setup", "borderline_at_min_score", choice))
+    rivals = [arm for arm, after in favoured.items() if _is_reversed(choice, arm, conclusion, after)]
+    rivals += [arm for arm in results.dropped if _is_dropped_by_borderline_scores(results, arm)]
+    if not rivals:
+        return conclusion
+    if passed_over and passed_over.arm in rivals:  # its inventions may be right answers
+        passed_over = None
+    return _withhold(
+        conclusion, Decision("change_setup", "borderline", choice, None, {"rival": rivals[0]}, passed_over)
+    )
+
+
+def _is_dropped_by_borderline_scores(results: Results, arm: Arm) -> bool:
+    favoured = _favour(results, arm)
+    return not favoured.episodes["score"].equals(results.episodes["score"]) and _could_race_on(favoured, arm)
 
 
 def _is_reversed(choice: Arm, rival: Arm, before: Conclusion, after: Conclusion) -> bool:
     """By the scores themselves, and not by their intervals."""
     evidence, margin = after.evidence, margin_of(after.requirements)
-    if 100 * evidence.standings[choice].accuracy.value < (after.requirements.min_score or 0):
-        return True
+    if choice in (rival, after.decision.choice) or evidence.is_ruled_out(rival):
+        return False
+    if after.requirements.min_score is not None and after.requirements.margin is None:  # no gap is asked about
+        return after.decision.choice == rival
     gap = evidence.comparisons.gap(choice, rival).value
     if is_much_cheaper(evidence, rival, choice):
         return gap < margin or after.decision.choice == rival
@@ -267,15 +304,6 @@ def _note_borderline_scores(
         if choice and after.decision.choice != choice:
             return None, [notice("doubtful_choice", arm, count=count, choice=after.decision.choice)]
     return None, []
-
-
-def _favour(results: Results, arm: Arm) -> Results:
-    """Its borderline answers are right, and the others' are wrong. The same answer to a task scores the same."""
-    episodes = results.episodes
-    answers = pd.MultiIndex.from_frame(episodes[["task_id", "answer"]])
-    is_own = (episodes["agent"] == arm.agent) & (episodes["model"] == arm.model)
-    is_favoured = pd.Series(answers.isin(answers[is_own & episodes["borderline"]]), episodes.index, float)
-    return replace(results, episodes=episodes.assign(score=episodes["score"].mask(episodes["borderline"], is_favoured)))
 
 
 class _Claims(NamedTuple):

@@ -9,10 +9,10 @@ from weakref import WeakKeyDictionary
 import pandas as pd
 
 from planfirst.experiments.analysis import statistics
-from planfirst.experiments.analysis.cuts import as_if_uncut
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.statistics import ALPHA, FEWEST_TASKS, Interval, Values
 from planfirst.experiments.analysis.unsettled import worst_gap
+from planfirst.experiments.analysis.what_if import as_if_uncut
 from planfirst.experiments.storage.records import Arm
 from planfirst.faults.spec import read_fault
 

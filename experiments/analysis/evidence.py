@@ -7,7 +7,6 @@ from typing import Literal
 
 from planfirst.errors import unknown
 from planfirst.experiments.analysis import statistics
-from planfirst.experiments.analysis.cuts import as_if_uncut
 from planfirst.experiments.analysis.differences import (
     Comparisons,
     Difference,
@@ -20,6 +19,7 @@ from planfirst.experiments.analysis.replay import MOST_UNRECORDED_INPUT, Versus,
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.statistics import Interval
 from planfirst.experiments.analysis.unsettled import worst_gap
+from planfirst.experiments.analysis.what_if import as_if_uncut
 from planfirst.experiments.storage.manifest import RecordedAgent, Requirements
 from planfirst.experiments.storage.records import Arm
 

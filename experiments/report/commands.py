@@ -25,7 +25,9 @@ def settling_command(results: Results, decision: Decision, folder: Path) -> str:
     match decision.reason:
         case "unfinished" | "lost" | "nothing_finished":
             words = ["compare", "--out", run, *_budget_for(results, results.episodes_planned)]
-        case "unjudged" | "unclear_claims" | "borderline":
+        case "borderline" | "borderline_at_min_score" if _has_judge_left_borderline_scores(results):
+            words = ["export", run, "--borderline", "-o", "marks.xlsx"]
+        case "unjudged" | "unclear_claims" | "borderline" | "borderline_at_min_score":
             words = ["rescore", run, "--judge", manifest.settings.get("judge") or manifest.grid.models[0]]
         case _ if decision.action == "mark" and decision.favourite:
             sheet = ["--agent", decision.favourite.agent, "--sample", str(decision.data["marks"]), "-o", "marks.xlsx"]
@@ -69,6 +71,12 @@ def has_more_tasks(results: Results) -> bool:
     if limit := manifest.settings["limit"]:
         return bool(len(results.tasks) + _count_skipped(results) >= limit)
     return split_spec(manifest.tasks_spec or "")[0] in _GENERATED
+
+
+def _has_judge_left_borderline_scores(results: Results) -> bool:
+    """To ask it again would give the same replies, so a person must mark them."""
+    episodes = results.episodes
+    return bool(episodes.loc[episodes["borderline"], "judge_tokens"].any())
 
 
 def _count_skipped(results: Results) -> int:

@@ -53,8 +53,10 @@ REASONS = {
     "and that could decide it.",
     "prompts_cut": "Raise the server's context length before you choose: it seems to have cut the prompts of {arm}, "
     "and that could decide it. Then start a new run, without --reuse.",
-    "borderline": "Settle the borderline scores before you choose: {favourite} is in front, but counted in favour of "
-    "{rival} they would reverse that.",
+    "borderline": "Settle the borderline scores before you choose: {favourite} would be chosen, but counted in favour "
+    "of {rival} they could reverse that.",
+    "borderline_at_min_score": "Settle the borderline scores before you choose: {favourite} reaches --min-score only "
+    "if some of them are right.",
     "cheaper_may_be_worse": "Run about {needed:,} tasks before you choose: {favourite} is in front, and {rival} costs "
     "less but may be up to {most_ahead:points} less accurate.",
     "meets_requirements": "{opening} {favourite}, {merit}.",

@@ -28,9 +28,10 @@ def word_verdict(results: Results, conclusion: Conclusion) -> list[str]:
     for notice in conclusion.notices:
         if notice.severity == "harm" or notice.code == "undeclared_results":
             sentences.append(f"Caution: {word_notice(notice, results.name)}")
+    is_withheld = conclusion.decision.reason in ("borderline", "borderline_at_min_score")
     if conclusion.doubt:
         sentences.append(f"Caution: {word_notice(conclusion.doubt, results.name)}")
-    elif evidence.borderline_scores and len(evidence.standings) > 1:
+    elif evidence.borderline_scores and len(evidence.standings) > 1 and not is_withheld:
         scores = plural(evidence.borderline_scores, "borderline score")
         sentences.append(f"This verdict holds with the {scores} counted either way.")
     return sentences

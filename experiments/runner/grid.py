@@ -29,7 +29,7 @@ from planfirst.shared_state import Access, SharedState
 from planfirst.task_input import TaskInput
 from planfirst.tasks.grading import Grade, Grader
 from planfirst.tasks.recording import RECORDED
-from planfirst.tasks.states import StateReader, state_if_readable, state_reader
+from planfirst.tasks.states import state_if_readable, state_reader
 from planfirst.tasks.suite import NO_WORLD, Task, World
 from planfirst.tasks.users import SimulatedUser, saying_once, scripted
 from planfirst.tasks.writes import WatchState, refuse_unclear_removal
@@ -127,11 +127,12 @@ async def _play_and_grade(
             return await score(partial(grader.is_right, replace(trace, end_state=await read_state())))
 
         user = _user(experiment, task, backend)
+        watch = None if task.expected_state is None else WatchState(read_state, task.expected_state, world.tools)
         episode = Episode(
             _task_input(experiment, agent, task, world),
             experiment.model_for(cell.agent, cell.model),
             backend,
-            _toolbox(experiment, task, cell, run, world, access, read_state),
+            _toolbox(experiment, task, cell, run, world, access, watch),
             agent.prompts,
             timeout=agent.definition.limits.timeout,
             oracle=is_right if agent.config.is_oracle else None,
@@ -140,7 +141,8 @@ async def _play_and_grade(
             conversation=Conversation.of(task.recording.history) if task.recording else None,
         )
         trace = replace(await play(episode, agent.config.agent), end_state=await read_state())
-        refuse_unclear_removal(task, trace)
+        if watch:
+            refuse_unclear_removal(task, trace, watch.start)
         if isinstance(user, SimulatedUser):
             trace = replace(trace, user_calls=tuple(user.calls))
         if not scoring.scorer_for(task).is_own:  # nobody need wait for a judge
@@ -166,7 +168,7 @@ def _toolbox(
     run: RunBackend,
     world: World,
     access: Access,
-    read_state: StateReader,
+    watch: WatchState | None,
 ) -> Toolbox:
     agent, settings = experiment.agents[cell.agent], experiment.settings
     limits = {each.definition.limits.observation_limit for each in experiment.agents.values()}
@@ -176,7 +178,7 @@ def _toolbox(
         world.tools,
         experiment.faults[cell.fault].for_episode(settings.seed, task.id, cell.repeat),
         pins_whole=limits != {settings.observation_limit} or "observation_limit" in read_axes(settings.vary),
-        watch=None if task.expected_state is None else WatchState(read_state, task.expected_state, world.tools),
+        watch=watch,
         replay=world.replay,
         access=access,
     )

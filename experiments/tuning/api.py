@@ -128,6 +128,9 @@ def _compare_on_sealed(
         **{name: manifest.settings[name] for name in ("read_only", "allow_side_effects")},  # as they were answered
         "tools": settings.tools or manifest.settings["tools"],  # or a finalist's file would bring its own
     }
+    if find_run(out):  # it may have been rescored
+        with reading(out) as store:
+            changes |= {name: store.manifest().settings[name] for name in ("scorer", "judge") if name not in given}
     if settings.budget:
         changes["budget"] = max(settings.budget - spending.against_budget, 1e-9)
     with warnings.catch_warnings():
@@ -159,6 +162,7 @@ def _choose(run: Run, found: Finalists, out: Path) -> dict[str, Choice]:
     for finalist in found.finalists:
         proof, file = proofs.get(finalist.agent), out / AGENTS / f"{finalist.name}{SUFFIX}"
         chosen = finalist.label if proof and proof.is_chosen else finalist.name
+        _remove_if_unedited(file, [out / SEARCH / f"{name}{SUFFIX}" for name in (finalist.name, finalist.label)])
         _copy_once(out / SEARCH / f"{chosen}{SUFFIX}", file)
         choices[finalist.agent] = Choice(finalist, proof, file, word_choice(finalist, proof, found))
     _copy_once(out / SEARCH / PAGES_FILE, out / AGENTS / PAGES_FILE)
@@ -177,6 +181,12 @@ def _write_page(run: Run, choices: Sequence[Choice], first_model: str) -> None:
         shown.append((choice.summary, view, f"{AGENTS}/{choice.file.name}"))
     page = fill("tuning.html", [], heading=f"Tuning on {heading(results)}", choices=shown, report=PAGE_NAME)
     write_files({TUNING_PAGE_NAME: scrub(page).encode()}, run.folder)
+
+
+def _remove_if_unedited(copy: Path, sources: Sequence[Path]) -> None:
+    """New scores may have changed the choice."""
+    if copy.exists() and any(source.exists() and source.read_bytes() == copy.read_bytes() for source in sources):
+        copy.unlink()
 
 
 def _copy_once(source: Path, target: Path) -> None:

@@ -1,7 +1,7 @@
 """Whether a finalist is shown, on the sealed tasks, to deserve the untuned agent's place."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import pandas as pd
@@ -10,10 +10,11 @@ from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.harm import find_more_harm, harms_of
 from planfirst.experiments.analysis.rule import SMALLEST_SAVING_OF_INTEREST
 from planfirst.experiments.analysis.statistics import ALPHA, UNKNOWN, Interval, Values
+from planfirst.experiments.analysis.what_if import charge_in_full, favour, mend_cuts
 from planfirst.experiments.storage.records import Arm
 from planfirst.faults.spec import baseline_among
 
-Outcome = Literal["better", "cheaper", "more_harm", "not_shown"]
+Outcome = Literal["better", "cheaper", "more_harm", "not_shown", "borderline", "cut"]
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,22 @@ class Proof:
 
 def prove(episodes: pd.DataFrame, pairs: Sequence[tuple[Arm, Arm]], margin: float) -> list[Proof]:
     """For each pair of an untuned agent and its finalist. Each further pair raises the bar for all."""
+    proofs = _compare(episodes, pairs, margin)
+    for place, (untuned, _) in enumerate(pairs):
+        proof = proofs[place]
+        if not proof.is_chosen:
+            continue
+        uncut = _compare(charge_in_full(mend_cuts(episodes, untuned)), pairs, margin)[place]
+        favoured = _compare(favour(episodes, untuned), pairs, margin)[place]
+        least_gap = 0 if proof.outcome == "better" else -margin
+        if not uncut.is_chosen:
+            proofs[place] = replace(proof, outcome="cut")
+        elif not favoured.is_chosen and favoured.gap.value <= least_gap:
+            proofs[place] = replace(proof, outcome="borderline")
+    return proofs
+
+
+def _compare(episodes: pd.DataFrame, pairs: Sequence[tuple[Arm, Arm]], margin: float) -> list[Proof]:
     fault = baseline_among(list(episodes["fault"].unique()))
     is_in_dollars = bool((episodes["cost_expected_usd"] > 0).any())
     means = [_paired_means(episodes[episodes["fault"] == fault], pair) for pair in pairs]

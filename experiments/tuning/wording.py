@@ -14,6 +14,10 @@ _VERDICTS: dict[Outcome, str] = {
     "cheaper": "Use the tuned one: it is shown to be as accurate, and cheaper.",
     "more_harm": "Keep the untuned one: its finalist does more harm.",
     "not_shown": "Keep the untuned one: its finalist is not shown to be better, or as good and cheaper.",
+    "borderline": "Keep the untuned one for now: borderline scores could explain its finalist's gain. Settle them "
+    "with `planfirst rescore --judge`, and give the same tune command again.",
+    "cut": "Keep the untuned one for now: text that was cut could explain its finalist's gain. Raise the server's "
+    "context length or --observation-limit, and tune again.",
 }
 
 

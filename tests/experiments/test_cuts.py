@@ -2,6 +2,7 @@
 
 import pytest
 
+import planfirst
 from tests.agents.test_twins import colour_tasks, flawless, scores, write_store
 from tests.conftest import notes
 from tests.scripted import by_role, completion, last, role_of, tokens
@@ -36,12 +37,13 @@ def test_the_default_limit_counts_too(run):
     assert cuts(done) == {"code-plan": 0, "react": 1, "rewoo": 1}
 
 
-def test_a_lead_that_they_cannot_explain_stands(run):
+@pytest.mark.parametrize("given", [{}, {"race": True}])
+def test_a_lead_that_they_cannot_explain_stands(run, given):
     def loop_is_idle(body):
         is_idle = role_of(body) == "functions" and "order A0?" not in str(body["messages"])
         return "I do not know." if is_idle else flawless(body)
 
-    done = run(loop_is_idle)
+    done = run(loop_is_idle, **given, concurrency=20)
     assert done.episodes()["results_cut"].sum() == 1 and done.conclusion().agent == "code-plan"
 
 
@@ -101,3 +103,11 @@ class TestAServerThatCutsPrompts:
         agents = [reader("long", 3000), reader("short", 200)]
         done = compare(with_context(2048, if_cut="x"), agents=agents, tasks=NUMBERED)
         assert done.conclusion().agent == "short"
+
+    @pytest.mark.parametrize(("words", "outcome"), [(3000, "holds"), (6000, "unknown")])
+    def test_it_does_not_hide_a_rise_in_cost_from_a_gate(self, compare, words, outcome):
+        script = with_context(2048, if_cut="x")
+        base, new = (compare(script, agents=[reader("one", size)], tasks=NUMBERED[:10]) for size in (3000, words))
+        found = planfirst.diff(base, new, max_cost_rise=10)
+        assert found.outcome == outcome
+        assert ("prompts cut" in set(found.checks()["obstacle"])) == (outcome == "unknown")

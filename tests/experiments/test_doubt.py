@@ -2,6 +2,7 @@
 
 import pytest
 
+import planfirst
 from tests.experiments.contests import notices
 from tests.scripted import in_turn
 
@@ -44,6 +45,15 @@ def test_the_verdict_is_checked_with_borderline_scores_counted_both_ways(compare
         (["Ada Brandt"], ["Ada the Younger"], {}, None),  # they may be twins
         (["Brandt"], ["Ada the Younger"], {}, None),
         (["Brandt"], ["Ida"], {"min_score": 50}, None),
+        (["Brandt"], ["Brandt"], {"min_score": 50}, None),  # in no one's favour
+        (["Ada Brandt"], ["Ada the Younger"], {"race": True}, None),
+        (["Ada Brandt"], ["Ida"] * 9 + ["Ada the Younger"], {"race": True}, "one"),
+        (
+            ["Ada Brandt"] * 3 + ["Brandt"],
+            ["Ada Brandt", "Ida", "Ada the Younger", "Ada the Younger"],
+            {"min_score": 55},
+            "one",
+        ),
         (["Ada Brandt", "Brandt", "Brandt"], ["Ada Brandt"], {"margin": 20}, None),
         (["Ada Brandt"] * 9 + ["Brandt"], ["Ida"], {}, "one"),
         (["Ada Brandt"], ["Ada the Younger"] * 9 + ["Ida"], {}, "one"),  # it is ahead at worst, if not clearly
@@ -53,8 +63,50 @@ def test_no_choice_is_made_that_borderline_scores_could_reverse(compare, first, 
     run = compare(tasks=TASKS, agents=[saying("one", *first), saying("two", *second)], out="run", **given)
     assert run.conclusion().agent == chosen
     if chosen is None:
-        assert run.conclusion().decision.reason == "borderline" and "Recommendation" not in run.verdict()
+        assert run.conclusion().decision.reason.startswith("borderline")
+        assert "Recommendation" not in run.verdict() and "either way" not in run.verdict()
         assert "`planfirst rescore run --judge scripted`" in run.decision()
+
+
+def test_borderline_answers_after_a_tool_call_do_not_rule_an_agent_out_as_inventions(compare):
+    def looking_up(name, answer):
+        async def agent(episode):
+            await episode.ask(episode.question)
+            await episode.call("get_mayor")
+            return answer
+
+        agent.__name__ = name
+        return agent
+
+    def get_mayor() -> str:
+        return "Brandt"
+
+    agents = [looking_up("one", "Ada Brandt"), looking_up("two", "Ada the Younger")]
+    conclusion = compare(tasks=TASKS, agents=agents, tools=[get_mayor]).conclusion()
+    assert [(found.arm.agent, found.kind) for found in conclusion.evidence.harmful] == [("two", "inventions")]
+    assert (conclusion.decision.reason, conclusion.decision.passed_over) == ("borderline", None)
+
+
+def test_what_a_judge_leaves_borderline_is_given_to_a_person(compare):
+    agents = [saying("one", "Ada Brandt"), saying("two", "Ada the Younger")]
+    run = compare(lambda body: "Hard to say.", tasks=TASKS, agents=agents, judge="scripted", out="run")
+    assert "`planfirst export run --borderline -o marks.xlsx`" in run.decision()
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "outcome"),
+    [
+        (["Ada Brandt"], ["Brandt"], "unknown"),  # they pass for right
+        (["Ada Brandt"], ["Ada the Younger"], "unknown"),  # they pass for wrong
+        (["Ada Brandt", "Brandt"], ["Ada Brandt", "It is Brandt."], "holds"),
+        (["Ada Brandt", "Brandt"], ["Ida", "Ada the Younger"], "broken"),
+    ],
+)
+def test_a_limit_is_undecided_if_borderline_scores_could_decide_it(compare, base, new, outcome):
+    runs = [compare(tasks=TASKS, agents=[saying("one", *answers)]) for answers in (base, new)]
+    found = planfirst.diff(*runs, max_drop=10)
+    assert found.outcome == outcome
+    assert ("borderline scores could decide it" in found.markdown()) == (outcome == "unknown")
 
 
 def test_a_much_cheaper_agent_need_only_come_close_by_them(compare):

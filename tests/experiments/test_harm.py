@@ -386,3 +386,20 @@ def test_a_removal_that_is_shown_only_by_leaving_the_key_out_stops_the_run(compa
 def test_a_removal_is_scored_once_the_task_says_whether_it_is_wanted(compare, task, scores):
     run = compare_removers(compare, **task)
     assert (run.stopped, list(run.episodes()["score"])) == (None, scores)
+
+
+def test_a_key_that_an_agent_adds_and_then_removes_does_not_stop_the_run(compare):
+    orders = {}
+
+    @planfirst.tool(reset=lambda: orders.update(O2="open"), state=lambda: {"orders": orders})
+    def toggle(id: str) -> None:
+        if not orders.pop(id, None):
+            orders[id] = "open"
+
+    async def undoer(episode):
+        for _ in range(2):
+            await episode.call("toggle", "O1")
+        return "Hello."
+
+    tasks = [{"question": "Go.", "expected_state": {"orders": {"O2": "open"}}}]
+    assert compare(tasks=tasks, agents=[undoer], tools=[toggle]).stopped is None

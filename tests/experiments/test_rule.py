@@ -176,7 +176,7 @@ def test_the_rule(found, required, expected):
 def test_the_table_reaches_every_reason_and_merit_that_has_words():
     decisions = [decided(found, required) for found, required, _ in TABLE]
     # In test_earned.py, test_harm.py, test_cuts.py and test_doubt.py.
-    tested_elsewhere = {*get_args(Why), "unclear_claims", "prompts_cut", "borderline"}
+    tested_elsewhere = {*get_args(Why), "unclear_claims", "prompts_cut", "borderline", "borderline_at_min_score"}
     assert {decision.reason for decision in decisions} == set(REASONS) - tested_elsewhere
     assert {decision.merit for decision in decisions} == {None, *MERITS}
 

@@ -15,7 +15,7 @@ from benchmarks.tuning import SEARCHES, claims_a_gain
 from planfirst.experiments.tuning.split import split_tasks
 from planfirst.tasks.suite import Task
 from tests.conftest import PLANFIRST, traces, wait_until, write_tasks
-from tests.scripted import last, role_of, text_of
+from tests.scripted import completion, last, role_of, text_of, tokens
 
 TOOLS = '''
 import planfirst
@@ -129,6 +129,35 @@ def test_a_finalist_that_was_only_lucky_gives_way_to_the_untuned_agent(given, se
         later = planfirst.tune(**given, episodes=260, report=False, repeats=2)
     assert later.run.episodes()["repeat"].max() == 1
     assert str(later) == str(tuning), "repeats that are added once the scores are known may not count"
+
+
+def test_a_gain_that_borderline_scores_could_explain_waits_for_a_judge(given, server):
+    def script(body):
+        if role_of(body) == "judge":
+            return "INCORRECT"
+        return "Ada Brandt" if body["model"] == "terse" else "Ada the Younger"
+
+    server.script = script
+    write_tasks(*((f"Who sells item{n}?", "Ada Brandt") for n in range(24)))
+    given |= {"agents": "direct", "model": "wordy,terse", "episodes": 80, "report": False}
+    tuning = planfirst.tune(**given)
+    choice = tuning.choices["direct"]
+    assert choice.proof.outcome == "borderline" and "terse" not in choice.file.read_text()
+    tuning.run.rescore(judge="wordy")
+    with pytest.warns(UserWarning, match="search has ended"):
+        choice = planfirst.tune(**given).choices["direct"]
+    assert choice.proof.outcome == "better" and "terse" in choice.file.read_text()
+
+
+@pytest.mark.filterwarnings("ignore:For .*, the server counted fewer")
+def test_a_gain_that_cut_prompts_could_explain_is_not_claimed(given, server):
+    def script(body):
+        return "x" if body["model"] == "roomy" else completion("I do not know.", usage=tokens(2048, 1))
+
+    server.script = script
+    write_tasks(*((f"Item{n}? " + f"word{n} " * 2000, "x") for n in range(24)))
+    given |= {"agents": "direct", "model": "cramped,roomy", "episodes": 80, "report": False}
+    assert planfirst.tune(**given).choices["direct"].proof.outcome == "cut"
 
 
 def test_a_cheaper_model_that_is_as_good_is_chosen_and_pays_for_its_search(given, server):

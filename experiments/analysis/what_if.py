@@ -1,0 +1,69 @@
+"""A run's episodes as they might have been: with no text cut, or with the borderline scores counted another way.
+
+We cut a result that is over the limit, and a server may cut a prompt that is longer than its context.
+"""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from planfirst.experiments.analysis.results import COSTS, Results
+from planfirst.experiments.storage.records import Arm
+
+
+def as_if_uncut(results: Results, arm: Arm) -> Results | None:
+    """None if the arm never failed after a cut."""
+    mended = mend_cuts(results.episodes, arm, only_prompts=_is_cut_on_purpose(results, arm))
+    if mended is results.episodes:
+        return None
+    return replace(results, episodes=mended)
+
+
+def mend_cuts(episodes: pd.DataFrame, arm: Arm, *, only_prompts: bool = False) -> pd.DataFrame:
+    """The arm is right, and does no harm, wherever it failed after a cut."""
+    was_cut = episodes["dropped_tokens"] > 0
+    if not only_prompts:
+        was_cut |= episodes["results_cut"] > 0
+    was_cut &= _is_of(episodes, arm)
+    is_wrong = was_cut & (episodes["score"] < 1)
+    disagrees = was_cut & ~episodes["agrees"].fillna(True).astype(bool)
+    has_failed = is_wrong | disagrees
+    if not has_failed.any():
+        return episodes
+    return episodes.assign(
+        score=episodes["score"].mask(is_wrong, 1.0),
+        agrees=episodes["agrees"].mask(disagrees, True),
+        false_claim=episodes["false_claim"].mask(has_failed, False),
+        wrong_writes=episodes["wrong_writes"].mask(has_failed, 0),
+    )
+
+
+def charge_in_full(episodes: pd.DataFrame) -> pd.DataFrame:
+    """Each episode pays for what the server dropped, which had made it seem cheaper."""
+    growth = growth_if_uncut(episodes)
+    charged = {name: episodes[name] * growth for name in COSTS}
+    return episodes.assign(**charged, input_tokens=episodes["input_tokens"] + episodes["dropped_tokens"])
+
+
+def growth_if_uncut(episodes: pd.DataFrame) -> "pd.Series[float]":
+    """The factor by which each episode's cost would rise."""
+    return 1 + episodes["dropped_tokens"] / (episodes["input_tokens"] + episodes["output_tokens"]).clip(lower=1)
+
+
+def favour(episodes: pd.DataFrame, arm: Arm) -> pd.DataFrame:
+    """Its borderline answers are right, and the others' are wrong. The same answer to a task scores the same."""
+    answers = pd.MultiIndex.from_frame(episodes[["task_id", "answer"]])
+    is_favoured = answers.isin(answers[_is_of(episodes, arm) & episodes["borderline"]])
+    scores = episodes["score"].mask(episodes["borderline"], pd.Series(is_favoured, episodes.index, float))
+    return episodes.assign(score=scores)
+
+
+def _is_of(episodes: pd.DataFrame, arm: Arm) -> "pd.Series[bool]":
+    return (episodes["agent"] == arm.agent) & (episodes["model"] == arm.model)
+
+
+def _is_cut_on_purpose(results: Results, arm: Arm) -> bool:
+    """With --vary, what a lower limit costs is the very question."""
+    variants = results.manifest.variants
+    limits = {label: variant.values.get("observation_limit", 0) for label, variant in variants.items()}
+    return arm.agent in limits and limits[arm.agent] < max(limits.values())
