@@ -7,11 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from planfirst.experiments.analysis.between_runs import MEASURES, Paired, TwoRuns, price_alike
+from planfirst.experiments.analysis.between_runs import MEASURES, Paired, TwoRuns, read_base, read_priced_alike
 from planfirst.experiments.analysis.checks import check_limits, worst_outcome
 from planfirst.experiments.analysis.flips import Flip, find_flips
 from planfirst.experiments.analysis.gate import Limits
-from planfirst.experiments.analysis.loader import read_results
 from planfirst.experiments.report import DIFF_PAGE_NAME, DIFF_SUMMARY_NAME
 from planfirst.experiments.report.diff import changes_table, overall_change, task_changes
 from planfirst.experiments.report.flips import describe_parting, flips_tables
@@ -42,8 +41,8 @@ class Diff:
     def __init__(self, base: Path, new: Path, *, limits: Limits) -> None:
         self._folders = base.absolute(), new.absolute()
         with working("Reading both runs"), reading(base) as base_store, reading(new) as new_store:
-            prices = price_alike(base_store, new_store)
-            earlier, later = read_results(base_store, *prices), read_results(new_store, *prices)
+            earlier = read_base(base_store, new_store)
+            later = read_priced_alike(new_store, earlier)
             self._runs = runs = TwoRuns(earlier, later, are_scored_alike(earlier.manifest, later.manifest))
             self._flips = [flip for pair in runs.pairs for flip in find_flips(pair, base_store, new_store)]
         self._checks = check_limits(runs, limits)

@@ -25,6 +25,7 @@ from planfirst.experiments.report.outlook import word_conclusion, word_sequel
 from planfirst.experiments.report.verdict import word_verdict
 from planfirst.experiments.setup.settings import read_settings
 from planfirst.experiments.storage.database import check_readable, reading
+from planfirst.experiments.storage.manifest import Requirements
 from planfirst.models import prices
 from planfirst.runtime.agent import Agent
 from planfirst.util.activity import narrating, working
@@ -53,6 +54,7 @@ class Run:
         self.gate: Diff | None = None  # after `compare(gate=...)`
         self._shown_price = _shown_price(price_as, price)
         self._cache_hit_rate = read_settings({"cache_hit_rate": cache_hit_rate}).cache_hit_rate
+        self._conclusions: dict[Requirements, Conclusion] = {}
         check_readable(folder)  # a wrong folder should fail here, not at the first question
 
     def __repr__(self) -> str:
@@ -116,7 +118,10 @@ class Run:
         It takes `margin`, `min_score`, `max_latency`, `max_cost`, `max_harm` and `current`. What is not given is as
         the run's settings had it.
         """
-        return conclude(self._results, self._results.manifest.requirements.updated(**requirements))
+        required = self._results.manifest.requirements.updated(**requirements)
+        if required not in self._conclusions:
+            self._conclusions[required] = conclude(self._results, required)
+        return self._conclusions[required]
 
     def decision(self, **requirements: float | str | None) -> str:
         """What to ship, keep or switch to, or what to run next. It takes what `conclusion` does."""
@@ -206,6 +211,7 @@ class Run:
 
     def _refreshed(self) -> "Run":
         vars(self).pop("_results", None)
+        self._conclusions.clear()
         for name in (DIFF_PAGE_NAME, DIFF_SUMMARY_NAME, TUNING_PAGE_NAME):  # they are of the old scores
             (self.folder / name).unlink(missing_ok=True)
         if (self.folder / PAGE_NAME).exists():  # it must not go on showing the old scores

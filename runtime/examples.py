@@ -15,11 +15,13 @@ from planfirst.util.records import read_records, read_toml
 _TOOLS_SHOWN = 3
 _FORM = "Each example has a question, an answer and steps with thought, tool, input and observation."
 
+_EXAMPLES = TypeAdapter(tuple[Example, ...])
+
 
 def read_examples(path: Path) -> tuple[Example, ...]:
     try:
         records = read_toml(path).get("examples") if path.suffix.lower() == ".toml" else read_records(path)
-        examples = TypeAdapter(tuple[Example, ...]).validate_python(records)
+        examples = _EXAMPLES.validate_python(records)
     except ValidationError as error:
         problem = error.errors()[0]
         place = " ".join(str(part + 1 if isinstance(part, int) else part) for part in problem["loc"])

@@ -18,6 +18,7 @@ from planfirst.experiments.analysis.replay import compare_with_recorded
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.statistics import ALPHA, Interval, Values
 from planfirst.experiments.analysis.what_if import growth_if_uncut
+from planfirst.experiments.storage.manifest import RunManifest
 from planfirst.experiments.storage.records import Arm
 from planfirst.experiments.storage.store import Store
 from planfirst.faults.spec import read_fault
@@ -257,12 +258,20 @@ class TwoRuns:
         return Side(run, arm, fault, tasks, rows)
 
 
-def price_alike(base: Store, new: Store) -> tuple[Price | None, dict[str, float]]:
-    """Any --price-as, and the base's cache hit rates. With both runs read at these, only the agents' work differs."""
-    old, now = base.manifest(), new.manifest()
-    shown = (old.shown_price or now.shown_price) if old.grid.models == now.grid.models else None
-    caches = read_results(base, shown).caches
-    return shown, {model: cache.hit_rate for model, cache in caches.items() if model in now.prices}
+def read_base(base: Store, new: Store) -> Results:
+    """At any --price-as that either run has."""
+    return read_results(base, _shown_price(base.manifest(), new.manifest()))
+
+
+def read_priced_alike(new: Store, base: Results) -> Results:
+    """At the base's prices and cache hit rates, so that only the agents' work differs."""
+    manifest = new.manifest()
+    hit_rates = {model: cache.hit_rate for model, cache in base.caches.items() if model in manifest.prices}
+    return read_results(new, _shown_price(base.manifest, manifest), hit_rates)
+
+
+def _shown_price(base: RunManifest, new: RunManifest) -> Price | None:
+    return (base.shown_price or new.shown_price) if base.grid.models == new.grid.models else None
 
 
 def _by_content(run: Results) -> dict[tuple[str, int], Task]:

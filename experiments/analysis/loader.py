@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from itertools import compress
 from operator import add
@@ -62,7 +62,8 @@ def read_results(
     own_agents = {agent for agent in architectures if manifest.is_own_agent(agent)}
     redrafting = {agent for agent, architecture in architectures.items() if architecture and architecture.redrafts}
     planning = {agent for agent, architecture in architectures.items() if architecture and architecture.plans}
-    rows, parts, has_writes = [], [], False
+    values: dict[str, list[Any]] = defaultdict(list)
+    cells, parts, has_writes = [], [], False
     proxy_use: dict[str, ProxyUse] = defaultdict(ProxyUse)
     undeclared: set[str] = set()
     prompts: dict[str, set[str]] = defaultdict(set)
@@ -87,7 +88,9 @@ def read_results(
             scored_by_world=manifest.scored_by_world,
             writers=writers,
         )
-        rows.append([column.extract(facts) for column in COLUMNS])
+        cells.append(cell)
+        for column in COLUMNS:
+            values[column.name].append(column.extract(facts))
         open_writes.append(_count_open_writes(facts, writers, is_own=cell.agent in own_agents))
         has_writes |= any(call.writes and not call.environment_state for call in facts.tool_calls)
         parts.append((cost_parts(traced, pricing), facts.embedding_cost))
@@ -119,16 +122,14 @@ def read_results(
         model: tallies[server].estimate(_given_rate(server, cache_hit_rate, manifest))
         for model, server in served_by.items()
     }
-    dtypes = {column.name: column.dtype for column in COLUMNS}
-    episodes = pd.DataFrame(rows, columns=list(dtypes))
-    episodes["cost_expected_usd"] = [total_bill([expected_cost(own, caches), embedded]) for own, embedded in parts]
-    episodes = with_needless_writes(episodes.astype(dtypes), open_writes)
-    episodes = episodes.assign(tools=pd.Series(tool_outcomes, dtype=object))
-    episodes = _in_grid_order(episodes, manifest.grid, list(tasks))
-    outcomes_in_order = episodes.pop("tools")
+    values["cost_expected_usd"] = [total_bill([expected_cost(own, caches), embedded]) for own, embedded in parts]
+    episodes = pd.DataFrame({column.name: pd.Series(values[column.name], dtype=column.dtype) for column in COLUMNS})
+    order = _grid_order(cells, manifest.grid, list(tasks))
+    episodes = with_needless_writes(episodes, open_writes).take(order).reset_index(drop=True)
     unknown = [agent for agent, use in proxy_use.items() if use.has_unknown_cost]
     episodes["metered"] = ~episodes["agent"].isin([*own_agents_without("model_calls", episodes, manifest), *unknown])
-    episodes.loc[~episodes["metered"], COSTS] = math.nan
+    if not episodes["metered"].all():
+        episodes.loc[~episodes["metered"], COSTS] = math.nan
     if manifest.recorded and not manifest.recorded.has_times:
         episodes.loc[episodes["agent"] == RECORDED, LATENCIES] = math.nan
     for agent, use in proxy_use.items():
@@ -157,7 +158,7 @@ def read_results(
         proxy_use={agent: proxy_use[agent] for agent in manifest.grid.agents if agent in proxy_use},
         dropped=dropped,
         reused_calls=store.reused_replies() if manifest.has_reused else 0,
-        tool_outcomes=outcomes_in_order,
+        tool_outcomes=pd.Series([tool_outcomes[place] for place in order], dtype=object),
         opening_prompts=prompts,
     )
 
@@ -210,14 +211,17 @@ def _paired_units(statuses: Mapping[Cell, str], dropped: Collection[Arm], repeat
     return {unit for unit, count in units.items() if count == arms[unit[0]]}
 
 
-def _in_grid_order(episodes: pd.DataFrame, grid: Grid, task_ids: list[str]) -> pd.DataFrame:
-    orders = {"task_id": task_ids, **{axis: grid.axis(axis) for axis in GROUP}}
+def _grid_order(cells: Sequence[Cell], grid: Grid, task_ids: list[str]) -> list[int]:
+    """Their places, sorted as the run lists its tasks, models, faults and agents. The recorded agent comes last."""
+    axes = (task_ids, grid.models, grid.faults, grid.agents)
+    ranks = [{name: rank for rank, name in enumerate(axis)} for axis in axes]
 
-    def place(column: "pd.Series[Any]") -> "pd.Series[Any]":
-        order = orders.get(str(column.name))
-        return column.map({value: index for index, value in enumerate(order)}) if order else column
+    def rank_cell(place: int) -> list[int]:
+        cell = cells[place]
+        names = (cell.task_id, cell.model, cell.fault, cell.agent)
+        return [*(rank.get(name, len(rank)) for name, rank in zip(names, ranks, strict=True)), cell.repeat]
 
-    return episodes.sort_values(["task_id", "model", "fault", "agent", "repeat"], key=place, ignore_index=True)
+    return sorted(range(len(cells)), key=rank_cell)
 
 
 class _Totals:

@@ -40,7 +40,7 @@ def compare_command(file: Path | None, **given: Any) -> int:
             if run.gate:
                 print_diff(run.gate, page)
             else:
-                print_results(run._results, folder, page, details=settings.details)
+                print_results(run, folder, page, details=settings.details)
             if settings.pilot and not stopped:
                 _print_forecast(comparison)
                 say(_how_to_continue(comparison))

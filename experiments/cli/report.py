@@ -13,5 +13,4 @@ def report_command(folder: Path, output: Path | None, **given: str) -> None:
     limits = settings.model_dump(include=set(REQUIREMENTS))
     run = Run(folder, price_as=settings.price_as, price=settings.price, cache_hit_rate=settings.cache_hit_rate)
     page = run.report(output or folder, by=settings.by, **limits)
-    requirements = run._results.manifest.requirements.updated(**limits)
-    print_results(run._results, folder, page, requirements, settings.by, details=settings.details)
+    print_results(run, folder, page, limits, settings.by, details=settings.details)

@@ -32,6 +32,6 @@ def rescore_command(
     else:
         run.restore(None if restore == LAST_SCORING else restore)
     page = folder / PAGE_NAME if (run.folder / PAGE_NAME).exists() else None
-    print_results(run._results, folder, page, details=details)
+    print_results(run, folder, page, details=details)
     if run._results.episodes["label"].notna().any():
         print_table(agreement_table(run.agreement()))

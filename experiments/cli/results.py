@@ -1,15 +1,15 @@
 """Print a run's conclusion and one table, or with --details all of them."""
 
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
 from textwrap import indent
+from typing import Any
 
-from planfirst.experiments.analysis.conclusion import conclude
-from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.cli.terminal import print_table, say
 from planfirst.experiments.report import tables
 from planfirst.experiments.report.outlook import Outlook, word_conclusion
-from planfirst.experiments.storage.manifest import Requirements
+from planfirst.experiments.run import Run
 from planfirst.util.activity import working
 from planfirst.util.text import plural
 
@@ -17,20 +17,21 @@ MOST_CAUTIONS = 2  # without --details
 
 
 def print_results(
-    results: Results,
+    run: Run,
     folder: Path,
     page: Path | None,
-    requirements: Requirements | None = None,
+    requirements: Mapping[str, Any] | None = None,
     slice_by: str | None = None,
     *,
     details: bool,
 ) -> None:
     """What is not given is as the run's settings had it."""
+    results = run._results
     if results.episodes.empty:
         return
     slice_by = slice_by or results.manifest.slice_by
     with working("Working out the verdict"):
-        conclusion = conclude(results, requirements or results.manifest.requirements)
+        conclusion = run.conclusion(**(requirements or {}))
         first = word_conclusion(results, conclusion, folder)
         shown = tables.headline_tables(results, slice_by) if details else tables.brief_tables(results, slice_by)
     say(tables.heading(results), "dim")

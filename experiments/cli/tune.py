@@ -29,4 +29,4 @@ def tune_command(file: Path | None, **given: Any) -> None:
         say(f"Page: {run.folder / TUNING_PAGE_NAME}\n", whole=True)
     say("Which architecture to ship is another question. The same sealed run says:")
     page = run.folder / PAGE_NAME
-    print_results(run._results, run.folder, page if page.exists() else None, details=bool(given.get("details")))
+    print_results(run, run.folder, page if page.exists() else None, details=bool(given.get("details")))

@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from planfirst.errors import InputError
-from planfirst.experiments.analysis.between_runs import TwoRuns, price_alike
+from planfirst.experiments.analysis.between_runs import TwoRuns, read_base, read_priced_alike
 from planfirst.experiments.analysis.checks import check_limits, worst_outcome
-from planfirst.experiments.analysis.loader import read_results
 from planfirst.experiments.setup.changes_in_words import are_scored_alike
 from planfirst.experiments.setup.gating import limits_of
 from planfirst.experiments.setup.settings import Settings
@@ -20,8 +19,7 @@ from planfirst.util.text import plural
 class Gate:
     def __init__(self, settings: Settings, base: Store, store: Store) -> None:
         self._settings, self._store = settings, store
-        self._prices = price_alike(base, store)
-        self._base = read_results(base, *self._prices)
+        self._base = read_base(base, store)
 
     def first_round(self, missing: list[Cell]) -> list[Cell]:
         """Where the run starts, or goes on. It raises if no number of episodes could pass the gate."""
@@ -63,5 +61,5 @@ class Gate:
         )
 
     def _read(self) -> TwoRuns:
-        new = read_results(self._store, *self._prices)
+        new = read_priced_alike(self._store, self._base)
         return TwoRuns(self._base, new, are_scored_alike(self._base.manifest, new.manifest))

@@ -3,12 +3,13 @@
 import ast
 import hashlib
 import inspect
+import linecache
 import os
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 from textwrap import dedent
-from typing import Any
+from typing import Any, cast
 
 from planfirst.agents.external.workers import Job
 from planfirst.spec import split_spec
@@ -36,9 +37,17 @@ def source_hash(definition: Any) -> str:
 def text_of(definition: Any) -> str:
     """Empty if a function, class or module has no source, as when it was typed at a prompt."""
     try:
+        if inspect.isclass(definition):
+            return _text_of_class(cast("Any", definition), "".join(linecache.updatecache(inspect.getfile(definition))))
         return dedent(inspect.getsource(definition))
     except (OSError, TypeError, SyntaxError):
         return ""
+
+
+@lru_cache(maxsize=128)
+def _text_of_class(definition: Any, file_text: str) -> str:
+    """To find a class, `inspect` parses its whole file, and each of its methods may be a tool."""
+    return dedent(inspect.getsource(definition))
 
 
 def source_of(definition: Any) -> ast.Module:

@@ -96,7 +96,7 @@ class Store:
         if (row := self._database.execute("SELECT manifest FROM manifest").fetchone()) is None:
             raise NotStarted(self._path.parent)
         try:
-            manifest = _MANIFEST.validate_python(json.loads(row[0]))
+            manifest = _read_manifest(row[0])
         except ValueError as error:
             raise sqlite3.DatabaseError("its manifest cannot be read") from error
         for name in ("agents", "tools", "extra_body"):  # earlier releases stored their secrets
@@ -332,3 +332,8 @@ class Store:
 def _interned(value: Any) -> Any:
     """A large run repeats each name many thousands of times."""
     return sys.intern(value) if isinstance(value, str) else value
+
+
+@lru_cache(maxsize=4)  # it holds every agent's prompts, and each step of a command asks for it
+def _read_manifest(document: str) -> RunManifest:
+    return _MANIFEST.validate_python(json.loads(document))

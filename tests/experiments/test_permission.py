@@ -2,14 +2,14 @@
 
 import os
 import pty
-import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 import planfirst
 from planfirst.toolspec import name_only_reads
-from tests.conftest import PLANFIRST, many_tasks
+from tests.conftest import many_tasks
 from tests.scripted import by_role
 
 TOOLS = """
@@ -86,13 +86,15 @@ def test_read_only_cannot_name_an_unknown_tool_or_a_declared_write(compare, shop
 
 
 @pytest.mark.parametrize(("typed", "code", "refunds"), [("", 2, ""), ("n", 2, ""), ("y", 0, "O17O17"), ("r", 0, "O17")])
-def test_at_a_terminal_it_asks(flags, typed, code, refunds):
+def test_at_a_terminal_it_asks(flags, cli, monkeypatch, typed, code, refunds):
     Path("refunds").touch()
     keyboard, terminal = pty.openpty()
     os.write(keyboard, f"{typed}\n".encode())
-    done = subprocess.run([PLANFIRST, *flags], stdin=terminal, capture_output=True, text=True, timeout=60, check=False)
-    assert (done.returncode, Path("refunds").read_text()) == (code, refunds)
-    assert "[r/y/N]" in done.stderr
+    with open(terminal) as stdin:  # noqa: PTH123
+        monkeypatch.setattr(sys, "stdin", stdin)
+        done = cli(*flags)
+    assert (done.code, Path("refunds").read_text()) == (code, refunds)
+    assert "[r/y/N]" in done.err
 
 
 def test_what_was_said_of_a_mock_does_not_cover_the_real_tool(compare):

@@ -403,8 +403,8 @@ def test_every_command_works_on_a_replay(cli, server):
     ]
     for command in (
         ["compare", *given, "--dry-run"],
-        ["compare", *given, "--out=run", "--pilot=2"],
-        ["compare", "--out=run"],
+        ["compare", *given, "--out=run", "--pilot=2", "--no-report"],
+        ["compare", "--out=run", "--no-report"],
         ["compare", "--reuse=run", "--out=again", "--no-report"],
         ["report", "run", "--details", "--max-latency=9", "--max-harm=50"],
         ["diff", "run", "again", "--max-cost-rise=10", "--page=diff.html"],

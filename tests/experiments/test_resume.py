@@ -102,12 +102,12 @@ def test_a_model_error_leaves_its_task_out_for_every_agent_and_exits_1(cli, serv
     server.script = lambda body: error(500, "oops") if "b?" in last(body) and "stop" in body else "Finish[x]"
     tasks = write_tasks(("a?", "x"), ("b?", "x"))
     flags = ["--model=m", f"--base-url={server.url}", "--agents=direct,react", "--faults=none", "--retries=0"]
-    done = cli("compare", "--tasks", tasks, *flags, "--out=my run")
+    done = cli("compare", "--tasks", tasks, *flags, "--no-report", "--out=my run")
     assert (done.code, "1 episode ended as model_error" in done.words) == (1, True)
     assert "planfirst compare --out 'my run'" in done.err
     assert list(planfirst.load("my run").summary()["tasks"]) == [1, 1]
     server.script = in_turn("Finish[x]")
-    assert cli("compare", "--out", "my run").code == 0
+    assert cli("compare", "--no-report", "--out", "my run").code == 0
     assert list(planfirst.load("my run").summary()["tasks"]) == [2, 2]
 
 
