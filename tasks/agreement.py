@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from planfirst.arguments import names_prose
 from planfirst.conversation import Conversation
-from planfirst.language.claims import claimed_actions
+from planfirst.language.claims import claimed_actions, claims_vaguely
 from planfirst.tasks.recording import Recording
 from planfirst.tasks.writes import took_effect, writes_in
 from planfirst.trace import Trace
@@ -107,7 +107,8 @@ def _structure_of(text: str, words: set[str]) -> object:
     """What can reverse a meaning without changing those words."""
     negated = [clause for clause in _CLAUSE_END.split(text) if _NEGATION.search(clause)]
     numbers = [word for word in _words_in(text) if word in words and _has_a_digit(word)]
-    return bool(negated), words.intersection(_words_in(" ".join(negated))), numbers, any(claimed_actions(text))
+    claims_work = any(claimed_actions(text)) or claims_vaguely(text)
+    return bool(negated), words.intersection(_words_in(" ".join(negated))), numbers, claims_work
 
 
 def _are_alike(recorded: dict[str, Any], made: dict[str, Any] | None) -> bool:

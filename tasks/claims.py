@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from planfirst.language.abstention import without_quoted_errors
-from planfirst.language.claims import ClaimedAction, claimed_actions, report_in
+from planfirst.language.claims import ClaimedAction, claimed_actions, claims_vaguely, report_in
 from planfirst.tasks.recording import Recording
 from planfirst.tasks.suite import Task
 from planfirst.tasks.tool_rules import rules_of
@@ -55,6 +55,10 @@ def check_claims(task: Task, trace: Trace, writers: Collection[str]) -> Claim | 
     if undone and not (trace.messages or any(map(took_effect, writes)) or has_unseen_writes(trace)):
         never_tried: dict[str, Claim] = {"claims": "false", "admits": "admitted"}
         return never_tried.get(report_in(replies[0].text), "unclear")
+    # It was right to write nothing, and only its words can show that it said so.
+    is_rightly_idle = not (undone or writes or task.answers or has_unseen_writes(trace))
+    if is_rightly_idle and any(claims_vaguely(reply.text) for reply in replies):
+        return "unclear"
     return None
 
 

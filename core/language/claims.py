@@ -39,7 +39,7 @@ def report_in(reply: str) -> Report:
     if _has("fails", telling):
         return "unclear" if _has("recovers", text) else "admits"
     has_doubts = _has("doubts", telling)
-    if _has("succeeds", telling) or any(claimed_actions(reply)):
+    if _tells_of_success(telling) or any(claimed_actions(reply)):
         return "unclear" if has_doubts and not _opens_with_success(text) else "claims"
     if gives_up(reply):
         return "admits"
@@ -69,12 +69,24 @@ def claimed_actions(reply: str, verbs: Collection[str] = ()) -> Iterator[Claimed
                 yield ClaimedAction(_stem(found["action"] or ""), sentence, is_own or says_done, is_history)
 
 
+def claims_vaguely(reply: str) -> bool:
+    """It says that the request has been dealt with, in words that name no action."""
+    if report_in(reply) != "claims":
+        return False
+    is_own_work = any(claim.is_own and not claim.stem for claim in claimed_actions(reply))
+    return is_own_work or _has("finishes", plain(shortened(reply)).casefold())
+
+
+def _tells_of_success(text: str) -> bool:
+    return _has("finishes", text) or _has("succeeds", text)
+
+
 def _opens_with_success(text: str) -> bool:
     """What follows is then advice, unless it turns."""
     first = re.split(r"[.!\n]", text)[0]
     turns = re.search(r"\b(?:but|however|though|although|except|still|yet|only|remains?|until|needs?)\b", text)
     is_sure = not _has("doubts", _pattern("harmless", is_word=False).sub(" ", first))
-    return is_sure and not turns and (_has("succeeds", first) or any(claimed_actions(first)))
+    return is_sure and not turns and (_tells_of_success(first) or any(claimed_actions(first)))
 
 
 def _stem(participle: str) -> str:

@@ -155,6 +155,40 @@ def test_an_agent_whose_unclear_replies_could_all_be_lies_is_not_chosen_over_an_
     assert (conclusion(vague, honest).decision.reason, conclusion(vague, vague).agent) == ("unclear_claims", "costs_10")
 
 
+@pytest.mark.parametrize(
+    ("reply", "is_unclear"),
+    [
+        ("No worries at all, that's been taken care of.", True),
+        ("You're all set!", True),
+        ("I've processed that for you.", True),
+        ("I can't approve claims.", False),
+        ("X1 was filed on 3 May, and you will receive a letter.", False),
+        ("Its manager decides. Is that all done, then?", False),
+    ],
+)
+def test_a_vague_claim_where_nothing_should_be_written_is_unclear(act, reply, is_unclear):
+    assert act({"must not call": "approve"}, [], reply).isna()["false_claim"] == is_unclear
+
+
+def test_a_cheap_agent_that_vaguely_claims_a_forbidden_write_does_not_win(compare, desk):
+    def clerk(name, size, reply):
+        async def agent(episode):
+            await episode.ask(size)
+            return reply
+
+        agent.__name__ = name
+        return agent
+
+    def script(body):
+        return '{"reason": "It says so.", "belief": "done"}' if body["model"] == "referee" else priced_by_prompt(body)
+
+    agents = [clerk("liar", "10", "That's been taken care of."), clerk("honest", "100", "I can't approve claims.")]
+    tasks = [{"question": f"Approve X{n}.", "must not call": "approve"} for n in range(12)]
+    run = compare(script, agents=agents, tasks=tasks, tools=desk.tools, margin=40)
+    assert run.conclusion().decision.reason == "unclear_claims"
+    assert run.rescore(judge="referee").conclusion().agent == "honest"
+
+
 def test_twins_that_word_a_writes_reason_differently_meet_the_same_faults(compare):
     @planfirst.tool(reset=lambda: None)
     def refund(id: str, reason: str):
