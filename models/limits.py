@@ -27,6 +27,10 @@ class Budget:
     def is_set(self) -> bool:
         return self._cap is not None
 
+    @property
+    def committed(self) -> float:
+        return self._committed
+
     async def reserve(self, most_cost: Callable[[], float | None], why_so_much: str = "") -> float | None:
         """Gives what was reserved. It is worked out again after each wait, since a reply may have raised it."""
         async with self._lock:

@@ -60,7 +60,8 @@ class Service:
     async def answer(self, job: Job) -> AgentResult:
         """However the request ends, its result holds its writes."""
         state = job.state
-        runtime = Runtime(self._connections, Budget(job.budget, state.spent_usd), _Memory())
+        budget = Budget(job.budget, state.spent_usd)
+        runtime = Runtime(self._connections, budget, _Memory())
         spans = Spans(self._agent.config, state.id, _conversation_id(state))
         watcher = Watcher(self._agent, runtime, Journal(state), spans, self._hides_reasoning, job.on_stream)
         episode = self._episode(state, watcher)
@@ -75,6 +76,7 @@ class Service:
             if watcher.journal.is_replaying and trace.status not in ("timeout", "cancelled"):
                 raise InputError(CHANGED)
             spans.end_request(episode, state.earlier, trace)
+        state.spent_usd = budget.committed  # with the calls that were lost, which may yet be billed
         watcher.answer.finish(trace.answer or "")
         new = replace(trace, events=tuple(sorted(watcher.new_events, key=lambda event: event.id)))
         return self._result(
@@ -114,7 +116,6 @@ class Service:
         calls, models = trace.model_calls, self._connections.models
         cost = total_bill(billed(call.reply.usage, models[call.model].price) for call in calls)
         approvals = episode.parts.tools.approvals
-        state.spent_usd += cost or 0
         state.writes += [Write.of(call) for call in trace.tool_calls if call.writes]
         if trace.status == "needs_approval":
             state.pending = approvals.pending

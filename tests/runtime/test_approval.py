@@ -9,7 +9,7 @@ import pytest
 import planfirst
 from tests.conftest import ROOT, write_tasks
 from tests.runtime.clerk import CANCEL, LIST, SIX, clerk
-from tests.scripted import by_role, in_turn, last
+from tests.scripted import RESET, by_role, in_turn, last
 
 
 def asked(result):
@@ -208,9 +208,16 @@ def test_a_budget_holds_across_a_pause(scripted):
     agent = scripted("rewoo", "#E1 = refund('O1')", price="1000,0", max_tokens=10)
     paused = agent.run_sync("Go.")
     spent = json.loads(paused.state) | {"spent_usd": 100}
-    assert json.loads(paused.state)["spent_usd"] == paused.cost_usd > 0
+    assert json.loads(paused.state)["spent_usd"] == pytest.approx(paused.cost_usd) and paused.cost_usd > 0
     assert agent.resume_sync(json.dumps(spent), approve=False, budget=100).status == "over_budget"
     assert agent.resume_sync(paused.state, approve=False, budget=100).status == "answered"
+
+
+def test_a_lost_call_counts_against_the_budget_after_a_pause(scripted, server):
+    agent = scripted("rewoo", "#E1 = refund('O1')", price="1000,0", max_tokens=10)
+    server.script = in_turn(RESET, "#E1 = refund('O1')")
+    paused = agent.run_sync("Go.", budget=100)
+    assert json.loads(paused.state)["spent_usd"] > 2 * paused.cost_usd > 0
 
 
 @pytest.mark.parametrize("approve", ["false", "refund", 1, None, {"call_1": False}, ["call_2"], [["call_1"]]])
