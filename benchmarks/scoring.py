@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 import planfirst
-from planfirst.experiments.analysis.conclusion import conclude
+from planfirst.experiments.analysis.conclude import conclude
 from planfirst.experiments.report.verdict import word_verdict
 from planfirst.experiments.storage.manifest import Requirements
 from planfirst.language.abstention import stance_of

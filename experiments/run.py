@@ -8,7 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from planfirst.experiments.analysis.conclusion import Conclusion, conclude
+from planfirst.experiments.analysis.conclude import conclude
+from planfirst.experiments.analysis.conclusion import Conclusion
 from planfirst.experiments.analysis.differences import differences
 from planfirst.experiments.analysis.disagreements import disagreement_sheet
 from planfirst.experiments.analysis.export import event_rows

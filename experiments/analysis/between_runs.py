@@ -250,17 +250,28 @@ class TwoRuns:
             possible_harm=may_have_done(harms).any(axis=1).astype(float).where(is_measured),
             agrees=rows["agrees"].astype(float),
         )
+        is_borderline = rows["borderline"] & is_measured
+        harms_at_best = harms.assign(inventions=harms["inventions"].mask(is_borderline, 0))
+        # A cut in the base hides what there was to lose. One in the new run is a real loss, on that server.
+        is_hidden = (rows["dropped_tokens"] > 0) & is_measured & (run is self.base)
         rows = rows.assign(
-            accuracy_at_worst=rows["accuracy"].mask(rows["borderline"] & is_measured, 0),
-            accuracy_at_best=rows["accuracy"].mask(rows["borderline"] & is_measured, 1),
+            accuracy_at_worst=rows["accuracy"].mask(is_borderline, 0),
+            accuracy_at_best=rows["accuracy"].mask(is_borderline, 1),
+            accuracy_if_uncut=rows["accuracy"].mask(is_hidden, 1),
             cost_if_uncut=rows["cost"] * growth_if_uncut(rows),
+            harm_at_best=(harms_at_best > 0).any(axis=1).astype(float).where(is_measured),
         )
         return Side(run, arm, fault, tasks, rows)
 
 
 def read_base(base: Store, new: Store) -> Results:
     """At any --price-as that either run has."""
-    return read_results(base, _shown_price(base.manifest(), new.manifest()))
+    results = read_results(base, _shown_price(base.manifest(), new.manifest()))
+    if all(cache.hit_rate or not cache.write_rate for cache in results.caches.values()):
+        return results
+    # Given a hit rate of 0, the new run pays for no writes to the cache, so the base must not either.
+    hit_rates = {model: cache.hit_rate for model, cache in results.caches.items()}
+    return read_results(base, _shown_price(base.manifest(), new.manifest()), hit_rates)
 
 
 def read_priced_alike(new: Store, base: Results) -> Results:

@@ -30,6 +30,15 @@ Obstacle = Literal[
 
 _OF_SCORES = ("accuracy", "critical")
 
+# For each measure, the columns that hold it as it might have been.
+_BORDERLINE: list[tuple[Obstacle, str]] = [("borderline", "accuracy_at_worst"), ("borderline", "accuracy_at_best")]
+_WHAT_IFS: dict[Measure, list[tuple[Obstacle, str]]] = {
+    "accuracy": [("prompts cut", "accuracy_if_uncut"), *_BORDERLINE],
+    "critical": _BORDERLINE,
+    "cost": [("prompts cut", "cost_if_uncut")],
+    "harm": [("borderline", "harm_at_best")],
+}
+
 
 @dataclass(frozen=True)
 class Check:
@@ -74,31 +83,42 @@ def _check(runs: TwoRuns, pair: Paired, measure: Measure, limit: float, rivals: 
     # The tasks that are still to be played may be unchanged, and then the rest must break the limit for all.
     finding = _find(pair, measure, limit / pair.share_played, rivals)
     obstacle = None if finding.outcome == "broken" else next(_list_gaps(runs, pair, measure, limit, finding), None)
-    obstacle = obstacle or _find_doubt(pair, measure, limit, finding)
-    if obstacle or (finding.is_thin and _may_go_on(pair)):
+    doubt = None if obstacle else _find_doubt(pair, measure, limit, finding)
+    if obstacle or doubt or (finding.is_thin and _may_go_on(pair)):
         finding = replace(finding, outcome="unknown")
-    return Check(pair, measure, limit, finding, obstacle)
+    if doubt == "borderline" and measure == "accuracy" and _may_go_on(pair) and _may_be_chance(pair, limit):
+        doubt = None
+    return Check(pair, measure, limit, finding, obstacle or doubt)
 
 
 def _find_doubt(pair: Paired, measure: Measure, limit: float, finding: Finding) -> Obstacle | None:
-    """What could put the estimate on the limit's other side. Both runs are altered alike, so twins still tie."""
-    if finding.outcome == "unknown" or measure not in ("accuracy", "cost") or pair.is_of_replays:
+    """What could turn the finding. Borderline scores are counted alike in both runs, so that twins still tie."""
+    if finding.outcome == "unknown" or pair.is_of_replays:
         return None
-
-    def is_within(column: str) -> bool:
-        base, new = pair.means(column)
-        if measure == "accuracy":
-            return round(100 * (base - new), 9) <= limit
-        return round(new - base * (1 + limit / 100), 12) <= 0
-
-    def reverses(column: str) -> bool:
-        return is_within(measure) == (finding.outcome == "holds") != is_within(column)
-
-    if measure == "cost" and reverses("cost_if_uncut"):
-        return "prompts cut"
-    if measure == "accuracy" and (reverses("accuracy_at_worst") or reverses("accuracy_at_best")):
-        return "borderline"
+    holds = finding.outcome == "holds"
+    for obstacle, column in _WHAT_IFS.get(measure, ()):
+        if _is_within(pair, measure, measure, limit) == holds != _is_within(pair, measure, column, limit):
+            return obstacle
     return None
+
+
+def _is_within(pair: Paired, measure: Measure, column: str, limit: float) -> bool:
+    """By the estimate alone."""
+    if measure == "critical":
+        column = "accuracy" if column == "critical" else column
+        repeats = replace(pair.repeats, base=pair.base.figures(column), new=pair.new.figures(column))
+        return not (repeats.is_guarded_and_in_doubt.any() or lacking_critical_tasks(pair))
+    base, new = pair.means(column)
+    if measure == "accuracy":
+        return round(100 * (base - new), 9) <= limit
+    if measure == "harm":
+        return round(100 * new, 9) <= limit
+    return round(new - base * (1 + limit / 100), 12) <= 0
+
+
+def _may_be_chance(pair: Paired, limit: float) -> bool:
+    """Which answers are borderline varies between repeats too, so more of them may lift the doubt."""
+    return any(gate.check_drop(*pair.values(column), limit).outcome == "unknown" for _, column in _BORDERLINE)
 
 
 def _may_go_on(pair: Paired) -> bool:

@@ -4,9 +4,11 @@ We cut a result that is over the limit, and a server may cut a prompt that is lo
 """
 
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
+from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.results import COSTS, Results
 from planfirst.experiments.storage.records import Arm
 
@@ -56,6 +58,23 @@ def favour(episodes: pd.DataFrame, arm: Arm) -> pd.DataFrame:
     is_favoured = answers.isin(answers[_is_of(episodes, arm) & episodes["borderline"]])
     scores = episodes["score"].mask(episodes["borderline"], pd.Series(is_favoured, episodes.index, float))
     return episodes.assign(score=scores)
+
+
+def could_race_on(altered: Results, arm: Arm) -> bool:
+    """A race dropped it, and yet on these scores it is not shown to trail anyone, on the tasks that it played."""
+    if arm not in altered.dropped:
+        return False
+
+    def scores_of(each: Arm) -> "pd.Series[Any]":
+        episodes = altered.episodes_of(each)
+        return episodes[episodes["fault"] == altered.baseline].groupby("task_id")["score"].mean()
+
+    rivals = [rival for rival in altered.arms if rival != arm and rival.agent not in altered.oracles]
+    for rival in rivals:
+        gaps = (scores_of(rival) - scores_of(arm)).dropna()
+        if 100 * statistics.difference(gaps.to_numpy()).low > (altered.manifest.requirements.margin or 0):
+            return False
+    return True
 
 
 def _is_of(episodes: pd.DataFrame, arm: Arm) -> "pd.Series[bool]":

@@ -5,6 +5,7 @@ import math
 import shlex
 from pathlib import Path
 
+from planfirst.experiments.analysis.borderline import BORDERLINE_REASONS
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.rule import Decision
 from planfirst.experiments.analysis.statistics import FEWEST_TASKS
@@ -25,9 +26,9 @@ def settling_command(results: Results, decision: Decision, folder: Path) -> str:
     match decision.reason:
         case "unfinished" | "lost" | "nothing_finished":
             words = ["compare", "--out", run, *_budget_for(results, results.episodes_planned)]
-        case "borderline" | "borderline_at_min_score" if _has_judge_left_borderline_scores(results):
+        case reason if reason in BORDERLINE_REASONS and _has_judge_left_borderline_scores(results):
             words = ["export", run, "--borderline", "-o", "marks.xlsx"]
-        case "unjudged" | "unclear_claims" | "borderline" | "borderline_at_min_score":
+        case reason if reason in ("unjudged", "unclear_claims", *BORDERLINE_REASONS):
             words = ["rescore", run, "--judge", manifest.settings.get("judge") or manifest.grid.models[0]]
         case _ if decision.action == "mark" and decision.favourite:
             sheet = ["--agent", decision.favourite.agent, "--sample", str(decision.data["marks"]), "-o", "marks.xlsx"]

@@ -55,8 +55,10 @@ REASONS = {
     "and that could decide it. Then start a new run, without --reuse.",
     "borderline": "Settle the borderline scores before you choose: {favourite} would be chosen, but counted in favour "
     "of {rival} they could reverse that.",
-    "borderline_at_min_score": "Settle the borderline scores before you choose: {favourite} reaches --min-score only "
-    "if some of them are right.",
+    "borderline_at_min_score": "Settle the borderline scores before you choose: {favourite} is shown to reach "
+    "--min-score only if some of them are right.",
+    "borderline_in_the_way": "Settle the borderline scores before you choose: no agent is good enough, unless some of "
+    "them are right.",
     "cheaper_may_be_worse": "Run about {needed:,} tasks before you choose: {favourite} is in front, and {rival} costs "
     "less but may be up to {most_ahead:points} less accurate.",
     "meets_requirements": "{opening} {favourite}, {merit}.",

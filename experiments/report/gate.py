@@ -32,7 +32,7 @@ _OBSTACLES: dict[Obstacle, str] = {
     "harm unseen": "{subject}: too many episodes wrote, with nothing to tell whether they should have. "
     "Give their tasks an `expected state` or a `must call`.",
     "borderline": "{subject}: borderline scores could decide it. Give both runs a judge with `planfirst rescore`.",
-    "prompts cut": "{subject}: the server seems to have cut prompts, and that could decide its cost. Raise its context "
+    "prompts cut": "{subject}: the server seems to have cut prompts, and that could decide it. Raise its context "
     "length, and run again without --reuse.",
 }
 

@@ -64,7 +64,8 @@ def word_sequel(results: Results, conclusion: Conclusion, folder: Path) -> str:
 
 def _word_next_step(results: Results, conclusion: Conclusion, folder: Path) -> str:
     command = settling_command(results, conclusion.decision, folder)
-    if conclusion.action == "run_more_tasks" and not has_more_tasks(results):
+    has_unplayed_tasks = results.episodes["task_id"].nunique() < len(results.tasks)  # after an early stop
+    if conclusion.action == "run_more_tasks" and not (has_unplayed_tasks or has_more_tasks(results)):
         return f"To settle it, add {'traces' if results.recorded else 'tasks'} to yours, and run `{command}`"
     if conclusion.action == "mark":
         return f"To settle it, mark them in the report, or in a sheet: `{command}`"

@@ -2,6 +2,7 @@
 
 import math
 
+from planfirst.experiments.analysis.borderline import BORDERLINE_REASONS
 from planfirst.experiments.analysis.conclusion import Conclusion
 from planfirst.experiments.analysis.differences import Difference
 from planfirst.experiments.analysis.evidence import SMALLEST_GAP_OF_INTEREST, Evidence, PairTest, Saving
@@ -28,7 +29,7 @@ def word_verdict(results: Results, conclusion: Conclusion) -> list[str]:
     for notice in conclusion.notices:
         if notice.severity == "harm" or notice.code == "undeclared_results":
             sentences.append(f"Caution: {word_notice(notice, results.name)}")
-    is_withheld = conclusion.decision.reason in ("borderline", "borderline_at_min_score")
+    is_withheld = conclusion.decision.reason in BORDERLINE_REASONS
     if conclusion.doubt:
         sentences.append(f"Caution: {word_notice(conclusion.doubt, results.name)}")
     elif evidence.borderline_scores and len(evidence.standings) > 1 and not is_withheld:

@@ -20,6 +20,7 @@ from planfirst.experiments.setup.experiment_file import read_experiment
 from planfirst.experiments.setup.permission import AskPermission
 from planfirst.experiments.setup.settings import Settings, read_settings
 from planfirst.experiments.storage.database import reading, writing
+from planfirst.experiments.storage.manifest import GIVEN_IN_PYTHON, RunManifest
 from planfirst.experiments.storage.records import Arm
 from planfirst.experiments.tuning.finalists import PAGES_FILE, Finalist, Finalists
 from planfirst.experiments.tuning.proof import Proof, prove
@@ -128,9 +129,8 @@ def _compare_on_sealed(
         **{name: manifest.settings[name] for name in ("read_only", "allow_side_effects")},  # as they were answered
         "tools": settings.tools or manifest.settings["tools"],  # or a finalist's file would bring its own
     }
-    if find_run(out):  # it may have been rescored
-        with reading(out) as store:
-            changes |= {name: store.manifest().settings[name] for name in ("scorer", "judge") if name not in given}
+    if find_run(out):
+        changes |= _find_rescoring(manifest, out)
     if settings.budget:
         changes["budget"] = max(settings.budget - spending.against_budget, 1e-9)
     with warnings.catch_warnings():
@@ -147,6 +147,15 @@ def _compare_on_sealed(
     if run._results.has_model_errors:
         raise RunStopped(Reason.SERVER_ERROR, "Some episodes ended as model_error.")
     return run
+
+
+def _find_rescoring(searched: RunManifest, out: Path) -> dict[str, Any]:
+    """The scorer or judge that `rescore` has given the sealed run, which the command cannot know of."""
+    with reading(out) as store:
+        now = store.manifest().settings
+    return {
+        name: now[name] for name in ("scorer", "judge") if now[name] not in (searched.settings[name], GIVEN_IN_PYTHON)
+    }
 
 
 def _choose(run: Run, found: Finalists, out: Path) -> dict[str, Choice]:

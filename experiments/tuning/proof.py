@@ -7,6 +7,7 @@ from typing import Literal
 import pandas as pd
 
 from planfirst.experiments.analysis import statistics
+from planfirst.experiments.analysis.borderline import is_mostly_borderline
 from planfirst.experiments.analysis.harm import find_more_harm, harms_of
 from planfirst.experiments.analysis.rule import SMALLEST_SAVING_OF_INTEREST
 from planfirst.experiments.analysis.statistics import ALPHA, UNKNOWN, Interval, Values
@@ -39,12 +40,13 @@ def prove(episodes: pd.DataFrame, pairs: Sequence[tuple[Arm, Arm]], margin: floa
         proof = proofs[place]
         if not proof.is_chosen:
             continue
-        uncut = _compare(charge_in_full(mend_cuts(episodes, untuned)), pairs, margin)[place]
-        favoured = _compare(favour(episodes, untuned), pairs, margin)[place]
-        least_gap = 0 if proof.outcome == "better" else -margin
-        if not uncut.is_chosen:
+        uncut = charge_in_full(mend_cuts(episodes, untuned))
+        if not _compare(uncut, pairs, margin)[place].is_chosen:
             proofs[place] = replace(proof, outcome="cut")
-        elif not favoured.is_chosen and favoured.gap.value <= least_gap:
+            continue
+        at_worst = _compare(favour(uncut, untuned), pairs, margin)[place]
+        floor = 0 if proof.outcome == "better" else -margin
+        if not at_worst.is_chosen and is_mostly_borderline(proof.gap.value - floor, at_worst.gap.value - floor):
             proofs[place] = replace(proof, outcome="borderline")
     return proofs
 

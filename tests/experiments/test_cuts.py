@@ -111,3 +111,22 @@ class TestAServerThatCutsPrompts:
         found = planfirst.diff(base, new, max_cost_rise=10)
         assert found.outcome == outcome
         assert ("prompts cut" in set(found.checks()["obstacle"])) == (outcome == "unknown")
+
+    def test_it_does_not_hide_a_fall_in_accuracy_by_cutting_the_base(self, compare):
+        base = compare(with_context(2048), agents=[reader("one", 3000)], tasks=NUMBERED[:20])
+        new = compare(lambda body: "y", agents=[reader("one", 10)], tasks=NUMBERED[:20])
+        assert list(planfirst.diff(base, new, max_drop=5).checks()["obstacle"]) == ["prompts cut"]
+
+    @pytest.mark.parametrize("given", [{}, {"race": True}])
+    def test_it_does_not_decide_together_with_borderline_scores(self, compare, given):
+        async def short(episode):
+            await episode.ask("word " * 2000)
+            return "Ada Brandt"
+
+        async def long(episode):
+            is_long = int(episode.question) % 2
+            await episode.ask("word " * (3000 if is_long else 1))
+            return "I do not know." if is_long else "Ada the Younger"
+
+        tasks = [(str(number), "Ada Brandt") for number in range(60)]
+        assert compare(with_context(2048), agents=[short, long], tasks=tasks, **given).conclusion().agent is None

@@ -64,3 +64,10 @@ def test_a_lambda_among_other_arguments_is_followed(run_script):
 def test_of_methods_with_one_name_the_subclasses_is_hashed(run_script):
     source = "class Base:\n def run(self): return 0\nclass tool(Base):\n def run(self): return {}"
     assert run_script(source.format(1))["function:run"] != run_script(source.format(22))["function:run"]
+
+
+def test_a_class_that_is_reloaded_in_place_is_read_again(run_script):
+    source = "class Shop:\n price = {}\ndef tool(): return Shop.price"
+    before = run_script(source.format(1))
+    Path("script.py").write_text(source.format(22))
+    assert dependencies(sys.modules["__main__"].tool, None)["function:Shop"] != before["function:Shop"]

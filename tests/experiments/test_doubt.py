@@ -1,5 +1,7 @@
 """The verdict says what it does not know: borderline scores, and agents that it could not measure."""
 
+from itertools import count
+
 import pytest
 
 import planfirst
@@ -56,7 +58,12 @@ def test_the_verdict_is_checked_with_borderline_scores_counted_both_ways(compare
         ),
         (["Ada Brandt", "Brandt", "Brandt"], ["Ada Brandt"], {"margin": 20}, None),
         (["Ada Brandt"] * 9 + ["Brandt"], ["Ida"], {}, "one"),
-        (["Ada Brandt"], ["Ada the Younger"] * 9 + ["Ida"], {}, "one"),  # it is ahead at worst, if not clearly
+        (["Ada Brandt"], ["Ada the Younger"] * 9 + ["Ida"], {}, "one"),  # it is no worse either way
+        (["Ada Brandt"], ["Ada the Younger"] * 9 + ["Ida"], {"current": "two"}, None),  # they are most of its lead
+        (["Ada Brandt"], ["Ada Brandt"] * 33 + ["Ada the Younger"] * 2 + ["Ida"] * 5, {}, "one"),  # and here little
+        (["Ada Brandt"] * 3 + ["Brandt"] * 2, ["Ida"], {"min_score": 60}, None),
+        (["Ada the Younger"], ["Ada the Younger"], {}, None),
+        (["Ada Brandt", "Ada the Younger"], ["Ida"], {"min_score": 80}, None),
     ],
 )
 def test_no_choice_is_made_that_borderline_scores_could_reverse(compare, first, second, given, chosen):
@@ -82,7 +89,9 @@ def test_borderline_answers_after_a_tool_call_do_not_rule_an_agent_out_as_invent
         return "Brandt"
 
     agents = [looking_up("one", "Ada Brandt"), looking_up("two", "Ada the Younger")]
-    conclusion = compare(tasks=TASKS, agents=agents, tools=[get_mayor]).conclusion()
+    run = compare(tasks=TASKS, agents=agents, tools=[get_mayor])
+    assert planfirst.diff(run, run, max_harm=2).outcome == "unknown"
+    conclusion = run.conclusion()
     assert [(found.arm.agent, found.kind) for found in conclusion.evidence.harmful] == [("two", "inventions")]
     assert (conclusion.decision.reason, conclusion.decision.passed_over) == ("borderline", None)
 
@@ -107,6 +116,39 @@ def test_a_limit_is_undecided_if_borderline_scores_could_decide_it(compare, base
     found = planfirst.diff(*runs, max_drop=10)
     assert found.outcome == outcome
     assert ("borderline scores could decide it" in found.markdown()) == (outcome == "unknown")
+
+
+def test_a_least_score_asks_nothing_of_the_gap_to_a_dearer_agent(compare):
+    async def dear(episode):
+        await episode.ask("word " * 100)
+        return "Ada the Younger"
+
+    assert (
+        compare(
+            tasks=TASKS, agents=[saying("one", "Ada Brandt", "Ada Brandt", "Ada Brandt", "Ida"), dear], min_score=50
+        )
+        .conclusion()
+        .agent
+        == "one"
+    )
+
+
+@pytest.mark.parametrize(("new", "outcome"), [("Brandt", "unknown"), ("Ada the Younger", "unknown"), ("Ida", "broken")])
+def test_a_critical_task_whose_answer_becomes_borderline_is_undecided(compare, new, outcome):
+    tasks = [{"question": question, "answer": answer, "critical": "yes"} for question, answer in TASKS[:1]]
+    runs = [compare(tasks=tasks, agents=[saying("one", answer)], repeats=3) for answer in ("Ada Brandt", new)]
+    assert planfirst.diff(*runs, max_drop=100).outcome == outcome
+
+
+def test_a_gate_goes_on_while_borderline_answers_may_be_chance(compare):
+    def always_right(borderline):
+        """`borderline` are the places, among its replies, of those that give only the surname."""
+        places = count()
+        return lambda body: "Brandt" if next(places) in borderline else "Ada Brandt"
+
+    given = {"tasks": TASKS[:20], "agents": "direct"}
+    compare(always_right(range(0, 160, 40)), **given, repeats=8, out="base")
+    assert compare(always_right(range(6)), **given, gate="base").gate.outcome == "holds"
 
 
 def test_a_much_cheaper_agent_need_only_come_close_by_them(compare):

@@ -158,6 +158,17 @@ def test_the_cold_start_of_a_run_is_not_taken_for_its_hit_rate(compare, tasks, r
     assert f"reads {rate}" in notes(run)
 
 
+@pytest.mark.parametrize("hits", [(0, 0), (0, 1), (1, 0)])
+def test_a_diff_does_not_take_luck_with_the_cache_for_a_change_in_cost(compare, hits):
+    def run(hit):
+        details = {"cached_tokens": 2000 * hit, "cache_write_tokens": 2000 * (1 - hit)}
+        script = in_turn(completion("x", usage=tokens(2000, 1, prompt_tokens_details=details)))
+        given = {"model": "openai/gpt-5.6", "api": "responses", "concurrency": 1}
+        return compare(script, tasks=many_tasks(32), agents=[asking(2000)], **given)
+
+    assert planfirst.diff(*map(run, hits), max_cost_rise=0).checks()["value"][0] == pytest.approx(1, abs=0.01)
+
+
 def test_the_tier_that_happened_to_serve_an_agent_does_not_make_it_cheaper(compare):
     def script(body):
         return in_tier("flex" if "word" in last(body) else "default", tokens(1000, 1))

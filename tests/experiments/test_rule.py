@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from planfirst.experiments.analysis import statistics
+from planfirst.experiments.analysis.borderline import BORDERLINE_REASONS
 from planfirst.experiments.analysis.differences import Comparisons, Difference
 from planfirst.experiments.analysis.evidence import Evidence, PairTest, Standing
 from planfirst.experiments.analysis.harm import MoreHarm
@@ -176,7 +177,7 @@ def test_the_rule(found, required, expected):
 def test_the_table_reaches_every_reason_and_merit_that_has_words():
     decisions = [decided(found, required) for found, required, _ in TABLE]
     # In test_earned.py, test_harm.py, test_cuts.py and test_doubt.py.
-    tested_elsewhere = {*get_args(Why), "unclear_claims", "prompts_cut", "borderline", "borderline_at_min_score"}
+    tested_elsewhere = {*get_args(Why), "unclear_claims", "prompts_cut", *BORDERLINE_REASONS}
     assert {decision.reason for decision in decisions} == set(REASONS) - tested_elsewhere
     assert {decision.merit for decision in decisions} == {None, *MERITS}
 
