@@ -84,8 +84,6 @@ def _is_reversed(choice: Arm, rival: Arm, before: Conclusion, after: Conclusion)
     evidence, margin = after.evidence, margin_of(after.requirements)
     if choice in (rival, after.decision.choice) or evidence.is_ruled_out(rival):
         return False
-    if after.requirements.min_score is not None and after.requirements.margin is None:  # no gap is asked about
-        return after.decision.choice == rival
     gap = evidence.comparisons.gap(choice, rival).value
     if is_much_cheaper(evidence, rival, choice):
         return gap < margin or after.decision.choice == rival
