@@ -15,7 +15,7 @@ from planfirst.experiments.report.tables import heading
 from planfirst.experiments.report.views import pair_view
 from planfirst.experiments.run import Run
 from planfirst.experiments.runner.comparison import comparing
-from planfirst.experiments.runner.resume import find_run, given_prices
+from planfirst.experiments.runner.resume import find_run, given_prices, storable
 from planfirst.experiments.setup.experiment_file import read_experiment
 from planfirst.experiments.setup.permission import AskPermission
 from planfirst.experiments.setup.settings import Settings, read_settings
@@ -130,7 +130,7 @@ def _compare_on_sealed(
         "tools": settings.tools or manifest.settings["tools"],  # or a finalist's file would bring its own
     }
     if find_run(out):
-        changes |= _find_rescoring(manifest, out)
+        changes |= _find_rescoring(settings, manifest, out)
     if settings.budget:
         changes["budget"] = max(settings.budget - spending.against_budget, 1e-9)
     with warnings.catch_warnings():
@@ -149,13 +149,12 @@ def _compare_on_sealed(
     return run
 
 
-def _find_rescoring(searched: RunManifest, out: Path) -> dict[str, Any]:
-    """The scorer or judge that `rescore` has given the sealed run, which the command cannot know of."""
+def _find_rescoring(settings: Settings, searched: RunManifest, out: Path) -> dict[str, Any]:
+    """The scorer or judge that `rescore` has given the sealed run, where the command still names the search's."""
     with reading(out) as store:
         now = store.manifest().settings
-    return {
-        name: now[name] for name in ("scorer", "judge") if now[name] not in (searched.settings[name], GIVEN_IN_PYTHON)
-    }
+    unchanged = [name for name in ("scorer", "judge") if storable(getattr(settings, name)) == searched.settings[name]]
+    return {name: now[name] for name in unchanged if now[name] != GIVEN_IN_PYTHON}
 
 
 def _choose(run: Run, found: Finalists, out: Path) -> dict[str, Choice]:

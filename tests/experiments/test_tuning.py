@@ -147,6 +147,8 @@ def test_a_gain_that_borderline_scores_could_explain_waits_for_a_judge(given, se
     with pytest.warns(UserWarning, match="search has ended"):
         choice = planfirst.tune(**given).choices["direct"]
     assert choice.proof.outcome == "better" and "terse" in choice.file.read_text()
+    with pytest.warns(UserWarning, match="search has ended"), pytest.raises(planfirst.InputError, match="rescore"):
+        planfirst.tune(**given, judge="terse")
 
 
 @pytest.mark.filterwarnings("ignore:For .*, the server counted fewer")
