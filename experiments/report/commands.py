@@ -44,7 +44,7 @@ def settling_command(results: Results, decision: Decision, folder: Path) -> str:
             needed = decision.data.get("needed", max(FEWEST_TASKS, 2 * len(results.tasks)))
             limit = (
                 ["--limit", str(needed + _count_skipped(results))]
-                if has_more_tasks(results) or manifest.settings["limit"]
+                if _can_draw_more(results) or manifest.settings["limit"]
                 else []
             )
             words = [
@@ -64,8 +64,12 @@ def rescoring_command(folder: Path) -> str:
     return shlex.join(["planfirst", "rescore", _as_typed(folder), "--labels"])
 
 
-def has_more_tasks(results: Results) -> bool:
-    """Otherwise the user must add some."""
+def needs_new_tasks(results: Results) -> bool:
+    """Whether the user must add some. After an early stop, some of the run's own are still to be played."""
+    return results.episodes["task_id"].nunique() == len(results.tasks) and not _can_draw_more(results)
+
+
+def _can_draw_more(results: Results) -> bool:
     manifest = results.manifest
     if manifest.recorded:
         return len(set(results.conversation_of.values())) < manifest.recorded.conversations

@@ -8,7 +8,7 @@ from planfirst.experiments.analysis.conclusion import Conclusion
 from planfirst.experiments.analysis.notices import HARM, RISKS, Notice
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.report.cautions import word_notice
-from planfirst.experiments.report.commands import has_more_tasks, settling_command, shipping_code
+from planfirst.experiments.report.commands import needs_new_tasks, settling_command, shipping_code
 from planfirst.experiments.report.decision import word_decision, word_grounds
 from planfirst.experiments.report.verdict import word_findings, word_grid, word_race
 from planfirst.experiments.report.views import episodes_view, pair_view
@@ -64,8 +64,7 @@ def word_sequel(results: Results, conclusion: Conclusion, folder: Path) -> str:
 
 def _word_next_step(results: Results, conclusion: Conclusion, folder: Path) -> str:
     command = settling_command(results, conclusion.decision, folder)
-    has_unplayed_tasks = results.episodes["task_id"].nunique() < len(results.tasks)  # after an early stop
-    if conclusion.action == "run_more_tasks" and not (has_unplayed_tasks or has_more_tasks(results)):
+    if conclusion.action == "run_more_tasks" and needs_new_tasks(results):
         return f"To settle it, add {'traces' if results.recorded else 'tasks'} to yours, and run `{command}`"
     if conclusion.action == "mark":
         return f"To settle it, mark them in the report, or in a sheet: `{command}`"

@@ -65,6 +65,8 @@ class Store:
         self._texts = Texts(database, self._write)
         self._message_ids: dict[str, int] = {}  # of recent ones, by key
         self._stored_message = lru_cache(maxsize=4096)(self._read_message)
+        # It holds every agent's prompts, and each step of a command asks for it.
+        self._read_manifest = lru_cache(maxsize=1)(_parse_manifest)
         self._in_transaction = False
 
     @property
@@ -96,7 +98,7 @@ class Store:
         if (row := self._database.execute("SELECT manifest FROM manifest").fetchone()) is None:
             raise NotStarted(self._path.parent)
         try:
-            manifest = _read_manifest(row[0])
+            manifest = self._read_manifest(row[0])
         except ValueError as error:
             raise sqlite3.DatabaseError("its manifest cannot be read") from error
         for name in ("agents", "tools", "extra_body"):  # earlier releases stored their secrets
@@ -334,6 +336,5 @@ def _interned(value: Any) -> Any:
     return sys.intern(value) if isinstance(value, str) else value
 
 
-@lru_cache(maxsize=4)  # it holds every agent's prompts, and each step of a command asks for it
-def _read_manifest(document: str) -> RunManifest:
+def _parse_manifest(document: str) -> RunManifest:
     return _MANIFEST.validate_python(json.loads(document))

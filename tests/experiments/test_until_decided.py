@@ -45,6 +45,7 @@ def test_it_stops_inside_the_margin_too(compare):
     run = compare(tasks=TASKS, agents=[good, twin], until_decided="good,twin", margin=10)
     assert len(run.episodes()) < 250
     assert "within the margin" in run.verdict()
+    assert "To settle it: `planfirst compare" in run.decision(margin=1), "its own tasks are not used up"
 
 
 def test_only_the_finished_prefix_counts():
