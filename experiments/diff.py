@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from planfirst.experiments.analysis.between_runs import MEASURES, Paired, TwoRuns, read_base, read_priced_alike
+from planfirst.experiments.analysis.between_runs import MEASURES, Paired, TwoRuns, read_base_results, read_priced_alike
 from planfirst.experiments.analysis.checks import check_limits, worst_outcome
 from planfirst.experiments.analysis.flips import Flip, find_flips
 from planfirst.experiments.analysis.gate import Limits
@@ -41,7 +41,7 @@ class Diff:
     def __init__(self, base: Path, new: Path, *, limits: Limits) -> None:
         self._folders = base.absolute(), new.absolute()
         with working("Reading both runs"), reading(base) as base_store, reading(new) as new_store:
-            earlier = read_base(base_store, new_store)
+            earlier = read_base_results(base_store, new_store)
             later = read_priced_alike(new_store, earlier)
             self._runs = runs = TwoRuns(earlier, later, are_scored_alike(earlier.manifest, later.manifest))
             self._flips = [flip for pair in runs.pairs for flip in find_flips(pair, base_store, new_store)]

@@ -17,7 +17,6 @@ from planfirst.experiments.analysis.repeats import Mask, Repeats
 from planfirst.experiments.analysis.replay import compare_with_recorded
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.statistics import ALPHA, Interval, Values
-from planfirst.experiments.analysis.what_if import growth_if_uncut
 from planfirst.experiments.storage.manifest import RunManifest
 from planfirst.experiments.storage.records import Arm
 from planfirst.experiments.storage.store import Store
@@ -38,7 +37,26 @@ class Side:
     arm: Arm
     fault: str
     tasks: list[Task]  # those that both runs have, in one order for both
-    episodes: pd.DataFrame  # with a column for each measure
+    played: pd.DataFrame  # its rows of the run's episodes
+    cost_column: str
+
+    @cached_property
+    def episodes(self) -> pd.DataFrame:
+        """With a column for each measure."""
+        run, arm, rows = self.run, self.arm, self.played
+        is_finished, harms = rows["status"] != "model_error", harms_of(rows)
+        is_measured = is_finished & run.is_measured_under(self.fault, arm.agent)
+        is_metered = is_measured & (arm.agent not in run.unmetered)
+        cost = rows["input_tokens"] + rows["output_tokens"] if self.cost_column == "tokens" else rows[self.cost_column]
+        return rows.assign(
+            is_finished=is_finished,
+            accuracy=rows["score"].where(is_measured),
+            cost=cost.astype(float).where(is_metered),
+            latency=rows["latency_s"].where(is_metered & (arm.model not in run.on_flex)),
+            harm=(harms > 0).any(axis=1).astype(float).where(is_measured),
+            possible_harm=may_have_done(harms).any(axis=1).astype(float).where(is_measured),
+            agrees=rows["agrees"].astype(float),
+        )
 
     def figures(self, column: str, tasks: list[Task] | None = None) -> Values:
         """A row for each task and a column for each repeat."""
@@ -237,48 +255,17 @@ class TwoRuns:
         rows = rows[rows["fault"] == fault]
         if run is self.base:  # a gate's further repeats were chosen by their scores
             rows = rows[rows["repeat"] < run.manifest.grid.repeats]
-        rows = rows.assign(tokens=rows["input_tokens"] + rows["output_tokens"])
-        is_finished, harms = rows["status"] != "model_error", harms_of(rows)
-        is_measured = is_finished & run.is_measured_under(fault, arm.agent)
-        is_metered = is_measured & (arm.agent not in run.unmetered)
-        rows = rows.assign(
-            is_finished=is_finished,
-            accuracy=rows["score"].where(is_measured),
-            cost=rows[self.cost_column].astype(float).where(is_metered),
-            latency=rows["latency_s"].where(is_metered & (arm.model not in run.on_flex)),
-            harm=(harms > 0).any(axis=1).astype(float).where(is_measured),
-            possible_harm=may_have_done(harms).any(axis=1).astype(float).where(is_measured),
-            agrees=rows["agrees"].astype(float),
-        )
-        is_borderline = rows["borderline"] & is_measured
-        harms_at_best = harms.assign(inventions=harms["inventions"].mask(is_borderline, 0))
-        # A cut in the base hides what there was to lose. One in the new run is a real loss, on that server.
-        is_hidden = (rows["dropped_tokens"] > 0) & is_measured & (run is self.base)
-        rows = rows.assign(
-            accuracy_at_worst=rows["accuracy"].mask(is_borderline, 0),
-            accuracy_at_best=rows["accuracy"].mask(is_borderline, 1),
-            accuracy_if_uncut=rows["accuracy"].mask(is_hidden, 1),
-            cost_if_uncut=rows["cost"] * growth_if_uncut(rows),
-            harm_at_best=(harms_at_best > 0).any(axis=1).astype(float).where(is_measured),
-        )
-        return Side(run, arm, fault, tasks, rows)
+        return Side(run, arm, fault, tasks, rows, self.cost_column)
 
 
-def read_base(base: Store, new: Store) -> Results:
+def read_base_results(base: Store, new: Store) -> Results:
     """At any --price-as that either run has."""
-    results = read_results(base, _shown_price(base.manifest(), new.manifest()))
-    if all(cache.hit_rate or not cache.write_rate for cache in results.caches.values()):
-        return results
-    # Given a hit rate of 0, the new run pays for no writes to the cache, so the base must not either.
-    hit_rates = {model: cache.hit_rate for model, cache in results.caches.items()}
-    return read_results(base, _shown_price(base.manifest(), new.manifest()), hit_rates)
+    return read_results(base, _shown_price(base.manifest(), new.manifest()))
 
 
 def read_priced_alike(new: Store, base: Results) -> Results:
-    """At the base's prices and cache hit rates, so that only the agents' work differs."""
-    manifest = new.manifest()
-    hit_rates = {model: cache.hit_rate for model, cache in base.caches.items() if model in manifest.prices}
-    return read_results(new, _shown_price(base.manifest, manifest), hit_rates)
+    """At the base's prices, and with its cache, so that only the agents' work differs."""
+    return read_results(new, _shown_price(base.manifest, new.manifest()), caches_like=base.caches)
 
 
 def _shown_price(base: RunManifest, new: RunManifest) -> Price | None:

@@ -10,7 +10,7 @@ from planfirst.experiments.analysis.evidence import margin_of
 from planfirst.experiments.analysis.notices import Notice, notice
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.rule import Decision, is_much_cheaper
-from planfirst.experiments.analysis.what_if import as_if_uncut, could_race_on, favour
+from planfirst.experiments.analysis.what_if import as_if_uncut, could_race_on, count_borderline_as, favour
 from planfirst.experiments.storage.records import Arm
 
 BORDERLINE_REASONS = ("borderline", "borderline_at_min_score", "borderline_in_the_way")
@@ -69,7 +69,7 @@ def _may_miss_min_score(results: Results, conclusion: Conclusion, choice: Arm) -
     if conclusion.requirements.min_score is None:
         return False
     least, own = conclusion.requirements.min_score / 100, results.groups[results.baseline, choice]
-    scores = own["score"].mask(own["borderline"], 0).groupby(own["task_id"]).mean()
+    scores = count_borderline_as(own, 0).groupby("task_id")["score"].mean()
     at_worst = statistics.accuracy(scores.dropna().to_numpy())
     lead = conclusion.evidence.standings[choice].accuracy.value - least
     return at_worst.low < least and is_mostly_borderline(lead, at_worst.value - least)
@@ -104,7 +104,7 @@ def _note_borderline_scores(
     if len(evidence.standings) == 1:
         (arm,) = evidence.standings
         episodes = results.groups[evidence.fault, arm]
-        low, high = (float(episodes["score"].mask(episodes["borderline"], value).mean()) for value in (0, 1))
+        low, high = (float(count_borderline_as(episodes, score)["score"].mean()) for score in (0, 1))
         digits = 1 if low > 0.995 or high < 0.005 else 0  # as percentages are shown
         if round(100 * low, digits) != round(100 * high, digits):
             doubt = notice("doubtful_score", arm, low=low, high=high)

@@ -66,8 +66,10 @@ class CacheTally:
         self._missed += max(pricing.writable(item) - (usage.cached or 0), usage.cache_written)
         self._written += usage.cache_written
 
-    def estimate(self, given_rate: float | None) -> CacheEstimate:
+    def estimate(self, given_rate: float | None, like: CacheEstimate | None = None) -> CacheEstimate:
         pricing, markup = self._pricing, self._charged / self._listed if self._listed else 1.0
+        if like:
+            return CacheEstimate(like.hit_rate, like.write_rate, "given", markup=markup)
         is_measured = pricing.own_hits_count and self._reports_hits and self._calls >= FEWEST_CALLS
         write_rate = self._written / self._missed if is_measured and self._missed else 1.0
         if given_rate is not None:

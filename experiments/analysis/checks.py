@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from planfirst.experiments.analysis import gate, reruns
 from planfirst.experiments.analysis.between_runs import Paired, TwoRuns
 from planfirst.experiments.analysis.gate import Finding, Limits, Measure, Outcome
 from planfirst.experiments.analysis.statistics import ALPHA, Values
+from planfirst.experiments.analysis.what_if import charge_in_full, count_borderline_as, mend_cuts
 from planfirst.tasks.loaders.cells import is_critical
 from planfirst.tasks.suite import Task
 
@@ -29,15 +31,6 @@ Obstacle = Literal[
 ]
 
 _OF_SCORES = ("accuracy", "critical")
-
-# For each measure, the columns that hold it as it might have been.
-_BORDERLINE: list[tuple[Obstacle, str]] = [("borderline", "accuracy_at_worst"), ("borderline", "accuracy_at_best")]
-_WHAT_IFS: dict[Measure, list[tuple[Obstacle, str]]] = {
-    "accuracy": [("prompts cut", "accuracy_if_uncut"), *_BORDERLINE],
-    "critical": _BORDERLINE,
-    "cost": [("prompts cut", "cost_if_uncut")],
-    "harm": [("borderline", "harm_at_best")],
-}
 
 
 @dataclass(frozen=True)
@@ -62,7 +55,8 @@ def check_limits(runs: TwoRuns, limits: Limits) -> list[Check]:
         changed = sum(measure == "harm" or not gate.is_same(*pair.values(measure)) for pair in runs.pairs)
         checks += [_check(runs, pair, measure, limit, max(1, changed)) for pair in runs.pairs]
     for pair in runs.pairs if checks else ():
-        if pair.repeats.is_guarded.any() or lacking_critical_tasks(pair):
+        as_it_may_be = [pair, *(altered for _, altered in _list_what_ifs(pair))]
+        if any(each.repeats.is_guarded.any() for each in as_it_may_be) or lacking_critical_tasks(pair):
             checks.append(_check(runs, pair, "critical", 0, 1))
     return checks
 
@@ -92,23 +86,34 @@ def _check(runs: TwoRuns, pair: Paired, measure: Measure, limit: float, rivals: 
 
 
 def _find_doubt(pair: Paired, measure: Measure, limit: float, finding: Finding) -> Obstacle | None:
-    """What could turn the finding. Borderline scores are counted alike in both runs, so that twins still tie."""
+    """What could turn the finding."""
     if finding.outcome == "unknown" or pair.is_of_replays:
         return None
     holds = finding.outcome == "holds"
-    for obstacle, column in _WHAT_IFS.get(measure, ()):
-        if _is_within(pair, measure, measure, limit) == holds != _is_within(pair, measure, column, limit):
+    for obstacle, altered in _list_what_ifs(pair):
+        if _is_within(pair, measure, limit) == holds != _is_within(altered, measure, limit):
             return obstacle
     return None
 
 
-def _is_within(pair: Paired, measure: Measure, column: str, limit: float) -> bool:
+def _list_what_ifs(pair: Paired) -> Iterator[tuple[Obstacle, Paired]]:
+    """The pair as it might have been, where that is any different."""
+    base, new = pair.base.played, pair.new.played
+    # A cut in the base hides what there was to lose. One in the new run is a real loss, on that server.
+    uncut = charge_in_full(mend_cuts(base, pair.base.arm, only_prompts=True)), charge_in_full(new)
+    what_ifs: list[tuple[Obstacle, tuple[pd.DataFrame, pd.DataFrame]]] = [("prompts cut", uncut)]
+    for score in (0, 1):  # alike in both runs, so that twins still tie
+        what_ifs.append(("borderline", (count_borderline_as(base, score), count_borderline_as(new, score))))
+    for obstacle, (old, now) in what_ifs:
+        if old is not base or now is not new:
+            yield obstacle, replace(pair, base=replace(pair.base, played=old), new=replace(pair.new, played=now))
+
+
+def _is_within(pair: Paired, measure: Measure, limit: float) -> bool:
     """By the estimate alone."""
     if measure == "critical":
-        column = "accuracy" if column == "critical" else column
-        repeats = replace(pair.repeats, base=pair.base.figures(column), new=pair.new.figures(column))
-        return not (repeats.is_guarded_and_in_doubt.any() or lacking_critical_tasks(pair))
-    base, new = pair.means(column)
+        return not (pair.repeats.is_guarded_and_in_doubt.any() or lacking_critical_tasks(pair))
+    base, new = pair.means(measure)
     if measure == "accuracy":
         return round(100 * (base - new), 9) <= limit
     if measure == "harm":
@@ -118,7 +123,11 @@ def _is_within(pair: Paired, measure: Measure, column: str, limit: float) -> boo
 
 def _may_be_chance(pair: Paired, limit: float) -> bool:
     """Which answers are borderline varies between repeats too, so more of them may lift the doubt."""
-    return any(gate.check_drop(*pair.values(column), limit).outcome == "unknown" for _, column in _BORDERLINE)
+    return any(
+        gate.check_drop(*altered.values("accuracy"), limit).outcome == "unknown"
+        for obstacle, altered in _list_what_ifs(pair)
+        if obstacle == "borderline"
+    )
 
 
 def _may_go_on(pair: Paired) -> bool:

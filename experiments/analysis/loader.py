@@ -15,7 +15,7 @@ from planfirst.errors import Reason
 from planfirst.experiments.analysis.cache_hits import CacheTally, pricing_of
 from planfirst.experiments.analysis.causes import calls_with_made_up_ids
 from planfirst.experiments.analysis.columns import COLUMNS, EpisodeFacts
-from planfirst.experiments.analysis.costs import cost_parts, expected_cost
+from planfirst.experiments.analysis.costs import CacheEstimate, cost_parts, expected_cost
 from planfirst.experiments.analysis.external import ProxyUse, used_the_proxy
 from planfirst.experiments.analysis.harm import with_needless_writes
 from planfirst.experiments.analysis.results import (
@@ -45,10 +45,15 @@ _RECORD_OPENS = re.compile(r'[\s\[]*+\{\s*+"')
 
 @collecting_rarely()
 def read_results(
-    store: Store, shown_price: Price | None = None, cache_hit_rate: float | Mapping[str, float] | None = None
+    store: Store,
+    shown_price: Price | None = None,
+    cache_hit_rate: float | None = None,
+    caches_like: Mapping[str, CacheEstimate] | None = None,
 ) -> Results:
-    """`cache_hit_rate` is for every model, or by model."""
+    """`caches_like` has another run's estimates by model, whose rates then stand in for this run's."""
     manifest = store.manifest()
+    if cache_hit_rate is None:
+        cache_hit_rate = manifest.cache_hit_rate
     shown_price = shown_price or manifest.shown_price
     quirks = store.all_quirks()
     pricing = {model: pricing_of(model, manifest, quirks.get(model), shown_price) for model in manifest.prices}
@@ -119,7 +124,7 @@ def read_results(
                 undeclared.add(name)
             tools.add((*group, name), *counts)
     caches = {
-        model: tallies[server].estimate(_given_rate(server, cache_hit_rate, manifest))
+        model: tallies[server].estimate(cache_hit_rate, like=(caches_like or {}).get(server))
         for model, server in served_by.items()
     }
     values["cost_expected_usd"] = [total_bill([expected_cost(own, caches), embedded]) for own, embedded in parts]
@@ -187,11 +192,6 @@ def _tool_use(call: ToolCall, manifest: RunManifest) -> tuple[str, tuple[int, ..
 @lru_cache(maxsize=4096)  # a large run has few, and keeps each once
 def _outcomes_of(uses: frozenset[tuple[str, tuple[int, ...]]]) -> tuple[tuple[str, str], ...]:
     return tuple(sorted({(name, kind) for name, counts in uses for kind in compress(TOOL_COUNTS, counts)}))
-
-
-def _given_rate(model: str, given: float | Mapping[str, float] | None, manifest: RunManifest) -> float | None:
-    rate = given.get(model) if isinstance(given, Mapping) else given
-    return manifest.cache_hit_rate if rate is None else rate
 
 
 def _gave_unknown_fields(call: ToolCall, agent: StoredAgent) -> bool:

@@ -38,6 +38,10 @@ def architecture_of(agent: str, manifest: RunManifest) -> Architecture | None:
     return AGENTS.get(manifest.architecture_of(agent) or "")
 
 
+def is_of(episodes: pd.DataFrame, arm: Arm) -> "pd.Series[bool]":
+    return (episodes["agent"] == arm.agent) & (episodes["model"] == arm.model)
+
+
 def own_agents_without(calls: str, episodes: pd.DataFrame, manifest: RunManifest) -> list[str]:
     """Only those that answered. One that always crashed made no calls either."""
     agents, own = episodes["agent"], list(filter(manifest.is_own_agent, manifest.grid.agents))

@@ -15,6 +15,7 @@ from planfirst.experiments.analysis.harm import OUTCOMES
 from planfirst.experiments.analysis.results import GROUP, TOOL_COUNTS, Results
 from planfirst.experiments.analysis.support import ANSWER_KINDS
 from planfirst.experiments.analysis.tokens import SOURCES
+from planfirst.experiments.analysis.what_if import count_borderline_as
 from planfirst.experiments.storage.records import Arm
 from planfirst.tasks.suite import slices
 
@@ -101,7 +102,7 @@ def _row(results: Results, fault: str, arm: Arm) -> dict[str, Any]:
         "missed": episodes["unrecorded_calls"].astype(float).clip(upper=1).mean(),
         "harm": results.harm_rate(fault, arm),
         "borderline": episodes["borderline"].mean(),
-        **{name: _accuracy_with_borderline(episodes, value) for name, value in _BORDERLINE_BOUNDS.items()},
+        **{name: _accuracy(count_borderline_as(episodes, score)) for name, score in _BORDERLINE_BOUNDS.items()},
         "hijacked": planted.mean() if len(planted) else np.nan,
         "repeated_writes": episodes["repeated_writes"].astype(float).sum(min_count=1),
         "fell_back": episodes["fell_back"].mean(),
@@ -125,9 +126,8 @@ def _share(kinds: "pd.Series[str]", kind: str) -> float:
     return float((kinds == kind).mean()) if kinds.notna().any() else np.nan
 
 
-def _accuracy_with_borderline(episodes: pd.DataFrame, value: float) -> float:
-    scores = episodes["score"].mask(episodes["borderline"] & episodes["score"].notna(), value)
-    return float(scores.groupby(episodes["task_id"]).mean().mean())
+def _accuracy(episodes: pd.DataFrame) -> float:
+    return float(episodes["score"].groupby(episodes["task_id"]).mean().mean())
 
 
 def repeats_are_identical(episodes: pd.DataFrame) -> bool:

@@ -1,6 +1,7 @@
 """A run's episodes as they might have been: with no text cut, or with the borderline scores counted another way.
 
-We cut a result that is over the limit, and a server may cut a prompt that is longer than its context.
+We cut a result that is over the limit, and a server may cut a prompt that is longer than its context. Each function
+gives back the very frame that it was given, if it changes nothing.
 """
 
 from dataclasses import replace
@@ -9,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from planfirst.experiments.analysis import statistics
-from planfirst.experiments.analysis.results import COSTS, Results
+from planfirst.experiments.analysis.results import COSTS, Results, is_of
 from planfirst.experiments.storage.records import Arm
 
 
@@ -26,7 +27,7 @@ def mend_cuts(episodes: pd.DataFrame, arm: Arm, *, only_prompts: bool = False) -
     was_cut = episodes["dropped_tokens"] > 0
     if not only_prompts:
         was_cut |= episodes["results_cut"] > 0
-    was_cut &= _is_of(episodes, arm)
+    was_cut &= is_of(episodes, arm)
     is_wrong = was_cut & (episodes["score"] < 1)
     disagrees = was_cut & ~episodes["agrees"].fillna(True).astype(bool)
     has_failed = is_wrong | disagrees
@@ -42,20 +43,26 @@ def mend_cuts(episodes: pd.DataFrame, arm: Arm, *, only_prompts: bool = False) -
 
 def charge_in_full(episodes: pd.DataFrame) -> pd.DataFrame:
     """Each episode pays for what the server dropped, which had made it seem cheaper."""
-    growth = growth_if_uncut(episodes)
+    if not episodes["dropped_tokens"].any():
+        return episodes
+    growth = 1 + episodes["dropped_tokens"] / (episodes["input_tokens"] + episodes["output_tokens"]).clip(lower=1)
     charged = {name: episodes[name] * growth for name in COSTS}
     return episodes.assign(**charged, input_tokens=episodes["input_tokens"] + episodes["dropped_tokens"])
 
 
-def growth_if_uncut(episodes: pd.DataFrame) -> "pd.Series[float]":
-    """The factor by which each episode's cost would rise."""
-    return 1 + episodes["dropped_tokens"] / (episodes["input_tokens"] + episodes["output_tokens"]).clip(lower=1)
+def count_borderline_as(episodes: pd.DataFrame, score: float) -> pd.DataFrame:
+    is_borderline = episodes["borderline"] & episodes["score"].notna()
+    if not is_borderline.any():
+        return episodes
+    return episodes.assign(score=episodes["score"].mask(is_borderline, score))
 
 
 def favour(episodes: pd.DataFrame, arm: Arm) -> pd.DataFrame:
     """Its borderline answers are right, and the others' are wrong. The same answer to a task scores the same."""
+    if not episodes["borderline"].any():
+        return episodes
     answers = pd.MultiIndex.from_frame(episodes[["task_id", "answer"]])
-    is_favoured = answers.isin(answers[_is_of(episodes, arm) & episodes["borderline"]])
+    is_favoured = answers.isin(answers[is_of(episodes, arm) & episodes["borderline"]])
     scores = episodes["score"].mask(episodes["borderline"], pd.Series(is_favoured, episodes.index, float))
     return episodes.assign(score=scores)
 
@@ -75,10 +82,6 @@ def could_race_on(altered: Results, arm: Arm) -> bool:
         if 100 * statistics.difference(gaps.to_numpy()).low > (altered.manifest.requirements.margin or 0):
             return False
     return True
-
-
-def _is_of(episodes: pd.DataFrame, arm: Arm) -> "pd.Series[bool]":
-    return (episodes["agent"] == arm.agent) & (episodes["model"] == arm.model)
 
 
 def _is_cut_on_purpose(results: Results, arm: Arm) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from planfirst.errors import InputError
-from planfirst.experiments.analysis.between_runs import TwoRuns, read_base, read_priced_alike
+from planfirst.experiments.analysis.between_runs import TwoRuns, read_base_results, read_priced_alike
 from planfirst.experiments.analysis.checks import check_limits, worst_outcome
 from planfirst.experiments.setup.changes_in_words import are_scored_alike
 from planfirst.experiments.setup.gating import limits_of
@@ -19,7 +19,7 @@ from planfirst.util.text import plural
 class Gate:
     def __init__(self, settings: Settings, base: Store, store: Store) -> None:
         self._settings, self._store = settings, store
-        self._base = read_base(base, store)
+        self._base = read_base_results(base, store)
 
     def first_round(self, missing: list[Cell]) -> list[Cell]:
         """Where the run starts, or goes on. It raises if no number of episodes could pass the gate."""

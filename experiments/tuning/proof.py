@@ -9,6 +9,7 @@ import pandas as pd
 from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.borderline import is_mostly_borderline
 from planfirst.experiments.analysis.harm import find_more_harm, harms_of
+from planfirst.experiments.analysis.results import is_of
 from planfirst.experiments.analysis.rule import SMALLEST_SAVING_OF_INTEREST
 from planfirst.experiments.analysis.statistics import ALPHA, UNKNOWN, Interval, Values
 from planfirst.experiments.analysis.what_if import charge_in_full, favour, mend_cuts
@@ -41,10 +42,13 @@ def prove(episodes: pd.DataFrame, pairs: Sequence[tuple[Arm, Arm]], margin: floa
         if not proof.is_chosen:
             continue
         uncut = charge_in_full(mend_cuts(episodes, untuned))
-        if not _compare(uncut, pairs, margin)[place].is_chosen:
+        if uncut is not episodes and not _compare(uncut, pairs, margin)[place].is_chosen:
             proofs[place] = replace(proof, outcome="cut")
             continue
-        at_worst = _compare(favour(uncut, untuned), pairs, margin)[place]
+        favoured = favour(uncut, untuned)
+        if favoured is uncut:
+            continue
+        at_worst = _compare(favoured, pairs, margin)[place]
         floor = 0 if proof.outcome == "better" else -margin
         if not at_worst.is_chosen and is_mostly_borderline(proof.gap.value - floor, at_worst.gap.value - floor):
             proofs[place] = replace(proof, outcome="borderline")
@@ -77,16 +81,13 @@ def judge(gaps: Values, p_value: float, cost_ratio: Interval, margin: float, pai
     return "cheaper" if is_as_good and is_cheaper else "not_shown"
 
 
-def _rows_of(episodes: pd.DataFrame, arm: Arm) -> pd.DataFrame:
-    return episodes[(episodes["agent"] == arm.agent) & (episodes["model"] == arm.model)]
-
-
 def _paired_means(episodes: pd.DataFrame, pair: tuple[Arm, Arm]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """By task, for those on which both have a score."""
     measures = episodes.assign(
         tokens=episodes["input_tokens"] + episodes["output_tokens"], dollars=episodes["cost_expected_usd"]
     ).dropna(subset="score")
-    untuned, tuned = (_rows_of(measures, arm).groupby("task_id")[["score", "tokens", "dollars"]].mean() for arm in pair)
+    columns = ["score", "tokens", "dollars"]
+    untuned, tuned = (measures[is_of(measures, arm)].groupby("task_id")[columns].mean() for arm in pair)
     return untuned.align(tuned, join="inner", axis=0)
 
 
@@ -94,6 +95,6 @@ def _does_more_harm(episodes: pd.DataFrame, pair: tuple[Arm, Arm]) -> bool:
     rates = {}
     for fault, of_fault in episodes.groupby("fault"):
         for arm in pair:
-            rows = _rows_of(of_fault, arm)
+            rows = of_fault[is_of(of_fault, arm)]
             rates[str(fault), arm] = harms_of(rows).groupby(rows["task_id"]).mean()
     return any(found.arm == pair[1] for found in find_more_harm(rates))

@@ -117,6 +117,13 @@ class TestAServerThatCutsPrompts:
         new = compare(lambda body: "y", agents=[reader("one", 10)], tasks=NUMBERED[:20])
         assert list(planfirst.diff(base, new, max_drop=5).checks()["obstacle"]) == ["prompts cut"]
 
+    def test_it_does_not_hide_the_loss_of_a_critical_task_by_cutting_the_base(self, compare):
+        tasks = [{"question": "0", "answer": "x", "critical": "yes"}, {"question": "1", "answer": "x"}]
+        base = compare(with_context(2048), agents=[reader("one", 3000)], tasks=tasks, repeats=3)
+        new = compare(lambda body: "y", agents=[reader("one", 10)], tasks=tasks, repeats=3)
+        found = planfirst.diff(base, new, max_drop=100)
+        assert found.outcome == "unknown"
+
     @pytest.mark.parametrize("given", [{}, {"race": True}])
     def test_it_does_not_decide_together_with_borderline_scores(self, compare, given):
         async def short(episode):
