@@ -1,6 +1,7 @@
 import gc
 import json
 import os
+import signal
 import sys
 import time
 import warnings
@@ -30,6 +31,10 @@ HUB_CACHE = hub.HF_HUB_CACHE
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
+
+
+# A shell starts its background jobs deaf to Ctrl-C, and the commands that the tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_finish():
