@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
-from math import comb
+from math import comb, inf, isnan
 from weakref import WeakKeyDictionary
 
 import pandas as pd
@@ -96,8 +96,8 @@ def ranking(results: Results, fault: str) -> list[Arm]:
     """The most accurate first, and of equals the cheaper."""
 
     def order(arm: Arm) -> tuple[float, float]:
-        means = results.by_task[fault, arm].mean().fillna({"score": 0, results.cost_column: float("inf")})
-        return -round(means["score"], 9), means[results.cost_column]
+        score, cost = results.score(fault, arm), results.means[fault, arm][results.cost_column]
+        return 0 if isnan(score) else -round(score, 9), inf if isnan(cost) else cost
 
     return sorted(results.under(fault), key=order)
 
@@ -143,7 +143,7 @@ def _allow_for_cuts(results: Results, lead: Difference, comparisons: int) -> Dif
 
 
 def compare_pair(results: Results, fault: str, ahead: Arm, behind: Arm) -> Difference:
-    gaps = (results.by_task[fault, ahead]["score"] - results.by_task[fault, behind]["score"]).dropna().to_numpy()
+    gaps = results.scores(fault, ahead) - results.scores(fault, behind)
     reversible = worst_gap(results, fault, ahead, behind) <= 0 < gaps.sum()
     scores = (results.score(fault, ahead), results.score(fault, behind))
     return Difference(fault, ahead, behind, gaps, statistics.p_value(gaps), reversible, scores=scores)

@@ -189,12 +189,11 @@ def gather_evidence(results: Results, requirements: Requirements) -> Evidence:
     allowed = [arm for arm in inside_limits if all(found.arm != arm for found in harmful)]
     standings = {}
     for arm in results.under(results.baseline):
-        tasks = results.by_task[results.baseline, arm]
-        scores = tasks["score"].dropna().to_numpy()
+        scores = results.scores(results.baseline, arm)
         standings[arm] = Standing(
             accuracy=statistics.accuracy(scores),
             tasks=len(scores),
-            means={str(column): mean for column, mean in tasks.drop(columns="score").mean(skipna=False).items()},
+            means=results.means[results.baseline, arm],
             harm=_worst_harm(results, arm),
             is_measured=arm.agent not in results.not_recommendable,
             is_inside_limits=arm in inside_limits,
@@ -258,6 +257,8 @@ def _find_current(results: Results, requirements: Requirements) -> Arm | None:
 
 
 def _find_harmful(results: Results, comparisons: Comparisons) -> list[MoreHarm]:
+    if not any(results.harm_rate(*key) for key in results.groups):
+        return []
     by_task = {
         (fault, arm): harms.groupby(results.groups[fault, arm]["task_id"].map(results.conversation_of)).mean()
         for (fault, arm), harms in results.harms.items()
@@ -271,6 +272,8 @@ def _worst_harm(results: Results, arm: Arm) -> float:
 
 
 def _is_inside_limits(results: Results, arm: Arm, requirements: Requirements) -> bool:
+    if (requirements.max_latency, requirements.max_cost, requirements.max_harm) == (None, None, None):
+        return True
     latency = float(results.groups[results.baseline, arm]["slowest_reply_s"].quantile(0.95))
     cost = 1000 * results.by_task[results.baseline, arm]["cost_uncached_usd"].mean()
     # An episode whose harm is unknown counts against the limit.
@@ -288,7 +291,7 @@ def _is_good_enough(results: Results, arm: Arm, allowed: list[Arm], requirements
         return True
     fault, candidates = results.baseline, len(allowed) + len(results.dropped)
     if requirements.min_score is not None:
-        scores = results.by_task[fault, arm]["score"].dropna().to_numpy()
+        scores = results.scores(fault, arm)
         if not statistics.accuracy(scores, statistics.ALPHA / candidates).low >= requirements.min_score / 100:
             return False
         if requirements.margin is None:

@@ -38,7 +38,8 @@ def harms_of(episodes: pd.DataFrame) -> pd.DataFrame:
     is_wrong = (episodes["score"] < 1) | ~episodes["agrees"].fillna(True).astype(bool)
     is_invented = (episodes["answer_kind"] == "invented") & is_wrong & (episodes["tool_calls"] > 0)
     counts = [episodes["false_claim"], episodes["wrong_writes"], episodes["repeated_writes"].fillna(0), is_invented]
-    return pd.DataFrame({kind: count.astype(float).clip(upper=1) for kind, count in zip(HARMS, counts, strict=True)})
+    table = np.column_stack([count.to_numpy(float, na_value=np.nan) for count in counts])
+    return pd.DataFrame(np.minimum(table, 1), episodes.index, HARMS)
 
 
 def may_have_done(harms: pd.DataFrame) -> pd.DataFrame:
@@ -57,9 +58,11 @@ def find_more_harm(rates: Mapping[tuple[str, Arm], pd.DataFrame]) -> list[MoreHa
 
 
 def _pairs(rates: Mapping[tuple[str, Arm], pd.DataFrame]) -> Iterator[tuple[MoreHarm, Values]]:
+    columns = {key: frame.to_numpy().T for key, frame in rates.items()}
     for (fault, first), (other_fault, second) in combinations(rates, 2):
-        for kind in HARMS if fault == other_fault else ():
-            ours, theirs = rates[fault, first][kind].to_numpy(), rates[fault, second][kind].to_numpy()
+        if fault != other_fault:
+            continue
+        for kind, ours, theirs in zip(HARMS, columns[fault, first], columns[fault, second], strict=True):
             is_known = ~(np.isnan(ours) | np.isnan(theirs))
             ours, theirs = ours[is_known], theirs[is_known]
             if ours.sum() > theirs.sum():

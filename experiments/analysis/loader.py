@@ -128,7 +128,7 @@ def read_results(
         for model, server in served_by.items()
     }
     values["cost_expected_usd"] = [total_bill([expected_cost(own, caches), embedded]) for own, embedded in parts]
-    episodes = pd.DataFrame({column.name: pd.Series(values[column.name], dtype=column.dtype) for column in COLUMNS})
+    episodes = pd.DataFrame({column.name: pd.array(values[column.name], dtype=column.dtype) for column in COLUMNS})
     order = _grid_order(cells, manifest.grid, list(tasks))
     episodes = with_needless_writes(episodes, open_writes).take(order).reset_index(drop=True)
     unknown = [agent for agent, use in proxy_use.items() if use.has_unknown_cost]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from planfirst.agents.architecture import Architecture
@@ -14,6 +15,7 @@ from planfirst.experiments.analysis.costs import CacheEstimate, Pricing
 from planfirst.experiments.analysis.external import ProxyUse
 from planfirst.experiments.analysis.harm import harms_of, may_have_done
 from planfirst.experiments.analysis.sequential import Drop, FollowedPair
+from planfirst.experiments.analysis.statistics import Values
 from planfirst.experiments.storage.manifest import RunManifest
 from planfirst.experiments.storage.records import Arm, Cell
 from planfirst.experiments.storage.store import Spending
@@ -199,6 +201,15 @@ class Results:
         return {(fault, arm): found[*arm, fault].reset_index(GROUP, drop=True) for fault, arm in self.groups}
 
     @cached_property
+    def means(self) -> dict[tuple[str, Arm], dict[str, float]]:
+        """Of each column of `by_task` but the score. One is NaN if any task's is."""
+        means = {}
+        for key, tasks in self.by_task.items():
+            means[key] = dict(zip(tasks.columns, tasks.to_numpy(float).mean(axis=0).tolist(), strict=True))
+            del means[key]["score"]
+        return means
+
+    @cached_property
     def harms(self) -> dict[tuple[str, Arm], pd.DataFrame]:
         """Each group's `harms_of`, by episode."""
         harms = harms_of(self.paired)
@@ -206,10 +217,10 @@ class Results:
 
     def harm_rate(self, fault: str, arm: Arm) -> float:
         """The share of its episodes that are known to have done any."""
-        return float((self.harms[fault, arm] > 0).any(axis=1).mean())
+        return float((self.harms[fault, arm].to_numpy() > 0).any(axis=1).mean())
 
     def possible_harm_rate(self, fault: str, arm: Arm) -> float:
-        return float(may_have_done(self.harms[fault, arm]).any(axis=1).mean())
+        return float(may_have_done(self.harms[fault, arm]).to_numpy().any(axis=1).mean())
 
     @cached_property
     def arms(self) -> list[Arm]:
@@ -283,6 +294,11 @@ class Results:
         rows = self.episodes[[*Cell._fields, "score"]].itertuples(index=False)
         scores = {Cell(*row[:-1]): None if pd.isna(row[-1]) else row[-1] for row in rows}
         return FollowedPair(rule, self.manifest.grid, margin, list(self.tasks), scores)
+
+    def scores(self, fault: str, arm: Arm) -> Values:
+        """Of the tasks that have one. They line up with any other arm's under that fault."""
+        scores = self.by_task[fault, arm]["score"].to_numpy()
+        return np.asarray(scores[~np.isnan(scores)])
 
     def score(self, fault: str, arm: Arm) -> float:
         return float(self.by_task[fault, arm]["score"].mean())

@@ -1,12 +1,17 @@
 """Episodes whose scores do not yet tell of their agents, and the most that they could change."""
 
 from collections import Counter
-from typing import Literal
+from math import isnan
+from typing import Any, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from planfirst.experiments.analysis.reruns import task_means
 from planfirst.experiments.analysis.results import Results
+from planfirst.experiments.analysis.statistics import Values
 from planfirst.experiments.storage.records import Arm
 
 Why = Literal["unfinished", "lost", "unjudged", "cut_off", "refused"]
@@ -14,8 +19,15 @@ Why = Literal["unfinished", "lost", "unjudged", "cut_off", "refused"]
 WHY_BY_STATUS: dict[str, Why] = {"model_error": "lost", "truncated": "cut_off", "refused": "refused"}
 
 
+class _Episodes(NamedTuple):
+    """An arm's under one fault, with a row for each task and a column for each repeat, played or not."""
+
+    scores: Values
+    why: NDArray[Any]  # a `Why`, or empty where it is settled
+
+
 def count_unsettled(results: Results, fault: str, *arms: Arm) -> Counter[Why]:
-    return Counter(why for arm in arms for why in _episodes(results, fault, arm)["why"].dropna())
+    return Counter(why for arm in arms for why in _episodes(results, fault, arm).why.flat if why)
 
 
 def worst_gap(results: Results, fault: str, ahead: Arm, behind: Arm) -> float:
@@ -23,37 +35,32 @@ def worst_gap(results: Results, fault: str, ahead: Arm, behind: Arm) -> float:
     if not results.may_be_unsettled:
         return float("inf")
     ours, theirs = _episodes(results, fault, ahead), _episodes(results, fault, behind)
-    is_open = ours["why"].isin(["unfinished", "lost", "unjudged"])  # its other zeros could only rise
-    if not (is_open.any() or theirs["why"].notna().any()):
+    may_fall = np.isin(ours.why, ["unfinished", "lost", "unjudged"])  # its other zeros could only rise
+    may_rise = theirs.why != ""
+    if not (may_fall.any() or may_rise.any()):
         return float("inf")
-    gaps = ours["score"].mask(is_open, 0) - theirs["score"].mask(theirs["why"].notna(), 1)
-    return float(gaps.groupby("task_id").mean().mean())
+    gaps = np.where(may_fall, 0, ours.scores) - np.where(may_rise, 1, theirs.scores)
+    return float(pd.Series(task_means(gaps)).mean())
 
 
-_known: WeakKeyDictionary[Results, dict[tuple[str, Arm], pd.DataFrame]] = WeakKeyDictionary()  # every pair needs them
+_known: WeakKeyDictionary[Results, dict[tuple[str, Arm], _Episodes]] = WeakKeyDictionary()  # every pair needs them
 
 
-def _episodes(results: Results, fault: str, arm: Arm) -> pd.DataFrame:
+def _episodes(results: Results, fault: str, arm: Arm) -> _Episodes:
     known = _known.setdefault(results, {})
     if (fault, arm) not in known:
         known[fault, arm] = _list_episodes(results, fault, arm)
     return known[fault, arm]
 
 
-def _list_episodes(results: Results, fault: str, arm: Arm) -> pd.DataFrame:
-    """Each one's score and why it is unsettled, by task and repeat. Those that are still to be played are there too."""
+def _list_episodes(results: Results, fault: str, arm: Arm) -> _Episodes:
+    rows, repeats = {id: row for row, id in enumerate(results.tasks)}, results.manifest.grid.repeats
+    unplayed = "" if results.manifest.stopping_rule else "unfinished"  # its interval holds wherever it stops
+    scores, why = np.full((len(rows), repeats), np.nan), np.full((len(rows), repeats), unplayed, object)
     own = results.episodes_of(arm)
-    own = own.loc[own["fault"] == fault, ["task_id", "repeat", "status", "score", "judge_tokens"]]
-    own = own.set_index(["task_id", "repeat"])
-    why = (
-        own["status"]
-        .map(WHY_BY_STATUS)
-        .astype(object)
-        .mask(own["score"].isna() & (own["judge_tokens"] > 0), "unjudged")
-    )
-    found = pd.DataFrame({"score": own["score"], "why": why})
-    if results.manifest.stopping_rule:  # its interval holds wherever it stops
-        return found
-    planned = pd.MultiIndex.from_product([results.tasks, range(results.manifest.grid.repeats)], names=own.index.names)
-    found = found.reindex(planned)
-    return found.assign(why=found["why"].mask(~planned.isin(own.index), "unfinished"))
+    columns = (own[name].tolist() for name in ("fault", "task_id", "repeat", "status", "score", "judge_tokens"))
+    for its_fault, task, repeat, status, score, judge_tokens in zip(*columns, strict=True):
+        if its_fault == fault and repeat < repeats:
+            scores[rows[task], repeat] = score
+            why[rows[task], repeat] = "unjudged" if isnan(score) and judge_tokens else WHY_BY_STATUS.get(status, "")
+    return _Episodes(scores, why)

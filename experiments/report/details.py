@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from planfirst.experiments.analysis.causes import CAUSES
 from planfirst.experiments.analysis.differences import Difference, ratio_of, verdict_comparisons
-from planfirst.experiments.analysis.results import GROUP, Results
+from planfirst.experiments.analysis.results import Results, is_of
 from planfirst.experiments.analysis.statistics import ROUGH_BELOW
 from planfirst.experiments.analysis.summary import failure_causes, summary, token_sources, tool_use
 from planfirst.experiments.analysis.support import ANSWER_KINDS
@@ -48,7 +48,7 @@ def _with_interval(value: str, low: str, high: str) -> str:
 def _share_that_met_the_fault(results: Results, row: Row) -> str:
     """Of the calls that could have: not those that were badly written, nor the worker's under most faults."""
     totals = results.tool_totals
-    own = totals[(totals[GROUP] == [row[key] for key in GROUP]).all(axis=1)]
+    own = totals[is_of(totals, Arm(row["agent"], row["model"])) & (totals["fault"] == row["fault"])]
     own = own[(own["tool"] != WORKER) | (own["struck"] > 0)]
     calls = (own["calls"] - own["bad_calls"]).clip(lower=own["struck"]).sum()
     if not calls:
@@ -146,7 +146,7 @@ def roles_table(results: Results) -> Table:
     sections: dict[str, list[list[str]]] = {}
     for arm in results.under(results.baseline):
         episodes = len(results.groups[results.baseline, arm])
-        own = frame[(frame[GROUP] == [*arm, results.baseline]).all(axis=1)]
+        own = frame[is_of(frame, arm) & (frame["fault"] == results.baseline)]
         for row in own.to_dict("records"):
             counts = [figures.number(row[name] / episodes) for name in (*SOURCES, "total")]
             cacheable = figures.percent(row["cacheable"] / max(1, row["total"] - row["output"]))
