@@ -59,11 +59,12 @@ def workspace(server, monkeypatch):
 
     for module in (api, ask):
         monkeypatch.setattr(module, "read_settings", scripted_settings)
-    planfirst.compare(out="runs/monday", faults="none")
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
 def test_its_commands_and_code_run(workspace, cli, page):
+    if "runs/monday" in page.read_text():
+        planfirst.compare(out="runs/monday", faults="none")
     for language, block in BLOCK.findall(page.read_text()):
         if language == "python":
             exec(block, {"weather": weather})

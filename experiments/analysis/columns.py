@@ -137,7 +137,7 @@ def _sum_known(counts: Iterable[int | None]) -> int | None:
 
 class Column(NamedTuple):
     name: str
-    dtype: str  # as pandas names it
+    dtype: Any  # as pandas names it
     doc: str  # Markdown, for docs/reference.md
     extract: Callable[[EpisodeFacts], Any]
 

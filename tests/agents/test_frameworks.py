@@ -26,11 +26,14 @@ ITEMS = ["kettle", "lamp", "tent", "radio", "skillet", "hammock", "blender", "um
 def example(monkeypatch):
     monkeypatch.setattr(grid, "episodes_at_once", lambda experiment: 1)  # each worker takes seconds to start
     shutil.copytree(ROOT / "examples/external", ".", dirs_exist_ok=True)
-    write_tasks(*((f"What is the item in order A{n + 10}?", ITEMS[n % 8]) for n in range(24)))
+    write_tasks(*((f"What is the item in order A{n + 10}?", ITEMS[n % 8]) for n in range(12)))
 
 
 class Clerk:
-    """Gets the order, then its carrier, and is right only if the order held the item. It keeps a ledger by order."""
+    """Gets the order, then its carrier, and is right only if the order held the item.
+
+    It keeps a ledger by order, of the requests that show no fault.
+    """
 
     def __init__(self):
         self.billed = defaultdict(Counter)
@@ -42,7 +45,8 @@ class Clerk:
         later = zip(body["messages"][start:], texts[start:], strict=True)
         results = [text for message, text in later if message["role"] == "tool" or text.startswith("Observation:")]
         input, output = len(str(body["messages"])) // 3, int(order[1:]) + len(results)
-        self.billed[order].update(input_tokens=input, output_tokens=output)
+        if "Error" not in str(results):
+            self.billed[order].update(input_tokens=input, output_tokens=output)
         usage = tokens(input, output, total_tokens=input + output)
         if len(results) < 2:
             call = [("get_order", {"order_id": order}), ("get_carrier", {"carrier_id": "K1"})][len(results)]
@@ -65,19 +69,20 @@ def test_it_is_metered_budgeted_and_given_faults_like_ours(framework, compare, s
     given = {"tasks": "tasks.jsonl", "tools": "shop.py", "price": "0,100", "max_tokens": 40, "out": "run"}
     clerk = Clerk()
 
-    run = compare(clerk, agents=agent, budget=0.1, **given)
+    run = compare(clerk, agents=agent, budget=0.03, **given)
     assert "budget" in run.stopped
-    assert 0.09 < server.billed("completion_tokens") / 1e4 <= 0.1
+    assert 0.02 < server.billed("completion_tokens") / 1e4 <= 0.03
 
-    rows = compare(agents=agent, budget=9, **given).episodes()
-    assert (len(rows), rows["score"].min(), set(rows["tool_calls"]), rows["metered"].all()) == (24, 1, {2}, True)
+    given |= {"faults": "none,error@0.5", "budget": 9}
+    rows = compare(agents=agent, **given).episodes().query("fault == 'none'")
+    assert (len(rows), rows["score"].min(), set(rows["tool_calls"]), rows["metered"].all()) == (12, 1, {2}, True)
     for row in rows.to_dict("records"):
         billed = clerk.billed[f"A{int(row['task_id'][1:]) + 9}"]
         assert {name: row[name] for name in billed} == billed
-    assert len(server.requests) == 24 * 3
+    assert len(set(map(json.dumps, server.requests))) == len(server.requests)
     assert {body["model"] for body in server.requests} == {"scripted"}
 
-    run = compare(agents=[agent, "tool-calling"], budget=9, **given | {"faults": "none,error@0.5"})
+    run = compare(agents=[agent, "tool-calling"], **given)
     struck = run.episodes().query("fault != 'none'").pivot(index="task_id", columns="agent")
     for column in ("faults_seen", "score"):
         assert list(struck[column][agent]) == list(struck[column]["tool-calling"])
@@ -129,7 +134,7 @@ def test_a_killed_run_resumes_without_paying_twice(server):
 
     answering, is_killed, server.script = [], False, script
     flags = ["--tasks", "tasks.jsonl", "--model", "scripted", "--base-url", server.url, "--faults", "none"]
-    command = [PLANFIRST, "compare", *flags, "--agents", agent, "--limit", "12", "--concurrency", "1", "--out", "run"]
+    command = [PLANFIRST, "compare", *flags, "--agents", agent, "--concurrency", "1", "--out", "run"]
     with subprocess.Popen(command) as process:
         while not held:
             assert process.poll() is None

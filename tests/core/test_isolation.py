@@ -154,11 +154,11 @@ def test_a_plan_that_loops_costs_only_its_own_task(compare):
         return "1"
 
     def plan(body):
-        lines = ["#E1 = look[a\n"] * 600 if "Question 0?" in last(body) else ["#E1 = look[a]\n"]
+        lines = ["#E1 = look[a\n"] * 400 if "Question 0?" in last(body) else ["#E1 = look[a]\n"]
         return Stream([*map(delta, lines), delta("", "stop")]) if body.get("stream") else "".join(lines)
 
     script = by_role(planner=plan, joiner="Finish[1]", solver="1")
-    run = compare(script, tasks=MANY[:6], agents="llmcompiler", tools=[look], tool_timeout=3)
+    run = compare(script, tasks=MANY[:6], agents="llmcompiler", tools=[look], tool_timeout=1)
     others = run.episodes().query("task_id != '1'")
     assert (others["score"].tolist(), others["tool_failures"].sum()) == ([1] * 5, 0)
 

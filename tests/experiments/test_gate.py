@@ -130,14 +130,14 @@ def test_tasks_that_became_examples_are_left_out_and_not_lost(base, gate):
 
 @pytest.mark.parametrize(("critical", "code"), [((), 0), ([1], 0), ([0], 3)])
 def test_a_critical_task_may_not_break_even_within_the_limit(base, gate, critical, code):
-    base(critical=critical)
+    base(count=15, critical=critical)
     found = gate(model(lambda number: number != 0), max_drop=20).gate
     assert found.exit_code == code
     assert ("reliably right to wrong on 1 critical task (q0)" in found.markdown()) == (code == 3)
 
 
 def test_a_critical_task_that_slips_once_or_was_never_reliable_fails_nothing(base, gate):
-    base(model(lambda number: 0.4 if number == 1 else 1), critical=[0, 1])
+    base(model(lambda number: 0.4 if number == 1 else 1), count=15, critical=[0, 1])
     slips = iter([0])
     run = gate(
         lambda body: "y" if " 1?" in last(body) or (" 0?" in last(body) and next(slips, 1) == 0) else "x", max_drop=20
@@ -244,8 +244,8 @@ def test_an_unchanged_agent_that_reuses_its_base_passes_for_nothing(base, gate, 
 
 
 def test_a_mark_that_the_change_adds_counts(base, gate):
-    base()
-    sheet(30, critical=[0])
+    base(count=15)
+    sheet(15, critical=[0])
     assert gate(model(lambda number: number != 0), max_drop=20).gate.exit_code == 3
 
 

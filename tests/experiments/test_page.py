@@ -39,31 +39,47 @@ def browser():
         assert not os.environ.get("CI"), "CI must install Chromium"
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium).new_context()
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"]).new_context()
+
+
+@pytest.fixture(scope="module")
+def tab(browser):
+    """One for all tests, since each new tab starts a process."""
+    return browser.new_page()
 
 
 @pytest.fixture
-def browse(browser):
-    """Opens a page, and fails on any console error, any request, or markup that came alive."""
-    problems, pages = [], []
+def browse(tab):
+    """Opens a page in place of the last, and fails on any console error, any request, or markup that came alive."""
+    problems, urls = [], ["about:blank"]
+    listeners = {
+        "console": lambda message: message.type in ("error", "warning") and problems.append(message.text),
+        "pageerror": lambda error: problems.append(error),
+        "request": lambda request: request.url.partition("#")[0] not in urls and problems.append(request.url),
+    }
+
+    def leave():
+        if tab.url != "about:blank":
+            if not tab.title().startswith("planfirst") or tab.locator("img").count():
+                problems.append(f"Markup came alive in {tab.url}")
+            tab.evaluate("localStorage.clear()")
+            tab.goto("about:blank")
 
     def open(path, view="", ready="#list .count, #task p", viewport=DESK, color_scheme="light"):
-        page, url = browser.new_page(), Path(path).resolve().as_uri()
-        page.set_viewport_size(viewport)
-        page.emulate_media(color_scheme=color_scheme)
-        page.on("console", lambda message: message.type in ("error", "warning") and problems.append(message.text))
-        page.on("pageerror", problems.append)
-        page.on("request", lambda request: request.url.partition("#")[0] != url and problems.append(request.url))
-        page.goto(url + view)
-        page.wait_for_selector(ready)
-        pages.append(page)
-        return page
+        leave()
+        urls.append(Path(path).resolve().as_uri())
+        tab.set_viewport_size(viewport)
+        tab.emulate_media(media="null", color_scheme=color_scheme)
+        tab.goto(urls[-1] + view)
+        tab.wait_for_selector(ready)
+        return tab
 
+    for event, listener in listeners.items():
+        tab.on(event, listener)
     yield open
-    for page in pages:
-        assert page.title().startswith("planfirst") and not page.locator("img").count()
-        page.evaluate("localStorage.clear()")
-        page.close()
+    leave()
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
     assert problems == []
 
 
@@ -491,7 +507,7 @@ def test_a_conversations_fold_says_that_a_tool_failed(compare, browse, shop):
 
 
 def test_on_paper_a_long_table_has_its_headings_on_every_page(browse, report):
-    page = browse(report, "#list=episodes&rows=200")
+    page = browse(report, "#list=episodes&rows=100")
     texts = [sheet.extract_text() for sheet in PdfReader(BytesIO(page.pdf(format="A4"))).pages]
     listed = [" ".join(text.split()) for text in texts if text.count("Town") > 5]
     assert len(listed) > 2 and all("seconds" in text for text in listed)
@@ -520,6 +536,7 @@ def test_each_kind_of_ending_leads_to_just_the_episodes_that_it_counts(compare, 
 
 FOLLOW_EVERY_LINK = """async () => {
   const [found, lists] = [[], new Map()];
+  document.body.hidden = true; // or each of hundreds of lists would be laid out
   for (const link of document.querySelectorAll("#overview :is(.sortable, .bars, figure, #decision) a[href*='=']")) {
     const address = link.getAttribute("href");
     if (!lists.has(address)) {

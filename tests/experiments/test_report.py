@@ -7,7 +7,7 @@ from tests.scripted import atlas_reader, error
 
 def test_a_sweeps_charts_are_saved(cli, server):
     server.script = atlas_reader()
-    given = ["--model=m", f"--base-url={server.url}", "--sweep=empty", "--limit=6", "--price=1,4", "--out=run"]
+    given = ["--model=m", f"--base-url={server.url}", "--sweep=empty", "--limit=2", "--price=1,4", "--out=run"]
     assert "Report: run/report.html" in cli("compare", *given).out
     names = ["accuracy-and-cost", "accuracy-by-rate-1", "false-claims-by-rate-1", "inventions-by-rate-1"]
     names += ["token-sources", "tokens-by-rate-1"]

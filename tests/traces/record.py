@@ -1,10 +1,9 @@
-"""Hold a conversation with a LangGraph agent, and trace it: `python record.py PACKAGE FILE MESSAGE...`."""
+"""Hold a conversation with a LangGraph agent for each of RECORDINGS, and trace it into NAME.jsonl."""
 
+import multiprocessing
 import os
-import sys
 from pathlib import Path
 
-os.environ["OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"] = os.environ.get("CONTENT", "SPAN_ONLY")
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["MLFLOW_MODEL_CATALOG_URI"] = ""
 os.environ["MLFLOW_ALLOW_FILE_STORE"] = "true"
@@ -12,6 +11,9 @@ os.environ["MLFLOW_ALLOW_FILE_STORE"] = "true"
 from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
+
+RECORDINGS = {name: (name, "SPAN_ONLY") for name in ("genai", "openinference", "openllmetry", "mlflow")}
+RECORDINGS["no-content"] = ("genai", "NO_CONTENT")
 
 
 def get_customer(email: str) -> dict:
@@ -65,12 +67,21 @@ def trace_with_mlflow(file):
     return save
 
 
-if __name__ == "__main__":
-    package, file, *messages = sys.argv[1:]
+def record(file, package, content):
+    os.environ["OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"] = content
     save = trace_with_mlflow(file) if package == "mlflow" else trace_with_opentelemetry(package, file)
     tools = [get_customer, get_order, track, close_account]
     model = ChatOpenAI(model="gpt-4.1-mini")
     graph = create_agent(model, tools, system_prompt="You help a shop's customers.", checkpointer=InMemorySaver())
-    for message in messages:
+    for message in ("Where are the parcels of ada@example.com?", "Thank you."):
         graph.invoke({"messages": [("user", message)]}, {"configurable": {"thread_id": "thread-1"}})
     save()
+
+
+if __name__ == "__main__":
+    for name, how in RECORDINGS.items():
+        # Each package patches LangChain, so it needs a process of its own. A fork need not import LangChain again.
+        process = multiprocessing.get_context("fork").Process(target=record, args=(f"{name}.jsonl", *how))
+        process.start()
+        process.join()
+        assert process.exitcode == 0

@@ -1,6 +1,7 @@
 """Traces that other systems really wrote."""
 
 import json
+import os
 import subprocess
 import sys
 from dataclasses import asdict
@@ -11,7 +12,7 @@ import planfirst
 from benchmarks.audits import MODELS, as_log, recorded_conversations
 from planfirst.experiments.audit.wording import outline
 from tests.conftest import ROOT
-from tests.scripted import calls, completion, tokens
+from tests.scripted import ScriptedServer, calls, completion, tokens
 from tests.traces.logs import counts, save
 
 TRUE_COUNTS = {
@@ -75,19 +76,14 @@ def shop_assistant(body):
     return completion("One left Ghent on Monday." if asked == 9 else "You are welcome.", usage=usage)
 
 
-@pytest.fixture
-def record(server, monkeypatch):
-    server.script = shop_assistant
-    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-    monkeypatch.setenv("OPENAI_API_KEY", "none")
-
-    def run(package):
-        messages = ["Where are the parcels of ada@example.com?", "Thank you."]
-        command = [sys.executable, ROOT / "tests/traces/record.py", package, f"{package}.jsonl", *messages]
-        subprocess.run(command, check=True)
-        return planfirst.audit(f"{package}.jsonl")
-
-    return run
+@pytest.fixture(scope="module")
+def audits(tmp_path_factory):
+    """Of each recording that record.py makes, by name."""
+    folder, server = tmp_path_factory.mktemp("traces"), ScriptedServer(shop_assistant)
+    variables = os.environ | {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": "none"}
+    subprocess.run([sys.executable, ROOT / "tests/traces/record.py"], cwd=folder, env=variables, check=True)
+    server.close()
+    return {file.stem: planfirst.audit(file) for file in folder.glob("*.jsonl")}
 
 
 def without_times(audit):
@@ -99,8 +95,9 @@ def without_times(audit):
     return json.dumps({name: value for name, value in found.items() if name not in ("files", "skipped")}, indent=1)
 
 
-def test_four_instrumentation_packages_give_the_same_audit(record):
-    first, *others = map(record, ("genai", "openinference", "openllmetry", "mlflow"))
+@pytest.mark.xdist_group("recordings")
+def test_four_instrumentation_packages_give_the_same_audit(audits):
+    first, *others = (audits[name] for name in ("genai", "openinference", "openllmetry", "mlflow"))
     found = first.findings
     assert (*counts(first), first.totals.cached_tokens) == (1, 5, 4, 6650, 100, 4096)
     assert (found.faults, found.unused_tools) == (["error@0.5:tools=get_order"], ["close_account"])
@@ -111,9 +108,9 @@ def test_four_instrumentation_packages_give_the_same_audit(record):
         assert without_times(other) == without_times(first)
 
 
-def test_with_content_off_it_gives_the_counts_and_says_how_to_turn_it_on(record, monkeypatch):
-    monkeypatch.setenv("CONTENT", "NO_CONTENT")
-    audit = record("genai")
+@pytest.mark.xdist_group("recordings")
+def test_with_content_off_it_gives_the_counts_and_says_how_to_turn_it_on(audits):
+    audit = audits["no-content"]
     assert counts(audit) == (1, 5, 4, 6650, 100)
     assert (list(audit.savings), audit.findings.advice.action) == (["plan"], "record_content")
     assert "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY" in str(audit)
