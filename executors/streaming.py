@@ -59,7 +59,7 @@ class _EarlyStart:
         if self._has_met_a_write or self._reread > MOST_REREAD:
             return
         text = self._unread = f"{self._unread}{line}\n"
-        self._reread += len(text)
+        self._reread += len(text) * max(1, text.count("#E"))  # an unfinished step may be read to the end
         for step, end in steps_and_ends(text, self._episode.tools):
             if step.writes(self._episode.find_tool):
                 self._has_met_a_write = True
