@@ -5,7 +5,8 @@ import inspect
 import pytest
 
 # What starts a server, a browser, a model or another process.
-SLOW_NAMES = {"ScriptedServer", "ThreadingHTTPServer", "sync_playwright", "model_file", "ray", "subprocess"}
+SLOW_NAMES = {"ScriptedServer", "ThreadingHTTPServer", "sync_playwright", "model_file"}
+SLOW_NAMES |= {"ray", "subprocess", "Forked", "run_forked"}
 
 
 @pytest.hookimpl(tryfirst=True)

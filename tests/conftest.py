@@ -1,7 +1,6 @@
 import gc
 import json
 import os
-import signal
 import sys
 import time
 import warnings
@@ -31,10 +30,6 @@ HUB_CACHE = hub.HF_HUB_CACHE
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
-
-
-# A shell starts its background jobs deaf to Ctrl-C, and the commands that the tests interrupt would inherit that.
-signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_finish():
@@ -170,6 +165,17 @@ def ship(server):
     yield make
     for agent in made:
         agent.close()
+
+
+@pytest.fixture
+def serve(ship):
+    """As `play`, but quicker: it is a shipped agent's trace, so nothing is scored or stored, and no fault is given."""
+
+    def run(agent, script, **given):
+        shipped = ship(agent, script, **{"answers": "short", "read_only": "all"} | given)
+        return shipped.run_sync("When was Velm founded?").trace
+
+    return run
 
 
 @pytest.fixture

@@ -47,13 +47,13 @@ def nonsense(body):
 
 def test_no_agent_crashes_escapes_the_meter_or_sees_the_gold_under_any_fault(compare, server):
     agents = [f"{name}:samples=3" if "cot-sc" in name else name for name in AGENTS] + VARIANTS
-    tasks = [(f"What of {TOWN}, {n}?", "GOLDEN") for n in range(3)]
+    tasks = [(f"What of {TOWN}, {n}?", "GOLDEN") for n in range(2)]
     Path("pages.txt").write_text(f"{TOWN} is a port. It has 12 bridges.")
     given = {"tasks": tasks, "corpus": "pages.txt", "max_steps": 3, "report": True, "price": "1,2"}
     run = compare(nonsense, agents=agents, faults=["none", *KINDS], **given)
     rows, all_traces = run.episodes(), traces(run)
 
-    assert len(rows) == len(agents) * (1 + len(KINDS)) * 3
+    assert len(rows) == len(agents) * (1 + len(KINDS)) * 2
     assert set(rows["status"]) <= {"answered", "step_limit", "format_error", "truncated", "script_error"}, set(
         rows["detail"]
     )

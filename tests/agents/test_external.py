@@ -4,7 +4,6 @@ import asyncio
 import json
 import re
 import signal
-import subprocess
 import sys
 import urllib.error
 import urllib.request
@@ -20,6 +19,7 @@ from planfirst.agents.external import proxy
 from planfirst.agents.external.unseen_input import most_unseen_tokens
 from planfirst.messages import Usage
 from tests.conftest import PLANFIRST, is_running, many_tasks, notes, traces, wait_until, write_tasks
+from tests.processes import Forked
 from tests.scripted import Stream, calls, completion, delta, error, in_turn, last, tokens
 
 # An agent with no framework starts in a moment.
@@ -176,7 +176,7 @@ def test_no_worker_outlives_the_run(server, how):
             time.sleep(999)
     """)
     command = [PLANFIRST, "compare", "--tasks", many_tasks(1), "--faults", "none", "--agents", agent]
-    with subprocess.Popen([*command, "--model", "m", "--base-url", server.url]) as process:
+    with Forked(*command, "--model", "m", "--base-url", server.url) as process:
         wait_until(lambda: Path("pids").exists() and "done" in Path("pids").read_text())
         process.send_signal(how)
     wait_until(lambda: not any(map(is_running, Path("pids").read_text().split()[:2])))

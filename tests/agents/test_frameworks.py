@@ -6,7 +6,6 @@ import re
 import shlex
 import shutil
 import signal
-import subprocess
 import time
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -16,6 +15,7 @@ import pytest
 import planfirst
 from planfirst.experiments.runner import grid
 from tests.conftest import PLANFIRST, ROOT, notes, traces, write_tasks
+from tests.processes import Forked
 from tests.scripted import Raw, as_luna, by_role, calls, completion, in_turn, text_of, tokens
 
 FRAMEWORKS = ["with_langgraph", "with_agents_sdk", "with_pydantic_ai", "with_anthropic", "with_smolagents"]
@@ -135,9 +135,9 @@ def test_a_killed_run_resumes_without_paying_twice(server):
     answering, is_killed, server.script = [], False, script
     flags = ["--tasks", "tasks.jsonl", "--model", "scripted", "--base-url", server.url, "--faults", "none"]
     command = [PLANFIRST, "compare", *flags, "--agents", agent, "--concurrency", "1", "--out", "run"]
-    with subprocess.Popen(command) as process:
+    with Forked(*command) as process:
         while not held:
-            assert process.poll() is None
+            assert process.is_running()
             time.sleep(0.05)
         process.send_signal(signal.SIGKILL)
     is_killed = True

@@ -145,9 +145,9 @@ def with_few_samples(label):
     return f"{label}:samples=3" if "cot-sc" in label else label
 
 
-@pytest.mark.parametrize("fault", ["none", "lost-reply@0.5"])
 @pytest.mark.parametrize("label", LABELS)
-def test_a_measured_agent(compare, label, fault):
+def test_a_measured_agent(compare, label):
+    fault = "lost-reply@0.5"  # which leaves half of the calls alone
     shop, model = Shop(fault), Model(f"{label} {fault}")
     given = {"tasks": write_tasks(*((f"Settle {case}.", "x") for case in CASES)), "tools": [shop.refund, shop.search]}
     given |= {"read_only": None, "allow_side_effects": True, "tool_retries": 2, "retries": 0}

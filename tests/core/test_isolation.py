@@ -2,7 +2,6 @@
 
 import asyncio
 import sqlite3
-import subprocess
 import threading
 import time
 from contextlib import closing
@@ -14,6 +13,7 @@ import planfirst
 from planfirst import tool_wrappers
 from planfirst.util import side_loop
 from tests.conftest import PLANFIRST, traces, write_tasks
+from tests.processes import run_forked
 from tests.scripted import Stream, by_role, completion, delta, error, in_turn, last
 
 MANY = [(f"Question {number}?", "1") for number in range(60)]
@@ -170,10 +170,10 @@ def test_what_a_tool_or_its_subprocess_prints_is_not_among_the_results(server):
     server.script = by_role(planner="#E1 = loud[]", solver="1")
     flags = f"--tools loud.py --read-only loud --model scripted --base-url {server.url} --agents rewoo --faults none"
     command = [PLANFIRST, "compare", "--tasks", write_tasks(("Q?", "1")), *flags.split(), "--no-report"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    done = run_forked(*command)
     for word in ("loading", "cleared", "spawned"):
-        assert (word in done.stdout, word in done.stderr) == (False, True)
-    assert ("rewoo" in done.stdout, "\x1b" in done.stderr) == (True, False)
+        assert (word in done.out, word in done.err) == (False, True)
+    assert (done.code, "rewoo" in done.out, "\x1b" in done.err) == (0, True, False)
 
 
 def test_a_connection_that_only_its_own_thread_may_use_stops_the_run_early_with_the_fix(compare, server):

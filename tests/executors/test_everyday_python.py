@@ -29,10 +29,10 @@ server.run()
 
 
 @pytest.fixture
-def run(play, shop):
+def run(serve, shop):
     def run(reply, worker="", tools=()):
         script = by_role(script=reply, worker=worker)
-        return play("code-plan", script, tools=[*shop.tools, *tools])
+        return serve("code-plan", script, tools=[*shop.tools, *tools])
 
     return run
 
@@ -73,9 +73,9 @@ def test_a_script(run, code, printed):
         ("Counter(#E1.items)['pen']", "1"),
     ],
 )
-def test_a_plans_step_needs_no_import(play, shop, expression, result):
+def test_a_plans_step_needs_no_import(serve, shop, expression, result):
     script = by_role(planner=f"#E1 = get_order[O1]\n#E2 = {expression}", solver=last)
-    assert f"Result: {result}\n" in play("rewoo", script, tools=shop.tools).answer
+    assert f"Result: {result}\n" in serve("rewoo", script, tools=shop.tools).answer
 
 
 def test_every_module_that_the_prompt_names_is_there_and_a_tool_fails_as_it_says(run, server):
@@ -114,13 +114,13 @@ def test_one_that_may_replace_it_makes_no_write(run, shop, between, second):
     assert shop.writes == []
 
 
-def test_what_the_prompt_shows_can_be_called(play, server):
+def test_what_the_prompt_shows_can_be_called(serve, server):
     from langchain_core.tools import StructuredTool
 
     properties = {"from": {"type": "string"}, "api-version": {"type": "integer"}}
     schema = {"type": "object", "properties": properties, "required": list(properties)}
     tool = StructuredTool(name="get_trip", description="A trip.", args_schema=schema, func=lambda **given: str(given))
-    trace = play("code-plan", by_role(script=fenced('print(get_trip(from_="Velm", api_version=2))')), tools=[tool])
+    trace = serve("code-plan", by_role(script=fenced('print(get_trip(from_="Velm", api_version=2))')), tools=[tool])
     assert "get_trip(from_: string, api_version: integer)" in text_of(server.requests[0]["messages"][0])
     assert trace.answer == "{'from': 'Velm', 'api-version': 2}"
 

@@ -21,8 +21,11 @@ IDS = "ids = customer('Ida').order_ids\n"
 
 
 @pytest.fixture
-def run(play, shop):
-    return lambda *replies, agent="code-plan", **given: play(agent, in_turn(*replies), tools=shop.tools, **given)
+def run(play, serve, shop):
+    def run(*replies, agent="code-plan", **given):
+        return (play if "faults" in given else serve)(agent, in_turn(*replies), tools=shop.tools, **given)
+
+    return run
 
 
 def rounds(trace):
@@ -260,9 +263,9 @@ def test_no_script_reaches_anything_but_through_the_episode_or_hangs_the_run(con
 @pytest.mark.parametrize(
     "step", ["open('private.py').read() + #E1", "[#E1 for _ in range(10**12)]", "sum(range(10**12)) + #E1"]
 )
-def test_a_plans_expression_has_the_same_limits(confined, play, server, step):
+def test_a_plans_expression_has_the_same_limits(confined, serve, server, step):
     script = by_role(planner=f"#E1 = Calculator[1]\n#E2 = {step}", solver="x")
-    assert play("rewoo", script, tools="calculator").notes("step_failed")
+    assert serve("rewoo", script, tools="calculator").notes("step_failed")
     assert "private text" not in str(server.requests)
 
 
@@ -330,8 +333,8 @@ def get_log(length: int) -> str:
     ],
     ids=range(6),
 )
-def test_a_value_is_whole_or_is_an_error(play, code, answer, error):
-    trace = play("code-plan", in_turn(fenced(code)), tools=[get_lines, get_log])
+def test_a_value_is_whole_or_is_an_error(serve, code, answer, error):
+    trace = serve("code-plan", in_turn(fenced(code)), tools=[get_lines, get_log])
     assert (trace.answer, error in trace.detail) == (answer, True)
 
 

@@ -17,6 +17,7 @@ from planfirst.agents.registry import AGENTS
 from planfirst.prompts import Prompts
 from tests.conftest import PLANFIRST, ROOT, traces, write_tasks
 from tests.experiments.test_shipping import QUESTION, TOOLS, searches_once
+from tests.processes import run_forked
 from tests.scripted import atlas_reader, by_role, in_turn, text_of
 
 
@@ -214,5 +215,5 @@ def test_a_secret_that_an_earlier_release_stored_is_not_exported(compare):
     with closing(sqlite3.connect(run.folder / "run.sqlite")) as database, database:
         database.execute("""UPDATE manifest SET manifest = replace(manifest, '"[key]"', '"Zq81kLm2Pw7Xv93a"')""")
         database.execute("""UPDATE manifest SET manifest = replace(manifest, '"x"', '"Zq81kLm2Pw7Xv93a"')""")
-    exported = subprocess.check_output([PLANFIRST, "export", run.folder, "--agent", "direct"], text=True)
+    exported = run_forked(PLANFIRST, "export", run.folder, "--agent", "direct").out
     assert "[key]" in exported and "Zq81" not in exported

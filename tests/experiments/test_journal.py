@@ -3,7 +3,6 @@
 import json
 import signal
 import sqlite3
-import subprocess
 from contextlib import closing
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import pytest
 
 import planfirst
 from tests.conftest import PLANFIRST, many_tasks, traces, wait_until
+from tests.processes import Forked
 from tests.scripted import error, last
 
 TOOLS = """
@@ -56,7 +56,7 @@ def test_a_run_that_is_killed_and_resumed_makes_no_write_again(server, cli, deat
     server.script = agent_that_stops_at("sent")
     flags = f"--tasks {many_tasks(6)} --tools tools.py --agents react --faults none --no-report --out run --retries 99"
     command = [PLANFIRST, "compare", *flags.split(), "--model=scripted", f"--base-url={server.url}"]
-    with subprocess.Popen([*command, "--allow-side-effects"], stderr=subprocess.DEVNULL) as process:
+    with Forked(*command, "--allow-side-effects") as process:
         wait_until(lambda: len({last(body) for body in server.requests if "Observation: sent" in last(body)}) == 5)
         wait_until(lambda: len(refunds()) == 6)
         process.send_signal(death)

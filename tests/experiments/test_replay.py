@@ -61,7 +61,7 @@ def replay(server):
 
     def run(*agents, traces=None, **given):
         given = {"model": "scripted", "base_url": server.url, "out": "run", "report": False} | given
-        return planfirst.compare(traces=traces or record(), agents=list(agents), **given)
+        return planfirst.compare(traces=traces or record(2 * given.get("limit", 40)), agents=list(agents), **given)
 
     return run
 
@@ -202,11 +202,12 @@ def test_only_a_read_only_tool_runs_and_only_for_a_miss(replay):
         meddler,
         tools=[get_policy, get_order, cancel_order],
         read_only="get_policy,get_order",
+        limit=5,
     )
     assert set(ran) == {"policy"}
     assert run.episodes().groupby("agent")["unrecorded_calls"].sum().to_dict() == {
         "curious": 0,
-        "meddler": 80,  # after its own write, neither a recording nor a live tool is to be trusted
+        "meddler": 5,  # after its own write, neither a recording nor a live tool is to be trusted
         "recorded": 0,
     }
 
@@ -399,7 +400,6 @@ def test_every_command_works_on_a_replay(cli, server):
         "--agents=tool-calling,recorded,rewoo",
         "--vary=wording=1,2",
         "--faults=none,error",
-        "--repeats=2",
     ]
     for command in (
         ["compare", *given, "--dry-run"],

@@ -1,13 +1,9 @@
 import asyncio
-import multiprocessing
 import os
 import random
-import resource
 import shutil
 import signal
 import sqlite3
-import subprocess
-import sys
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -19,10 +15,10 @@ import pytest
 
 import planfirst
 from planfirst.experiments.analysis.results import LATENCIES
-from planfirst.experiments.cli.main import main
 from planfirst.experiments.storage import database
 from planfirst.experiments.storage.database import reading, writing
 from tests.conftest import PLANFIRST, wait_until, write_tasks
+from tests.processes import Forked, run_forked
 from tests.scripted import RESET, Raw, atlas_reader, error, in_turn, last
 
 GRID = {"tasks": "atlas", "agents": "react,rewoo", "faults": "none,no-evidence"}
@@ -51,9 +47,6 @@ def test_a_run_killed_at_20_random_moments_ends_the_same_and_resends_only_calls_
     needed = Counter(map(str, server.requests))
     server.reset()
     moments = random.Random(0)
-    processes = multiprocessing.get_context("forkserver")  # so that the libraries are imported once, not 20 times
-    libraries = ["openai", "genai_prices", "huggingface_hub.file_download"]
-    processes.set_forkserver_preload(["planfirst.experiments.cli.compare", *libraries])
     for _ in range(20):
         due = threading.Event()
         target = len(server.requests) + moments.randint(1, len(needed) // 25)
@@ -64,14 +57,11 @@ def test_a_run_killed_at_20_random_moments_ends_the_same_and_resends_only_calls_
             return reader(body)
 
         server.script = script
-        arguments = command(server, "--limit=50", "--concurrency=4", "--out=killed")[1:]
-        process = processes.Process(target=main, args=[arguments], daemon=True)
-        process.start()
-        assert due.wait(60)
-        threading.Event().wait(moments.random() / 200)
-        process.kill()
-        process.join()
-        assert process.exitcode == -signal.SIGKILL
+        with Forked(*command(server, "--limit=50", "--concurrency=4", "--out=killed")) as process:
+            assert due.wait(60)
+            threading.Event().wait(moments.random() / 200)
+            process.send_signal(signal.SIGKILL)
+        assert process.code == -signal.SIGKILL
     resumed = compare(reader, limit=50, out="killed", **GRID)
     assert len(unbroken) == 200
     pd.testing.assert_frame_equal(rows(resumed), unbroken)
@@ -180,11 +170,6 @@ def test_the_folder_alone_finishes_the_whole_grid(compare):
     assert len(planfirst.compare(out="run").episodes()) == 3 * 2 * 2
 
 
-def with_default_signals():
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.SIG_DFL)
-
-
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=lambda number: number.name)
 def test_ctrl_c_leaves_calls_and_a_hung_tool_behind_and_prints_how_to_continue(server, number):
     Path("slow.py").write_text("import time\ndef hang() -> int: time.sleep(600)")
@@ -199,17 +184,13 @@ def test_ctrl_c_leaves_calls_and_a_hung_tool_behind_and_prints_how_to_continue(s
 
     server.script = script
     flags = command(server, "--tools=slow.py", "--allow-side-effects", "--tool-timeout=600", "--out=run")
-    process = subprocess.Popen(flags, stderr=-1, text=True, preexec_fn=with_default_signals)
-    try:
+    with Forked(*flags) as process:
         assert waiting.wait(60)
         wait_until(lambda: replies_so_far("run") == len(server.ledger))  # one that is still on its way may be lost
         process.send_signal(number)
-        message = process.communicate(timeout=30)[1]
-    finally:
-        process.kill()
-    assert process.returncode == 130
-    assert message.endswith("To continue: planfirst compare --out run\n")
-    assert "Traceback" not in message
+    assert process.code == 130
+    assert process.err.endswith("To continue: planfirst compare --out run\n")
+    assert "Traceback" not in process.err
     assert replies_in_a_copy("run/run.sqlite") == len(server.ledger) > 0
 
 
@@ -233,8 +214,8 @@ def test_sigterm_still_ends_a_users_program_once_the_run_is_closed(server):
         "    await asyncio.sleep(600)\n"
         f"planfirst.compare(tasks=['q'], agents=[agent], model='m', base_url='{server.url}', faults='none', out='run')"
     )
-    done = subprocess.run([sys.executable, "-c", program], timeout=60, preexec_fn=with_default_signals)
-    assert (done.returncode, replies_in_a_copy("run/run.sqlite")) == (-signal.SIGTERM, 1)
+    Path("program.py").write_text(program)
+    assert (run_forked("program.py").code, replies_in_a_copy("run/run.sqlite")) == (-signal.SIGTERM, 1)
 
 
 def test_a_resume_waits_for_a_reader_and_then_says_that_the_run_is_in_use(compare, monkeypatch):
@@ -274,21 +255,15 @@ def test_a_tool_may_change_the_working_folder(cli, server, tmp_path):
 def test_a_second_writer_is_refused_but_a_reader_is_not(compare, server):
     compare(out="run")
     with writing(Path("run")):
-        second = subprocess.run([PLANFIRST, "compare", "--out=run", "--repeats=2"], capture_output=True, text=True)
+        second = run_forked(PLANFIRST, "compare", "--out=run", "--repeats=2")
         assert len(planfirst.load("run").episodes()) == 3
-    assert (second.returncode, "Another process" in second.stderr) == (2, True)
+    assert (second.code, "Another process" in second.err) == (2, True)
 
 
 def test_a_full_disk_stops_the_run_and_harms_nothing(compare, server):
     clean = rows(compare(atlas_reader(), limit=20, **GRID))
-
-    def small_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (900_000, 900_000))
-
-    full = subprocess.run(
-        command(server, "--limit=20", "--out=run"), capture_output=True, text=True, preexec_fn=small_disk
-    )
-    assert (full.returncode, "Free some disk space" in full.stderr) == (1, True)
+    full = run_forked(*command(server, "--limit=20", "--out=run"), largest_file=900_000)
+    assert (full.code, "Free some disk space" in full.err) == (1, True)
     pd.testing.assert_frame_equal(rows(compare(limit=20, out="run", **GRID)), clean)
 
 

@@ -3,7 +3,6 @@
 import json
 import re
 import signal
-import subprocess
 import tomllib
 from pathlib import Path
 from random import Random
@@ -15,6 +14,7 @@ from benchmarks.tuning import SEARCHES, claims_a_gain
 from planfirst.experiments.tuning.split import split_tasks
 from planfirst.tasks.suite import Task
 from tests.conftest import PLANFIRST, traces, wait_until, write_tasks
+from tests.processes import Forked
 from tests.scripted import completion, last, role_of, text_of, tokens
 
 TOOLS = '''
@@ -193,7 +193,7 @@ def test_a_killed_search_resumes_and_pays_for_nothing_twice(given, server, cli):
     whole, found = len(server.requests), finalists()
     Path("tuned").rename("whole")
     server.reset()
-    with subprocess.Popen([PLANFIRST, "tune", *flags]) as process:
+    with Forked(PLANFIRST, "tune", *flags) as process:
         wait_until(lambda: any("<advice>" in str(body) for body in server.requests[-20:]))
         process.send_signal(signal.SIGKILL)
     assert "began with other open tasks" in cli("tune", *flags, "--limit", 40).err

@@ -13,10 +13,10 @@ both_planners = pytest.mark.parametrize("agent", ["rewoo", "llmcompiler"])
 
 
 @pytest.fixture
-def run(play, shop):
+def run(serve, shop):
     def run(agent, *plans, **given):
         script = by_role(planner=list(plans), solver="x", joiner="x", worker="x")
-        return play(agent, script, tools=shop.tools, **given)
+        return serve(agent, script, tools=shop.tools, **given)
 
     return run
 

@@ -1,7 +1,6 @@
 import json
+import signal
 import socket
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -10,6 +9,7 @@ import pytest
 
 import planfirst
 from tests.conftest import ROOT, wait_until
+from tests.processes import Forked
 from tests.runtime.clerk import CANCEL, LIST, clerk
 
 
@@ -28,12 +28,12 @@ def running(agent, server):
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
     flags = ["--agent", agent, "--model", "scripted", "--base-url", server.url, "--port", str(port)]
-    with subprocess.Popen([sys.executable, ROOT / "examples/service/app.py", *flags]) as app:
+    with Forked(ROOT / "examples/service/app.py", *flags) as app:
         try:
             wait_until(is_up)
             yield post
         finally:
-            app.terminate()
+            app.send_signal(signal.SIGTERM)
 
 
 def said(events, *types):

@@ -1,4 +1,3 @@
-import subprocess
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ import planfirst
 from planfirst.tools.tool_files import tools_in_file
 from planfirst.util.user_code import UserCode
 from tests.conftest import PLANFIRST, traces, write_tasks
+from tests.processes import run_forked
 from tests.scripted import by_role, completion, in_turn
 
 HEADER = """
@@ -207,15 +207,15 @@ def test_the_tools_of_langchain_the_agents_sdk_and_pydantic_ai(server):
         f"--model scripted --base-url {server.url} --agents rewoo --faults none --out run --no-report --read-only all"
     )
     command = [PLANFIRST, "compare", "--tasks", write_tasks(("Q?", "1")), "--tools", write(FRAMEWORKS), *flags.split()]
-    first = subprocess.run(command, capture_output=True, text=True)
-    assert (first.returncode, "not offered" in first.stderr) == (0, False), first.stderr
+    first = run_forked(*command)
+    assert (first.code, "not offered" in first.err) == (0, False), first.err
     (trace,) = traces(planfirst.load("run"))
     calls = sorted(trace.tool_calls, key=lambda call: call.step)
     for call, (text, failure) in zip(calls, FRAMEWORK_CALLS.values(), strict=True):
         assert (call.text[: len(text)], call.failure) == (text, failure), call
     assert "Divides." in server.requests[0]["messages"][0]["content"]
-    second = subprocess.run([*command, "--repeats", "2"], capture_output=True, text=True)
-    assert (second.returncode, "pai_function needs a context" in second.stderr) == (1, True), second.stderr
+    second = run_forked(*command, "--repeats", "2")
+    assert (second.code, "pai_function needs a context" in second.err) == (1, True), second.err
 
 
 def test_a_frameworks_tool_may_be_given_in_python_and_a_change_to_it_is_seen(compare):

@@ -1,13 +1,13 @@
 """No MCP server outlives its run."""
 
 import signal
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 from tests.conftest import PLANFIRST, is_running, many_tasks, wait_until
+from tests.processes import Forked
 from tests.scripted import in_turn
 
 BUSY_SERVER = """
@@ -35,7 +35,7 @@ def test_a_busy_server_and_its_children_end_with_the_run(server, death):
     flags = f"--tasks {many_tasks(1)} --agents react --faults none --allow-side-effects --model scripted"
     tools = f"mcp:command={sys.executable} server.py"
     command = [PLANFIRST, "compare", *flags.split(), "--base-url", server.url, "--tools", tools]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+    with Forked(*command) as process:
         wait_until(Path("pids").exists)
         process.send_signal(death)
     pids = Path("pids").read_text().split()
