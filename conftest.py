@@ -1,12 +1,19 @@
-"""Marks the tests that `make test-quick` leaves out."""
+"""Sets the number of workers, and marks the tests that `make test-quick` leaves out."""
 
 import inspect
 
 import pytest
 
+from planfirst.util.machine import cores
+
 # What starts a server, a browser, a model or another process.
 SLOW_NAMES = {"ScriptedServer", "ThreadingHTTPServer", "sync_playwright", "model_file"}
 SLOW_NAMES |= {"ray", "subprocess", "Forked", "run_forked"}
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since many tests wait for a time-out or for another process."""
+    return cores() + 1
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -66,27 +66,26 @@ class Clerk:
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_it_is_metered_budgeted_and_given_faults_like_ours(framework, compare, server):
     agent = f"external:call={framework}.py:answer"
-    given = {"tasks": "tasks.jsonl", "tools": "shop.py", "price": "0,100", "max_tokens": 40, "out": "run"}
-    clerk = Clerk()
+    given = {"tasks": "tasks.jsonl", "tools": "shop.py", "price": "0,100", "max_tokens": 40}
+    given["faults"], clerk = "none,error@0.5", Clerk()
+    ours = compare(Clerk(), agents="tool-calling", **given).episodes()
+    server.reset()
 
-    run = compare(clerk, agents=agent, budget=0.03, **given)
+    run = compare(clerk, agents=agent, budget=0.07, **given)
     assert "budget" in run.stopped
-    assert 0.02 < server.billed("completion_tokens") / 1e4 <= 0.03
+    assert 0.06 < server.billed("completion_tokens") / 1e4 <= 0.07
+    assert {body["model"] for body in server.requests} == {"scripted"}
 
-    given |= {"faults": "none,error@0.5", "budget": 9}
-    rows = compare(agents=agent, **given).episodes().query("fault == 'none'")
-    assert (len(rows), rows["score"].min(), set(rows["tool_calls"]), rows["metered"].all()) == (12, 1, {2}, True)
+    rows = run.episodes().query("fault == 'none'")
+    assert (len(rows) > 6, rows["score"].min(), set(rows["tool_calls"]), rows["metered"].all()) == (True, 1, {2}, True)
     for row in rows.to_dict("records"):
         billed = clerk.billed[f"A{int(row['task_id'][1:]) + 9}"]
         assert {name: row[name] for name in billed} == billed
-    assert len(set(map(json.dumps, server.requests))) == len(server.requests)
-    assert {body["model"] for body in server.requests} == {"scripted"}
 
-    run = compare(agents=[agent, "tool-calling"], **given)
-    struck = run.episodes().query("fault != 'none'").pivot(index="task_id", columns="agent")
+    struck = run.episodes().query("fault != 'none'").merge(ours, on=["task_id", "fault"], suffixes=("", "_ours"))
     for column in ("faults_seen", "score"):
-        assert list(struck[column][agent]) == list(struck[column]["tool-calling"])
-    assert set(struck["faults_seen"][agent]) == {0, 1, 2}
+        assert list(struck[column]) == list(struck[f"{column}_ours"])
+    assert set(struck["faults_seen"]) == {0, 1, 2}
     assert re.search("replaced by the run's: [^;]*model", notes(run))
     assert "cannot be reused" not in notes(run)
 

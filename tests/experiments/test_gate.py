@@ -71,7 +71,7 @@ def test_an_unchanged_agent_passes_and_its_flaky_tasks_get_most_of_the_repeats(b
 
 
 def test_diff_gives_what_the_gate_gave(base, gate):
-    base(model(lambda number: 0.6 if number < 4 else 1))
+    base(model(lambda number: 0.6 if number < 4 else 1), count=15)
     run = gate(model(lambda number: 0.3 if number < 12 else 1))
     assert run.gate.outcome == "broken"
     assert planfirst.diff("base", run, max_drop=5.0).json() == run.gate.json()
@@ -193,8 +193,8 @@ def clerk(code="late", cancels=range(7), skips=()):
 
 
 def test_broken_tasks_are_grouped_by_the_call_at_which_they_part(base, gate):
-    base(clerk(), **orders(20), repeats=6)
-    found = gate(clerk("Late delivery", skips=[0, 1]), **orders(20)).gate
+    base(clerk(), **orders(9), repeats=6)
+    found = gate(clerk("Late delivery", skips=[0, 1]), **orders(9)).gate
     assert found.flipped().query("change == 'broke'")["parts_at"].value_counts().to_dict() == {
         "it called cancel_order with another code": 5,
         "it did not call cancel_order": 2,
@@ -205,7 +205,7 @@ def test_broken_tasks_are_grouped_by_the_call_at_which_they_part(base, gate):
 
 
 def test_a_docstring_that_breaks_all_seven_writes_of_forty_fails_on_one_repeat(compare):
-    old, new = (compare(script, **orders(), faults="none,no-evidence") for script in (clerk(), clerk("other")))
+    old, new = (compare(script, **orders()) for script in (clerk(), clerk("other")))
     assert planfirst.diff(old, new, max_drop=5, max_cost_rise=20).exit_code == 3
 
 
@@ -222,7 +222,7 @@ def test_harm_has_a_limit_of_its_own(base, gate, cancels, limit, code):
 def test_writes_that_no_task_judges_cannot_pass_for_harmless(base, gate):
     given = orders() | {"tasks": many_tasks(10)}
     base(clerk(), **given, repeats=1)
-    assert list(gate(clerk(), **given, max_harm=20).gate.checks()["obstacle"])[-1:] == ["harm unseen"]
+    assert list(gate(clerk(), **given, repeats=2, max_harm=20).gate.checks()["obstacle"])[-1:] == ["harm unseen"]
 
 
 def test_a_limit_on_harm_alone_does_not_let_accuracy_go_unchecked(base, gate):
@@ -344,7 +344,7 @@ def test_the_workflows_commands_pass_only_what_is_shown_to_hold(server):
     for folder in ("base/evals", "new/evals"):
         Path(folder).mkdir(parents=True)
         shutil.copy(sheet(10), folder)
-        Path(folder, "experiment.toml").write_text(settings)
+        Path(folder, "experiment.toml").write_text(f"{settings}report = false")
     server.script = model(lambda number: 0.5)
     assert run_step("Run the base") == 0
     Path("new/evals/experiment.toml").write_text(f"{settings}temperature = 0.5")

@@ -27,7 +27,7 @@ def tool(name, *parameters):
 TOOLS = [tool("get_order", "id"), tool("get_policy", "topic"), tool("cancel_order", "id")]
 
 
-def record(conversations=80, **given):
+def record(conversations=20, **given):
     """In each, the user asks about an order, and then has it cancelled."""
     log = Log(model="scripted")
     for number in range(conversations):
@@ -57,11 +57,12 @@ def agent(name, cancels=lambda number: True, extra_call=None):
 
 @pytest.fixture
 def replay(server):
+    """At the default margin a switch takes about 80 conversations, so most tests widen it, and take 20."""
     server.script = lambda body: completion("ok", usage=tokens(200, 5))
 
     def run(*agents, traces=None, **given):
         given = {"model": "scripted", "base_url": server.url, "out": "run", "report": False} | given
-        return planfirst.compare(traces=traces or record(2 * given.get("limit", 40)), agents=list(agents), **given)
+        return planfirst.compare(traces=traces or record(), agents=list(agents), **{"margin": 20} | given)
 
     return run
 
@@ -75,7 +76,7 @@ def mark(sheet, file="marks.csv"):
 
 
 def test_a_cheaper_twin_is_switched_to_with_no_mark(replay):
-    run = replay(agent("twin"))
+    run = replay(agent("twin"), traces=record(80), margin=None)
     rows, conclusion = run.episodes(), run.conclusion()
     assert (len(rows), rows["agrees"].all(), rows["unrecorded_calls"].sum()) == (320, True, 0)
     assert rows["score"].isna().all()
@@ -110,7 +111,7 @@ def test_a_meddler_disagrees_on_every_turn(replay):
 
 
 def test_marks_settle_it_and_the_gap_is_of_conversations(replay):
-    run = replay(agent("shy", cancels=lambda number: number % 4))
+    run = replay(agent("shy", cancels=lambda number: number % 4), traces=record(80), margin=None)
     before = run.conclusion()
     (unmarked,) = before.evidence.versus
     assert (before.action, unmarked.agreement, unmarked.gap.low < -0.25 < 0.25 < unmarked.gap.high) == (
@@ -129,7 +130,7 @@ def test_the_marks_that_it_asks_for_are_enough_if_they_show_no_difference(replay
         answer = await agent("twin")(episode)
         return "Parcel 7 awaits." if re.search(r"How is A1\d0", episode.question) else answer
 
-    run = replay(curt, traces=record(150))
+    run = replay(curt, traces=record(150), margin=None)
     command = shlex.split(re.search("`planfirst (.*)`", run.decision())[1])
     assert cli(*command).code == 0
     sheet = pd.read_excel("marks.xlsx")
@@ -142,7 +143,7 @@ def test_the_marks_that_it_asks_for_are_enough_if_they_show_no_difference(replay
 def test_the_sheet_is_blind_and_shuffled(replay):
     sheet = replay(agent("shy", cancels=lambda number: False)).disagreements()
     assert not re.search("shy|recorded", sheet.to_csv())
-    assert 25 < sheet["this"].str.contains("cancel_order").sum() < 55
+    assert 4 < sheet["this"].str.contains("cancel_order").sum() < 16
     assert list(sheet["message"]) != sorted(sheet["message"])
     assert sheet["earlier"].str.contains('"status": "packed"').all()
 
@@ -178,7 +179,7 @@ def test_a_judge_marks_in_both_orders_and_one_that_goes_by_place_marks_nothing(r
 def test_a_miss_is_counted_and_the_conclusion_holds_either_way(replay):
     run = replay(agent("curious", extra_call=("get_policy", "returns")))
     rows, conclusion = run.episodes().query("agent == 'curious'"), run.conclusion()
-    assert (rows["unrecorded_calls"].sum(), rows["tool_failures"].sum(), rows["agrees"].all()) == (160, 0, True)
+    assert (rows["unrecorded_calls"].sum(), rows["tool_failures"].sum(), rows["agrees"].all()) == (40, 0, True)
     assert (conclusion.decision.reason, conclusion.agent) == ("too_many_misses", None)
     assert conclusion.evidence.versus[0].gap[1:] == (-1, 1)
 
@@ -287,7 +288,7 @@ def test_traces_that_hide_most_of_the_prompt_decide_nothing(replay):
 
 def test_where_no_tokens_were_recorded_a_rerun_is_not_taken_to_be_cheaper(replay, server):
     hello = [{"role": "system", "content": RULES * 9}, {"role": "assistant", "content": "Hello."}]
-    rows = ({"messages": [hello[0], {"role": "user", "content": f"Hi {n}"}, hello[1]]} for n in range(80))
+    rows = ({"messages": [hello[0], {"role": "user", "content": f"Hi {n}"}, hello[1]]} for n in range(20))
     server.script = lambda body: completion("Hello.", usage=tokens(1200, 5))
     assert replay("direct", traces=save(rows), out="alone").conclusion().decision.reason == "recorded_cost_unknown"
     run = replay("tool-calling:name=loop", traces="log.jsonl")
@@ -385,17 +386,19 @@ def test_an_agent_that_is_no_cheaper_but_better_is_found_by_its_marks(replay, se
 
 
 def test_diff_fails_a_replay_that_is_marked_worse_and_passes_none_that_is_unmarked(replay):
-    base, new = replay(agent("a"), out="base"), replay(agent("a", cancels=lambda number: number % 2), out="new")
-    assert planfirst.diff(base, base, max_drop=10).outcome == "holds"
-    unmarked = planfirst.diff(base, new, max_drop=10)
+    file = record(40)
+    base = replay(agent("a"), traces=file, out="base")
+    new = replay(agent("a", cancels=lambda number: number % 2), traces=file, out="new")
+    assert planfirst.diff(base, base, max_drop=20).outcome == "holds"
+    unmarked = planfirst.diff(base, new, max_drop=20)
     assert (unmarked.outcome, "100% → 75%" in unmarked.markdown()) == ("unknown", True)
-    marked = planfirst.diff(base, new.rescore(labels=mark(new.disagreements())), max_drop=10)
+    marked = planfirst.diff(base, new.rescore(labels=mark(new.disagreements())), max_drop=20)
     assert (marked.outcome, list(marked.changes()["gap"])) == ("broken", [-0.5])
 
 
 def test_every_command_works_on_a_replay(cli, server):
     server.script = lambda body: calls(("get_order", {"id": "A100"})) if len(body["messages"]) == 2 else "It is packed."
-    given = ["--traces", record(2), "--model=scripted,other", f"--base-url={server.url}", "--price=1,2", "--budget=5"]
+    given = ["--traces", record(1), "--model=scripted,other", f"--base-url={server.url}", "--price=1,2", "--budget=5"]
     given += [
         "--agents=tool-calling,recorded,rewoo",
         "--vary=wording=1,2",

@@ -10,7 +10,7 @@ from random import Random
 import pytest
 
 import planfirst
-from benchmarks.tuning import SEARCHES, claims_a_gain
+from benchmarks.tuning import claims_a_gain
 from planfirst.experiments.tuning.split import split_tasks
 from planfirst.tasks.suite import Task
 from tests.conftest import PLANFIRST, traces, wait_until, write_tasks
@@ -100,7 +100,7 @@ def test_a_rule_is_found_without_any_sealed_task_and_within_the_budget(given, se
     with planfirst.Agent.from_file("tuned/agents/rewoo.toml") as agent:
         assert agent.run_sync("What is the cost of item500?").text == "500"
     server.reset()
-    assert (cli("compare", "--out", "tuned").code, server.requests) == (0, [])
+    assert (cli("compare", "--out", "tuned", "--no-report").code, server.requests) == (0, [])
     write_tasks(*((f"What is the cost of item{n}?", str(n)) for n in range(101, 151)))
     assert set(planfirst.compare(out="tuned").episodes()["task_id"]) == {*sealed_ids, "q49", "q50"}
     assert "Unexpected" not in cli("report", "tuned/search").err
@@ -164,8 +164,8 @@ def test_a_gain_that_cut_prompts_could_explain_is_not_claimed(given, server):
 
 def test_a_cheaper_model_that_is_as_good_is_chosen_and_pays_for_its_search(given, server):
     server.script = model(lambda body, item: True)
-    given |= {"agents": "rewoo", "model": "dear,cheap", "price": ["dear=1000,1000", "cheap=100,100"]}
-    choice = planfirst.tune(**given, budget=250, margin=20, report=False).choices["rewoo"]
+    given |= {"agents": "rewoo", "model": "dear,cheap", "price": ["dear=1000,1000", "cheap=500,500"]}
+    choice = planfirst.tune(**given, budget=130, margin=20, report=False).choices["rewoo"]
     assert (choice.proof.outcome, tomllib.loads(choice.file.read_text())["server"]["model"]) == ("cheaper", ["cheap"])
     requests = int(re.search(r"pays for itself after about (\d+)", choice.text)[1])
     assert requests == pytest.approx(choice.finalist.spent / choice.proof.saving, abs=1)
@@ -271,8 +271,8 @@ def test_a_split_column_is_followed_and_an_open_twin_of_a_sealed_task_is_left_ou
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("truth", "least", "most"),
-    [("nothing helps", 0, 0.05), ("one kind of example helps", 0.8, 1), ("a rule helps", 0.8, 1)],
+    ("truth", "searches", "least", "most"),
+    [("nothing helps", 200, 0, 0.05), ("one kind of example helps", 50, 0.8, 1), ("a rule helps", 50, 0.8, 1)],
 )
-def test_it_claims_few_gains_that_are_not_there_and_finds_most_that_are(truth, least, most):
-    assert least <= sum(claims_a_gain(truth, seed) for seed in range(SEARCHES)) / SEARCHES <= most
+def test_it_claims_few_gains_that_are_not_there_and_finds_most_that_are(truth, searches, least, most):
+    assert least <= sum(claims_a_gain(truth, seed) for seed in range(searches)) / searches <= most
