@@ -41,7 +41,8 @@ class AgentResult:
 
     `writes` has each one's `tool`, `arguments`, `result` and `outcome`. `pending` has each waiting call's `id`, `tool`
     and `arguments`. `trace` has `model_calls`, each with a `role` and `text`, and `tool_calls`, each with a `tool`,
-    `input`, `text` and `ok`. `cost_usd` is None if the price is unknown.
+    `input`, `text` and `ok`. `cost_usd` is None if the price is unknown. `possibly_billed_usd` is the most that
+    may be billed beside it, for calls that were lost, or cut off by a time-out.
     """
 
     text: str  # empty if it gave no answer
@@ -55,6 +56,7 @@ class AgentResult:
     writes: list[Write] = field(default_factory=list)
     pending: list[PendingCall] = field(default_factory=list)  # that wait for approval
     state: str = field(default="", repr=False)  # JSON, to resume with
+    possibly_billed_usd: float | None = 0.0
 
 
 @dataclass(frozen=True)

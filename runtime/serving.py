@@ -76,12 +76,12 @@ class Service:
             if watcher.journal.is_replaying and trace.status not in ("timeout", "cancelled"):
                 raise InputError(CHANGED)
             spans.end_request(episode, state.earlier, trace)
-        state.spent_usd = budget.committed  # with the calls that were lost, which may yet be billed
+        committed = budget.committed - state.spent_usd  # with the calls that were lost, which may yet be billed
+        state.spent_usd = budget.committed
         watcher.answer.finish(trace.answer or "")
         new = replace(trace, events=tuple(sorted(watcher.new_events, key=lambda event: event.id)))
-        return self._result(
-            state, episode, new, _history(state, episode, trace), is_cut_short=watcher.journal.is_replaying
-        )
+        history = _history(state, episode, trace)
+        return self._result(state, episode, new, history, committed, is_cut_short=watcher.journal.is_replaying)
 
     def _episode(self, state: State, watcher: Watcher) -> Episode:
         agent, messages = self._agent, iter([state.question])
@@ -111,7 +111,14 @@ class Service:
             self._keep_overruns(episode.parts.toolbox)
 
     def _result(
-        self, state: State, episode: Episode, trace: Trace, history: Conversation, *, is_cut_short: bool
+        self,
+        state: State,
+        episode: Episode,
+        trace: Trace,
+        history: Conversation,
+        committed: float,
+        *,
+        is_cut_short: bool,
     ) -> AgentResult:
         calls, models = trace.model_calls, self._connections.models
         cost = total_bill(billed(call.reply.usage, models[call.model].price) for call in calls)
@@ -133,6 +140,7 @@ class Service:
             state.writes,
             state.pending,
             state.model_dump_json() if state.pending else "",
+            None if cost is None else max(0.0, round(committed - cost, 9)),
         )
 
     async def _play(self, episode: Coroutine[Any, Any, Trace], job: Job) -> Trace:

@@ -190,6 +190,22 @@ def test_each_request_has_its_own_limits(ship, server):
     assert agent.run_sync(QUESTION, timeout=0.1).status == "timeout"
 
 
+def test_a_call_that_is_cut_off_is_not_shown_as_free(ship, server):
+    agent = ship(script=lambda body: asyncio.Event().wait(), price="0,1000", max_tokens=10)
+
+    async def cancelled():
+        request = asyncio.create_task(agent.run(QUESTION))
+        await asyncio.to_thread(wait_until, lambda: server.requests)
+        request.cancel()
+        try:
+            await request
+        except asyncio.CancelledError as error:
+            return error.result
+
+    result = asyncio.run(cancelled())
+    assert (result.cost_usd, result.possibly_billed_usd) == (0, pytest.approx(0.02)), "10 tokens, in the dearest tier"
+
+
 def test_an_endpoints_failure_is_a_status(ship):
     result = ship(script=in_turn(error(401, "Invalid API key"))).run_sync(QUESTION)
     assert (result.status, "OPENAI_API_KEY" in result.detail) == ("model_error", True)

@@ -218,6 +218,8 @@ def test_a_lost_call_counts_against_the_budget_after_a_pause(scripted, server):
     server.script = in_turn(RESET, "#E1 = refund('O1')")
     paused = agent.run_sync("Go.", budget=100)
     assert json.loads(paused.state)["spent_usd"] > 2 * paused.cost_usd > 0
+    assert paused.cost_usd + paused.possibly_billed_usd == pytest.approx(json.loads(paused.state)["spent_usd"])
+    assert agent.resume_sync(paused.state, approve=False).possibly_billed_usd == 0
 
 
 @pytest.mark.parametrize("approve", ["false", "refund", 1, None, {"call_1": False}, ["call_2"], [["call_1"]]])
