@@ -136,6 +136,8 @@ def word_grounds(results: Results, conclusion: Conclusion) -> str:
     if found := decision.passed_over:
         own, other = found.rates
         sentences.append(fill(_PASSED_OVER, {**vars(found), "own": own, "other": other}, results.name))
+        if any(results.harms[found.fault, arm][found.kind].isna().any() for arm in (found.arm, found.rival)):
+            sentences.append("Those shares leave out the tasks on which it could not be told for both.")
     return " ".join(sentences)
 
 
@@ -178,6 +180,8 @@ def _name(results: Results, arm: Arm) -> str:
 def _word_saving(results: Results, evidence: Evidence, choice: Arm, current: Arm) -> str:
     column = evidence.choose_cost_column([choice, current])
     saving = 1000 * (evidence.mean(current, column) - evidence.mean(choice, column)) if column else math.nan
+    if saving == 0:
+        return "it costs the same"
     amount = f"{abs(saving):,.0f} tokens" if column == "tokens" else dollars(abs(saving))
     cost = f"it saves {amount}" if saving >= 0 else f"it costs {amount} more"
     return "its saving is unknown" if math.isnan(saving) else f"{cost} for 1,000 {results.unit}s"
