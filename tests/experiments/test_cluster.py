@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
@@ -88,6 +89,7 @@ def test_the_driver_holds_the_budget_and_the_concurrency_for_all(cluster, compar
     assert {role_of(body) for body in server.requests} == {"direct"}
 
 
+@pytest.mark.skipif(not find_spec("ray"), reason="Ray is not installed")  # before the model is made
 def test_a_worker_serves_the_embedded_model(cluster, small_model):
     given = {"model": f"local/{small_model}", "agents": "direct", "faults": "none", "max_tokens": 12, "report": False}
     run = planfirst.compare(tasks=["What is the capital of France?"], ray="local", **given)

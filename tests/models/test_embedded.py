@@ -24,6 +24,8 @@ from planfirst.models.tokens import TokenCounter, counter_for, encoding_from_voc
 from planfirst.util.downloads import hub_file
 from tests.conftest import HUB_CACHE, PLANFIRST, ROOT, SMALL, traces, write_tasks
 
+pytestmark = pytest.mark.xdist_group("embedded")  # each worker that needs the model converts it
+
 
 def post(url, key, path, body):
     request = urllib.request.Request(url.removesuffix("/v1") + path, json.dumps(body).encode())
