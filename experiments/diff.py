@@ -76,7 +76,7 @@ class Diff:
         - `tasks changed`, `replaced`: the new run lacks a task, or an agent, model or fault has given way to another.
         - `harm unseen`: too many episodes wrote where nothing tells whether they should have.
         - `borderline`: with those scores all right, or all wrong, in both runs, the change lies across the limit.
-        - `prompts cut`: it does so with what the server dropped paid for, or with the base right wherever it was cut.
+        - `prompts cut`: it does so with what the server dropped paid for, or with the base right where only it was cut.
         - `unmarked`: two replays have too few marks or conversations.
         - `no price`, `not measured`: the figure is not known.
         """

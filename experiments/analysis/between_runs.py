@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from planfirst.experiments.analysis.repeats import Mask, Repeats
 from planfirst.experiments.analysis.replay import compare_with_recorded
 from planfirst.experiments.analysis.results import Results
 from planfirst.experiments.analysis.statistics import ALPHA, Interval, Values
+from planfirst.experiments.analysis.what_if import charge_in_full, count_borderline_as, mend_cuts
 from planfirst.experiments.storage.manifest import RunManifest
 from planfirst.experiments.storage.records import Arm
 from planfirst.experiments.storage.store import Store
@@ -25,6 +27,8 @@ from planfirst.models.prices import Price
 from planfirst.spec import split_spec
 from planfirst.tasks.loaders.cells import is_critical
 from planfirst.tasks.suite import Task
+
+Doubt = Literal["borderline", "prompts cut"]
 
 MEASURES: tuple[Measure, ...] = ("accuracy", "cost", "latency")
 
@@ -37,13 +41,13 @@ class Side:
     arm: Arm
     fault: str
     tasks: list[Task]  # those that both runs have, in one order for both
-    played: pd.DataFrame  # its rows of the run's episodes
+    rows: pd.DataFrame  # of the run's episodes
     cost_column: str
 
     @cached_property
     def episodes(self) -> pd.DataFrame:
         """With a column for each measure."""
-        run, arm, rows = self.run, self.arm, self.played
+        run, arm, rows = self.run, self.arm, self.rows
         is_finished, harms = rows["status"] != "model_error", harms_of(rows)
         is_measured = is_finished & run.is_measured_under(self.fault, arm.agent)
         is_metered = is_measured & (arm.agent not in run.unmetered)
@@ -81,6 +85,7 @@ class Paired:
     base: Side
     new: Side
     lacking: list[Task]  # those of the base that the new run does not have
+    real: "Paired | None" = None  # if this is how that one might have been
 
     @property
     def fault(self) -> str:
@@ -92,7 +97,33 @@ class Paired:
         critical = [
             is_critical(old) or is_critical(now) for old, now in zip(self.base.tasks, self.new.tasks, strict=True)
         ]
-        return Repeats(self.base.figures("accuracy"), self.new.figures("accuracy"), played, np.array(critical, bool))
+        at_best = None
+        if any(critical) and not self.real:
+            at_best = replace(self.base, rows=count_borderline_as(self._base_if_uncut, 1)).figures("accuracy")
+        base, new = self.base.figures("accuracy"), self.new.figures("accuracy")
+        return Repeats(base, new, played, np.array(critical, bool), at_best)
+
+    @cached_property
+    def what_ifs(self) -> list[tuple[Doubt, "Paired"]]:
+        """The pair as it might have been, where that is any different."""
+        base, new = self.base.rows, self.new.rows
+        altered: list[tuple[Doubt, pd.DataFrame, pd.DataFrame]]
+        altered = [("prompts cut", charge_in_full(self._base_if_uncut), charge_in_full(new))]
+        for score in (0, 1):  # alike in both runs, so that twins still tie
+            altered.append(("borderline", count_borderline_as(base, score), count_borderline_as(new, score)))
+        return [
+            (doubt, replace(self, base=replace(self.base, rows=old), new=replace(self.new, rows=now), real=self))
+            for doubt, old, now in altered
+            if old is not base or now is not new
+        ]
+
+    @cached_property
+    def _base_if_uncut(self) -> pd.DataFrame:
+        """A cut in the base hides what there was to lose, unless the new run fails there for the same reason."""
+        new = self.new.rows
+        failed = set(new.loc[(new["dropped_tokens"] > 0) & (new["score"] < 1), "task_id"])
+        in_both = [old.id for old, now in zip(self.base.tasks, self.new.tasks, strict=True) if now.id in failed]
+        return mend_cuts(self.base.rows, self.base.arm, only_prompts=True, but_for=in_both)
 
     @cached_property
     def unfinished_in_base(self) -> Mask:
@@ -141,7 +172,7 @@ class Paired:
 
     def values(self, column: str) -> tuple[Values, Values]:
         """Both runs' figures, on the tasks where both have some."""
-        base, new = self.base.figures(column), self.repeats.keep_counted(self.new.figures(column))
+        base, new = self.base.figures(column), (self.real or self).repeats.keep_counted(self.new.figures(column))
         is_known = (reruns.count_repeats(base) > 0) & (reruns.count_repeats(new) > 0)
         return base[is_known], new[is_known]
 

@@ -5,13 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 
 from planfirst.experiments.analysis import gate, reruns
 from planfirst.experiments.analysis.between_runs import Paired, TwoRuns
 from planfirst.experiments.analysis.gate import Finding, Limits, Measure, Outcome
 from planfirst.experiments.analysis.statistics import ALPHA, Values
-from planfirst.experiments.analysis.what_if import charge_in_full, count_borderline_as, mend_cuts
 from planfirst.tasks.loaders.cells import is_critical
 from planfirst.tasks.suite import Task
 
@@ -55,8 +53,7 @@ def check_limits(runs: TwoRuns, limits: Limits) -> list[Check]:
         changed = sum(measure == "harm" or not gate.is_same(*pair.values(measure)) for pair in runs.pairs)
         checks += [_check(runs, pair, measure, limit, max(1, changed)) for pair in runs.pairs]
     for pair in runs.pairs if checks else ():
-        as_it_may_be = [pair, *(altered for _, altered in _list_what_ifs(pair))]
-        if any(each.repeats.is_guarded.any() for each in as_it_may_be) or lacking_critical_tasks(pair):
+        if pair.repeats.may_be_guarded.any() or lacking_critical_tasks(pair):
             checks.append(_check(runs, pair, "critical", 0, 1))
     return checks
 
@@ -90,23 +87,9 @@ def _find_doubt(pair: Paired, measure: Measure, limit: float, finding: Finding) 
     if finding.outcome == "unknown" or pair.is_of_replays:
         return None
     holds = finding.outcome == "holds"
-    for obstacle, altered in _list_what_ifs(pair):
-        if _is_within(pair, measure, limit) == holds != _is_within(altered, measure, limit):
-            return obstacle
-    return None
-
-
-def _list_what_ifs(pair: Paired) -> Iterator[tuple[Obstacle, Paired]]:
-    """The pair as it might have been, where that is any different."""
-    base, new = pair.base.played, pair.new.played
-    # A cut in the base hides what there was to lose. One in the new run is a real loss, on that server.
-    uncut = charge_in_full(mend_cuts(base, pair.base.arm, only_prompts=True)), charge_in_full(new)
-    what_ifs: list[tuple[Obstacle, tuple[pd.DataFrame, pd.DataFrame]]] = [("prompts cut", uncut)]
-    for score in (0, 1):  # alike in both runs, so that twins still tie
-        what_ifs.append(("borderline", (count_borderline_as(base, score), count_borderline_as(new, score))))
-    for obstacle, (old, now) in what_ifs:
-        if old is not base or now is not new:
-            yield obstacle, replace(pair, base=replace(pair.base, played=old), new=replace(pair.new, played=now))
+    if _is_within(pair, measure, limit) != holds:
+        return None
+    return next((doubt for doubt, altered in pair.what_ifs if _is_within(altered, measure, limit) != holds), None)
 
 
 def _is_within(pair: Paired, measure: Measure, limit: float) -> bool:
@@ -125,7 +108,7 @@ def _may_be_chance(pair: Paired, limit: float) -> bool:
     """Which answers are borderline varies between repeats too, so more of them may lift the doubt."""
     return any(
         gate.check_drop(*altered.values("accuracy"), limit).outcome == "unknown"
-        for obstacle, altered in _list_what_ifs(pair)
+        for obstacle, altered in pair.what_ifs
         if obstacle == "borderline"
     )
 

@@ -106,7 +106,7 @@ def check_critical(repeats: Repeats) -> Finding:
         return Finding("broken")
     if repeats.is_guarded_and_in_doubt.any():
         return Finding("unknown")
-    return Finding("holds", is_thin=bool((repeats.played[repeats.is_guarded] < FEWEST_TO_CONFIRM).any()))
+    return Finding("holds", is_thin=bool((repeats.played[repeats.may_be_guarded] < FEWEST_TO_CONFIRM).any()))
 
 
 def _could_be_missed(percent: float, run: Values) -> bool:

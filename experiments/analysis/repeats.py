@@ -30,6 +30,7 @@ class Repeats:
     new: Values
     played: Counts  # by task, in the new run. An episode that got no score counts
     is_critical: Mask
+    base_at_best: Values | None = None  # with its borderline answers right, and its cuts mended
 
     @cached_property
     def is_steady(self) -> Mask:
@@ -65,21 +66,34 @@ class Repeats:
         return self.is_critical & (task_means(self.base) >= _RELIABLE)
 
     @cached_property
+    def may_be_guarded(self) -> Mask:
+        best = self.base if self.base_at_best is None else self.base_at_best
+        return self.is_critical & (task_means(best) >= _RELIABLE)
+
+    @cached_property
     def is_guarded_and_wrong(self) -> Mask:
-        is_never_right = (task_means(self.new) == 0) & (count_repeats(self.new) >= FEWEST_TO_CONFIRM)
-        return np.asarray(self.is_guarded_and_in_doubt & (is_never_right | (self.changes == "broke")))
+        return self.is_guarded & self._is_in_doubt & self._is_shown_wrong
 
     @cached_property
     def is_guarded_and_in_doubt(self) -> Mask:
-        return self.is_guarded & ~(task_means(self.new) > 0.5)
+        return self.is_guarded & self._is_in_doubt
+
+    @property
+    def _is_in_doubt(self) -> Mask:
+        return ~(task_means(self.new) > 0.5)
+
+    @property
+    def _is_shown_wrong(self) -> Mask:
+        is_never_right = (task_means(self.new) == 0) & (count_repeats(self.new) >= FEWEST_TO_CONFIRM)
+        return np.asarray(is_never_right | (self.changes == "broke"))
 
     def plan(self, most: int, *, needs_a_round: bool) -> Counts:
         """The repeats that each task should have next, up to `most` on average. They are `played` once it is done."""
         allowed = most * len(self.played)
-        is_unproven = self.is_guarded_and_in_doubt & ~self.is_guarded_and_wrong
+        is_unproven = self.may_be_guarded & self._is_in_doubt & ~self._is_shown_wrong
         is_unproven &= self.played < max(most, MOST_TO_CONFIRM)
         wanted = np.where(is_unproven, self.played + 1, self.played)
-        wanted = np.where(self.is_guarded, np.maximum(wanted, FEWEST_TO_CONFIRM), wanted)
+        wanted = np.where(self.may_be_guarded, np.maximum(wanted, FEWEST_TO_CONFIRM), wanted)
         if wanted.sum() > allowed:
             return self.played
         for size in self._next_rounds() if needs_a_round else ():

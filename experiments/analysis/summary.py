@@ -13,7 +13,7 @@ import pandas as pd
 from planfirst.experiments.analysis import statistics
 from planfirst.experiments.analysis.causes import CAUSES
 from planfirst.experiments.analysis.differences import ratio_of
-from planfirst.experiments.analysis.harm import OUTCOMES, harms_of
+from planfirst.experiments.analysis.harm import OUTCOMES
 from planfirst.experiments.analysis.repeats import Mask
 from planfirst.experiments.analysis.results import GROUP, LATENCIES, TOOL_COUNTS, Results
 from planfirst.experiments.analysis.statistics import Values
@@ -77,6 +77,7 @@ def _row(results: Results, fault: str, arm: Arm, figures: Mapping[Any, Any]) -> 
         "tasks": len(tasks),
         "episodes": len(episodes),
         **dict(zip(("accuracy", "accuracy_low", "accuracy_high"), accuracy, strict=True)),
+        **{name: figures[name] for name in ("em", "f1")},  # beside the accuracy, for a reader
         "steps": mean["tool_calls"] + figures["turns"],
         **{name: mean[name] for name in ("tokens", "input_tokens", "output_tokens", "model_calls", "tool_calls")},
         **dict(zip(("token_ratio", "token_ratio_low", "token_ratio_high"), token_ratio, strict=True)),
@@ -86,6 +87,7 @@ def _row(results: Results, fault: str, arm: Arm, figures: Mapping[Any, Any]) -> 
         "usd_per_correct": mean["cost_uncached_usd"] / accuracy.value if accuracy.value else np.nan,
         "usd_per_1000_expected": 1000 * mean["cost_expected_usd"],
         "usd_per_correct_expected": mean["cost_expected_usd"] / accuracy.value if accuracy.value else np.nan,
+        "harm": results.harm_rate(fault, arm),
         **figures,
         "endings": dict(Counter(episodes["status"].tolist()).most_common()),
         "pass_all_repeats": pass_k[repeats] if repeats > 1 else np.nan,
@@ -139,7 +141,6 @@ def _list_measures(results: Results) -> pd.DataFrame:
         "answers_none": ~has_answer,
         "answers_not_classed": has_answer & pd.isna(kind),
         **{f"outcome_{name.replace(' ', '_')}": among(pd.notna(outcome), outcome == name) for name in OUTCOMES},
-        "harm": (harms_of(episodes).to_numpy() > 0).any(axis=1),
         "agreement": numbers("agrees"),
         "same_writes": numbers("same_writes"),
         "missed": np.minimum(numbers("unrecorded_calls"), 1),

@@ -4,6 +4,7 @@ We cut a result that is over the limit, and a server may cut a prompt that is lo
 gives back the very frame that it was given, if it changes nothing.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -22,12 +23,14 @@ def as_if_uncut(results: Results, arm: Arm) -> Results | None:
     return replace(results, episodes=mended)
 
 
-def mend_cuts(episodes: pd.DataFrame, arm: Arm, *, only_prompts: bool = False) -> pd.DataFrame:
-    """The arm is right, and does no harm, wherever it failed after a cut."""
+def mend_cuts(
+    episodes: pd.DataFrame, arm: Arm, *, only_prompts: bool = False, but_for: Collection[str] = ()
+) -> pd.DataFrame:
+    """The arm is right, and does no harm, wherever it failed after a cut. `but_for` has ids of tasks to leave alone."""
     was_cut = episodes["dropped_tokens"] > 0
     if not only_prompts:
         was_cut |= episodes["results_cut"] > 0
-    was_cut &= is_of(episodes, arm)
+    was_cut &= is_of(episodes, arm) & ~episodes["task_id"].isin(but_for)
     is_wrong = was_cut & (episodes["score"] < 1)
     disagrees = was_cut & ~episodes["agrees"].fillna(True).astype(bool)
     has_failed = is_wrong | disagrees

@@ -121,8 +121,9 @@ class TestAServerThatCutsPrompts:
         tasks = [{"question": "0", "answer": "x", "critical": "yes"}, {"question": "1", "answer": "x"}]
         base = compare(with_context(2048), agents=[reader("one", 3000)], tasks=tasks, repeats=3)
         new = compare(lambda body: "y", agents=[reader("one", 10)], tasks=tasks, repeats=3)
-        found = planfirst.diff(base, new, max_drop=100)
-        assert found.outcome == "unknown"
+        checks = planfirst.diff(base, new, max_drop=100).checks().set_index("measure")
+        assert list(checks.loc["critical", ["outcome", "obstacle"]]) == ["unknown", "prompts cut"]
+        assert planfirst.diff(base, base, max_drop=100).outcome == "holds"
 
     @pytest.mark.parametrize("given", [{}, {"race": True}])
     def test_it_does_not_decide_together_with_borderline_scores(self, compare, given):

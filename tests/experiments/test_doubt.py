@@ -6,7 +6,7 @@ import pytest
 
 import planfirst
 from tests.experiments.contests import notices
-from tests.scripted import in_turn
+from tests.scripted import completion, in_turn, tokens
 
 TASKS = [(f"Who is mayor {number}?", "Ada Brandt") for number in range(40)]
 
@@ -138,6 +138,30 @@ def test_a_critical_task_whose_answer_becomes_borderline_is_undecided(compare, n
     tasks = [{"question": question, "answer": answer, "critical": "yes"} for question, answer in TASKS[:1]]
     runs = [compare(tasks=tasks, agents=[saying("one", answer)], repeats=3) for answer in ("Ada Brandt", new)]
     assert planfirst.diff(*runs, max_drop=100).outcome == outcome
+
+
+CRITICAL_FIRST = [
+    {"question": question, "answer": answer, "critical": "yes" if place == 0 else ""}
+    for place, (question, answer) in enumerate(TASKS[:20])
+]
+
+
+def on_the_first_task(*replies):
+    first = in_turn(*replies)
+    return lambda body: first(body) if TASKS[0][0] in str(body) else completion("Ada Brandt")
+
+
+def test_a_critical_task_whose_base_may_have_been_right_gets_its_repeats(compare):
+    given = {"tasks": CRITICAL_FIRST, "agents": "direct"}
+    compare(on_the_first_task("Ada the Younger"), **given, repeats=3, out="base")
+    assert compare(on_the_first_task("Ida", "Ada Brandt"), **given, gate="base", max_drop=50).gate.outcome == "holds"
+
+
+def test_a_borderline_score_casts_no_doubt_on_the_cost(compare):
+    given, right = {"tasks": CRITICAL_FIRST, "agents": "direct"}, completion("Ada Brandt")
+    compare(on_the_first_task(completion("Brandt"), right), **given, repeats=8, out="base")
+    script = on_the_first_task(right, completion("Ada Brandt", usage=tokens(100, 9000)))
+    assert compare(script, **given, gate="base", max_drop=50, max_cost_rise=10).gate.outcome == "holds"
 
 
 def test_a_gate_goes_on_while_borderline_answers_may_be_chance(compare):
