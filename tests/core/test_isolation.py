@@ -6,11 +6,13 @@ import threading
 import time
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 import planfirst
 from planfirst import tool_wrappers
+from planfirst.executors import streaming
 from planfirst.util import side_loop
 from tests.conftest import PLANFIRST, traces, write_tasks
 from tests.processes import run_forked
@@ -148,7 +150,9 @@ def test_an_extension_that_fails_is_not_taken_for_a_broken_model(compare):
     assert compare(overflow, tasks=MANY[:12], agents="cot", out="run").stopped is None
 
 
-def test_a_plan_that_loops_costs_only_its_own_task(compare):
+def test_a_plan_that_loops_costs_only_its_own_task(compare, monkeypatch):
+    monkeypatch.setattr(streaming, "steps_and_ends", parse := Mock(wraps=streaming.steps_and_ends))
+
     def look(text: str):
         time.sleep(0.05)
         return "1"
@@ -158,9 +162,10 @@ def test_a_plan_that_loops_costs_only_its_own_task(compare):
         return Stream([*map(delta, lines), delta("", "stop")]) if body.get("stream") else "".join(lines)
 
     script = by_role(planner=plan, joiner="Finish[1]", solver="1")
-    run = compare(script, tasks=MANY[:6], agents="llmcompiler", tools=[look], tool_timeout=1)
+    run = compare(script, tasks=MANY[:6], agents="llmcompiler", tools=[look], tool_timeout=3)
     others = run.episodes().query("task_id != '1'")
     assert (others["score"].tolist(), others["tool_failures"].sum()) == ([1] * 5, 0)
+    assert 5 < parse.call_count < 100, "each parse reads all the unfinished steps again"
 
 
 def test_what_a_tool_or_its_subprocess_prints_is_not_among_the_results(server):

@@ -205,7 +205,7 @@ def test_broken_tasks_are_grouped_by_the_call_at_which_they_part(base, gate):
 
 
 def test_a_docstring_that_breaks_all_seven_writes_of_forty_fails_on_one_repeat(compare):
-    old, new = (compare(script, **orders()) for script in (clerk(), clerk("other")))
+    old, new = (compare(script, **orders(), faults="none,no-evidence") for script in (clerk(), clerk("other")))
     assert planfirst.diff(old, new, max_drop=5, max_cost_rise=20).exit_code == 3
 
 

@@ -1,3 +1,4 @@
+import subprocess
 from pathlib import Path
 from typing import Annotated
 
@@ -214,8 +215,8 @@ def test_the_tools_of_langchain_the_agents_sdk_and_pydantic_ai(server):
     for call, (text, failure) in zip(calls, FRAMEWORK_CALLS.values(), strict=True):
         assert (call.text[: len(text)], call.failure) == (text, failure), call
     assert "Divides." in server.requests[0]["messages"][0]["content"]
-    second = run_forked(*command, "--repeats", "2")
-    assert (second.code, "pai_function needs a context" in second.err) == (1, True), second.err
+    second = subprocess.run([*command, "--repeats", "2"], capture_output=True, text=True)  # with another hash seed
+    assert (second.returncode, "pai_function needs a context" in second.stderr) == (1, True), second.stderr
 
 
 def test_a_frameworks_tool_may_be_given_in_python_and_a_change_to_it_is_seen(compare):
