@@ -145,6 +145,12 @@ def test_a_critical_task_that_slips_once_or_was_never_reliable_fails_nothing(bas
     assert (run.gate.outcome, played(run)["q0"]) == ("holds", 3)
 
 
+def test_one_right_answer_does_not_pass_a_critical_task(base, gate):
+    base(count=10, critical=[0], repeats=2)
+    run = gate(max_drop=50)
+    assert (run.gate.outcome, played(run)["q0"], played(run)["q1"]) == ("holds", 3, 1)
+
+
 def test_a_critical_cell_that_cannot_be_read_is_refused_before_anything_is_spent(compare, gate, server):
     Path("tasks.csv").write_text("question,answer,critical\nQuestion 1?,x,high\n")
     compare(model(), agents="direct", tasks="tasks.csv", out="base")
