@@ -84,7 +84,7 @@ def _check(runs: TwoRuns, pair: Paired, measure: Measure, limit: float, rivals: 
 
 def _find_doubt(pair: Paired, measure: Measure, limit: float, finding: Finding) -> Obstacle | None:
     """What could turn the finding."""
-    if finding.outcome == "unknown" or pair.is_of_replays:
+    if finding.outcome == "unknown" or pair.is_of_replays or not pair.what_ifs:
         return None
     holds = finding.outcome == "holds"
     if _is_within(pair, measure, limit) != holds:

@@ -72,7 +72,7 @@ class Repeats:
 
     @cached_property
     def is_guarded_and_wrong(self) -> Mask:
-        return self.is_guarded & self._is_in_doubt & self._is_shown_wrong
+        return self.is_guarded_and_in_doubt & self._is_shown_wrong
 
     @cached_property
     def is_guarded_and_in_doubt(self) -> Mask:

@@ -1,7 +1,7 @@
 """A run's episodes as they might have been: with no text cut, or with the borderline scores counted another way.
 
-We cut a result that is over the limit, and a server may cut a prompt that is longer than its context. Each function
-gives back the very frame that it was given, if it changes nothing.
+We cut a result that is over the limit, and a server may cut a prompt that is longer than its context. A function that
+alters a frame gives back the very same one if it changes nothing.
 """
 
 from collections.abc import Collection
