@@ -168,10 +168,12 @@ def ship(server):
 
 
 @pytest.fixture
-def serve(ship):
-    """As `play`, but quicker: it is a shipped agent's trace, so nothing is scored or stored, and no fault is given."""
+def serve(ship, play):
+    """As `play`, but quicker: it is a shipped agent's trace, so nothing is scored or stored."""
 
     def run(agent, script, **given):
+        if "faults" in given:  # only a run injects them
+            return play(agent, script, **given)
         shipped = ship(agent, script, **{"answers": "short", "read_only": "all"} | given)
         return shipped.run_sync("When was Velm founded?").trace
 

@@ -67,7 +67,8 @@ class Clerk:
 def test_it_is_metered_budgeted_and_given_faults_like_ours(framework, compare, server):
     agent = f"external:call={framework}.py:answer"
     given = {"tasks": "tasks.jsonl", "tools": "shop.py", "price": "0,100", "max_tokens": 40}
-    given["faults"], clerk = "none,error@0.5", Clerk()
+    given["faults"] = "none,error@0.5"
+    clerk = Clerk()
     ours = compare(Clerk(), agents="tool-calling", **given).episodes()
     server.reset()
 

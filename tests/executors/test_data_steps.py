@@ -13,12 +13,12 @@ both_planners = pytest.mark.parametrize("agent", ["rewoo", "llmcompiler"])
 
 
 @pytest.fixture
-def run(play, serve, shop, server):
+def run(serve, shop, server):
     """Runs a plan, and gives the trace and what the solver read."""
 
     def run(plan, agent="rewoo", tools=(), **given):
         script = by_role(planner=plan + "\n", solver="x", joiner="x", worker=lambda body: f"read: {last(body)}")
-        trace = (play if "faults" in given else serve)(agent, script, tools=[*shop.tools, *tools], **given)
+        trace = serve(agent, script, tools=[*shop.tools, *tools], **given)
         assert trace.status == "answered", trace.detail
         return trace, last(server.requests[-1])
 

@@ -21,9 +21,9 @@ IDS = "ids = customer('Ida').order_ids\n"
 
 
 @pytest.fixture
-def run(play, serve, shop):
+def run(serve, shop):
     def run(*replies, agent="code-plan", **given):
-        return (play if "faults" in given else serve)(agent, in_turn(*replies), tools=shop.tools, **given)
+        return serve(agent, in_turn(*replies), tools=shop.tools, **given)
 
     return run
 
