@@ -22,7 +22,8 @@ _ROOT = str(Path(__file__).parent.parent)
 class Forked:
     """A Python script with its arguments, running until the `with` block ends. It then has `code`, `out` and `err`."""
 
-    def __init__(self, script, *arguments, largest_file=None):
+    def __init__(self, script, *arguments, largest_file=None, seconds_to_end=60):
+        self._seconds_to_end = seconds_to_end
         self._streams = TemporaryDirectory()
         given = [str(word) for word in (script, *arguments)], dict(os.environ), self._streams.name, largest_file
         self._process = _forks.Process(target=_run, args=given)
@@ -32,7 +33,7 @@ class Forked:
         return self
 
     def __exit__(self, error, *details):
-        self._process.join(0 if error else 60)
+        self._process.join(0 if error else self._seconds_to_end)
         has_hung = self.is_running()
         self._process.kill()
         self._process.join()

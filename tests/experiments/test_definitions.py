@@ -215,5 +215,5 @@ def test_a_secret_that_an_earlier_release_stored_is_not_exported(compare):
     with closing(sqlite3.connect(run.folder / "run.sqlite")) as database, database:
         database.execute("""UPDATE manifest SET manifest = replace(manifest, '"[key]"', '"Zq81kLm2Pw7Xv93a"')""")
         database.execute("""UPDATE manifest SET manifest = replace(manifest, '"x"', '"Zq81kLm2Pw7Xv93a"')""")
-    exported = run_forked(PLANFIRST, "export", run.folder, "--agent", "direct").out
-    assert "[key]" in exported and "Zq81" not in exported
+    exported = run_forked(PLANFIRST, "export", run.folder, "--agent", "direct")
+    assert exported.code == 0 and "[key]" in exported.out and "Zq81" not in exported.out

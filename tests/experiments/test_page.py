@@ -51,22 +51,20 @@ def tab(browser):
 @pytest.fixture
 def browse(tab):
     """Opens a page in place of the last, and fails on any console error, any request, or markup that came alive."""
-    problems, urls = [], ["about:blank"]
+    problems, urls = [], []
     listeners = {
         "console": lambda message: message.type in ("error", "warning") and problems.append(message.text),
         "pageerror": lambda error: problems.append(error),
-        "request": lambda request: request.url.partition("#")[0] not in urls and problems.append(request.url),
+        "request": lambda request: request.url.partition("#")[0] != urls[-1] and problems.append(request.url),
     }
 
-    def leave():
-        if tab.url != "about:blank":
-            if not tab.title().startswith("planfirst") or tab.locator("img").count():
-                problems.append(f"Markup came alive in {tab.url}")
-            tab.evaluate("localStorage.clear()")
-            tab.goto("about:blank")
+    def check_markup():
+        if urls and (not tab.title().startswith("planfirst") or tab.locator("img").count()):
+            problems.append(f"Markup came alive in {tab.url}")
 
     def open(path, view="", ready="#list .count, #task p", viewport=DESK, color_scheme="light"):
-        leave()
+        check_markup()
+        tab.goto("about:blank")  # or an address that differs only in its view would load nothing
         urls.append(Path(path).resolve().as_uri())
         tab.set_viewport_size(viewport)
         tab.emulate_media(media="null", color_scheme=color_scheme)
@@ -77,7 +75,8 @@ def browse(tab):
     for event, listener in listeners.items():
         tab.on(event, listener)
     yield open
-    leave()
+    check_markup()
+    tab.evaluate("localStorage.clear()")
     for event, listener in listeners.items():
         tab.remove_listener(event, listener)
     assert problems == []

@@ -184,7 +184,7 @@ def test_ctrl_c_leaves_calls_and_a_hung_tool_behind_and_prints_how_to_continue(s
 
     server.script = script
     flags = command(server, "--tools=slow.py", "--allow-side-effects", "--tool-timeout=600", "--out=run")
-    with Forked(*flags) as process:
+    with Forked(*flags, seconds_to_end=30) as process:
         assert waiting.wait(60)
         wait_until(lambda: replies_so_far("run") == len(server.ledger))  # one that is still on its way may be lost
         process.send_signal(number)
